@@ -1,0 +1,59 @@
+"""The user's configuration file: what belongs to the machine, and never to a document."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from atomatic_wf.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Model = TypeVar("Model", bound="BaseModel")
+
+SECTIONS = ("agent", "calculators", "cores", "espresso", "executors")
+
+
+def config_path() -> Path:
+    from platformdirs import user_config_path
+
+    return Path(os.environ.get("ATOMATIC_CONFIG") or user_config_path("atomatic") / "config.toml")
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("ATOMATIC_CACHE") or user_cache_path("atomatic")).absolute()
+
+
+def read_config() -> dict[str, Any]:
+    path = config_path()
+    try:
+        config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        if os.environ.get("ATOMATIC_CONFIG"):
+            raise InputError(f"$ATOMATIC_CONFIG names {path}, which does not exist.") from None
+        return {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"The configuration file {path} cannot be read as TOML: {error}") from error
+    for key in config:
+        if key not in SECTIONS:
+            raise InputError(f"{path}: unknown key '{key}'. {suggest(key, SECTIONS)}")
+    return config
+
+
+def read_section(model: type[Model], *keys: str) -> Model:
+    """One table of the file, such as ("executors", "cluster"), checked by the model that its reader owns."""
+    from pydantic import ValidationError
+
+    table: Any = read_config()
+    for key in keys:
+        table = table.get(key, {}) if isinstance(table, dict) else table
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join([*keys, *map(str, problem["loc"])])
+        hint = suggest(str(problem["loc"][-1]), model.model_fields) if problem["type"] == "extra_forbidden" else ""
+        raise InputError(f"{config_path()}: {where}: {problem['msg']}. {hint}".strip()) from None
