@@ -1,0 +1,46 @@
+"""Install programs from conda-forge into a folder, with no conda on the machine."""
+
+import asyncio
+import fcntl
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from atomatic_wf.errors import AtomaticError
+
+_COMPLETE = ".atomatic-complete"
+
+
+def is_installed(prefix: Path) -> bool:
+    return (prefix / _COMPLETE).exists()
+
+
+def install_packages(specs: list[str], prefix: Path) -> None:
+    """Does nothing if the folder is complete. Safe against a second installer, and against a kill."""
+    if is_installed(prefix):
+        return
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with prefix.with_name(f"{prefix.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if is_installed(prefix):
+            return
+        shutil.rmtree(prefix, ignore_errors=True)
+        print(f"Installing {', '.join(specs)} from conda-forge into {prefix} (once)", file=sys.stderr)
+        try:
+            # A thread of its own, because the caller may already be inside an event loop.
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(asyncio.run, _install(specs, prefix)).result()
+        except Exception as error:
+            raise AtomaticError(
+                f"Could not install {', '.join(specs)} from conda-forge: {error}. "
+                "Check the network and the free disk space, and try again."
+            ) from error
+        (prefix / _COMPLETE).touch()
+
+
+async def _install(specs: list[str], prefix: Path) -> None:
+    from rattler import VirtualPackage, install, solve
+
+    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=True)
