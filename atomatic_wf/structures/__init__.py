@@ -1,0 +1,1 @@
+"""Build, read, check, edit and write structures."""

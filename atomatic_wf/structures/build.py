@@ -1,0 +1,168 @@
+"""Build a crystal's primitive cell from its formula, and say what was assumed."""
+
+from math import gcd
+
+import numpy as np
+from ase.data import atomic_numbers, covalent_radii
+
+from atomatic_wf.errors import InputError
+from atomatic_wf.structures.checks import validate
+from atomatic_wf.structures.formula import NONMETALS, count_atoms
+from atomatic_wf.structures.materials import (
+    ANTIFERROMAGNETS,
+    CRYSTALS,
+    POLYMORPH_NAMES,
+    REMARKS,
+    USUAL_PROTOTYPE,
+)
+from atomatic_wf.structures.names import ELEMENT_NAMES, MOLECULES, as_name, normalise_formula
+from atomatic_wf.structures.neighbours import nearest_pairs
+from atomatic_wf.structures.prototypes import CATALOGUE, Prototype, prototype_name
+from atomatic_wf.structures.value import Imported, Structure
+
+PROTOTYPES = tuple(CATALOGUE)
+
+# Å³ per atom of metals whose own lattices are not in the table, or are too open to stand for an alloy.
+_METALLIC_VOLUMES = {"Mn": 12.2, "Ga": 19.6, "Sn": 27.0, "Hg": 23.4, "Sm": 33.2, "U": 20.7, "Pu": 20.0}
+# Covalent radii understate the first, and overstate the second (groups 3 to 6 and the f block) as cations.
+_NOBLE_GASES = frozenset({"He", "Ne", "Ar", "Kr", "Xe", "Rn"})
+_EARLY_METALS = frozenset([*range(21, 25), *range(39, 43), *range(57, 75), *range(89, 104)])
+
+
+def known_prototype(formula: str) -> str | None:
+    """The prototype that `build` chooses when it is given none."""
+    return USUAL_PROTOTYPE.get(normalise_formula(formula))
+
+
+def build(
+    formula: str, prototype: str | None = None, a: float | None = None, c: float | None = None
+) -> Imported:
+    """The primitive cell of a material, given by formula or name. `a` and `c` are conventional, in Å."""
+    formula, named_prototype = POLYMORPH_NAMES.get(as_name(formula)) or (normalise_formula(formula), None)
+    asked = prototype or named_prototype
+    name = prototype_name(asked) if asked else _usual_prototype(formula)
+    entry = CATALOGUE[name]
+    sites = _assign_sites(formula, name)
+    a, c, origin = _lattice_constants(formula, name, sites, a, c)
+    structure = _crystal(entry, sites, a, c)
+    validate(structure)
+
+    lattice = f"a = {a:.4g} Å" + (f", c = {c:.4g} Å" if entry.c_over_a else "")
+    reason = "as asked" if asked else "its known structure"
+    notes = [f"Built {formula} in the {name} prototype ({reason}), with {lattice} ({origin})."]
+    if len(sites) > 1:
+        places = (
+            f"{symbol} at ({', '.join(f'{x:.3g}' for x in orbit[0])})"
+            for symbol, orbit in zip(sites, entry.sites, strict=True)
+        )
+        notes.append(f"Sites in space group {entry.space_group}: {', '.join(places)}.")
+    if entry.has_free_coordinates:
+        notes.append("The internal coordinates are the prototype's typical ones until the ions are relaxed.")
+    is_usual = name == USUAL_PROTOTYPE.get(formula)
+    if is_usual and formula in REMARKS:
+        notes.append(REMARKS[formula])
+    warnings = []
+    if is_usual and formula in ANTIFERROMAGNETS:
+        warnings.append(
+            f"{formula} is an antiferromagnet, and this cell does not carry its magnetic order. "
+            "For the ground state, give a file with a moment on each site."
+        )
+    return Imported(structure, notes, warnings)
+
+
+def _usual_prototype(formula: str) -> str:
+    if formula in USUAL_PROTOTYPE:
+        return USUAL_PROTOTYPE[formula]
+    if formula in MOLECULES:
+        element = formula.capitalize()
+        raise InputError(
+            f"{formula} is {MOLECULES[formula]}, not a known crystal. For {ELEMENT_NAMES[element]}, write "
+            f"{element}; otherwise give a prototype or a structure file."
+        )
+    fitting = ", ".join(CRYSTALS.get(formula) or _fitting_prototypes(formula))
+    way_out = f"Name a prototype ({fitting}) or give" if fitting else "No prototype fits it, so give"
+    label = f"{formula} ({ELEMENT_NAMES[formula]})" if formula in ELEMENT_NAMES else formula
+    raise InputError(f"No crystal structure is known for {label}. {way_out} a structure file.")
+
+
+def _ratio(orbits: list[np.ndarray]) -> list[int]:
+    sizes = [len(orbit) for orbit in orbits]
+    return [size // gcd(*sizes) for size in sizes]
+
+
+def _fitting_prototypes(formula: str) -> list[str]:
+    counts = sorted((count_atoms(formula) or {}).values())
+    return [name for name, entry in CATALOGUE.items() if sorted(_ratio(entry.orbits())) == counts]
+
+
+def _assign_sites(formula: str, name: str) -> dict[str, np.ndarray]:
+    """Each element takes the sites that match its amount; equal amounts go in the formula's order."""
+    unplaced = dict(count_atoms(formula) or {})
+    orbits = CATALOGUE[name].orbits()
+    ratio = _ratio(orbits)
+    if sorted(ratio) != sorted(unplaced.values()):
+        needs = f"elements in the ratio {':'.join(map(str, ratio))}" if len(ratio) > 1 else "a single element"
+        fitting = ", ".join(_fitting_prototypes(formula))
+        way_out = f"These prototypes fit: {fitting}." if fitting else "Give a structure file."
+        raise InputError(f"The {name} prototype needs {needs}, which {formula} does not have. {way_out}")
+    sites = {}
+    for amount, orbit in zip(ratio, orbits, strict=True):
+        symbol = next(symbol for symbol, count in unplaced.items() if count == amount)
+        del unplaced[symbol]
+        sites[symbol] = orbit
+    return sites
+
+
+def _lattice_constants(
+    formula: str, name: str, sites: dict[str, np.ndarray], a: float | None, c: float | None
+) -> tuple[float, float, str]:
+    """a, c, and where they came from."""
+    entry, measured = CATALOGUE[name], CRYSTALS.get(formula, {}).get(name)
+    for label, length in ("a", a), ("c", c):
+        if length is not None and not 0 < length < 1000:
+            raise InputError(f"The lattice constant {label} must be a positive length in Å, not {length}.")
+    if c is not None and entry.c_over_a is None and c != a:
+        raise InputError(f"The {name} prototype is cubic, so it takes a but no c.")
+    c_over_a = measured.c / measured.a if measured and measured.c else entry.c_over_a or 1.0
+    if a is not None:
+        return a, c or a * c_over_a, "as given" if c or not entry.c_over_a else "a as given, c/a assumed"
+    if c is not None:
+        return c / c_over_a, c, "c as given, c/a assumed"
+    if measured:
+        return measured.a, measured.a * c_over_a, "measured, as a starting value"
+    a = _estimate_a(entry, sites, c_over_a)
+    return a, a * c_over_a, "estimated from atomic sizes, as a starting value"
+
+
+def _crystal(entry: Prototype, sites: dict[str, np.ndarray], a: float, c: float) -> Structure:
+    cell = entry.cell(a, c)
+    numbers = [atomic_numbers[symbol] for symbol, orbit in sites.items() for _ in orbit]
+    return Structure(np.array(numbers), np.vstack(list(sites.values())) @ cell, cell)
+
+
+def _estimate_a(entry: Prototype, sites: dict[str, np.ndarray], c_over_a: float) -> float:
+    unit = _crystal(entry, sites, 1.0, c_over_a)
+    volumes = [_metallic_volume(symbol) for symbol in unit.symbols]
+    if entry.close_packed and all(volumes):
+        return (sum(volumes) / unit.volume) ** (1 / 3)
+    # Fit the bonds to covalent radii. By Pauling's rule a bond lengthens by 0.6 Å for each tenfold of bonds.
+    pairs = nearest_pairs(unit, 1.2, per_atom=12)
+    first, second = unit.numbers[pairs.first], unit.numbers[pairs.second]
+    bonded = (first != second) | (len(sites) == 1)
+    shortest = bonded & (pairs.distance < 1.08 * pairs.distance[bonded].min())
+    coordination = np.bincount(pairs.first[shortest]).max()
+    lengths = covalent_radii[first[shortest]] + covalent_radii[second[shortest]]
+    stretch = 0.6 * np.log10(coordination / 4)
+    if _NOBLE_GASES.issuperset(sites):
+        stretch = 1.7
+    elif not NONMETALS.isdisjoint(sites) and not _EARLY_METALS.isdisjoint(unit.numbers.tolist()):
+        stretch = -0.15
+    return float((lengths.mean() + stretch) / pairs.distance[shortest].mean())
+
+
+def _metallic_volume(symbol: str) -> float:
+    """Å³ per atom, or 0 where there is none to go by."""
+    if symbol in _METALLIC_VOLUMES or symbol in NONMETALS or symbol not in USUAL_PROTOTYPE:
+        return _METALLIC_VOLUMES.get(symbol, 0.0)
+    name, a, c = CRYSTALS[symbol][USUAL_PROTOTYPE[symbol]]
+    return abs(np.linalg.det(CATALOGUE[name].cell(a, c or a))) / len(CATALOGUE[name].orbits()[0])
