@@ -1,0 +1,1 @@
+"""Runs any jobflow Flow durably. It knows no physics."""

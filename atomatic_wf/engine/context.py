@@ -1,0 +1,122 @@
+"""What a running job may ask of the engine: its cores, scratch folders, external programs and a log."""
+
+import os
+import secrets
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from atomatic_wf.engine import processes
+from atomatic_wf.errors import CalculationError
+
+LIVE_OUTPUT = "live-output"  # in an attempt's folder: the path that its external program is writing to
+
+
+@dataclass
+class Attempt:
+    """One try at one job. With no folder and no log, it stands in for the engine."""
+
+    cores: int = 1
+    on_cluster: bool = False
+    profile: dict[str, Any] | None = None
+    folder: Path | None = None
+    log_path: Path | None = None
+    tag: str = field(default_factory=lambda: secrets.token_hex(8))
+    files: dict[str, str] = field(default_factory=dict)
+    last_output: str = ""
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A fresh, empty folder that is removed afterwards."""
+        if self.folder:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        path = Path(tempfile.mkdtemp(prefix="scratch-", dir=self.folder))
+        try:
+            yield path
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
+
+    def run(self, argv: list[str], *, cwd: Path, stdout: Path, env: Mapping[str, str] | None = None) -> int:
+        """Run a program to its end and return its exit status. None of its processes outlives this call.
+
+        `env` is the program's whole environment, as for `subprocess.run`.
+        """
+        self.log(f"running {shlex.join(argv)}")
+        if self.folder:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / LIVE_OUTPUT).write_text(str(stdout.absolute()))
+        environment = {**(os.environ if env is None else env), processes.TAG_VARIABLE: self.tag}
+        with stdout.open("wb") as output, processes.guarded(self.tag):
+            try:
+                program = subprocess.Popen(
+                    argv,
+                    cwd=cwd,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=subprocess.STDOUT,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise CalculationError(f"'{argv[0]}' cannot be started: {error.strerror}.") from error
+            status = program.wait()
+        self.last_output = read_tail(stdout)
+        return status
+
+    def attach(self, name: str, text: str) -> None:
+        """Keep a program's raw input or output in the job's record, or in its log if the job fails."""
+        self.files[name] = text
+
+    def log(self, text: str) -> None:
+        """Add a line to what `atomatic log` shows for this job."""
+        if self.log_path:
+            append_log(self.log_path, text)
+
+
+_current: Attempt | None = None
+
+
+def current_attempt() -> Attempt:
+    """The attempt that this process is making, or a stand-in outside the engine."""
+    if _current:
+        return _current
+    cores = os.environ.get("ATOMATIC_CORES", "")
+    return Attempt(cores=max(int(cores), 1) if cores.isdecimal() else 1)
+
+
+@contextmanager
+def attempting(attempt: Attempt) -> Iterator[None]:
+    global _current
+    _current = attempt
+    try:
+        yield
+    finally:
+        _current = None
+
+
+def append_log(path: Path, text: str) -> None:
+    # A log that cannot be written, as on a full disk, is no reason to give up a calculation.
+    with suppress(OSError):
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(text.rstrip("\n") + "\n")
+
+
+def tail(text: str, lines: int = 40) -> str:
+    return "\n".join(text[-16_000:].splitlines()[-lines:])
+
+
+def read_tail(path: Path, lines: int = 40) -> str:
+    """The end of a file that may be huge, or gone."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - 16_000, 0))
+            return tail(file.read().decode(errors="replace"), lines)
+    except OSError:
+        return ""
