@@ -1,0 +1,212 @@
+"""One try at one job, in a worker or on a cluster node: resolve, reuse or run, and commit."""
+
+import errno
+import inspect
+import os
+import platform
+import resource
+import shutil
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from jobflow import CURRENT_JOB, Job, Maker
+from monty.json import jsanitize
+
+from atomatic_wf.engine.context import Attempt, attempting, tail
+from atomatic_wf.engine.jobstore import FlowJobStore
+from atomatic_wf.engine.messages import Failure, NotStored, Reply, Task, process_tag
+from atomatic_wf.engine.packing import unpack_job
+from atomatic_wf.engine.plans import OPTIONS_KEY, passes_output_on, plan_response
+from atomatic_wf.errors import AtomaticError, StoreError
+from atomatic_wf.store import JobRecord, Store, locks, reuse
+from atomatic_wf.store.catalog import QUEUE_NOTES
+from atomatic_wf.store.events import now
+from atomatic_wf.store.graph import Outcome
+from atomatic_wf.store.records import job_content
+from atomatic_wf.store.sealed import write_once
+
+REPORTED_PACKAGES = ("atomatic_wf", "jobflow", "numpy", "scipy", "ase", "spglib", "phonopy")
+WORTH_AN_FSYNC_SECONDS = 1.0
+LONGEST_ERROR = 2_000
+
+
+def make_attempt(store: Store, task: Task) -> Reply:
+    """Never raises for a job's own fault: that is a Failure, with its traceback in the job's log."""
+    home = (
+        store.flow_folder(task.flow_id) / QUEUE_NOTES if task.on_cluster else store.work_folder(task.flow_id)
+    )
+    folder = home / task.job_id / "attempt" if task.on_cluster else home / task.job_id
+    # A resume ends the flow's stray programs, but adopts those that are with Slurm, so their tags differ.
+    tag = ("slurm-" if task.on_cluster else "") + process_tag(store, task.flow_id, task.job_id)
+    log_path = store.log_path(task.flow_id, task.job_id)
+    attempt = Attempt(task.cores, task.on_cluster, task.profile, folder, log_path, tag)
+    try:
+        with attempting(attempt):
+            return _JobRun(store, task, attempt, staging=folder.parent).reply()
+    except BaseException as error:
+        return _report(attempt, error)
+    finally:
+        CURRENT_JOB.reset()
+        if folder.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+class _JobRun:
+    def __init__(self, store: Store, task: Task, attempt: Attempt, staging: Path) -> None:
+        self.store, self.task, self.attempt, self.staging = store, task, attempt, staging
+        self.started, self.began, self.cpu_before = now(), time.monotonic(), _cpu_seconds()
+        self.job = unpack_job(task.planned)
+        self.jobs = FlowJobStore(store, task.flow_id)
+        self.inputs = self._resolve_inputs()
+        version = task.planned["options"].get("version")
+        self.key = (
+            None if version is None else reuse.reuse_key(_function_name(self.job), version, self.inputs)
+        )
+
+    def reply(self) -> Reply:
+        if not (self.key and self.task.reuse):
+            return self._run()
+        if origin := reuse.find(self.store, self.key):
+            return self._reuse(origin)
+        if self.task.look_up_only:
+            return NotStored(self.key)
+        if self.task.claimed:
+            return self._run()
+        claim = locks.acquire(reuse.claim_path(self.store, self.key))
+        if claim is None:
+            return NotStored(self.key)
+        try:
+            # The last holder may have finished between the look-up and the claim.
+            origin = reuse.find(self.store, self.key)
+            return self._reuse(origin) if origin else self._run()
+        finally:
+            locks.release(claim)
+
+    def _resolve_inputs(self) -> dict[str, Any]:
+        job = self.job
+        if passes_output_on(job):
+            # jobflow would store mere references. With the values, a step's own file holds its result.
+            job.resolve_args(self.jobs)
+            return {}
+        if job.config.resolve_references and self.task.planned["after"]:
+            job.resolve_args(self.jobs, wrap_resolved=job.config.resolve_references == "both")
+        return jsanitize(_named_arguments(job), strict=True, enum_values=True, allow_bson=True)
+
+    def _run(self) -> Outcome:
+        job, metadata, resolve_references = self.job, self.job.metadata, self.job.config.resolve_references
+        # jobflow copies metadata over a replacement's own, which would give it this function's version.
+        job.metadata = {key: value for key, value in metadata.items() if key != OPTIONS_KEY}
+        job.config.resolve_references = False
+        response = job.run(self.jobs, job_dir=Path.cwd())
+        job.metadata, job.config.resolve_references = metadata, resolve_references
+        referred = _referred_uuids(self.jobs.output)
+        asked = plan_response(job, response, referred)
+        if referred or "new_jobs" in asked:
+            self.key = None  # the result lies partly in this flow's other jobs
+        return self._commit(self.jobs.output, asked, None)
+
+    def _reuse(self, origin: JobRecord) -> Outcome:
+        return self._commit(origin.output, origin.response, origin)
+
+    def _commit(self, output: Any, response: dict[str, Any], origin: JobRecord | None) -> Outcome:
+        job, task = self.job, self.task
+        seconds = time.monotonic() - self.began
+        # srun's ranks are no children of this process, and Slurm charges for all that it granted.
+        core_seconds = seconds * task.cores if task.on_cluster else _cpu_seconds() - self.cpu_before
+        header = {
+            "id": task.job_id,
+            "flow_id": task.flow_id,
+            "uuid": job.uuid,
+            "index": job.index,
+            "name": str(job.name),
+            "function": _function_name(job),
+            "metadata": jsanitize(job.metadata, enum_values=True, allow_bson=True),
+            "hosts": job.hosts,
+            "parents": task.parents,
+            "reuse_key": self.key,
+            "reused_from": origin.id if origin else None,
+            "versions": origin.versions if origin else _versions(),
+            "started": self.started,
+            "completed_at": now(),
+            "seconds": seconds,
+            "core_seconds": core_seconds,
+            "cores": task.cores,
+            "host": platform.node(),
+        }
+        optional = {"input": self.inputs, "files": self.attempt.files}
+        parts = {"output": output} | {name: part for name, part in optional.items() if part}
+        is_replaced = any(planned["uuid"] == job.uuid for planned in response.get("new_jobs", []))
+        path = self.store.job_path(task.job_id, job.index if is_replaced else None)
+        if self.key and not origin:
+            reuse.offer(self.store, self.key, task.job_id, durable=seconds > WORTH_AN_FSYNC_SECONDS)
+        if write_once(path, job_content(path.stem, header, parts, response), self.staging):
+            return Outcome(response, origin is not None, core_seconds)
+        return Outcome.of(
+            JobRecord(self.store, path)
+        )  # an earlier attempt got there first, and its record stands
+
+
+def _named_arguments(job: Job) -> dict[str, Any]:
+    """All that the function is given. For a Maker's method that includes the Maker, but not its name."""
+    function = getattr(job.function, "original", getattr(job.function, "__func__", job.function))
+    args, owner = job.function_args, getattr(job.function, "__self__", None)
+    if isinstance(owner, Maker):
+        owner = {key: value for key, value in owner.as_dict().items() if key not in ("name", "@version")}
+    if owner is not None and not inspect.ismodule(owner):
+        args = (owner, *args)
+    try:
+        return dict(_signature(function).bind(*args, **job.function_kwargs).arguments)
+    except (TypeError, ValueError):  # a built-in, or a call that will fail with Python's own message
+        return {"args": args, "kwargs": job.function_kwargs}
+
+
+@lru_cache(maxsize=256)
+def _signature(function: Callable) -> inspect.Signature:
+    return inspect.signature(function)
+
+
+def _function_name(job: Job) -> str:
+    return f"{job.function.__module__}.{job.function.__qualname__}"
+
+
+def _referred_uuids(value: Any) -> set[str]:
+    if isinstance(value, dict) and value.get("@class") == "OutputReference":
+        return {value["uuid"]}
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return {uuid for item in items if isinstance(item, dict | list) for uuid in _referred_uuids(item)}
+
+
+def _versions() -> dict[str, str]:
+    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in REPORTED_PACKAGES}
+    return {"python": platform.python_version()} | {
+        name: str(found) for name, found in loaded.items() if found
+    }
+
+
+def _cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def _report(attempt: Attempt, error: BaseException) -> Failure:
+    for name, text in attempt.files.items():
+        attempt.log(f"--- end of {name} ---\n{tail(text)}")
+    if attempt.last_output and not any(tail(text) == attempt.last_output for text in attempt.files.values()):
+        attempt.log(f"--- end of the program's output ---\n{attempt.last_output}")
+    attempt.log(_without_secrets("".join(traceback.format_exception(error))))
+    message = str(error) if isinstance(error, AtomaticError) else f"{type(error).__name__}: {error}"
+    is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    state = "interrupted" if is_disk_full or isinstance(error, StoreError) else "failed"
+    return Failure(state, _without_secrets(message)[:LONGEST_ERROR])
+
+
+def _without_secrets(text: str) -> str:
+    for name, value in os.environ.items():
+        if name.endswith(("_API_KEY", "_TOKEN")) and len(value) >= 8:
+            text = text.replace(value, f"${name}")
+    return text

@@ -1,0 +1,183 @@
+"""Submit, resume and cancel. Each changes a flow's files only while it holds the flow's lock."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf import __version__
+from atomatic_wf.engine.cores import core_budget
+from atomatic_wf.errors import AtomaticError, InputError, StoreError
+from atomatic_wf.store import FlowRecord, Store, catalog, locks
+from atomatic_wf.store.events import add_event, begin_run, now, read_events
+from atomatic_wf.store.records import flow_content
+from atomatic_wf.store.sealed import write_once
+from atomatic_wf.store.values import to_json
+
+if TYPE_CHECKING:
+    from jobflow import Flow, Job
+
+CANCEL_PATIENCE_SECONDS = 120
+
+
+def submit(
+    store: Store,
+    flow: "Flow | Job",
+    *,
+    flow_id: str,
+    name: str,
+    info: dict,
+    files: dict[str, bytes],
+    reuse: bool = True,
+    executor: str | None = None,
+    fork: bool = False,
+) -> None:
+    """Commit the flow's record and start its coordinator. A `flow_id` that exists is not submitted again."""
+    from atomatic_wf.engine.plans import plan_flow
+
+    def never_started() -> bool:
+        events = read_events(store, flow_id)
+        return not store.is_imported(flow_id) and not any(
+            e["event"] in ("coordinator", "cancel") for e in events
+        )
+
+    path = store.flow_path(flow_id)
+    if path.exists() and not never_started():
+        return
+    _check_settings(executor)
+    plan = plan_flow(flow)
+    for parent in {parent for planned in plan for parent in planned["options"].get("parents", [])}:
+        if not store.job_paths(parent):
+            raise InputError(f"The flow starts from job {parent}, which has no record in {store.root}.")
+    content = flow_content(_header(flow_id, name, reuse, executor), info, files, plan)
+    store.prepare(flow_id)
+    catalog.complete_index(store)
+    if (lock := _lock(store, flow_id, give_up=path.exists)) is None:
+        return  # a twin of this call got there first
+    try:
+        if write_once(path, content, store.work_folder(flow_id)) or never_started():
+            _launch(store, store.flow(flow_id), lock, fork)
+    finally:
+        os.close(lock)
+
+
+def resume(store: Store, flow_id: str, fork: bool = False) -> None:
+    """Run the jobs that have no sound record. Nothing happens to a flow that is running, or complete."""
+    from atomatic_wf.engine.leftovers import clear_attempts
+
+    flow = _own_flow(store, flow_id, "resumed")
+    _check_settings(flow.executor)
+    store.prepare(flow_id)
+    catalog.complete_index(store)
+    if (lock := _lock(store, flow_id, lambda: catalog.look_up(store, flow_id)[0].state == "running")) is None:
+        return
+    try:
+        clear_attempts(store, flow_id)
+        _launch(store, flow, lock, fork)
+    finally:
+        os.close(lock)
+
+
+def cancel(store: Store, flow_id: str) -> None:
+    """Stop the flow, its programs and its Slurm jobs, and return when they have ended. Records stay."""
+    from atomatic_wf.engine.coordinator import CANCEL_REQUEST
+    from atomatic_wf.engine.leftovers import clear_attempts
+
+    _own_flow(store, flow_id, "cancelled")
+    request, deadline = (
+        store.flow_folder(flow_id) / CANCEL_REQUEST,
+        time.monotonic() + CANCEL_PATIENCE_SECONDS,
+    )
+
+    def ask_again() -> bool:
+        request.touch()  # each time, because a resume that was just starting withdraws it
+        return time.monotonic() > deadline
+
+    if (lock := _lock(store, flow_id, ask_again)) is None:
+        raise AtomaticError(
+            f"Flow {flow_id} is asked to stop, but has not yet. See `atomatic log {flow_id}`."
+        )
+    try:
+        request.unlink(missing_ok=True)
+        clear_attempts(store, flow_id)
+        if catalog.queued_jobs(store, flow_id):
+            from atomatic_wf.engine.profiles import Profile
+            from atomatic_wf.engine.slurm import Cluster
+
+            Cluster(store, flow_id, Profile()).cancel_all()
+        if catalog.reindex(store, flow_id, as_lock_holder=True)[0].state == "interrupted":
+            add_event(store, flow_id, "cancel", durable=True)
+            catalog.reindex(store, flow_id, as_lock_holder=True)
+    finally:
+        locks.release(lock)
+
+
+def _own_flow(store: Store, flow_id: str, verb: str) -> FlowRecord:
+    flow = store.flow(flow_id)
+    if flow.imported:
+        raise InputError(
+            f"Flow {flow_id} came from an archive, so it cannot be {verb}: nothing that an archive names is run. "
+            "Export its document, read it, and submit that."
+        )
+    return flow
+
+
+def _check_settings(executor: str | None) -> None:
+    """A bad setting is refused here, because a detached coordinator has nobody to tell."""
+    core_budget()
+    if executor is not None:
+        import shutil
+
+        from atomatic_wf.engine.profiles import load_profile
+
+        load_profile(executor)
+        if not shutil.which("sbatch"):
+            raise InputError(
+                f"Executor '{executor}' needs Slurm's sbatch. Submit from the cluster's login node."
+            )
+
+
+def _header(flow_id: str, name: str, reuse: bool, executor: str | None) -> dict[str, Any]:
+    return {
+        "id": flow_id,
+        "name": name,
+        "created": now(),
+        "reuse": reuse,
+        "executor": executor,
+        "atomatic": __version__,
+        "working_folder": str(Path.cwd()),
+        "python_path": [str(Path(entry).absolute()) for entry in sys.path],
+    }
+
+
+def _lock(store: Store, flow_id: str, give_up: Callable[[], bool]) -> int | None:
+    try:
+        while (lock := locks.acquire(store.lock_path(flow_id))) is None and not give_up():
+            time.sleep(0.01)
+    except OSError as error:
+        raise StoreError(f"Flow {flow_id} cannot be locked in {store.root}: {error.strerror}.") from error
+    return lock
+
+
+def _launch(store: Store, flow: FlowRecord, lock: int, fork: bool) -> None:
+    from atomatic_wf.engine.coordinator import CANCEL_REQUEST
+    from atomatic_wf.engine.detach import can_fork, start_coordinator
+    from atomatic_wf.store.replay import replay
+
+    try:
+        (store.flow_folder(flow.id) / CANCEL_REQUEST).unlink(missing_ok=True)
+        begin_run(store, flow.id)
+        graph = replay(store, flow, repair=True)
+        # Functions of the running script or notebook can reach a worker only by inheritance.
+        is_from_script = '"@module":"__main__"' in to_json([node.planned for node in graph.nodes.values()])
+        is_complete = not graph.settle() and not catalog.queued_jobs(store, flow.id)
+        if is_complete and all(node.state for node in graph.nodes.values()):
+            catalog.index_graph(store, flow, graph, *graph.verdict())
+            return
+        catalog.index_graph(store, flow, graph, "running", None)
+        start_coordinator(store, flow.id, lock, is_from_script or (fork and can_fork()))
+    except OSError as error:
+        problem = f"Flow {flow.id} is stored, but could not be started: {error.strerror}."
+        raise StoreError(f"{problem} `atomatic resume {flow.id}` tries again.") from error

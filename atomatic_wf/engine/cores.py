@@ -1,0 +1,103 @@
+"""The core budget, and the slots through which all of a project's flows on one host share it."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from atomatic_wf.config import config_path, read_config
+from atomatic_wf.errors import InputError
+from atomatic_wf.store import Store, locks
+
+MOST_CORES = 512  # each slot is an open file
+
+
+def core_budget() -> int:
+    """$ATOMATIC_CORES, else `cores` in the configuration, else the physical cores that this process may use."""
+    if text := os.environ.get("ATOMATIC_CORES", "").strip():
+        return _checked(int(text) if text.isdecimal() else text, "$ATOMATIC_CORES")
+    if (cores := read_config().get("cores")) is not None:
+        return _checked(cores, f"{config_path()}: 'cores'")
+    return max(1, min(_physical_cores(), *_cgroup_quotas(), MOST_CORES))
+
+
+def _checked(cores: object, where: str) -> int:
+    if type(cores) is not int or not 1 <= cores <= MOST_CORES:
+        raise InputError(f"{where} must be a whole number from 1 to {MOST_CORES}, not {cores!r}.")
+    return cores
+
+
+def _physical_cores() -> int:
+    if not hasattr(os, "sched_getaffinity"):
+        import psutil
+
+        return psutil.cpu_count(logical=False) or 1
+    allowed = os.sched_getaffinity(0)
+    try:
+        topology = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+        return len({Path(topology.format(cpu)).read_text() for cpu in allowed})
+    except OSError:
+        return len(allowed)
+
+
+def _cgroup_quotas(
+    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
+) -> list[int]:
+    """The CPU limits of this process's control groups and their ancestors, as a container sets them."""
+    groups = [Path()]
+    with suppress(OSError):
+        groups += [Path(line.split(":", 2)[-1].lstrip("/")) for line in membership.read_text().splitlines()]
+    quotas = []
+    for group in {ancestor for group in groups for ancestor in (group, *group.parents)}:
+        version_1 = [root / "cpu" / group / name for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+        for paths in ([root / group / "cpu.max"], version_1):
+            with suppress(OSError, ValueError):  # "max" is no limit
+                quota, period = map(int, " ".join(path.read_text() for path in paths).split())
+                quotas += [quota // period] * (quota > 0)
+    return quotas
+
+
+class Slots:
+    """One lock file for each core. Its time stamp says when a one-core job took it."""
+
+    def __init__(self, store: Store, budget: int) -> None:
+        folder = store.root / "cores" / socket.gethostname()
+        self.budget = budget
+        self._files = [locks.open_lock(folder / str(number)) for number in range(budget)]
+        self._turn = locks.open_lock(folder / "turn")
+        self._held: set[int] = set()
+        self.spare: list[int] = []  # held, and not given to a job yet
+
+    def collect(self, wanted: int) -> int:
+        """Take free slots until `wanted` are spare, and say how many are."""
+        if len(self.spare) < wanted and len(self._held) < self.budget and locks.try_lock(self._turn):
+            for slot in self._files:
+                if len(self.spare) < wanted and slot not in self._held and locks.try_lock(slot):
+                    self._held.add(slot)
+                    self.spare.append(slot)
+        return len(self.spare)
+
+    def grant(self, cores: int, may_pass_soon: bool) -> list[int]:
+        granted = [self.spare.pop() for _ in range(cores)]
+        for slot in granted:
+            with suppress(OSError):
+                os.utime(slot, None if may_pass_soon else (0, 0))
+        return granted
+
+    def release(self, slots: list[int]) -> None:
+        for slot in slots:
+            locks.unlock(slot)
+            self._held.remove(slot)
+
+    def end_turn(self, is_waiting: bool) -> None:
+        """Give back the spare slots. A flow that waits with none at all keeps the turn, and so gets the next."""
+        self.release(self.spare)
+        self.spare = []
+        if self._held or not is_waiting:
+            locks.unlock(self._turn)
+
+    def recently_taken(self, seconds: float) -> int:
+        """How many slots are busy with one-core jobs that began a moment ago, in any flow."""
+        since = time.time() - seconds
+        return sum(os.fstat(slot).st_mtime > since for slot in self._files if slot not in self.spare)

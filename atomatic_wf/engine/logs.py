@@ -1,0 +1,78 @@
+"""The story of a flow or a job, as text: attempts, errors, and the end of what its programs wrote."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any
+
+from atomatic_wf.engine.states import status
+from atomatic_wf.errors import StoreError
+from atomatic_wf.store import Store, catalog
+from atomatic_wf.store.events import read_events
+from atomatic_wf.store.index import JobRow
+
+MOST_JOBS = 200
+LOG_LINES = 200
+FILE_LINES = 15
+
+
+def read_log(store: Store, identifier: str) -> str:
+    from atomatic_wf.engine.context import read_tail
+    from atomatic_wf.engine.detach import OUTPUT_FILE
+
+    is_flow = identifier.startswith("f")
+    flow_id = identifier if is_flow else store.flow_of(identifier)
+    flow, rows = catalog.look_up(store, flow_id, None if is_flow else [identifier])
+    events = defaultdict(list)
+    for event in read_events(store, flow_id):
+        events[event.get("job")].append(event)
+    lines = []
+    if is_flow:
+        lines += [f"flow {flow.id} '{flow.name}': {flow.state}", *_indent(flow.error)]
+        lines += [line for event in events[None] for line in _indent(_describe(event))]
+    else:
+        family = {identifier}.union(
+            *(job.members for job in status(store, flow_id, [identifier]).jobs.values())
+        )
+        rows = [row for row in rows if row.id in family]
+    # In a large flow, the jobs that need attention come before those that are merely done or waiting.
+    shown = sorted(rows, key=lambda row: row.state in ("finished", "waiting", "skipped"))[:MOST_JOBS]
+    for row in sorted(shown, key=lambda row: row.position):
+        lines += ["", *_job_lines(store, row, events[row.id], with_files=not is_flow)]
+    if len(rows) > len(shown):
+        lines += ["", f"{len(rows) - len(shown)} more jobs are left out. `atomatic log JOB` shows one."]
+    if is_flow and (output := read_tail(store.flow_folder(flow_id) / OUTPUT_FILE)):
+        lines += ["", "--- end of what the coordinator and the workers printed ---", output]
+    return "\n".join(lines).strip() + "\n"
+
+
+def _job_lines(store: Store, row: JobRow, events: list[dict[str, Any]], with_files: bool) -> list[str]:
+    from atomatic_wf.engine.context import read_tail, tail
+    from atomatic_wf.engine.leftovers import live_output
+
+    texts = [_describe(event) for event in events]
+    if row.error and not any(event.get("error") == row.error for event in events):
+        texts.append(row.error)
+    texts.append(read_tail(store.log_path(row.flow_id, row.id), LOG_LINES))
+    queue_note = store.flow_folder(row.flow_id) / catalog.QUEUE_NOTES / row.id
+    for folder in (store.work_folder(row.flow_id) / row.id, queue_note / "attempt"):
+        if output := live_output(folder):
+            texts.append(f"--- the program's output so far ---\n{output}")
+    with suppress(StoreError):
+        if row.state == "finished" and (record := store.job(row.id)):
+            how = f"reused from {record.reused_from}" if record.reused_from else "finished"
+            texts.append(f"{record.header['completed_at'][:19]}Z {how} ({row.core_seconds:.2f} core-seconds)")
+            files = record.files if with_files else {}
+            texts += [f"--- end of {name} ---\n{tail(text, FILE_LINES)}" for name, text in files.items()]
+    return [f"job {row.id} '{row.name}': {row.state}", *(line for text in texts for line in _indent(text))]
+
+
+def _describe(event: dict[str, Any]) -> str:
+    details = ", ".join(
+        f"{key} {event[key]}" for key in ("host", "pid", "cores", "slurm_job") if key in event
+    )
+    text = f"{str(event['time'])[:19]}Z {event['event']}" + (f" ({details})" if details else "")
+    return f"{text}: {event['error']}" if "error" in event else text
+
+
+def _indent(text: str | None) -> list[str]:
+    return [f"  {line}" for line in (text or "").splitlines()]

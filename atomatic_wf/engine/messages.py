@@ -1,0 +1,45 @@
+"""What the coordinator and its workers tell each other."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from atomatic_wf.store import Store
+from atomatic_wf.store.graph import Outcome
+
+
+@dataclass
+class Task:
+    root: str
+    flow_id: str
+    job_id: str
+    planned: dict[str, Any]
+    parents: list[str]
+    reuse: bool
+    profile: dict[str, Any] | None
+    cores: int = 1
+    look_up_only: bool = False  # answer from a stored result or not at all
+    claimed: bool = False  # the coordinator holds the claim on the reuse key
+    on_cluster: bool = False
+
+
+@dataclass
+class Failure:
+    state: str  # failed, interrupted or cancelled
+    error: str
+
+
+@dataclass
+class NotStored:
+    """No record answers for this reuse key, and the worker was not free to compute it."""
+
+    key: str
+
+
+Reply = Outcome | Failure | NotStored
+
+
+def process_tag(store: Store, flow_id: str, job_id: str = "") -> str:
+    """Marks the external programs of one job. Without `job_id` it is the start of all the flow's tags."""
+    return f"{hashlib.sha256(os.fsencode(store.root)).hexdigest()[:12]}-{flow_id}-{job_id}"

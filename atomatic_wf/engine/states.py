@@ -1,0 +1,111 @@
+"""What state flows and jobs are in, and waiting for that to change. This never loads jobflow."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from atomatic_wf.store import Store, catalog, locks
+from atomatic_wf.store.index import JobRow
+
+PROGRESS_EVERY_SECONDS = 0.25
+
+
+@dataclass
+class JobStatus:
+    """A job together with all that replaced it. Calculations are the jobs that declare a version."""
+
+    id: str
+    name: str
+    state: str
+    error: str | None
+    cached: bool  # it has calculations, and all were reused
+    done: int  # calculations that have a record
+    total: int  # calculations known so far
+    core_seconds: float
+    members: list[str]
+
+
+@dataclass
+class FlowStatus:
+    id: str
+    name: str
+    state: str
+    error: str | None
+    jobs: dict[str, JobStatus]
+
+
+@dataclass
+class FlowSummary:
+    id: str
+    name: str
+    state: str
+    created: str
+    error: str | None
+
+
+def status(store: Store, flow_id: str, only: Collection[str] | None = None) -> FlowStatus:
+    """The flow with its top-level jobs, or with those in `only`, which may also be inner jobs."""
+    flow, rows = catalog.look_up(store, flow_id, only)
+    members = defaultdict(list)
+    for row in rows:
+        if row.is_member:
+            members[row.owner].append(row)
+    wanted = None if only is None else set(only)
+    chosen = [row for row in rows if (row.owner is None if wanted is None else row.id in wanted)]
+    jobs = {row.id: _rolled_up(row, members) for row in chosen}
+    if flow.state == "interrupted" and catalog.queued_jobs(store, flow_id):
+        from atomatic_wf.engine.slurm import correct_states
+
+        correct_states(store, flow_id, list(jobs.values()))
+    return FlowStatus(flow.id, flow.name, flow.state, flow.error, jobs)
+
+
+def _rolled_up(job: JobRow, members: dict[str | None, list[JobRow]]) -> JobStatus:
+    family = [job]
+    for row in family:
+        family.extend(members.get(row.id, ()))
+    total = sum(row.total for row in family)
+    return JobStatus(
+        id=job.id,
+        name=job.name,
+        state=job.state,
+        error=job.error,
+        cached=job.state == "finished" and 0 < total == sum(row.reused for row in family),
+        done=sum(row.done for row in family),
+        total=total,
+        core_seconds=sum(row.core_seconds for row in family),
+        members=[row.id for row in family[1:]],
+    )
+
+
+def list_flows(store: Store, limit: int | None = None) -> list[FlowSummary]:
+    """Newest first. A flow whose record is damaged is listed as failed, with the reason."""
+    rows = catalog.newest_flows(store, limit)
+    return [FlowSummary(row.id, row.name, row.state, row.created, row.error) for row in rows]
+
+
+def wait(
+    store: Store,
+    flow_id: str,
+    timeout: float | None = None,
+    on_progress: Callable[[FlowStatus], None] | None = None,
+) -> FlowStatus:
+    """Return when nothing runs any more, for whatever reason, or after `timeout` seconds."""
+    began = next_report = time.monotonic()
+    reported = None
+    lock = store.lock_path(flow_id)
+    while locks.is_held(lock):
+        now = time.monotonic()
+        if timeout is not None and now - began >= timeout:
+            break
+        if on_progress and now >= next_report:
+            if (current := status(store, flow_id)) != reported:
+                on_progress(reported := current)
+            # However large the flow, watching it takes a twentieth of a core at most.
+            next_report = now + max(PROGRESS_EVERY_SECONDS, 20 * (time.monotonic() - now))
+        time.sleep(min(max((now - began) / 100, 0.003), 0.1))
+    final = status(store, flow_id)
+    if on_progress and final != reported:
+        on_progress(final)
+    return final

@@ -1,0 +1,7 @@
+"""Write-once HDF5 records of flows and jobs, and an index that can be rebuilt from them. It knows no physics."""
+
+from atomatic_wf.store.ids import job_id, new_flow_id
+from atomatic_wf.store.records import FlowRecord, JobRecord
+from atomatic_wf.store.store import Store
+
+__all__ = ["FlowRecord", "JobRecord", "Store", "job_id", "new_flow_id"]

@@ -1,0 +1,166 @@
+"""True states, quickly: from the index where it can be trusted, and from a replay of the files where not."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from atomatic_wf.errors import StoreError
+from atomatic_wf.store import locks
+from atomatic_wf.store.events import events_path
+from atomatic_wf.store.index import FlowRow, Index, JobRow
+from atomatic_wf.store.records import FlowRecord
+from atomatic_wf.store.store import Store
+
+if TYPE_CHECKING:
+    from atomatic_wf.store.graph import Graph, Node
+
+QUEUE_NOTES = "queue"  # in a flow's folder: one folder for each job that is with Slurm
+
+
+def stamp(store: Store, flow_id: str) -> str:
+    """Changes when the flow's record is damaged, or when anything is added to its events."""
+    try:
+        record = store.flow_path(flow_id).stat()
+    except FileNotFoundError:
+        raise store.unknown(flow_id) from None
+    events = 0
+    with suppress(FileNotFoundError):
+        events = events_path(store, flow_id).stat().st_size
+    return f"{record.st_size}/{record.st_mtime_ns}/{events}"
+
+
+def flow_row(store: Store, flow: FlowRecord, state: str, error: str | None = None) -> FlowRow:
+    return FlowRow(
+        flow.id, _text(flow.name), flow.created, state, error and _text(error), stamp(store, flow.id)
+    )
+
+
+def job_rows(graph: "Graph", nodes: Iterable["Node"]) -> list[JobRow]:
+    return [
+        JobRow(
+            node.id,
+            graph.flow_id,
+            node.position,
+            node.owner.id if node.owner else None,
+            node.is_member,
+            _text(node.name),
+            node.shown_state,
+            _text(node.error) if node.state and node.error else None,
+            node.calculations,
+            node.calculations_done,
+            node.calculations_reused,
+            node.core_seconds,
+        )
+        for node in nodes
+    ]
+
+
+def _text(text: str) -> str:
+    return text.encode(errors="replace").decode()  # SQLite refuses the stray surrogates of a file's name
+
+
+def look_up(store: Store, flow_id: str, only: Collection[str] | None = ()) -> tuple[FlowRow, list[JobRow]]:
+    """A flow's row, with at least the jobs in `only` and their members, or with all its jobs."""
+    indexed = Index(store).flow(flow_id, only)
+    if indexed and (flow := _checked(store, indexed[0])):
+        return flow, indexed[1]
+    # The coordinator may have written its last rows and ended since they were read.
+    indexed = Index(store).flow(flow_id, only)
+    if indexed and (flow := _checked(store, indexed[0])):
+        return flow, indexed[1]
+    return reindex(store, flow_id)
+
+
+def _checked(store: Store, row: FlowRow) -> FlowRow | None:
+    """The row if it is still true."""
+    if row.state != "running" and row.stamp == stamp(store, row.id):
+        return row
+    if row.state == "running" and locks.is_held(store.lock_path(row.id)):
+        return row
+    return None
+
+
+def index_graph(store: Store, flow: FlowRecord, graph: "Graph", state: str, error: str | None) -> bool:
+    """For the holder of the flow's lock."""
+    return Index(store).replace(flow_row(store, flow, state, error), job_rows(graph, graph.nodes.values()))
+
+
+def reindex(store: Store, flow_id: str, as_lock_holder: bool = False) -> tuple[FlowRow, list[JobRow]]:
+    from atomatic_wf.store.replay import replay
+
+    while True:
+        before = stamp(store, flow_id)
+        alive = not as_lock_holder and locks.is_held(store.lock_path(flow_id))
+        flow = store.flow(flow_id)
+        graph = replay(store, flow)
+        if alive or stamp(store, flow_id) == before:  # otherwise it was resumed meanwhile
+            break
+    if alive:
+        graph.settle()
+        return flow_row(store, flow, "running"), job_rows(graph, graph.nodes.values())
+    graph.halt()
+    row, jobs = (
+        flow_row(store, flow, *graph.verdict())._replace(stamp=before),
+        job_rows(graph, graph.nodes.values()),
+    )
+    # Jobs that are with Slurm go on writing records with no coordinator to tell of it.
+    stored = row._replace(stamp="") if queued_jobs(store, flow_id) else row
+    Index(store).replace(stored, jobs, still_true=lambda: stamp(store, flow_id) == before)
+    return row, jobs
+
+
+def queued_jobs(store: Store, flow_id: str) -> list[str]:
+    try:
+        return [folder.name for folder in (store.flow_folder(flow_id) / QUEUE_NOTES).iterdir()]
+    except FileNotFoundError:
+        return []
+
+
+def newest_flows(store: Store, limit: int | None = None) -> list[FlowRow]:
+    indexed = Index(store).flows()
+    fresh = {name: _reindex_or_report(store, name) for name in _unindexed(store, indexed)}
+    folders = set(store.flow_folders())
+    rows: list[FlowRow] = []
+    for row in sorted((indexed | fresh).values(), key=lambda row: row.created, reverse=True):
+        if limit is not None and len(rows) >= limit:
+            break
+        if row.id in fresh:
+            rows.append(row)
+        elif row.id in folders and store.flow_path(row.id).exists():
+            rows.append(_checked(store, row) or _reindex_or_report(store, row.id))
+    return rows
+
+
+def _unindexed(store: Store, indexed: Collection[str]) -> list[str]:
+    return [name for name in store.flow_folders() if name not in indexed and store.flow_path(name).exists()]
+
+
+def _reindex_or_report(store: Store, flow_id: str) -> FlowRow:
+    try:
+        return look_up(store, flow_id)[0]
+    except StoreError as error:
+        changed = datetime.fromtimestamp(store.flow_path(flow_id).stat().st_mtime, UTC)
+        return FlowRow(
+            flow_id, "(damaged)", changed.isoformat(timespec="microseconds"), "failed", str(error), ""
+        )
+
+
+def complete_index(store: Store) -> None:
+    """Replay the flows that the index lacks, which also offers their results for reuse again."""
+    for flow_id in _unindexed(store, Index(store).flows()):
+        _reindex_or_report(store, flow_id)
+
+
+def find_jobs(store: Store, prefix: str) -> dict[str, str]:
+    """The IDs that start with `prefix`, each with its flow."""
+    index = Index(store)
+    rows = index.flows()
+    found = index.jobs_starting_with(prefix)
+    behind = _unindexed(store, rows)
+    if not found:  # the job may be newer than the last rows that a killed coordinator wrote
+        behind += [name for name in store.flow_ids() if name in rows and not _checked(store, rows[name])]
+    for flow_id in behind:
+        with suppress(StoreError):
+            found |= {job.id: flow_id for job in reindex(store, flow_id)[1] if job.id.startswith(prefix)}
+    return found

@@ -1,0 +1,66 @@
+"""A flow's diary of what leaves no record: runs, attempts, failures and cancellations.
+
+Only the holder of the flow's lock adds to it. A lost or torn line can make a job look interrupted or waiting,
+and never finished, because that is for records to say.
+"""
+
+import json
+import os
+import socket
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from atomatic_wf.store.sealed import FORMAT_VERSION
+from atomatic_wf.store.store import Store
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def events_path(store: Store, flow_id: str) -> Path:
+    return store.flow_folder(flow_id) / "events.jsonl"
+
+
+def add_event(store: Store, flow_id: str, event: str, *, durable: bool = False, **details: Any) -> None:
+    line = json.dumps({"time": now(), "event": event, **details})
+    # On a full disk the flow must still wind down in order.
+    with suppress(OSError), events_path(store, flow_id).open("ab") as file:
+        file.write(line.encode() + b"\n")
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def begin_run(store: Store, flow_id: str) -> None:
+    """Mark a submission or a resume. Failures and cancellations before the mark no longer count."""
+    with events_path(store, flow_id).open("ab+") as file:
+        if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+            file.write(b"\n")
+        mark = {"time": now(), "event": "run", "format": FORMAT_VERSION, "host": socket.gethostname()}
+        file.write(json.dumps(mark).encode() + b"\n")
+
+
+def read_events(store: Store, flow_id: str) -> list[dict[str, Any]]:
+    try:
+        return parse_events(events_path(store, flow_id).read_bytes())
+    except FileNotFoundError:
+        return []
+
+
+def parse_events(content: bytes) -> list[dict[str, Any]]:
+    events = []
+    for line in content.splitlines():
+        with suppress(ValueError, RecursionError):
+            event = json.loads(line)
+            flat = isinstance(event, dict) and all(isinstance(value, str | int) for value in event.values())
+            if flat and "event" in event and "time" in event:
+                events.append(event)
+    return events
+
+
+def latest_run(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    marks = [position for position, event in enumerate(events) if event["event"] == "run"]
+    return events[marks[-1] :] if marks else events

@@ -1,0 +1,143 @@
+"""The SQLite index of states. It is only ever a copy: what it lacks or garbles is replayed from the files."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Collection, Iterable
+from contextlib import closing, suppress
+from typing import NamedTuple, TypeVar
+
+from atomatic_wf.store.store import Store
+
+Value = TypeVar("Value")
+
+SCHEMA = (
+    "CREATE TABLE flows (id TEXT PRIMARY KEY, name, created, state, error, stamp)",
+    "CREATE TABLE jobs (id TEXT PRIMARY KEY, flow_id TEXT, position, owner TEXT, is_member, name, state, error,"
+    " total, done, reused, core_seconds) WITHOUT ROWID",
+    "CREATE INDEX jobs_by_flow ON jobs (flow_id, position)",
+    "CREATE INDEX jobs_by_owner ON jobs (owner) WHERE owner IS NOT NULL",
+    "PRAGMA user_version = 1",
+)
+WITH_MEMBERS = """
+    WITH RECURSIVE wanted(id) AS (
+        SELECT value FROM json_each(?)
+        UNION SELECT jobs.id FROM wanted CROSS JOIN jobs ON jobs.owner = wanted.id WHERE jobs.is_member)
+    SELECT jobs.* FROM wanted CROSS JOIN jobs ON jobs.id = wanted.id WHERE jobs.flow_id = ? ORDER BY position
+"""
+
+
+class FlowRow(NamedTuple):
+    id: str
+    name: str
+    created: str
+    state: str
+    error: str | None
+    stamp: str  # what the flow's files looked like when this was true
+
+
+class JobRow(NamedTuple):
+    id: str
+    flow_id: str
+    position: int
+    owner: str | None
+    is_member: bool
+    name: str
+    state: str
+    error: str | None
+    total: int
+    done: int
+    reused: int
+    core_seconds: float
+
+
+class Index:
+    """Each call has a connection of its own, so that none is shared with a thread or inherited by a fork."""
+
+    def __init__(self, store: Store) -> None:
+        self.path = store.index_folder / "states-1.sqlite"
+
+    def flows(self) -> dict[str, FlowRow]:
+        rows = self._read(lambda database: database.execute("SELECT * FROM flows").fetchall())
+        return {row[0]: FlowRow(*row) for row in rows or []}
+
+    def flow(self, flow_id: str, only: Collection[str] | None = ()) -> tuple[FlowRow, list[JobRow]] | None:
+        """A flow with the jobs in `only` and their members, or with all its jobs."""
+
+        def read(database: sqlite3.Connection) -> tuple[FlowRow, list[JobRow]] | None:
+            flow = database.execute("SELECT * FROM flows WHERE id = ?", [flow_id]).fetchone()
+            if only is None:
+                jobs = database.execute("SELECT * FROM jobs WHERE flow_id = ? ORDER BY position", [flow_id])
+            else:
+                jobs = database.execute(WITH_MEMBERS, [json.dumps(list(only)), flow_id])
+            return (FlowRow(*flow), [JobRow(*job) for job in jobs]) if flow else None
+
+        return self._read(read)
+
+    def jobs_starting_with(self, prefix: str) -> dict[str, str]:
+        query = "SELECT id, flow_id FROM jobs WHERE id >= ? AND id < ? LIMIT 10"
+        return self._read(lambda database: dict(database.execute(query, [prefix, prefix + "~"]))) or {}
+
+    def replace(
+        self, flow: FlowRow, jobs: Iterable[JobRow], still_true: Callable[[], bool] | None = None
+    ) -> bool:
+        """Put in all of a flow's rows, unless they were overtaken while this waited for its turn to write."""
+
+        def write(database: sqlite3.Connection) -> bool:
+            if still_true and not still_true():
+                return False
+            database.execute("DELETE FROM jobs WHERE flow_id = ?", [flow.id])
+            return _put(database, flow, jobs)
+
+        return self._write(write)
+
+    def update(self, flow: FlowRow, jobs: Iterable[JobRow], since: str) -> bool:
+        """Put in the rows that changed, if the index still holds the flow as it was at the stamp `since`."""
+
+        def write(database: sqlite3.Connection) -> bool:
+            stamp = database.execute("SELECT stamp FROM flows WHERE id = ?", [flow.id]).fetchone()
+            return stamp == (since,) and _put(database, flow, jobs)
+
+        return self._write(write)
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self.path.unlink(missing_ok=True)
+            self.path.with_name(self.path.name + "-journal").unlink(missing_ok=True)
+
+    def _read(self, read: Callable[[sqlite3.Connection], Value]) -> Value | None:
+        return self._transact("rw", "BEGIN", read)
+
+    def _write(self, write: Callable[[sqlite3.Connection], bool]) -> bool:
+        def with_tables(database: sqlite3.Connection) -> bool:
+            if database.execute("PRAGMA user_version").fetchone() == (0,):
+                for statement in SCHEMA:
+                    database.execute(statement)
+            return write(database)
+
+        with suppress(OSError):
+            self.path.parent.mkdir(exist_ok=True)
+        return bool(self._transact("rwc", "BEGIN IMMEDIATE", with_tables))
+
+    def _transact(self, mode: str, begin: str, work: Callable[[sqlite3.Connection], Value]) -> Value | None:
+        """None if the index is missing, damaged, read-only or on a full disk. Callers then use the files."""
+        # The default rollback journal stays, because WAL does not work on shared file systems.
+        address = f"{self.path.as_uri()}?mode={mode}"
+        try:
+            with closing(sqlite3.connect(address, 30, isolation_level=None, uri=True)) as database:
+                database.execute(begin)
+                value = work(database)
+                database.execute("COMMIT")
+                return value
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
+                sqlite3.SQLITE_CORRUPT,
+                sqlite3.SQLITE_NOTADB,
+            ):
+                self.discard()
+            return None
+
+
+def _put(database: sqlite3.Connection, flow: FlowRow, jobs: Iterable[JobRow]) -> bool:
+    database.execute("REPLACE INTO flows VALUES (?, ?, ?, ?, ?, ?)", flow)
+    database.executemany("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", jobs)
+    return True

@@ -1,0 +1,56 @@
+"""File locks. The kernel drops one when its holder dies, so a held lock is proof of life."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+
+
+def open_lock(path: Path) -> int:
+    try:
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+
+
+def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def unlock(descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
+def release(descriptor: int) -> None:
+    """Unlock first, because a child that was forked a moment ago may still hold a copy of the descriptor."""
+    unlock(descriptor)
+    os.close(descriptor)
+
+
+def acquire(path: Path) -> int | None:
+    """A descriptor that holds the lock until it is closed, or None if another process has it."""
+    descriptor = open_lock(path)
+    while not try_lock(descriptor):
+        # `is_held` shares the lock for an instant. Only an exclusive holder is a reason to give up.
+        if not try_lock(descriptor, fcntl.LOCK_SH):
+            os.close(descriptor)
+            return None
+        unlock(descriptor)
+        time.sleep(0.001)
+    return descriptor
+
+
+def is_held(path: Path) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        return not try_lock(descriptor, fcntl.LOCK_SH)
+    finally:
+        release(descriptor)

@@ -1,0 +1,134 @@
+"""The two kinds of record: what a flow was asked to do, and what one job did."""
+
+import base64
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf.errors import StoreError
+from atomatic_wf.store.sealed import FORMAT_VERSION, DamagedRecordError, seal, unseal
+from atomatic_wf.store.values import defuse
+
+if TYPE_CHECKING:
+    from atomatic_wf.store.store import Store
+
+PYIRON_TYPE = "<class 'atomatic_wf.store.pyiron_job.AtomaticJob'>"
+
+
+def flow_content(header: dict[str, Any], info: dict, files: dict[str, bytes], plan: list[dict]) -> bytes:
+    from atomatic_wf.store.hdf import Json, build_image
+
+    encoded = {name: base64.b64encode(data).decode() for name, data in files.items()}
+    members = {"record": Json(header), "info": Json(info), "files": Json(encoded), "plan": Json(plan)}
+    return seal("flow", build_image(members))
+
+
+def job_content(name: str, header: dict[str, Any], parts: dict[str, Any], response: dict[str, Any]) -> bytes:
+    """`parts` holds `output`, and `input` and `files` if there are any."""
+    from atomatic_wf.store.hdf import Json, build_image
+
+    members = {
+        "TYPE": PYIRON_TYPE,
+        "VERSION": str(FORMAT_VERSION),
+        "status": "finished",
+        "record": Json(header | {"parts": list(parts) + ["response"] * bool(response)}),
+        **parts,
+        **({"response": Json(response)} if response else {}),
+    }
+    return seal("job", build_image({name: members}))
+
+
+class _Record:
+    """A file's bytes, checked at once and decoded on demand. Nothing here imports what a record names."""
+
+    def __init__(self, store: "Store", path: Path, kind: str, content: bytes | None, group: str) -> None:
+        self.store, self.path, self._group = store, path, group
+        try:
+            content = path.read_bytes() if content is None else content
+        except FileNotFoundError:
+            raise
+        except OSError as error:
+            raise StoreError(f"{path} cannot be read: {error.strerror}.") from error
+        self._image = unseal(kind, content, path)
+        self.header: dict[str, Any] = self._read("record")
+
+    def _read(self, name: str) -> Any:
+        from atomatic_wf.store.hdf import read_member
+
+        try:
+            return read_member(self._image, self._group + name)
+        except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError, MemoryError) as error:
+            raise DamagedRecordError(f"{self.path} is damaged: '{name}' cannot be read: {error}") from error
+
+
+class FlowRecord(_Record):
+    def __init__(self, store: "Store", path: Path, content: bytes | None = None) -> None:
+        super().__init__(store, path, "flow", content, "")
+        self.id: str = self.header["id"]
+        self.name: str = self.header["name"]
+        self.created: str = self.header["created"]
+        self.executor: str | None = self.header["executor"]
+        self.reuse: bool = self.header["reuse"]
+
+    @cached_property
+    def imported(self) -> bool:
+        return self.store.is_imported(self.id)
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        return defuse(self._read("info")) if self.imported else self._read("info")
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        return {name: base64.b64decode(text) for name, text in self._read("files").items()}
+
+    def plan(self) -> list[dict[str, Any]]:
+        """The jobs as they were submitted, in the form that `engine.plans` gives them."""
+        return self._read("plan")
+
+
+class JobRecord(_Record):
+    def __init__(self, store: "Store", path: Path, content: bytes | None = None) -> None:
+        super().__init__(store, path, "job", content, f"{path.stem}/")
+        self.id: str = self.header["id"]
+        self.flow_id: str = self.header["flow_id"]
+        self.uuid: str = self.header["uuid"]
+        self.index: int = self.header["index"]
+        self.name: str = self.header["name"]
+        self.parents: list[str] = self.header["parents"]
+        self.reuse_key: str | None = self.header["reuse_key"]
+        self.reused_from: str | None = self.header["reused_from"]
+        self.versions: dict[str, str] = self.header["versions"]
+        self.started: str = self.header["started"]
+        self.seconds: float = self.header["seconds"]
+        self.core_seconds: float = self.header["core_seconds"]
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        return self._safe(self.header["metadata"])
+
+    @cached_property
+    def inputs(self) -> dict[str, Any]:
+        """The resolved arguments, by the function's names for them."""
+        return self._safe(self._optional("input"))
+
+    @cached_property
+    def output(self) -> Any:
+        return self._safe(self._read("output"))
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """A program's raw input and output. A reused result shows those of the job that computed it."""
+        origin = self.store.job(self.reused_from) if self.reused_from else None
+        return (origin or self)._optional("files")
+
+    @cached_property
+    def response(self) -> dict[str, Any]:
+        """What the job asked of its flow: `new_jobs`, `stop_children`, `stop_jobflow`, `stored_data`."""
+        return self._optional("response")
+
+    def _optional(self, name: str) -> dict[str, Any]:
+        return self._read(name) if name in self.header["parts"] else {}
+
+    def _safe(self, value: Any) -> Any:
+        return defuse(value) if self.store.is_imported(self.flow_id) else value

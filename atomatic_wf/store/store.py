@@ -1,0 +1,141 @@
+"""A project's folder: where each file lies, and how an ID leads to it. docs/store.md describes the layout."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from atomatic_wf.errors import InputError, StoreError
+from atomatic_wf.store.ids import FLOW_ID, ID_PREFIX, JOB_ID, SHORTEST_PREFIX
+from atomatic_wf.store.records import FlowRecord, JobRecord
+from atomatic_wf.store.sealed import DamagedRecordError, make_folder
+
+# pyiron takes every name that contains ".h5" for a job, so flow records end otherwise.
+FLOW_RECORD = "flow.hdf5"
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = Path(root).resolve()
+        self.flows_folder = self.root / "flows"
+        self.jobs_folder = self.root / "jobs"
+        self.index_folder = self.root / "index"
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.root)!r})"
+
+    def flow_folder(self, flow_id: str) -> Path:
+        if not FLOW_ID.fullmatch(flow_id):
+            raise InputError(f"{flow_id!r} is not the ID of a flow.")
+        return self.flows_folder / flow_id
+
+    def flow_path(self, flow_id: str) -> Path:
+        return self.flow_folder(flow_id) / FLOW_RECORD
+
+    def lock_path(self, flow_id: str) -> Path:
+        """Held for as long as the flow has a coordinator."""
+        return self.flow_folder(flow_id) / "lock"
+
+    def work_folder(self, flow_id: str) -> Path:
+        """Scratch and half-written files: nothing here is a result."""
+        return self.flow_folder(flow_id) / "work"
+
+    def log_path(self, flow_id: str, job_id: str) -> Path:
+        return self.flow_folder(flow_id) / "logs" / f"{job_id}.log"
+
+    def job_path(self, job_id: str, replaced_index: int | None = None) -> Path:
+        """A job's last record bears its ID. One that handed its ID on to a replacement adds its index."""
+        if not JOB_ID.fullmatch(job_id):
+            raise InputError(f"{job_id!r} is not the ID of a job.")
+        return self.jobs_folder / (
+            f"{job_id}.h5" if replaced_index is None else f"{job_id}_{replaced_index}.h5"
+        )
+
+    def prepare(self, flow_id: str) -> None:
+        """Create the folders that a new flow writes to."""
+        try:
+            make_folder(self.jobs_folder)
+            make_folder(self.flow_folder(flow_id))
+            self.work_folder(flow_id).mkdir(exist_ok=True)
+        except OSError as error:
+            raise StoreError(f"The project {self.root} cannot be written to: {error.strerror}.") from error
+
+    def flow_folders(self) -> list[str]:
+        """The IDs that have a folder. A submission that was killed early leaves one with no record."""
+        try:
+            return [name for name in os.listdir(self.flows_folder) if FLOW_ID.fullmatch(name)]  # noqa: PTH208
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def flow_ids(self) -> list[str]:
+        return sorted(flow_id for flow_id in self.flow_folders() if self.flow_path(flow_id).exists())
+
+    def is_imported(self, flow_id: str) -> bool:
+        return (self.flow_folder(flow_id) / "imported").exists()
+
+    def flow(self, flow_id: str) -> FlowRecord:
+        try:
+            record = FlowRecord(self, self.flow_path(flow_id))
+        except FileNotFoundError:
+            raise self.unknown(flow_id) from None
+        if record.id != flow_id:
+            raise DamagedRecordError(f"{record.path} is damaged: it is the record of flow {record.id}.")
+        return record
+
+    def job(self, job_id: str) -> JobRecord | None:
+        """The job's record with the highest index, or None if it has not run."""
+        if record := self.read_job(self.job_path(job_id)):
+            return record
+        paths = self.job_paths(job_id)
+        return self.read_job(paths[-1]) if paths else None
+
+    def job_paths(self, job_id: str) -> list[Path]:
+        """All the job's records, by rising index."""
+        paths: list[Path] = []
+        while (path := self.job_path(job_id, len(paths) + 1)).exists():
+            paths.append(path)
+        return paths + [path for path in [self.job_path(job_id)] if path.exists()]
+
+    def read_job(self, path: Path) -> JobRecord | None:
+        try:
+            return JobRecord(self, path)
+        except FileNotFoundError:
+            return None
+        except DamagedRecordError as error:
+            raise DamagedRecordError(f"{error} `atomatic resume` on its flow computes it again.") from error
+
+    def resolve(self, text: str) -> str:
+        """The full ID of the one flow or job whose ID starts with `text`."""
+        from atomatic_wf.store.catalog import find_jobs
+
+        prefix = text.strip().lower()
+        if len(prefix) < SHORTEST_PREFIX:
+            raise InputError(f"{text!r} is too short for an ID: give at least {SHORTEST_PREFIX} characters.")
+        if not ID_PREFIX.fullmatch(prefix):
+            raise self.unknown(text)
+        if JOB_ID.fullmatch(prefix) and self.job_path(prefix).exists():
+            return prefix
+        if prefix.startswith("j"):
+            matches = list(find_jobs(self, prefix))
+        else:
+            folders = [prefix] if FLOW_ID.fullmatch(prefix) else self.flow_folders()
+            matches = [name for name in folders if name.startswith(prefix) and self.flow_path(name).exists()]
+        if len(matches) > 1:
+            raise InputError(f"{text!r} starts several IDs: {', '.join(sorted(matches))}. Give more of it.")
+        if not matches:
+            raise self.unknown(text)
+        return matches[0]
+
+    def flow_of(self, job_id: str) -> str:
+        from atomatic_wf.store.catalog import find_jobs
+
+        with suppress(DamagedRecordError):
+            if record := self.job(job_id):
+                return record.flow_id
+        if flow_id := find_jobs(self, job_id).get(job_id):
+            return flow_id
+        raise self.unknown(job_id)
+
+    def unknown(self, text: str) -> InputError:
+        return InputError(
+            f"There is no flow or job {text[:80]!r} in {self.root}. `atomatic list` shows the flows."
+        )

@@ -1,0 +1,86 @@
+"""Plain values (dicts, lists, numbers, text) as JSON, and the lists among them that are arrays."""
+
+import base64
+import json
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+# Longest first, so that `_eV_A` is not read as `_A`.
+UNITS = {
+    "_J_K_mol": "J/(K mol)",
+    "_kJ_mol": "kJ/mol",
+    "_g_cm3": "g/cm^3",
+    "_per_THz": "1/THz",
+    "_per_A": "1/Angstrom",
+    "_eV_A3": "eV/Angstrom^3",
+    "_eV_A2": "eV/Angstrom^2",
+    "_eV_A": "eV/Angstrom",
+    "_J_m2": "J/m^2",
+    "_m_s": "m/s",
+    "_GPa": "GPa",
+    "_THz": "THz",
+    "_muB": "Bohr magneton",
+    "_amu": "amu",
+    "_deg": "degree",
+    "_meV": "meV",
+    "_eV": "eV",
+    "_Ry": "Ry",
+    "_A3": "Angstrom^3",
+    "_A2": "Angstrom^2",
+    "_A": "Angstrom",
+    "_K": "K",
+}
+_SUFFIXES = tuple(UNITS)
+
+
+def units_of(key: str) -> str | None:
+    if not key.endswith(_SUFFIXES):
+        return None
+    return next(units for suffix, units in UNITS.items() if key.endswith(suffix))
+
+
+def leaf_types(value: list) -> set[type]:
+    """The types at the bottom of a rectangular nest of lists. A ragged one gives `list` among them."""
+    level = value
+    while (types := set(map(type, level))) == {list} and len(set(map(len, level))) == 1:
+        level = list(chain.from_iterable(level))
+    return types
+
+
+def to_json(value: Any, sort_keys: bool = False) -> str:
+    """JSON that also holds NaN, and the bytes and times that jobflow lets through."""
+    return json.dumps(value, default=_tag, separators=(",", ":"), sort_keys=sort_keys)
+
+
+def from_json(text: str | bytes) -> Any:
+    text = text if isinstance(text, str) else text.decode()
+    tagged = '{"@bytes":' in text or '{"@datetime":' in text
+    return json.loads(text, object_hook=_untag if tagged else None)
+
+
+def _tag(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return {"@bytes": base64.b64encode(value).decode()}
+    if isinstance(value, datetime):
+        return {"@datetime": value.isoformat()}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a value of type {type(value).__name__} cannot be stored")
+
+
+def _untag(value: dict[str, Any]) -> Any:
+    if value.keys() == {"@bytes"}:
+        return base64.b64decode(value["@bytes"])
+    if value.keys() == {"@datetime"}:
+        return datetime.fromisoformat(value["@datetime"])
+    return value
+
+
+def defuse(value: Any) -> Any:
+    """Someone else's value, made safe to hand to jobflow, which imports any `@module` that it meets."""
+    if isinstance(value, dict):
+        return {"_module" if key == "@module" else key: defuse(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [defuse(item) for item in value]
+    return value
