@@ -55,7 +55,7 @@ def from_atoms(atoms: Atoms, warn: Callable[[str], None] | None = None) -> Struc
 
 
 def collinear_moments(vectors: np.ndarray) -> np.ndarray:
-    """Signed sizes of moments that share one axis. Without spin–orbit coupling its direction is immaterial."""
+    """Signed sizes of moments on one axis, whose direction is immaterial without spin–orbit coupling."""
     sizes = np.linalg.norm(vectors, axis=1)
     if not sizes.any():
         return sizes

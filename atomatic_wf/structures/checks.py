@@ -31,6 +31,21 @@ def validate(structure: Structure) -> None:
     _check_overlap(structure)
 
 
+def close_contact(structure: Structure) -> str | None:
+    """A warning if two atoms, though they do not overlap, are far closer than any bond between them."""
+    radii = np.minimum(covalent_radii[structure.numbers], 1.4)  # ions of large atoms are much smaller
+    pairs = nearest_pairs(structure, 2.0, per_atom=6)
+    ratios = pairs.distance / (radii[pairs.first] + radii[pairs.second])
+    if ratios.min(initial=1) > 0.7:
+        return None
+    worst = ratios.argmin()
+    i, j = pairs.first[worst], pairs.second[worst]
+    return (
+        f"Atoms {i} ({structure.symbols[i]}) and {j} ({structure.symbols[j]}) are only "
+        f"{pairs.distance[worst]:.2f} Å apart. Check the file's units and coordinates."
+    )
+
+
 def require_bulk(structure: Structure, what: str) -> None:
     """Refuse a slab, wire or cluster. `what` names the calculation, as in "an equation of state"."""
     dimensions = periodic_dimensions(structure)

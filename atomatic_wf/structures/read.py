@@ -1,0 +1,148 @@
+"""Read a structure file: tell its format, parse it, check the result, and say what was found."""
+
+import re
+import warnings
+from importlib import import_module
+from pathlib import PurePath
+
+import numpy as np
+from ase.data import atomic_masses
+
+from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.structures.checks import close_contact, shape_name, validate
+from atomatic_wf.structures.files import decoded, load_bytes, unpacked
+from atomatic_wf.structures.formats import poscar, xyz
+from atomatic_wf.structures.formats.common import Choices
+from atomatic_wf.structures.symmetry import space_group
+from atomatic_wf.structures.value import Imported
+
+__all__ = ["FORMATS", "load_bytes", "read_structure"]
+
+# Format → its module in formats/, its name in messages, and the choices that it takes.
+_READERS = {
+    "cif": ("cif", "CIF", {"block"}),
+    "poscar": ("poscar", "POSCAR", {"elements"}),
+    "xyz": ("xyz", "XYZ", {"frame", "elements"}),
+    "espresso-in": ("espresso_input", "pw.x input", set()),
+    "espresso-out": ("espresso_output", "pw.x output", {"frame"}),
+    "lammps-data": ("lammps_data", "LAMMPS data", {"elements"}),
+    "traj": ("trajectory", "ASE trajectory", {"frame"}),
+    "json": ("pymatgen_json", "JSON", {"frame"}),
+}
+FORMATS = tuple(_READERS)
+# Other names of the formats, which are also their usual extensions.
+_ALIASES = {
+    "mcif": "cif", "vasp": "poscar", "contcar": "poscar", "extxyz": "xyz", "pwi": "espresso-in",
+    "pwo": "espresso-out", "lmp": "lammps-data", "lammps": "lammps-data", "data": "lammps-data",
+    "pymatgen": "json", **{name: name for name in FORMATS},
+}  # fmt: skip
+_SIGNATURES = {
+    "json": r"\A\s*(\{\s*[\"}]|\[\s*[\[{])",
+    "espresso-out": r"^[ \t]*(Program PWSCF|bravais-lattice index)",
+    "cif": r"^[ \t]*_(cell[_.]length_a|atom_site[_.](fract|cartn)_x)\b",
+    "espresso-in": r"^[ \t]*&system\b",
+    "lammps-data": r"^[ \t]*\d+[ \t]+atom[ \t]+types\b",
+}
+_HEAD = 200_000  # characters in which a format must show itself
+
+
+def read_structure(
+    data: bytes,
+    name: str,
+    *,
+    format: str | None = None,
+    block: str | int | None = None,
+    frame: int | None = None,
+    elements: list[str] | None = None,
+) -> Imported:
+    """The structure in a file's bytes. `name` is for messages, and tells the format if the contents do not."""
+    choices = Choices(block, frame, elements)
+    file_name = PurePath(name).name
+    kind = ""
+    try:
+        contents: str | bytes
+        chosen, contents = _identify(unpacked(data), file_name, format)
+        module, kind, takes = _READERS[chosen]
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            imported = import_module(f"atomatic_wf.structures.formats.{module}").read(contents, choices)
+        validate(imported.structure)
+    except InputError as error:
+        raise InputError(f"Cannot read {file_name}{f' as {kind}' if kind else ''}. {error}") from None
+    except ImportError:
+        raise
+    except Exception as error:  # the parsers of ASE, gemmi and json fail in many ways on damaged files
+        raise InputError(
+            f"Cannot read {file_name} as {kind or 'a structure'}: it is damaged or of another format "
+            f"({type(error).__name__}: {str(error)[:100]})."
+        ) from error
+    for option, value in vars(choices).items():
+        if value is not None and option not in takes:
+            imported.warnings.append(f"`{option}` was ignored: it does not apply to {kind}.")
+    _check_plausibility(imported)
+    imported.notes.insert(0, f"Read {file_name} as {kind}: {_summary(imported)}.")
+    return imported
+
+
+def _identify(data: bytes, file_name: str, format: str | None) -> tuple[str, str | bytes]:
+    """The format, and the contents as its reader takes them. Contents count for more than the name."""
+    if format is not None and format.lower().replace("_", "-") not in _ALIASES:
+        raise InputError(f"There is no `format` '{format[:40]}'. {suggest(format[:40], FORMATS)}")
+    chosen = _ALIASES[format.lower().replace("_", "-")] if format else None
+    if chosen == "traj" or (not chosen and data.startswith((b"- of Ulm", b"AFFormat", b"PickleTrajectory"))):
+        return "traj", data
+    text = decoded(data)
+    chosen = chosen or _format_of_contents(text[:_HEAD]) or _format_of_name(file_name)
+    if chosen is None:
+        raise InputError(
+            "Its format is not one of those read: CIF, POSCAR, XYZ, pw.x input or output, LAMMPS data, ASE "
+            "trajectory and pymatgen JSON. Name it with `format` if it is, or convert it with `ase convert`."
+        )
+    return chosen, data if chosen == "traj" else text
+
+
+def _format_of_contents(head: str) -> str | None:
+    for name, signature in _SIGNATURES.items():
+        if re.search(signature, head, re.IGNORECASE | re.MULTILINE):
+            return name
+    start = head[:20_000]
+    return "poscar" if poscar.looks_like(start) else "xyz" if xyz.looks_like(start) else None
+
+
+def _format_of_name(file_name: str) -> str | None:
+    first, *others = re.split(r"[._-]", file_name.lower().removesuffix(".gz"))
+    return next((_ALIASES[part] for part in (*others[-1:], first) if part in _ALIASES), None)
+
+
+def _check_plausibility(imported: Imported) -> None:
+    structure = imported.structure
+    if contact := close_contact(structure):
+        imported.warnings.append(contact)
+    if structure.masses is None:
+        return
+    ratios = structure.masses / atomic_masses[structure.numbers]
+    odd = int(np.abs(np.log(ratios)).argmax())
+    mass, symbol = structure.masses[odd], structure.symbols[odd]
+    whose = " (hydrogen's)" if abs(mass - atomic_masses[1]) < 0.01 else ""
+    finding = f"The file's masses are not the standard ones: {symbol} has {mass:.4g} u{whose}."
+    if ratios.min() < 0.4:  # no isotope is that light, and phonons would be far off
+        imported.structure = structure.replace(masses=None)
+        imported.warnings.append(f"{finding} Standard masses are used instead.")
+    elif abs(ratios[odd] - 1) > 0.01:
+        imported.warnings.append(f"{finding} They were kept, and matter for phonons.")
+
+
+def _summary(imported: Imported) -> str:
+    structure = imported.structure
+    facts = [structure.composition]
+    if structure.pbc.all():
+        if group := space_group(structure):
+            facts.append(f"space group {group.symbol} ({group.number})")
+        facts.append(f"{structure.volume:.3f} Å³")
+    if shape := shape_name(structure):
+        facts.append(f"{shape} in vacuum")
+    if structure.fixed is not None:
+        facts.append(f"{structure.fixed.any(axis=1).sum()} fixed or partly fixed atoms")
+    if structure.magmoms is not None and structure.magmoms.any():
+        facts.append(f"moments on {np.count_nonzero(structure.magmoms)} atoms")
+    return ", ".join(facts)
