@@ -31,7 +31,7 @@ class Reduction:
     def expand(self, changed: Structure) -> Structure:
         """The original cell, atom order and frame, with the changes made to the primitive cell."""
         cell = changed.cell @ self.rotation
-        positions = (changed.scaled_positions[self.sites] + self.offsets) @ cell
+        positions = changed.positions[self.sites] @ self.rotation + self.offsets @ cell
         return self.original.replace(cell=self.supercell @ cell, positions=positions)
 
 
@@ -40,11 +40,18 @@ def bare(structure: Structure) -> Structure:
     return structure.replace(tags=None, masses=None, fixed=None, fixed_along="cartesian")
 
 
+def unreduced(structure: Structure, keep_constraints: bool = True) -> Reduction:
+    whole = bare(structure)
+    if keep_constraints:
+        whole = whole.replace(fixed=structure.fixed, fixed_along=structure.fixed_along)
+    count = len(structure)
+    return Reduction(structure, whole, np.eye(3), np.arange(count), np.zeros((count, 3)), np.eye(3))
+
+
 def reduce_cell(structure: Structure) -> Reduction:
     found = dataset(structure, _distinct_sites(structure))
     if found is None:
-        count = len(structure)
-        return Reduction(structure, bare(structure), np.eye(3), np.arange(count), np.zeros((count, 3)), np.eye(3))
+        return unreduced(structure, keep_constraints=False)
 
     centring = _CENTRING[found.international[0]]
     to_primitive = np.linalg.inv(centring)

@@ -76,6 +76,8 @@ def operations(structure: "Structure", symprec: float = SYMPREC) -> Operations:
 
 def atom_images(structure: "Structure", symmetry: Operations) -> np.ndarray:
     """For each operation, the atom that each atom is taken to."""
+    if len(symmetry) == 1:
+        return np.arange(len(structure))[None]
     scaled = structure.scaled_positions
     images = []
     for rotation, translation in zip(symmetry.integer, symmetry.translations, strict=True):

@@ -1,0 +1,1 @@
+"""Quantum ESPRESSO: PBE with SSSP pseudopotentials."""

@@ -1,0 +1,237 @@
+"""From a protocol, a crystal and its gap to everything that pw.x is told."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from atomatic_wf.calculators.base import Calculator, Goal, Method, Outcome, Purpose
+from atomatic_wf.calculators.espresso import installation
+from atomatic_wf.calculators.espresso.mesh import count_irreducible, mesh_for_spacing
+from atomatic_wf.calculators.espresso.parameters import check_parameters, namelist_by_parameter
+from atomatic_wf.calculators.espresso.pseudopotentials import Pseudopotential, find_pseudopotential
+from atomatic_wf.calculators.espresso.run import run_espresso
+from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.structures.value import Structure
+
+
+@dataclass(frozen=True)
+class Protocol:
+    library: str
+    metal_spacing: float  # 1/Å, with 2π
+    gapped_spacing: float
+    smearing: float  # Ry
+    conv_thr_per_atom: float  # Ry
+    max_force: float  # eV/Å
+    max_stress: float  # GPa
+
+
+# Libraries, metals' spacings and smearings follow aiida-quantumespresso's protocols.
+PROTOCOLS = {
+    "fast": Protocol("efficiency", 0.30, 0.40, 0.0275, 5e-9, 3e-3, 0.1),
+    "balanced": Protocol("efficiency", 0.15, 0.28, 0.02, 1e-9, 1e-3, 0.05),
+    "stringent": Protocol("precision", 0.10, 0.20, 0.0125, 1e-10, 5e-4, 0.02),
+}
+_SURVEY_SPACING = 0.36
+_WIDE_GAP = 2.5  # eV
+_NARROW_SMEARING = {"occupations": "smearing", "smearing": "gaussian", "degauss": 0.005}
+_STARTING_MOMENTS = dict.fromkeys(("Cr", "Mn", "Fe"), 3.0) | {"Co": 2.0, "Ni": 1.0, "Eu": 7.0, "Gd": 7.0}
+_GAP_FORMERS = {*"H He B C N O F Ne Si P S Cl Ar Ge As Se Br Kr Sn Sb Te I Xe Rn".split()}  # noqa: SIM905
+
+Count = Annotated[int, Field(ge=1, le=200)]
+
+
+class Espresso(Calculator):
+    """DFT with Quantum ESPRESSO (PBE, SSSP): minutes to hours, for any element."""
+
+    protocol: Literal["fast", "balanced", "stringent"] = Field("balanced", description="Accuracy against cost")
+    kspacing_per_A: float | None = Field(None, ge=0.02, description="Largest k-point spacing, with 2π")
+    kpoints: tuple[Count, Count, Count] | None = Field(None, description="Mesh of the standard primitive cell")
+    magnetic: bool | None = Field(None, description="Spin-polarise; by default as moments or elements suggest")
+    hubbard_U_eV: dict[Annotated[str, Field(pattern=r"^[A-Z][a-z]?-[1-7][spdf]$")], float] = Field(
+        {}, description="DFT+U, such as {Ni-3d: 6.2}"
+    )
+    parameters: dict[str, Any] = Field({}, description="Any pw.x parameters, such as {ecutwfc: 60}")
+
+    surveys: ClassVar[bool] = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_pw_parameters(cls, given: Any) -> Any:
+        """`ecutwfc: 60` is short for `parameters: {ecutwfc: 60}`."""
+        others = set(given) - set(cls.model_fields) if isinstance(given, dict) else set()
+        loose = {key: given[key] for key in others if key in namelist_by_parameter()}
+        if not loose or not isinstance(given.get("parameters", {}), dict):
+            return given
+        if twice := set(loose) & set(given.get("parameters", {})):
+            raise ValueError(f"the pw.x parameter {twice.pop()} is given twice.")
+        kept = {key: value for key, value in given.items() if key not in loose}
+        return {**kept, "parameters": {**given.get("parameters", {}), **loose}}
+
+    @field_validator("parameters")
+    @classmethod
+    def _check_parameters(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return check_parameters(given)
+
+    @model_validator(mode="after")
+    def _check_conflicts(self) -> "Espresso":
+        if self.kpoints and self.kspacing_per_A:
+            raise ValueError("give kpoints or kspacing_per_A, not both.")
+        if self.magnetic is not None and self.parameters.get("nspin") == (1 if self.magnetic else 2):
+            raise ValueError("magnetic and nspin contradict each other; give only magnetic.")
+        return self
+
+    def check(self, structure: Structure) -> None:
+        if structure.volume < 1e-6:
+            raise InputError("pw.x needs a cell. Put the cluster in a box with vacuum around it.")
+        self._cutoffs(structure)
+        self._moments(structure)
+
+    def prepare(self, elements: set[str]) -> None:
+        program = installation.find_program()
+        files = [find_pseudopotential(element, self._protocol.library).path for element in elements]
+        if program.origin == "cache" or any(installation.cache_prefix() in file.parents for file in files):
+            installation.install()
+        program.version()
+
+    def describe(self, structure: Structure) -> dict[str, Any]:
+        wavefunctions, density = self._cutoffs(structure)
+        described = {"library": f"SSSP {self._protocol.library}", "ecutwfc_Ry": wavefunctions, "ecutrho_Ry": density}
+        spacings = {"kspacing_if_metal_per_A": self._spacing(None), "kspacing_if_gapped_per_A": self._spacing(1.0)}
+        return described | ({} if self.kpoints else spacings) | {"magnetic": any(self._moments(structure))}
+
+    def method(self, structure: Structure, gap: float | None, purpose: Purpose = "standard") -> Method:
+        if self.kpoints and purpose in ("supercell", "defect"):
+            raise CalculationError("kpoints is the primitive cell's mesh. For supercells, give kspacing_per_A.")
+        gap = _credible(gap, structure)
+        # A metal's elastic constants feel the Fermi surface far more than its volume does.
+        denser = 1.4 if purpose == "elastic" and gap is None else 1.0
+        mesh = list(self.kpoints or mesh_for_spacing(structure, self._spacing(gap) / denser))
+        if gap is None:
+            chosen = self._cold_smearing
+        elif gap == 0 or purpose == "defect" or any(self._moments(structure)):
+            chosen = dict(_NARROW_SMEARING)  # fixed occupations would also fix the total moment
+        else:
+            chosen = {"occupations": "fixed"}
+        if purpose == "defect":
+            chosen |= {"mixing_mode": "local-TF", "mixing_beta": 0.4}
+        method = self._method(structure, mesh, chosen, self._protocol.conv_thr_per_atom)
+        return {**method, "find_gap": purpose == "relax"}
+
+    def survey_method(self, structure: Structure) -> Method:
+        mesh = mesh_for_spacing(structure, _SURVEY_SPACING, even=True)
+        return {**self._method(structure, mesh, {**_NARROW_SMEARING, "degauss": 0.01}, 1e-7), "find_gap": True}
+
+    def rough_method(self, method: Method) -> Method | None:
+        mesh = [math.ceil(count / 2) for count in method["kpoints"]]
+        if np.prod(method["kpoints"]) < 100:
+            return None
+        return {**method, "kpoints": mesh, "parameters": {**method["parameters"], "conv_thr": 1e-7}}
+
+    def refined(self, structure: Structure, gap: float | None, knob: str) -> "Espresso":
+        if knob == "cutoff":
+            cutoff, density = self._cutoffs(structure)
+            raised = {"ecutwfc": round(cutoff * 1.2), "ecutrho": round(round(cutoff * 1.2) * density / cutoff)}
+            return self.model_copy(update={"parameters": check_parameters(self.parameters | raised)})
+        if self.kpoints:
+            raise InputError("converge chooses the mesh itself: give kspacing_per_A in place of kpoints.")
+        spacing = finer = self._spacing(_credible(gap, structure))
+        while mesh_for_spacing(structure, finer) == mesh_for_spacing(structure, spacing):
+            finer = round(finer * 0.8, 4)
+        return self.model_copy(update={"kspacing_per_A": finer})
+
+    def tolerances(self) -> tuple[float, float]:
+        return self._protocol.max_force, self._protocol.max_stress
+
+    def strain(self, gap: float | None) -> float:
+        return 0.01 if gap is None else 0.005
+
+    def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
+        gap = 1.0 if _GAP_FORMERS & set(structure.elements) else None
+        mesh = list(self.kpoints or mesh_for_spacing(structure, self._spacing(gap)))
+        n_kpoints = max(1.0, 1.5 * count_irreducible(mesh, n_operations) / n_cells)
+        n_bands = 4 * len(structure) * n_cells * (2 if any(self._moments(structure)) else 1)
+        n_waves = structure.volume * n_cells * self._cutoffs(structure)[0] ** 1.5
+        return 5e-6 * (n_kpoints + 10) * n_bands * n_waves * (1 + n_bands / 200)
+
+    def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:
+        program = installation.find_program()
+        # Ranks beyond the k-points share plane waves, which pays up to a few for each atom.
+        useful = int(count_irreducible(method["kpoints"], 48) * min(2 * len(structure), 32))
+        return {"max_cores": useful if program.is_parallel or program.origin == "executor" else 1, "expensive": True}
+
+    @classmethod
+    def compute(cls, structure: Structure, method: Method, goal: Goal) -> Outcome:
+        return run_espresso(structure, method, goal)
+
+    @property
+    def _protocol(self) -> Protocol:
+        return PROTOCOLS[self.protocol]
+
+    @property
+    def _cold_smearing(self) -> dict[str, Any]:
+        return {"occupations": "smearing", "smearing": "cold", "degauss": self._protocol.smearing}
+
+    def _spacing(self, gap: float | None) -> float:
+        if self.kspacing_per_A or gap is None:
+            return self.kspacing_per_A or self._protocol.metal_spacing
+        # The wider the gap, the smoother the bands.
+        return self._protocol.gapped_spacing * (0.65 if gap == 0 else 1.3 if gap > _WIDE_GAP else 1.0)
+
+    def _pseudopotentials(self, structure: Structure) -> dict[str, Pseudopotential]:
+        return {element: find_pseudopotential(element, self._protocol.library) for element in structure.elements}
+
+    def _cutoffs(self, structure: Structure) -> tuple[float, float]:
+        files = self._pseudopotentials(structure).values()
+        unknown = [file.path.name for file in files if file.cutoffs is None]
+        if unknown and not {"ecutwfc", "ecutrho"} <= set(self.parameters):
+            raise InputError(f"{unknown[0]} is not in SSSP, so give the calculator ecutwfc and ecutrho (Ry).")
+        usual, usual_density = np.max([file.cutoffs or (1, 1) for file in files], axis=0).tolist()
+        cutoff = self.parameters.get("ecutwfc", usual)
+        return cutoff, self.parameters.get("ecutrho", cutoff * usual_density / usual)
+
+    def _moments(self, structure: Structure) -> list[float]:
+        wanted = self.magnetic if "nspin" not in self.parameters else self.parameters["nspin"] == 2
+        if wanted is False:
+            return [0.0] * len(structure)
+        if structure.magmoms is not None and (not wanted or structure.magmoms.any()):
+            return (np.round(structure.magmoms, 2) + 0.0).tolist()
+        return [_STARTING_MOMENTS.get(symbol, 1.0 if wanted else 0.0) for symbol in structure.symbols]
+
+    def _method(self, structure: Structure, mesh: list[int], chosen: dict[str, Any], conv_thr: float) -> Method:
+        self.prepare(set(structure.elements))
+        cutoff, density = self._cutoffs(structure)
+        moments = self._moments(structure)
+        if "occupations" in self.parameters or {"degauss", "smearing"} & set(self.parameters):
+            smeared = self.parameters.get("occupations", "smearing") == "smearing"
+            unsmeared = {key: value for key, value in chosen.items() if key not in self._cold_smearing}
+            chosen = unsmeared | (self._cold_smearing if smeared else {})
+        if any(moments):
+            chosen = {"nspin": 2, "mixing_beta": 0.4} | chosen
+        defaults = {"ecutwfc": cutoff, "ecutrho": density, "conv_thr": conv_thr * len(structure)}
+        return {
+            "calculator": self.name,
+            "version": f"pw.x {installation.find_program().version()}",
+            "library": self._protocol.library,
+            "pseudopotentials": {
+                element: {"file": file.path.name, "md5": file.md5}
+                for element, file in self._pseudopotentials(structure).items()
+            },
+            "kpoints": mesh,
+            "parameters": defaults | chosen | self.parameters,
+            "overridden": sorted(self.parameters),
+            "hubbard_U_eV": self.hubbard_U_eV,
+            # By element where the structure has none of its own, so that one method fits related cells.
+            "moments": None
+            if not any(moments)
+            else "structure"
+            if structure.magmoms is not None and structure.magmoms.any()
+            else dict(zip(structure.symbols, moments, strict=True)),
+        }
+
+
+def _credible(gap: float | None, structure: Structure) -> float | None:
+    """A mesh can miss the small pockets of metals such as Ca, so among metals only a clear gap counts."""
+    return None if gap is None or (gap < 0.5 and not _GAP_FORMERS & set(structure.elements)) else gap

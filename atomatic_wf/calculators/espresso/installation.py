@@ -1,0 +1,156 @@
+"""Where pw.x is and how to start it: the user's own if there is one, else a copy in the user's cache."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from atomatic_wf.calculators import conda
+from atomatic_wf.config import cache_folder, read_section
+from atomatic_wf.errors import InputError
+
+_PACKAGES = ["qe=7.5", "sssp=1.1.2"]
+_PACKAGED_VERSION = "7.5"
+_CORES = "{cores}"
+
+
+class EspressoConfig(BaseModel):
+    """The `[espresso]` table."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    command: str | None = None
+    pseudo_dir: Path | None = None
+    pseudopotentials: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Program:
+    command: tuple[str, ...]  # may hold {cores}
+    origin: str
+    setup: tuple[str, ...] = ()  # shell lines that a cluster needs first
+    environment: dict[str, str] = field(default_factory=dict)
+    launcher_is_optional: bool = False
+
+    @property
+    def is_parallel(self) -> bool:
+        return any(_CORES in word for word in self.command)
+
+    @property
+    def executable(self) -> str:
+        return next((word for word in self.command if "pw" in Path(word).name), self.command[-1])
+
+    def argv(self, cores: int) -> list[str]:
+        if cores == 1 and self.launcher_is_optional:
+            return [self.executable]
+        return [word.replace(_CORES, str(cores)) for word in self.command]
+
+    def version(self) -> str:
+        if self.origin == "cache":
+            return _PACKAGED_VERSION
+        found = shutil.which(self.executable)
+        return _ask_version(self.executable, self.setup, Path(found).stat().st_ctime_ns if found else 0)
+
+
+def cache_prefix() -> Path:
+    return cache_folder() / f"espresso-{_PACKAGED_VERSION}"
+
+
+def install() -> Path:
+    conda.install_packages(_PACKAGES, cache_prefix())
+    return cache_prefix()
+
+
+def ase_setting(key: str) -> str | None:
+    from ase.config import cfg
+
+    return cfg.parser.get("espresso", key, fallback=None)
+
+
+def find_program() -> Program:
+    """Installs nothing: the copy in the cache may still be missing."""
+    from atomatic_wf.engine.profiles import active_profile
+
+    if (profile := active_profile()) and profile.pw_command:
+        return Program(_words(profile.pw_command), "executor", tuple(profile.setup))
+    if command := read_section(EspressoConfig, "espresso").command:
+        return Program(_words(command), "configuration")
+    if command := os.environ.get("ASE_ESPRESSO_COMMAND") or ase_setting("command"):
+        # ASE's older form names the files too, and both fix a number of ranks that the engine must choose.
+        command = re.sub(r"\s+(-in?\b|-inp\b|<).*", "", command)
+        return Program(_words(re.sub(r"(?<=\s)(-np?)\s+\d+", rf"\1 {_CORES}", command)), "ASE's configuration")
+    if found := shutil.which("pw.x"):
+        return _beside_mpirun(Path(found), "PATH")
+    return _beside_mpirun(cache_prefix() / "bin" / "pw.x", "cache")
+
+
+def run_environment(program: Program) -> dict[str, str]:
+    environment = {
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "MKL_NUM_THREADS": "1",
+        **program.environment,
+    }
+    if program.origin != "executor":
+        # The engine shares out the cores. Left to itself, each mpirun would bind to the same first ones.
+        environment |= {
+            "OMPI_MCA_hwloc_base_binding_policy": "none",
+            "PRTE_MCA_hwloc_default_binding_policy": "none",
+            "OMPI_MCA_rmaps_base_oversubscribe": "1",
+            "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+        }
+    if os.geteuid() == 0:
+        environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    return {**os.environ, **environment}
+
+
+def _words(command: str) -> tuple[str, ...]:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"The pw.x command {command!r} cannot be read: {error}.") from None
+    if not words:
+        raise InputError("The configured pw.x command is empty.")
+    return tuple(str(Path(word).expanduser()) if word.startswith("~") else word for word in words)
+
+
+def _beside_mpirun(executable: Path, origin: str) -> Program:
+    # Only the launcher in the same folder is known to belong to the same MPI.
+    launcher = executable.with_name("mpirun")
+    if origin != "cache" and not launcher.exists():
+        return Program((str(executable),), origin)
+    # One machine needs no search for networks, which takes longer than a small calculation.
+    local = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm", "OMPI_MCA_mpi_yield_when_idle": "1"}
+    command = (str(launcher), "-np", _CORES, str(executable))
+    return Program(command, origin, environment=local if origin == "cache" else {}, launcher_is_optional=True)
+
+
+@cache
+def _ask_version(executable: str, setup: tuple[str, ...], stamp: int) -> str:
+    script = "\n".join([*setup, f"exec {shlex.quote(executable)}"])
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            ran = subprocess.run(
+                ["bash", "-lc" if setup else "-c", script],
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=120,
+            )
+        except subprocess.TimeoutExpired:
+            raise InputError(f"{executable} did not answer within two minutes.") from None
+    if banner := re.search(r"Program PWSCF\s+v\.(\S+)", ran.stdout):
+        return banner[1]
+    raise InputError(
+        f"{executable} did not start as pw.x: {(ran.stderr or ran.stdout).strip()[-300:]} "
+        "Correct the pw.x command in the configuration, or remove it to use atomatic's own copy."
+    )

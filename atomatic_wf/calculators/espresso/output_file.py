@@ -1,0 +1,99 @@
+"""Read what pw.x wrote. Numbers come from its XML file, which keeps every digit."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from ase.units import Bohr, Hartree
+
+from atomatic_wf.calculators.base import GPA_PER_EV_A3, Outcome
+from atomatic_wf.calculators.espresso.input_file import held_axes
+from atomatic_wf.errors import CalculationError
+from atomatic_wf.structures.value import Structure
+
+_TOUCHING = 0.02  # eV: bands closer than this neither overlap nor leave a gap
+
+
+class PwOutput:
+    """A complete run. A cut-off or damaged one raises CalculationError."""
+
+    def __init__(self, text: str, xml_file: Path, started_from: Structure) -> None:
+        if "JOB DONE" not in text:
+            raise CalculationError("pw.x stopped before the end of its output")
+        if re.search(r"\bNaN\b", text):
+            raise CalculationError("pw.x printed NaN")
+        try:
+            self._root = ElementTree.parse(xml_file).getroot()
+        except (OSError, ElementTree.ParseError) as error:
+            raise CalculationError(f"pw.x left no readable results file ({error})") from error
+        self._started_from = started_from
+
+    @property
+    def structure(self) -> Structure:
+        cell = self._numbers("atomic_structure/cell/*").reshape(3, 3) * Bohr
+        positions = self._numbers("atomic_structure/atomic_positions/atom").reshape(-1, 3) * Bohr
+        return self._started_from.replace(cell=cell, positions=positions)
+
+    @property
+    def functional(self) -> str:
+        return self._root.findtext("output/dft/functional", "").strip()
+
+    @property
+    def n_bands(self) -> int:
+        return self._bands("eigenvalues").shape[2]
+
+    @property
+    def top_band_is_occupied(self) -> bool:
+        smeared = self._root.findtext("output/band_structure/occupations_kind") != "fixed"
+        return smeared and np.abs(self._bands("occupations")[:, :, -1]).max() > 5e-3
+
+    def outcome(self, structure: Structure) -> Outcome:
+        stress = -self._numbers("stress").reshape(3, 3) * Hartree / Bohr**3 * GPA_PER_EV_A3
+        forces = self._numbers("forces").reshape(-1, 3) * Hartree / Bohr * ~held_axes(structure)
+        sites = "magnetization/Scalar_Site_Magnetic_Moments/*"
+        return Outcome(
+            structure,
+            energy=self._numbers("total_energy/etot")[0] * Hartree,
+            forces=forces,
+            stress=stress[[0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1]],
+            gap=self._gap(),
+            magmoms=self._numbers(sites) if self._is_magnetic and self._has(sites) else None,
+            total_magmom=self._numbers("magnetization/total")[0] if self._is_magnetic else None,
+        )
+
+    @property
+    def _is_magnetic(self) -> bool:
+        return self._root.findtext("output/band_structure/lsda") == "true"
+
+    def _gap(self) -> float | None:
+        """On this mesh, in eV: 0 where bands touch, None where they overlap or no empty one was computed."""
+        bands = self._bands("eigenvalues") * Hartree
+        electrons = self._numbers("band_structure/nelec")[0]
+        moment = self._numbers("magnetization/total")[0] if self._is_magnetic else 0.0
+        filling = np.array([electrons + moment, electrons - moment])[: bands.shape[1]] / 2
+        filled = np.rint(filling).astype(int)
+        if np.abs(filling - filled).max() > 0.05 or filled.max() >= bands.shape[2]:
+            return None
+        top = max(bands[:, spin, :count].max(initial=-np.inf) for spin, count in enumerate(filled))
+        gap = min(bands[:, spin, count].min() for spin, count in enumerate(filled)) - top
+        return None if gap < -_TOUCHING else 0.0 if gap < _TOUCHING else float(gap)
+
+    def _bands(self, quantity: str) -> np.ndarray:
+        """Indexed by k-point, spin and band."""
+        n_kpoints = int(self._numbers("band_structure/nks")[0])
+        return self._numbers(f"band_structure/ks_energies/{quantity}").reshape(n_kpoints, 1 + self._is_magnetic, -1)
+
+    def _has(self, path: str) -> bool:
+        return self._root.find(f"output/{path}") is not None
+
+    def _numbers(self, path: str) -> np.ndarray:
+        words = [word for node in self._root.iterfind(f"output/{path}") for word in (node.text or "").split()]
+        try:
+            # Fortran drops the E from a three-digit exponent.
+            numbers = np.array([float(re.sub(r"(?<=\d)(?=[+-]\d{3}$)", "E", word)) for word in words])
+        except ValueError as error:
+            raise CalculationError(f"pw.x wrote no number for {path}") from error
+        if not numbers.size or not np.isfinite(numbers).all():
+            raise CalculationError(f"pw.x wrote no number for {path}")
+        return numbers

@@ -1,0 +1,73 @@
+"""Pseudopotential files and their cutoffs.
+
+sssp.csv lists SSSP 1.1.2 (PBE) with its recommended cutoffs: Prandini et al., npj Comput. Mater. 4, 72 (2018).
+"""
+
+import csv
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from atomatic_wf.calculators.checksums import checksum
+from atomatic_wf.calculators.espresso.installation import EspressoConfig, ase_setting, cache_prefix
+from atomatic_wf.config import read_section
+from atomatic_wf.errors import InputError
+
+
+@dataclass(frozen=True)
+class Pseudopotential:
+    path: Path
+    cutoffs: tuple[float, float] | None  # Ry, for wavefunctions and density; None outside SSSP
+    sssp_md5: str | None
+
+    @property
+    def md5(self) -> str:
+        return checksum(self.path, "md5")
+
+    @property
+    def valence(self) -> float:
+        text = self.path.read_text(errors="replace")
+        found = re.search(r'z_valence\s*=\s*"\s*([\d.eE+-]+)|([\d.eE+-]+)\s+Z valence', text)
+        if found is None:
+            raise InputError(f"{self.path} is no UPF pseudopotential: it states no valence.")
+        return float(found[1] or found[2])
+
+
+@cache
+def _table() -> dict[tuple[str, str], dict[str, str]]:
+    with Path(__file__).with_name("sssp.csv").open(newline="") as file:
+        return {(row["library"], row["element"]): row for row in csv.DictReader(file)}
+
+
+def find_pseudopotential(element: str, library: str) -> Pseudopotential:
+    """Installs nothing: a file in the cache may still be missing."""
+    config = read_section(EspressoConfig, "espresso")
+    row = _table().get((library, element))
+    name = config.pseudopotentials.get(element) or (row and row["file"])
+    if not name:
+        raise InputError(
+            f"SSSP has no pseudopotential for {element}. "
+            "Name a file under [espresso.pseudopotentials] in the configuration."
+        )
+    path = _locate(name, element, library, config)
+    if row is None or path.name != row["file"]:
+        return Pseudopotential(path, None, None)
+    return Pseudopotential(path, (float(row["ecutwfc_Ry"]), float(row["ecutrho_Ry"])), row["md5"])
+
+
+def _locate(name: str, element: str, library: str, config: EspressoConfig) -> Path:
+    folders = [config.pseudo_dir] if config.pseudo_dir else [os.environ.get("ESPRESSO_PSEUDO"), ase_setting("pseudo_dir")]
+    for folder in (Path(folder).expanduser().absolute() for folder in folders if folder):
+        for path in (folder / name, folder / library / name):
+            if path.is_file():
+                return path
+    if element in config.pseudopotentials and Path(name).is_absolute() and Path(name).is_file():
+        return Path(name)
+    if config.pseudo_dir or element in config.pseudopotentials:
+        raise InputError(
+            f"The pseudopotential {name} for {element} is not in pseudo_dir ({config.pseudo_dir}). "
+            "Put it there, or name another under [espresso.pseudopotentials] in the configuration."
+        )
+    return cache_prefix() / "share" / "sssp" / library / name

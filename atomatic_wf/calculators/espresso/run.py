@@ -1,0 +1,165 @@
+"""Run pw.x until a Goal is met, recovering from its usual failures and recording each attempt."""
+
+import math
+import re
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from atomatic_wf.calculators.base import Goal, Method, Outcome
+from atomatic_wf.calculators.checksums import require_unchanged
+from atomatic_wf.calculators.espresso import installation, recovery
+from atomatic_wf.calculators.espresso.input_file import input_text, starting_moments
+from atomatic_wf.calculators.espresso.mesh import count_irreducible
+from atomatic_wf.calculators.espresso.output_file import PwOutput
+from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
+from atomatic_wf.calculators.volume_search import only_volume_is_free, search_volume
+from atomatic_wf.engine.context import current_attempt
+from atomatic_wf.errors import CalculationError
+from atomatic_wf.structures.symmetry import operations
+from atomatic_wf.structures.value import Structure
+
+_MAX_RESTARTS = 4
+
+
+def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
+    runner = _Runner(structure, method)
+    if only_volume_is_free(structure, goal):
+        outcome = search_volume(runner.single_point, structure, goal)
+    else:
+        outcome = runner.relax(structure, goal)
+    outcome.attempts = runner.attempts
+    outcome.warnings = list(dict.fromkeys(runner.warnings + _magnetic_warnings(outcome, method)))
+    return outcome
+
+
+class _Runner:
+    """One job's runs. A remedy that helped stays in force for the later ones."""
+
+    def __init__(self, structure: Structure, method: Method) -> None:
+        self.method = method
+        self.parameters: dict[str, Any] = dict(method["parameters"])
+        self.attempts: list[dict[str, Any]] = []
+        self.warnings: list[str] = []
+        self.program = installation.find_program()
+        self.files = {element: find_pseudopotential(element, method["library"]) for element in structure.elements}
+        for element, file in self.files.items():
+            require_unchanged(f"The checksum of {file.path}", method["pseudopotentials"][element]["md5"], file.md5)
+            if file.sssp_md5 not in (None, file.md5):
+                self.warnings.append(f"{file.path.name} differs from the SSSP file of that name.")
+        self.valences = {element: file.valence for element, file in self.files.items()}
+        self.filled_bands = math.ceil(sum(self.valences[symbol] for symbol in structure.symbols) / 2)
+        if method["find_gap"] and self.parameters["occupations"] == "fixed" and method["moments"] is None:
+            self.parameters.setdefault("nbnd", self.filled_bands + 1)
+        self.log_tail = ""
+
+    def single_point(self, structure: Structure) -> Outcome:
+        return self._run_with_remedies(structure, Goal())[0].outcome(structure)
+
+    def relax(self, structure: Structure, goal: Goal) -> Outcome:
+        if goal.move == "nothing":
+            return self.single_point(structure)
+        steps = 0
+        for _ in range(_MAX_RESTARTS):
+            output, text = self._run_with_remedies(structure, replace(goal, max_steps=goal.max_steps - steps))
+            steps += len(re.findall(r"number of scf cycles", text)) or 1
+            moved = output.structure
+            structure = structure.replace(positions=moved.positions) if goal.move == "ions" else moved
+            # Only after a converged search does pw.x compute afresh at the final cell, free of the old basis.
+            converged = "bfgs converged" in text and not re.search(recovery.STALLED.pattern, text)
+            outcome = output.outcome(structure) if converged else self.single_point(structure)
+            if goal.is_met(outcome):
+                return outcome
+            if steps >= goal.max_steps:
+                break
+            cause = "force or stress was left at the final geometry" if converged else recovery.STALLED.cause
+            self.attempts[-1] |= {"problem": cause, "remedy": "restart from the last geometry"}
+            current_attempt().log(f"{cause}: restarting from the last geometry")
+        self._fail(str(goal.missed(outcome, steps)))
+
+    def _run_with_remedies(self, structure: Structure, goal: Goal) -> tuple[PwOutput, str]:
+        seen: list[recovery.Failure] = []
+        while True:
+            output, text, problem = self._run(structure, goal)
+            if output is not None and not output.top_band_is_occupied:
+                if output.functional != "PBE" and "input_dft" not in self.parameters:
+                    self.warnings.append(f"The pseudopotentials set the functional to {output.functional}, not PBE.")
+                return output, text
+            failure = recovery.TOO_FEW_BANDS if output is not None else recovery.recognise(text)
+            if failure is None:
+                self._fail(recovery.error_message(text) or problem)
+            if failure is recovery.TOO_FEW_BANDS:
+                had = max(self.filled_bands, output.n_bands if output else 0)
+                remedy: dict[str, Any] = {"nbnd": max(had + 4, round(had * 1.25))}
+            else:
+                remedy = recovery.next_remedy(failure, seen.count(failure), self.parameters, self.method["overridden"])
+            if not remedy or len(seen) == recovery.MAX_REMEDIES:
+                self._fail(f"{failure.cause[0].upper()}{failure.cause[1:]}, in {len(seen) + 1} attempts")
+            seen.append(failure)
+            self._apply(failure, remedy)
+
+    def _apply(self, failure: recovery.Failure, remedy: dict[str, Any]) -> None:
+        changes = ", ".join(f"{key} = {value}" for key, value in remedy.items())
+        self.attempts[-1] |= {"problem": failure.cause, "remedy": changes}
+        self.warnings.append(f"pw.x was run again with {changes} ({failure.cause}); thresholds are unchanged.")
+        current_attempt().log(self.warnings[-1])
+        self.parameters |= remedy
+
+    def _run(self, structure: Structure, goal: Goal) -> tuple[PwOutput | None, str, str]:
+        attempt = current_attempt()
+        name = f"pw{len(self.attempts) + 1}"
+        self.attempts.append({"files": name, "problem": None, "remedy": None})
+        written = input_text(structure, self.method, goal, self.parameters, self.valences)
+        attempt.attach(f"{name}.in", written)
+        with attempt.scratch() as folder:
+            # Links under plain names keep paths, and whatever they contain, out of the input.
+            for element, file in self.files.items():
+                (folder / f"{element}.upf").symlink_to(file.path)
+            (folder / "pw.in").write_text(written)
+            argv = [*self.program.argv(attempt.cores), *self._pools(structure, attempt.cores), "-in", "pw.in"]
+            status = attempt.run(
+                argv, cwd=folder, stdout=folder / "pw.out", env=installation.run_environment(self.program)
+            )
+            text = (folder / "pw.out").read_text(errors="replace")
+            attempt.attach(f"{name}.out", text)
+            self.log_tail = _tail(text)
+            if banner := re.search(r"Program PWSCF\s+v\.(\S+)", text):
+                require_unchanged("pw.x", self.method["version"], f"pw.x {banner[1]}")
+            ran_out_of_steps = status == 3 and goal.move != "nothing"
+            if (status != 0 and not ran_out_of_steps) or "convergence NOT achieved" in text:
+                return None, text, f"pw.x ended with status {status}"
+            try:
+                return PwOutput(text, folder / "out" / "pwscf.save" / "data-file-schema.xml", structure), text, ""
+            except CalculationError as error:
+                return None, text, str(error)
+
+    def _pools(self, structure: Structure, cores: int) -> list[str]:
+        """Ranks that take whole k-points hardly need to talk, so as many as possible do."""
+        if cores == 1 or {"-nk", "-npool", "-npools"} & set(self.program.command):
+            return []
+        n_kpoints = count_irreducible(self.method["kpoints"], 2 * len(operations(structure)))
+        return ["-nk", str(max(n for n in range(1, cores + 1) if cores % n == 0 and n <= n_kpoints))]
+
+    def _fail(self, cause: str) -> NoReturn:
+        raise CalculationError(f"{cause.rstrip('.')}. The end of pw.x's log:\n{self.log_tail}")
+
+
+def _tail(text: str) -> str:
+    """The last lines that say something: not the timing table, nor MPI's notice of the abort."""
+    text = re.split(r"\n\s+init_run\s+:|\n-{60,}\nMPI_ABORT", text)[0]
+    return "\n".join([line.rstrip() for line in text.splitlines() if line.strip(" %")][-10:])
+
+
+def _magnetic_warnings(outcome: Outcome, method: Method) -> list[str]:
+    if outcome.magmoms is None:
+        return []
+    started = starting_moments(outcome.structure, method)
+    kept = np.abs(outcome.magmoms) > 0.05
+    symbols = np.array(outcome.structure.symbols)
+    warnings = []
+    if collapsed := sorted(set(symbols[(np.abs(started) >= 0.3) & ~kept])):
+        warnings.append(f"The magnetic moments on {', '.join(collapsed)} collapsed to zero.")
+    if len(set(np.sign(started * outcome.magmoms)[kept & (np.abs(started) >= 0.3)])) > 1:
+        warnings.append("Some magnetic moments changed sign, so the order is not the one given.")
+    return warnings

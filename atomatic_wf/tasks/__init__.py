@@ -1,0 +1,25 @@
+"""Tasks by name. A new one is a module and a line in _TASKS."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from atomatic_wf.tasks.base import Task
+
+_TASKS = {
+    "structure": "structure:ImportStructure",
+    "relax": "relax:Relax",
+    "eos": "eos.task:Eos",
+    "elastic": "elastic.task:Elastic",
+    "converge": "converge:Converge",
+    "supercell": "edits:Supercell",
+    "substitute": "edits:Substitute",
+    "remove": "edits:Remove",
+    "primitive": "edits:Primitive",
+    "conventional": "edits:Conventional",
+}
+TASK_NAMES = tuple(_TASKS)
+
+
+def task_class(name: str) -> "type[Task]":
+    return resolve_name(f"{__name__}.{_TASKS[name]}")

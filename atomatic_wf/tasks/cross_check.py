@@ -1,0 +1,19 @@
+"""Checks between two finished steps on one structure. Made on reading, so that neither waits for the other."""
+
+from typing import Any
+
+CHECKED_AGAINST = {"eos": "elastic", "elastic": "eos"}
+_TOLERANCE = 0.03
+
+
+def compare(outputs: dict[str, dict[str, Any]]) -> list[str]:
+    """With shape and ions relaxed, the equation of state's bulk modulus is the tensor's Reuss modulus."""
+    eos, elastic = outputs["eos"], outputs["elastic"]
+    comparable = eos["shape"] == "relaxed" and elastic["ions"] == "relaxed" and elastic["stable"]
+    from_eos, from_tensor = eos["bulk_modulus_GPa"], elastic["bulk_modulus_reuss_GPa"]
+    if not comparable or abs(from_tensor / from_eos - 1) <= _TOLERANCE:
+        return []
+    return [
+        f"The bulk modulus is {from_eos:.1f} GPa from the equation of state but {from_tensor:.1f} GPa from the "
+        "elastic tensor (Reuss). They should agree: relax first, narrow the scan, or converge the settings."
+    ]

@@ -1,0 +1,78 @@
+"""Steps that change the atoms without calculating."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from atomatic_wf.structures import edit
+from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.tasks.base import Calculating, Output, Task
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.structure import STRUCTURE_HEADLINE, describe
+
+Triple = tuple[int, int, int]
+
+
+class Edit(Task):
+    calculates: ClassVar[bool] = False
+    needs_relaxed: ClassVar[bool] = False
+    headline: ClassVar[tuple[str, ...]] = STRUCTURE_HEADLINE
+    keeps_crystal: ClassVar[bool] = True
+
+    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+        yield from ()
+        edited = self.preview(material.structure)
+        material = material.with_structure(edited.structure).warned(*edited.warnings)
+        if not self.keeps_crystal:
+            material = material.knowing(relaxed_with=None, cell_is_relaxed=False, survey=None, converged=None)
+        return material, describe(material.structure)
+
+
+class Supercell(Edit):
+    """Repeat the cell."""
+
+    repeat: Triple | tuple[Triple, Triple, Triple] = Field(description="Such as [2, 2, 2], or a 3×3 matrix")
+
+    def preview(self, structure: Structure) -> Imported:
+        return Imported(edit.supercell(structure, self.repeat))
+
+
+class Substitute(Edit):
+    """Put another element on some sites, or on a random fraction of them."""
+
+    element: str = Field(description="The new element")
+    sites: list[int] | None = Field(None, description="Which atoms, counted from 0")
+    fraction: float | None = Field(None, ge=0, le=1, description="Or: this share of the sites")
+    replacing: str | None = Field(None, description="Only sites of this element")
+    seed: int = Field(0, ge=0, description="For the random choice")
+
+    keeps_crystal: ClassVar[bool] = False
+
+    def preview(self, structure: Structure) -> Imported:
+        return edit.substitute(structure, **self.model_dump())
+
+
+class Remove(Edit):
+    """Take atoms out."""
+
+    sites: list[int] | None = Field(None, description="Which atoms, counted from 0")
+    element: str | None = Field(None, description="Or: all of this element")
+
+    keeps_crystal: ClassVar[bool] = False
+
+    def preview(self, structure: Structure) -> Imported:
+        return edit.remove(structure, **self.model_dump())
+
+
+class Primitive(Edit):
+    """The primitive cell."""
+
+    def preview(self, structure: Structure) -> Imported:
+        return edit.primitive(structure)
+
+
+class Conventional(Edit):
+    """The conventional cell."""
+
+    def preview(self, structure: Structure) -> Imported:
+        return edit.conventional(structure)

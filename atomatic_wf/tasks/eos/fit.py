@@ -1,0 +1,58 @@
+"""Fit E(V). At a pressure P the form is fitted to the enthalpy E + PV, whose minimum is the volume at P."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from atomatic_wf.calculators.base import GPA_PER_EV_A3
+
+Form = Literal["birch_murnaghan", "murnaghan", "vinet", "poirier_tarantola"]
+_ASE_NAMES = {"poirier_tarantola": "pouriertarantola", "birch_murnaghan": "birchmurnaghan"}
+
+
+@dataclass(frozen=True)
+class Fit:
+    form: Form
+    pressure: float  # GPa
+    energy: float  # eV, at `volume`
+    volume: float  # Å³
+    modulus: float  # GPa
+    derivative: float
+
+    def energies(self, volumes: np.ndarray) -> np.ndarray:
+        from ase import eos
+
+        form = getattr(eos, _ASE_NAMES.get(self.form, self.form))
+        rise = form(volumes, 0.0, self.modulus / GPA_PER_EV_A3, self.derivative, self.volume)
+        return self.energy + rise - self.pressure * (volumes - self.volume) / GPA_PER_EV_A3
+
+    def pressures(self, volumes: np.ndarray) -> np.ndarray:
+        step = 1e-5 * volumes
+        return (self.energies(volumes - step) - self.energies(volumes + step)) / (2 * step) * GPA_PER_EV_A3
+
+
+def fit_eos(volumes: np.ndarray, energies: np.ndarray, form: Form, pressure: float = 0.0) -> Fit | None:
+    """None if the scan holds no minimum."""
+    enthalpies = energies + pressure * volumes / GPA_PER_EV_A3
+    # Birch–Murnaghan is a cubic in x = V^(−2/3), so it needs no starting values.
+    x = volumes ** (-2 / 3)
+    cubic = np.polynomial.Polynomial.fit(x, enthalpies, 3)
+    flat = [root.real for root in cubic.deriv().roots() if root.imag == 0 and x.min() < root.real < x.max()]
+    x0 = next((root for root in flat if cubic.deriv(2)(root) > 0), None)
+    if x0 is None:
+        return None
+    volume = x0**-1.5
+    modulus = 4 / 9 * x0**3.5 * cubic.deriv(2)(x0) * GPA_PER_EV_A3
+    derivative = 4 + 2 / 3 * x0 * cubic.deriv(3)(x0) / cubic.deriv(2)(x0)
+    values = np.array([cubic(x0) - pressure * volume / GPA_PER_EV_A3, volume, modulus, derivative])
+    if form != "birch_murnaghan":
+        from scipy.optimize import least_squares
+
+        solved = least_squares(
+            lambda trial: Fit(form, pressure, *trial).energies(volumes) - energies, values, method="lm", x_scale="jac"
+        )
+        values = solved.x
+        if not solved.success or not volumes.min() < values[1] < volumes.max():
+            return None
+    return Fit(form, pressure, *values.tolist())
