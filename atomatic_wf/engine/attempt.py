@@ -128,6 +128,7 @@ class _JobRun:
             "metadata": jsanitize(job.metadata, enum_values=True, allow_bson=True),
             "hosts": job.hosts,
             "parents": task.parents,
+            "tolerant": task.planned["tolerant"],
             "reuse_key": self.key,
             "reused_from": origin.id if origin else None,
             "versions": origin.versions if origin else _versions(),

@@ -6,10 +6,10 @@ import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from atomatic_wf.engine.leftovers import clear_attempts
 from atomatic_wf.engine.scheduler import Scheduler
+from atomatic_wf.engine.slurm import Cluster
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.store import FlowRecord, Store, locks
 from atomatic_wf.store.catalog import flow_row, job_rows
@@ -17,9 +17,6 @@ from atomatic_wf.store.events import add_event
 from atomatic_wf.store.graph import Graph
 from atomatic_wf.store.index import Index
 from atomatic_wf.store.replay import replay
-
-if TYPE_CHECKING:
-    from atomatic_wf.engine.slurm import Cluster
 
 CANCEL_REQUEST = "cancel-requested"  # a file, because the coordinator may be on another host
 INDEX_EVERY_SECONDS = 0.25
@@ -51,14 +48,14 @@ def enter_submitters_place(flow: FlowRecord) -> None:
 class _Coordinator:
     def __init__(self, store: Store, flow: FlowRecord) -> None:
         self.store, self.flow = store, flow
+        self.cluster = self._cluster()  # first, so that the replay sees every record that this does
         self.graph: Graph = replay(store, flow, repair=True)
         self.cancel_request: Path = store.flow_folder(flow.id) / CANCEL_REQUEST
         self.indexed_stamp: str | None = None
         self.indexed_at = time.monotonic()
 
     def run(self) -> None:
-        cluster = self._cluster()
-        scheduler = Scheduler(self.store, self.flow, self.graph, cluster)
+        scheduler = Scheduler(self.store, self.flow, self.graph, self.cluster)
         try:
             while not (cancelled := self.cancel_request.exists()) and scheduler.step():
                 if self.graph.changed and time.monotonic() - self.indexed_at > INDEX_EVERY_SECONDS:
@@ -69,19 +66,18 @@ class _Coordinator:
         if cancelled:
             # The index is left to a replay, which also finds what was committed while the workers were ended.
             add_event(self.store, self.flow.id, "cancel", durable=True)
-            if cluster:
+            if self.cluster:
                 with suppress(AtomaticError):  # `cancel` tries again, and has someone to tell
-                    cluster.cancel_all()
+                    self.cluster.cancel_all()
             return
         self._fail_circular_waits()
         self.graph.halt()
         self._index(*self.graph.verdict())
 
-    def _cluster(self) -> "Cluster | None":
+    def _cluster(self) -> Cluster | None:
         if self.flow.executor is None:
             return None
         from atomatic_wf.engine.profiles import load_profile
-        from atomatic_wf.engine.slurm import Cluster
 
         return Cluster(self.store, self.flow.id, load_profile(self.flow.executor))
 

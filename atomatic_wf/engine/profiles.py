@@ -27,7 +27,9 @@ class Profile(BaseModel):
     options: list[Option] = Field([], description="More sbatch options, such as --mem=16G.")
     setup: list[str] = Field([], description="Shell lines that run first, such as module loads.")
     pw_command: str | None = Field(None, description="How to start pw.x in a job, such as 'srun pw.x'.")
-    max_queued: int = Field(20, ge=1, description="Most jobs of one flow that are pending or running.")
+    max_queued: int = Field(
+        20, ge=1, le=500, description="Most jobs of one flow that are pending or running."
+    )
     poll_seconds: float = Field(30, ge=0.1, description="Time between two calls of squeue.")
 
 

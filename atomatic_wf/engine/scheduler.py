@@ -7,25 +7,23 @@ among real calculations only, and a reused result never waits in a queue.
 import time
 from collections import deque
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from atomatic_wf.engine.cores import Slots, core_budget
 from atomatic_wf.engine.messages import Failure, NotStored, Reply, Task
+from atomatic_wf.engine.slurm import Cluster, Lost, News, Started
 from atomatic_wf.engine.workers import Workers
 from atomatic_wf.store import FlowRecord, Store, locks, reuse
 from atomatic_wf.store.events import add_event
 from atomatic_wf.store.graph import Graph, Node, Outcome
 from atomatic_wf.store.replay import find_record
 
-if TYPE_CHECKING:
-    from atomatic_wf.engine.slurm import Cluster
-
 PASSING_SECONDS = 3.0  # a one-core job that is younger than this may well end in a moment
 LONGEST_HOLD_BACK_SECONDS = 6.0
 
 
 class Scheduler:
-    def __init__(self, store: Store, flow: FlowRecord, graph: Graph, cluster: "Cluster | None") -> None:
+    def __init__(self, store: Store, flow: FlowRecord, graph: Graph, cluster: Cluster | None) -> None:
         self.store, self.flow, self.graph, self.cluster = store, flow, graph, cluster
         self.profile: dict[str, Any] | None = cluster.profile.model_dump() if cluster else None
         self.slots = Slots(store, core_budget())
@@ -130,7 +128,7 @@ class Scheduler:
             self.graph.mark_started(node)
             add_event(self.store, self.flow.id, "started", job=node.id, cores=cores)
 
-    def _send_out(self, cluster: "Cluster", node: Node) -> None:
+    def _send_out(self, cluster: Cluster, node: Node) -> None:
         cores = min(node.options.get("max_cores", 1), cluster.profile.cores)
         node.phase = "running"
         key = self.claims[node.id][0] if node.id in self.claims else None
@@ -149,20 +147,27 @@ class Scheduler:
             record := find_record(self.store, node.id, node.planned["index"], True)
         ):
             reply = Outcome.of(record)
-        if node.id in self.claims:
-            locks.release(self.claims.pop(node.id)[1])
+        self._drop_claim(node)
         if isinstance(reply, Outcome):
             self.graph.finish(node, reply)
         else:
             add_event(self.store, self.flow.id, reply.state, durable=True, job=node.id, error=reply.error)
             self.graph.end(node, reply.state, reply.error)
 
-    def _take_news(self, node: Node, news: Reply | None) -> None:
-        if news is None:
+    def _take_news(self, node: Node, news: News) -> None:
+        if isinstance(news, Started):
             self.graph.mark_started(node)
             add_event(self.store, self.flow.id, "started", job=node.id)
+        elif isinstance(news, Lost):
+            self._drop_claim(node)
+            self.graph.put_back(node)
+            self._enqueue(node)
         else:
             self._take_reply(node, news, False)
+
+    def _drop_claim(self, node: Node) -> None:
+        if node.id in self.claims:
+            locks.release(self.claims.pop(node.id)[1])
 
     def _claim(self, node: Node, key: str) -> bool:
         claim = locks.acquire(reuse.claim_path(self.store, key))

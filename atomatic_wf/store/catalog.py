@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from atomatic_wf.store.graph import Graph, Node
 
 QUEUE_NOTES = "queue"  # in a flow's folder: one folder for each job that is with Slurm
+QUEUED_TASK = "task.json"
 
 
 def stamp(store: Store, flow_id: str) -> str:
@@ -51,6 +52,7 @@ def job_rows(graph: "Graph", nodes: Iterable["Node"]) -> list[JobRow]:
             node.calculations_done,
             node.calculations_reused,
             node.core_seconds,
+            " ".join(node.parent_ids),
         )
         for node in nodes
     ]
@@ -111,10 +113,7 @@ def reindex(store: Store, flow_id: str, as_lock_holder: bool = False) -> tuple[F
 
 
 def queued_jobs(store: Store, flow_id: str) -> list[str]:
-    try:
-        return [folder.name for folder in (store.flow_folder(flow_id) / QUEUE_NOTES).iterdir()]
-    except FileNotFoundError:
-        return []
+    return [task.parent.name for task in (store.flow_folder(flow_id) / QUEUE_NOTES).glob(f"*/{QUEUED_TASK}")]
 
 
 def newest_flows(store: Store, limit: int | None = None) -> list[FlowRow]:

@@ -14,6 +14,7 @@ from atomatic_wf.store.values import from_json, leaf_types, to_json, units_of
 
 MOST_GROUP_MEMBERS = 500  # a larger dict is a table of data, and far quicker as JSON
 COMPRESS_FROM_BYTES = 16_384
+BEST_COMPRESSION = 1_100  # deflate cannot do better
 ARRAY_TYPES: dict[type, str] = {float: "f8", int: "i8", bool: "?"}
 SCALAR_TITLES: dict[type, bytes] = {float: b"float", int: b"int", bool: b"np_bool"}
 
@@ -23,6 +24,10 @@ class Json:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+
+class Group(dict[str, Any]):
+    """Marks a dict of our own making that is stored as a group, whatever its size and its keys."""
 
 
 def build_image(members: dict[str, Any]) -> bytes:
@@ -40,7 +45,7 @@ def build_image(members: dict[str, Any]) -> bytes:
 
 
 def read_member(image: bytes, path: str) -> Any:
-    """The value at `path`. Links and data that lead out of the image are refused, as it may be a stranger's."""
+    """The value at `path`. The image may be a stranger's, so links and data that lead out are refused."""
     file = h5f.open_file_image(image)
     try:
         *groups, name = path.encode().split(b"/")
@@ -57,7 +62,7 @@ def _write(parent: Any, name: str, value: Any, units: str | None) -> None:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     kind = type(value)
-    if kind is dict and len(value) <= MOST_GROUP_MEMBERS and all(map(_is_name, value)):
+    if kind is Group or (kind is dict and len(value) <= MOST_GROUP_MEMBERS and all(map(_is_name, value))):
         group = h5g.create(parent, name.encode(), gcpl=_group_options())
         for key, item in value.items():
             _write(group, key, item, units)
@@ -65,6 +70,8 @@ def _write(parent: Any, name: str, value: Any, units: str | None) -> None:
         _write_dataset(parent, name, array, SCALAR_TITLES[kind], units)
     elif kind is list and (array := _as_array(value)) is not None:
         _write_dataset(parent, name, array, b"ndarray", units)
+    elif kind is bytes and value:
+        _write_dataset(parent, name, np.frombuffer(value, "u1"), b"void", None)
     elif kind is str and value and _is_text(value):
         _write_dataset(parent, name, _as_bytes(value), b"unicode", None)
     else:
@@ -74,7 +81,8 @@ def _write(parent: Any, name: str, value: Any, units: str | None) -> None:
 
 
 def _is_name(key: Any) -> bool:
-    return type(key) is str and key.isprintable() and "/" not in key and key not in ("", ".")
+    # In a group with a member TYPE, pyiron would import the class that it names.
+    return type(key) is str and key.isprintable() and "/" not in key and key not in ("", ".", "..", "TYPE")
 
 
 def _is_text(text: str) -> bool:
@@ -101,7 +109,7 @@ def _as_bytes(text: str) -> np.ndarray:
 
 def _write_dataset(parent: Any, name: str, array: np.ndarray, title: bytes, units: str | None) -> None:
     options = _dataset_options()
-    if array.dtype == "u1":
+    if array.dtype == "u1" and array.size >= COMPRESS_FROM_BYTES:
         options = options.copy()
         options.set_chunk((min(array.size, 2**20),))
         options.set_deflate(1)
@@ -167,12 +175,15 @@ def _open(parent: Any, name: bytes) -> Any:
 def _read(parent: Any, name: bytes) -> Any:
     node = _open(parent, name)
     if isinstance(node, h5g.GroupID):
-        names = sorted(node, key=lambda member: node.links.get_info(member).corder)
-        return {member.decode(): _read(node, member) for member in names}
+        order: dict[bytes, int] = {}
+        node.links.iterate(lambda member, info: order.update({member: info.corder}), info=True)
+        return {member.decode(): _read(node, member) for member in sorted(order, key=order.__getitem__)}
     options = node.get_create_plist()
     if options.get_external_count() or options.get_layout() == h5d.VIRTUAL:
         raise ValueError("its data lies in another file")
     array = np.empty(node.shape, node.dtype)
+    if array.nbytes > BEST_COMPRESSION * node.get_storage_size():
+        raise ValueError("it claims more data than it holds")
     node.read(h5s.ALL, h5s.ALL, array)
     attribute = h5a.open(node, b"TITLE")
     title = np.empty(attribute.shape, attribute.dtype)
@@ -182,6 +193,8 @@ def _read(parent: Any, name: bytes) -> Any:
             return from_json(array.tobytes())
         case b"unicode":
             return array.tobytes().decode()
+        case b"void":
+            return array.tobytes()
         case b"ndarray":
             return array.tolist()
     return array.item()

@@ -9,6 +9,7 @@ ID_LENGTH = 12
 SHORTEST_PREFIX = 6
 FLOW_ID = re.compile(r"f[a-z2-7]{11}")
 JOB_ID = re.compile(r"j[a-z2-7]{11}")
+JOB_FILE = re.compile(r"j[a-z2-7]{11}(_[1-9]\d*)?\.h5")
 ID_PREFIX = re.compile(r"[fj][a-z2-7]{5,11}")
 
 

@@ -12,8 +12,8 @@ Value = TypeVar("Value")
 
 SCHEMA = (
     "CREATE TABLE flows (id TEXT PRIMARY KEY, name, created, state, error, stamp)",
-    "CREATE TABLE jobs (id TEXT PRIMARY KEY, flow_id TEXT, position, owner TEXT, is_member, name, state, error,"
-    " total, done, reused, core_seconds) WITHOUT ROWID",
+    "CREATE TABLE jobs (id TEXT PRIMARY KEY, flow_id TEXT, position, owner TEXT, is_member, name, state,"
+    " error, total, done, reused, core_seconds, parents) WITHOUT ROWID",
     "CREATE INDEX jobs_by_flow ON jobs (flow_id, position)",
     "CREATE INDEX jobs_by_owner ON jobs (owner) WHERE owner IS NOT NULL",
     "PRAGMA user_version = 1",
@@ -48,13 +48,14 @@ class JobRow(NamedTuple):
     done: int
     reused: int
     core_seconds: float
+    parents: str  # IDs, with spaces between them
 
 
 class Index:
     """Each call has a connection of its own, so that none is shared with a thread or inherited by a fork."""
 
     def __init__(self, store: Store) -> None:
-        self.path = store.index_folder / "states-1.sqlite"
+        self.path = store.index_folder / "states.sqlite"
 
     def flows(self) -> dict[str, FlowRow]:
         rows = self._read(lambda database: database.execute("SELECT * FROM flows").fetchall())
@@ -99,6 +100,18 @@ class Index:
 
         return self._write(write)
 
+    def tidy(self, keep: Callable[[], Collection[str]]) -> None:
+        """Drop the rows of flows that are gone, or the whole index if it is unsound."""
+
+        def write(database: sqlite3.Connection) -> bool:
+            kept = [json.dumps(list(keep()))]
+            database.execute("DELETE FROM flows WHERE id NOT IN (SELECT value FROM json_each(?))", kept)
+            database.execute("DELETE FROM jobs WHERE flow_id NOT IN (SELECT value FROM json_each(?))", kept)
+            return database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+        if self.path.exists() and not self._write(write):
+            self.discard()
+
     def discard(self) -> None:
         with suppress(OSError):
             self.path.unlink(missing_ok=True)
@@ -139,5 +152,5 @@ class Index:
 
 def _put(database: sqlite3.Connection, flow: FlowRow, jobs: Iterable[JobRow]) -> bool:
     database.execute("REPLACE INTO flows VALUES (?, ?, ?, ?, ?, ?)", flow)
-    database.executemany("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", jobs)
+    database.executemany("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", jobs)
     return True

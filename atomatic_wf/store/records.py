@@ -1,11 +1,11 @@
 """The two kinds of record: what a flow was asked to do, and what one job did."""
 
-import base64
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.errors import StoreError
+from atomatic_wf.store.ids import JOB_ID
 from atomatic_wf.store.sealed import FORMAT_VERSION, DamagedRecordError, seal, unseal
 from atomatic_wf.store.values import defuse
 
@@ -14,18 +14,36 @@ if TYPE_CHECKING:
 
 PYIRON_TYPE = "<class 'atomatic_wf.store.pyiron_job.AtomaticJob'>"
 
+TEXT_OR_NONE = (str, type(None))
+NUMBER = (int, float)
+HEADER_TYPES: dict[str, dict[str, Any]] = {
+    "flow": {"id": str, "name": str, "created": str, "executor": TEXT_OR_NONE, "reuse": bool},
+    "job": {
+        **dict.fromkeys(["id", "flow_id", "uuid", "name", "started", "completed_at"], str),
+        **dict.fromkeys(["reuse_key", "reused_from"], TEXT_OR_NONE),
+        **dict.fromkeys(["seconds", "core_seconds"], NUMBER),
+        **{
+            "index": int,
+            "tolerant": bool,
+            "metadata": dict,
+            "versions": dict,
+            "parents": list,
+            "parts": list,
+        },
+    },
+}
+
 
 def flow_content(header: dict[str, Any], info: dict, files: dict[str, bytes], plan: list[dict]) -> bytes:
     from atomatic_wf.store.hdf import Json, build_image
 
-    encoded = {name: base64.b64encode(data).decode() for name, data in files.items()}
-    members = {"record": Json(header), "info": Json(info), "files": Json(encoded), "plan": Json(plan)}
+    members = {"record": Json(header), "info": Json(info), "files": dict(files), "plan": Json(plan)}
     return seal("flow", build_image(members))
 
 
 def job_content(name: str, header: dict[str, Any], parts: dict[str, Any], response: dict[str, Any]) -> bytes:
     """`parts` holds `output`, and `input` and `files` if there are any."""
-    from atomatic_wf.store.hdf import Json, build_image
+    from atomatic_wf.store.hdf import Group, Json, build_image
 
     members = {
         "TYPE": PYIRON_TYPE,
@@ -35,7 +53,7 @@ def job_content(name: str, header: dict[str, Any], parts: dict[str, Any], respon
         **parts,
         **({"response": Json(response)} if response else {}),
     }
-    return seal("job", build_image({name: members}))
+    return seal("job", build_image({name: Group(members)}))
 
 
 class _Record:
@@ -51,6 +69,11 @@ class _Record:
             raise StoreError(f"{path} cannot be read: {error.strerror}.") from error
         self._image = unseal(kind, content, path)
         self.header: dict[str, Any] = self._read("record")
+        fields = HEADER_TYPES[kind].items()
+        if not isinstance(self.header, dict) or not all(
+            isinstance(self.header.get(k, ...), t) for k, t in fields
+        ):
+            raise DamagedRecordError(f"{path} is damaged: its header is not that of a {kind} record.")
 
     def _read(self, name: str) -> Any:
         from atomatic_wf.store.hdf import read_member
@@ -80,11 +103,23 @@ class FlowRecord(_Record):
 
     @cached_property
     def files(self) -> dict[str, bytes]:
-        return {name: base64.b64decode(text) for name, text in self._read("files").items()}
+        return self._read("files")
 
     def plan(self) -> list[dict[str, Any]]:
         """The jobs as they were submitted, in the form that `engine.plans` gives them."""
         return self._read("plan")
+
+    def check(self) -> None:
+        """Raise unless every part can be read."""
+        if not isinstance(self.info, dict) or not all(
+            isinstance(data, bytes) for data in self.files.values()
+        ):
+            raise DamagedRecordError(f"{self.path} is damaged: a part is of the wrong kind.")
+
+    def rewritten(self) -> bytes:
+        """A file with the same values, and nothing else."""
+        self.check()
+        return flow_content(self.header, self._read("info"), self.files, self.plan())
 
 
 class JobRecord(_Record):
@@ -126,6 +161,24 @@ class JobRecord(_Record):
     def response(self) -> dict[str, Any]:
         """What the job asked of its flow: `new_jobs`, `stop_children`, `stop_jobflow`, `stored_data`."""
         return self._optional("response")
+
+    def check(self) -> None:
+        """Raise unless every part can be read."""
+        links = [*self.parents, self.reused_from or self.id]
+        is_sound = all(isinstance(link, str) and JOB_ID.fullmatch(link) for link in links)
+        is_sound &= all(isinstance(self._optional(name), dict) for name in ("input", "response"))
+        is_sound &= all(isinstance(text, str) for text in self._optional("files").values())
+        self._read("output")
+        if not is_sound:
+            raise DamagedRecordError(f"{self.path} is damaged: a part is of the wrong kind.")
+
+    def rewritten(self) -> bytes:
+        """A file with the same values, and nothing else."""
+        self.check()
+        parts = {
+            name: self._read(name) for name in ("output", "input", "files") if name in self.header["parts"]
+        }
+        return job_content(self.path.stem, self.header, parts, self.response)
 
     def _optional(self, name: str) -> dict[str, Any]:
         return self._read(name) if name in self.header["parts"] else {}

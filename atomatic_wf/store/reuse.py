@@ -54,7 +54,7 @@ def offer(store: Store, key: str, job_id: str, durable: bool = False) -> None:
     if job_id in _offers(store, key):
         return
     # A project that is read-only or full must still be readable, and the next replay offers the job again.
-    with suppress(OSError), open(locks.open_lock(claim_path(store, key)), "ab") as file:
+    with suppress(OSError), os.fdopen(locks.open_lock(claim_path(store, key)), "ab") as file:
         file.write(f"\n{job_id}".encode())
         if durable:
             file.flush()

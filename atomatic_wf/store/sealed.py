@@ -34,7 +34,7 @@ def unseal(kind: str, content: bytes, source: object) -> bytes:
     """The HDF5 image within a sealed file. `source` names the file in errors."""
     match = SEAL.fullmatch(content[:SEAL_BYTES])
     if not match or match[1].decode() != kind:
-        raise DamagedRecordError(f"{source} is damaged: it does not begin like a {kind} record.")
+        raise DamagedRecordError(f"{source} is damaged: it does not begin like an atomatic {kind} file.")
     if int(match[2]) > FORMAT_VERSION:
         raise NewerFormatError(f"{source} has format {int(match[2])}. Update atomatic to read it.")
     image = content[SEAL_BYTES:]
@@ -48,7 +48,7 @@ def write_once(path: Path, content: bytes, staging: Path) -> bool:
     temporary = staging / f"{os.urandom(8).hex()}.part"
     try:
         try:
-            with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:
+            with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())

@@ -77,6 +77,11 @@ def _untag(value: dict[str, Any]) -> Any:
     return value
 
 
+def strict_json(value: Any) -> Any:
+    """The value as any JSON parser takes it: NaN becomes null."""
+    return json.loads(to_json(value), parse_constant=lambda _: None)
+
+
 def defuse(value: Any) -> Any:
     """Someone else's value, made safe to hand to jobflow, which imports any `@module` that it meets."""
     if isinstance(value, dict):

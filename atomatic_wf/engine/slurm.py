@@ -1,0 +1,220 @@
+"""A flow's jobs that are with Slurm. All that is assumed is a shared file system.
+
+Each has a folder under `queue/`, made before `sbatch` is called and removed once its fate is recorded. A new
+coordinator therefore finds, and adopts, whatever a dead one left in the queue.
+"""
+
+import json
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from atomatic_wf.engine.context import append_log, read_tail
+from atomatic_wf.engine.leftovers import remove_attempt
+from atomatic_wf.engine.messages import Failure, Task
+from atomatic_wf.engine.slurm_commands import (
+    SLURM_LOG,
+    QueueEntry,
+    SlurmError,
+    cancel_job,
+    read_queue,
+    submit_job,
+)
+from atomatic_wf.store import Store
+from atomatic_wf.store.catalog import QUEUE_NOTES, QUEUED_TASK, queued_jobs
+from atomatic_wf.store.events import add_event
+from atomatic_wf.store.graph import Outcome
+from atomatic_wf.store.replay import find_record
+from atomatic_wf.store.sealed import FORMAT_VERSION
+from atomatic_wf.store.values import from_json, to_json
+
+if TYPE_CHECKING:
+    from atomatic_wf.engine.profiles import Profile
+    from atomatic_wf.engine.states import JobStatus
+
+FAILURE_FILE = "failure.json"
+LOOK_EVERY_SECONDS = 0.5
+CANCEL_PATIENCE_SECONDS = 90
+
+
+class Started:
+    """The job has left the queue for a node."""
+
+
+class Lost:
+    """An adopted job had ended with no record. A resume is a request to try such jobs again."""
+
+
+News = Outcome | Failure | Started | Lost
+
+
+@dataclass
+class _Sent:
+    index: int
+    reuse_key: str | None
+    number: int | None = None  # Slurm's; for an adopted job it is found by name
+    has_started: bool = False
+    was_gone: bool = False
+
+
+class Cluster:
+    def __init__(self, store: Store, flow_id: str, profile: "Profile") -> None:
+        self.store, self.flow_id, self.profile = store, flow_id, profile
+        self.folder = store.flow_folder(flow_id) / QUEUE_NOTES
+        self.sent: dict[str, _Sent] = {}
+        self.refused: list[tuple[str, News]] = []
+        self.next_look = self.next_poll = 0.0
+        self.last_complaint = ""
+        self.orphans = self._find_orphans()
+
+    def has_room(self) -> bool:
+        return len(self.sent) < self.profile.max_queued
+
+    def is_busy(self) -> bool:
+        return bool(self.sent or self.refused)
+
+    def adopt(self, job_id: str) -> bool:
+        if job_id in self.orphans:
+            self.sent[job_id] = self.orphans.pop(job_id)
+        return job_id in self.sent
+
+    def reuse_key(self, job_id: str) -> str | None:
+        return self.sent[job_id].reuse_key
+
+    def submit(self, task: Task, reuse_key: str | None) -> None:
+        folder = self.folder / task.job_id
+        try:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True, exist_ok=True)
+            note = {"format": FORMAT_VERSION, "reuse_key": reuse_key, "task": vars(task)}
+            (folder / QUEUED_TASK).write_text(to_json(note))
+            number = submit_job(folder, task.job_id, task.cores, self.profile)
+        except (SlurmError, OSError) as error:
+            self._forget(task.job_id)
+            self.refused.append((task.job_id, Failure("failed", f"It could not be queued: {error}")))
+            return
+        self.sent[task.job_id] = _Sent(task.planned["index"], reuse_key, number)
+        add_event(self.store, self.flow_id, "queued", job=task.job_id, slurm_job=number, cores=task.cores)
+
+    def news(self) -> list[tuple[str, News]]:
+        news, self.refused = self.refused, []
+        if not self.sent or time.monotonic() < self.next_look:
+            return news
+        self.next_look = time.monotonic() + min(LOOK_EVERY_SECONDS, self.profile.poll_seconds)
+        # The queue is read first: a job that had ended by then has written all that it ever will.
+        queue = self._poll()
+        for job_id, sent in list(self.sent.items()):
+            if not sent.has_started and sent.number and (self.folder / job_id / SLURM_LOG).exists():
+                sent.has_started = True
+                news.append((job_id, Started()))
+            record = find_record(self.store, job_id, sent.index, repair=True)
+            fate = (
+                Outcome.of(record) if record else None if queue is None else self._fate(job_id, sent, queue)
+            )
+            if fate:
+                self._forget(job_id)
+                news.append((job_id, fate))
+        return news
+
+    def cancel_all(self) -> None:
+        """Return once they have left the queue. If Slurm cannot be reached, the folders stay for another try."""
+        names, deadline = queued_jobs(self.store, self.flow_id), time.monotonic() + CANCEL_PATIENCE_SECONDS
+        cancelled = set()
+        while names and (live := {entry.number for entry in read_queue(names) if not entry.has_ended}):
+            if time.monotonic() > deadline:
+                raise SlurmError(f"Slurm has not ended job {min(live)} yet. Try again in a while.")
+            for number in live - cancelled:
+                cancel_job(number)
+            cancelled |= live
+            time.sleep(0.5)
+        for job_id in names:
+            self._forget(job_id)
+
+    def _find_orphans(self) -> dict[str, _Sent]:
+        orphans = {}
+        for job_id in queued_jobs(self.store, self.flow_id):
+            with suppress(ValueError):  # a note that was cut short never reached sbatch
+                task, reuse_key = read_task(self.folder / job_id)
+                if not find_record(self.store, job_id, task.planned["index"], repair=True):
+                    orphans[job_id] = _Sent(task.planned["index"], reuse_key)
+            if job_id not in orphans:
+                self._forget(job_id)
+        return orphans
+
+    def _poll(self) -> list[QueueEntry] | None:
+        if time.monotonic() < self.next_poll:
+            return None
+        try:
+            queue, self.last_complaint = read_queue(self.sent), ""
+        except SlurmError as error:
+            # No answer says nothing about the jobs, and their records still arrive.
+            if str(error) != self.last_complaint:
+                add_event(
+                    self.store, self.flow_id, "warning", error=f"{error} Its jobs count as still queued."
+                )
+            queue, self.last_complaint = None, str(error)
+        self.next_poll = time.monotonic() + self.profile.poll_seconds
+        return queue
+
+    def _fate(self, job_id: str, sent: _Sent, queue: list[QueueEntry]) -> Failure | Lost | None:
+        """How a job with no record ended, or None if it has not."""
+        if sent.number is None:
+            sent.number = next((e.number for e in queue if e.name == job_id and not e.has_ended), None)
+            if sent.number is None:
+                return Lost()
+            add_event(self.store, self.flow_id, "adopted", job=job_id, slurm_job=sent.number)
+        entry = next((entry for entry in queue if entry.number == sent.number), None)
+        if entry and not entry.has_ended:
+            sent.was_gone = False
+            return None
+        if not sent.was_gone:  # one more round, because a shared file system shows new files late
+            sent.was_gone = True
+            return None
+        return _explain(self.folder / job_id, sent.number, entry.state if entry else None)
+
+    def _forget(self, job_id: str) -> None:
+        folder, log_path = self.folder / job_id, self.store.log_path(self.flow_id, job_id)
+        self.sent.pop(job_id, None)
+        remove_attempt(folder / "attempt", log_path)
+        if output := read_tail(folder / SLURM_LOG):
+            append_log(log_path, f"--- end of Slurm's output ---\n{output}")
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def read_task(folder: Path) -> tuple[Task, str | None]:
+    note = from_json((folder / QUEUED_TASK).read_text())
+    return Task(**note["task"]), note["reuse_key"]
+
+
+def _explain(folder: Path, number: int, state: str | None) -> Failure:
+    """Slurm's own verdict comes first, since a program that it killed reports only the symptom."""
+    output = read_tail(folder / SLURM_LOG, 5)
+    if state == "to" or (state is None and "DUE TO TIME LIMIT" in output):
+        return Failure(
+            "failed", f"Slurm job {number} reached its time limit. Raise the executor's 'time' and resume."
+        )
+    if state == "ca" or (state is None and "CANCELLED" in output):
+        return Failure("cancelled", f"Slurm job {number} was cancelled from outside, as by scancel.")
+    if state == "oom":
+        return Failure(
+            "failed", f"Slurm job {number} ran out of memory. Add --mem to the executor's 'options'."
+        )
+    with suppress(OSError, ValueError):
+        return Failure(**json.loads((folder / FAILURE_FILE).read_text()))
+    said = f" It said: {' '.join(output.split())[-500:]}" if output else ""
+    how = f"Slurm job {number} ended with no result ({f'state {state.upper()}' if state else 'no longer known'})."
+    return Failure("failed" if state == "f" else "interrupted", how + said)
+
+
+def correct_states(store: Store, flow_id: str, jobs: list["JobStatus"]) -> None:
+    """A flow whose coordinator died is interrupted, but its jobs in the queue are alive."""
+    try:
+        live = {e.name: e.state for e in read_queue(queued_jobs(store, flow_id)) if not e.has_ended}
+    except SlurmError:
+        return
+    for job in jobs:
+        if job.state in ("interrupted", "waiting") and not live.keys().isdisjoint([job.id, *job.members]):
+            job.state = "waiting" if live.get(job.id) == "pending" else "running"

@@ -1,0 +1,136 @@
+"""Flows with all their ancestors as one HDF5 file, to be read into another project under the same IDs.
+
+An archive is a stranger's word. Its records are decoded and written afresh, so that they hold nothing that
+makes pyiron or jobflow import code. Its flows never run, and its results never answer for a calculation.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from atomatic_wf.errors import InputError, StoreError
+from atomatic_wf.store import catalog
+from atomatic_wf.store.events import events_path
+from atomatic_wf.store.hdf import Group, build_image, read_member
+from atomatic_wf.store.ids import FLOW_ID, JOB_FILE, JOB_ID, job_id
+from atomatic_wf.store.records import FlowRecord, JobRecord
+from atomatic_wf.store.sealed import make_folder, seal, unseal, write_once
+from atomatic_wf.store.store import Store
+
+MALFORMED = (StoreError, OSError, KeyError, IndexError, TypeError, ValueError, AttributeError, RuntimeError)
+
+
+def export_archive(store: Store, ids: Iterable[str], path: Path) -> list[str]:
+    """Write the flows of `ids`, and every flow that they start from or reuse. Returns the flows' IDs."""
+    full_ids = [store.resolve(text) for text in ids]
+    pending = [name if name.startswith("f") else store.flow_of(name) for name in full_ids]
+    flows = Group()
+    while pending:
+        if (flow_id := pending.pop(0)) not in flows:
+            flows[flow_id], ancestors = _pack_flow(store, flow_id)
+            pending += sorted(ancestors)
+    path = Path(path)
+    partial = path.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        partial.write_bytes(seal("archive", build_image({"flows": flows})))
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise StoreError(f"{path} could not be written: {error.strerror}.") from error
+    return list(flows)
+
+
+def _pack_flow(store: Store, flow_id: str) -> tuple[Group, set[str]]:
+    record = store.flow(flow_id).path.read_bytes()
+    events = events_path(store, flow_id)
+    packed = Group(record=record, events=events.read_bytes() if events.exists() else b"")
+    jobs, logs, ancestors = Group(), Group(), set()
+    rows = catalog.look_up(store, flow_id, None)[1]
+    pending = [name for row in rows for name in (row.id, *row.parents.split())]
+    own, seen = {row.id for row in rows}, set()
+    while pending:
+        if (name := pending.pop()) in seen:
+            continue
+        seen.add(name)
+        for path in store.job_paths(name):
+            job = JobRecord(store, path, content := path.read_bytes())
+            if job.flow_id != flow_id:
+                ancestors.add(job.flow_id)
+                break
+            jobs[path.name] = content
+            pending += [*job.parents, *filter(None, [job.reused_from])]
+        if name in own and (log := store.log_path(flow_id, name)).exists():
+            logs[name] = log.read_bytes()
+    packed.update(jobs=jobs, logs=logs)
+    return packed, ancestors
+
+
+def import_archive(store: Store, path: Path) -> list[str]:
+    """Returns the IDs of the archive's flows. Those that the project itself ran are left as they are."""
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    try:
+        flows = read_member(unseal("archive", content, "It"), "flows")
+        with tempfile.TemporaryDirectory() as folder:  # a trial, so that a bad archive leaves nothing behind
+            trial = Store(Path(folder))
+            files = {name: _unpack_flow(trial, name, packed) for name, packed in flows.items()}
+            for flow_id in files:
+                _try_out(trial, flow_id, files[flow_id])
+            headers = {flow_id: trial.flow(flow_id).header for flow_id in files}
+    except MALFORMED as error:
+        raise InputError(f"{path} is not a sound atomatic archive. {error}") from error
+    present = [flow_id for flow_id in files if store.flow_path(flow_id).exists()]
+    for flow_id in present:
+        if store.flow(flow_id).header != headers[flow_id]:
+            raise InputError(f"{path} holds another flow than the project's under the ID {flow_id}.")
+    for flow_id in reversed(files):  # ancestors first
+        if flow_id not in present or store.is_imported(flow_id):
+            _commit(store, flow_id, files[flow_id])
+    return list(files)
+
+
+def _unpack_flow(trial: Store, flow_id: str, packed: dict[str, Any]) -> dict[Path, bytes]:
+    """The flow's files, by their paths within a project. Its own record, the commit point, comes last."""
+    if not FLOW_ID.fullmatch(flow_id) or not all(map(JOB_ID.fullmatch, packed["logs"])):
+        raise ValueError("It holds an ID of the wrong form.")
+    files = {trial.flow_folder(flow_id) / "imported": b""}
+    for name, content in packed["jobs"].items():
+        if not JOB_FILE.fullmatch(name):
+            raise ValueError("It holds a file name of the wrong form.")
+        job = JobRecord(trial, trial.jobs_folder / name, content)
+        if not (job.flow_id == flow_id and name[:12] == job.id == job_id(flow_id, job.uuid)):
+            raise ValueError(f"{name} does not belong to flow {flow_id}.")
+        files[job.path] = job.rewritten()
+    files |= {trial.log_path(flow_id, name): log for name, log in packed["logs"].items()}
+    files[events_path(trial, flow_id)] = packed["events"]
+    files[trial.flow_path(flow_id)] = FlowRecord(
+        trial, trial.flow_path(flow_id), packed["record"]
+    ).rewritten()
+    return {path.relative_to(trial.root): content for path, content in files.items()}
+
+
+def _try_out(trial: Store, flow_id: str, files: dict[Path, bytes]) -> None:
+    for path, content in files.items():
+        (trial.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (trial.root / path).write_bytes(content)
+    for job in catalog.reindex(trial, flow_id)[1]:
+        if not all(map(JOB_ID.fullmatch, job.parents.split())):
+            raise ValueError(f"Job {job.id} has a parent of the wrong form.")
+
+
+def _commit(store: Store, flow_id: str, files: dict[Path, bytes]) -> None:
+    store.prepare(flow_id)
+    for relative, content in files.items():
+        path = store.root / relative
+        make_folder(path.parent)
+        is_longer_diary = (
+            path.suffix in (".jsonl", ".log") and path.exists() and path.stat().st_size < len(content)
+        )
+        if is_longer_diary:  # the flow was exported again after it had gone on
+            path.unlink()
+        write_once(path, content, store.work_folder(flow_id))
+    catalog.reindex(store, flow_id)

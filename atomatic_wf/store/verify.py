@@ -1,0 +1,67 @@
+"""Checks every record's checksum and links, and rebuilds the index from the files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from atomatic_wf.errors import StoreError
+from atomatic_wf.store.catalog import reindex, stamp
+from atomatic_wf.store.ids import JOB_FILE, job_id
+from atomatic_wf.store.index import Index
+from atomatic_wf.store.store import Store
+
+
+def verify(store: Store) -> dict[str, Any]:
+    """Changes no record. `atomatic resume` computes damaged and missing ones again."""
+    # Listed before the flows, so that a flow submitted meanwhile leaves no record without its flow.
+    paths = sorted(path for path in store.jobs_folder.glob("*.h5") if JOB_FILE.fullmatch(path.name))
+    flow_ids = store.flow_ids()
+    index = Index(store)
+    before = index.flows()
+    index.tidy(keep=store.flow_ids)
+    problems: list[str] = []
+    states: dict[str, str] = {}
+    for flow_id in flow_ids:
+        try:
+            store.flow(flow_id).check()
+            flow, jobs = reindex(store, flow_id)
+        except StoreError as error:
+            problems.append(str(error))
+            continue
+        states |= {job.id: job.state for job in jobs}
+        was = before.get(flow_id)
+        if (
+            was
+            and was.state == "finished"
+            and was.stamp == stamp(store, flow_id)
+            and flow.state == "interrupted"
+        ):
+            problems.append(
+                f"Flow {flow_id} had finished, but has lost a record. `atomatic resume` restores it."
+            )
+    known_flows = set(flow_ids)
+    for path in paths:
+        try:
+            problems += _broken_links(store, path, known_flows, states)
+        except StoreError as error:
+            problems.append(str(error))
+    jobs_found = len({path.name[:12] for path in paths})
+    problems = list(dict.fromkeys(problems))
+    return {"ok": not problems, "flows": len(flow_ids), "jobs": jobs_found, "problems": problems}
+
+
+def _broken_links(store: Store, path: Path, flow_ids: set[str], states: dict[str, str]) -> Iterator[str]:
+    if not (record := store.read_job(path)):
+        return
+    record.check()
+    if not path.name.startswith(record.id) or record.id != job_id(record.flow_id, record.uuid):
+        yield f"{path} is not the record of the job that it is named after."
+    if record.flow_id not in flow_ids:
+        yield f"Flow {record.flow_id} has job records, but no record of its own."
+    if record.reused_from and not store.job_paths(record.reused_from):
+        yield f"Job {record.id} reuses job {record.reused_from}, whose record is missing."
+    for parent in record.parents:
+        # A job that accepts missing inputs may follow one that gave none.
+        may_lack_record = record.header["tolerant"] and states.get(parent) != "finished"
+        if not may_lack_record and not store.job_path(parent).exists() and not store.job_paths(parent):
+            yield f"Job {record.id} starts from job {parent}, whose record is missing."
