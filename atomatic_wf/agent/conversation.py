@@ -1,0 +1,100 @@
+"""Runs the turns of one thread: approvals, progress, and carrying on after a kill."""
+
+import re
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from deepagents import create_deep_agent
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command
+
+from atomatic_wf.agent.graph import Location, config_for
+from atomatic_wf.agent.history import Turn, split_turns
+from atomatic_wf.agent.reading import check_length
+from atomatic_wf.agent.reports import clip, rows_of
+from atomatic_wf.agent.threads import open_checkpoints
+from atomatic_wf.agent.toolbox import UNDER_WAY, Toolbox
+
+_CARRY_ON = re.compile(r"\W*(continue|resume|go on|carry on|go ahead|retry|try again|yes)\W*", re.IGNORECASE)
+
+
+@dataclass
+class Outcome:
+    answer: str
+    turn: Turn
+    declined: bool
+
+    @property
+    def exit_status(self) -> int:
+        awaited = {
+            report["flow_id"]: report["state"] for report in self.turn.reports if report.get("awaited")
+        }
+        if self.declined:
+            return 2
+        return 1 if any(state not in ("finished", *UNDER_WAY) for state in awaited.values()) else 0
+
+
+class Conversation:
+    def __init__(self, toolbox: Toolbox, thread: str | None = None, skills: Location | None = None) -> None:
+        config = config_for(toolbox, skills)
+        checkpoints = open_checkpoints(toolbox.project.path)
+        self.toolbox = toolbox
+        self.thread_id = checkpoints.find(thread) if thread else f"t{uuid.uuid4().hex[:11]}"
+        self._graph = create_deep_agent(**config, checkpointer=checkpoints)
+
+    @property
+    def _config(self) -> RunnableConfig:
+        return {"configurable": {"thread_id": self.thread_id}}
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        return self._graph.get_state(self._config).values.get("messages", [])
+
+    def ask(self, request: str, approve: Callable[[str, str], bool]) -> Outcome:
+        """One turn. `approve(reason, plan)` may raise, which leaves the turn waiting in the thread."""
+        check_length(request)
+        state = self._graph.get_state(self._config)
+        asked = [m.text for m in state.values.get("messages", []) if isinstance(m, HumanMessage)]
+        # Replaying the turn that was cut off gives its flow back; starting it anew would submit a second.
+        carries_on = state.next and (asked[-1:] == [request] or _CARRY_ON.fullmatch(request))
+        step: Any = None if carries_on else {"messages": [HumanMessage(request, id=uuid.uuid4().hex)]}
+        while True:
+            for update in self._graph.stream(step, self._config, stream_mode="updates", durability="sync"):
+                self._show(update)
+            state = self._graph.get_state(self._config)
+            if not state.interrupts:
+                return _outcome(split_turns(state.values["messages"]))
+            step = Command(resume={pending.id: approve(**pending.value) for pending in state.interrupts})
+
+    def _show(self, update: dict[str, Any]) -> None:
+        for node in ("model", "tools"):
+            for message in (update.get(node) or {}).get("messages", []):
+                for line in describe_step(message):
+                    self.toolbox.progress(line)
+
+
+def describe_step(message: BaseMessage) -> list[str]:
+    if isinstance(message, ToolMessage) and message.status == "error":
+        return [f"  refused: {clip((message.artifact or {}).get('error', message.text), 200)}"]
+    calls = message.tool_calls if isinstance(message, AIMessage) else []
+    return [f"→ {call['name']} {clip(_brief(call['args']), 100)}".rstrip() for call in calls]
+
+
+def _brief(arguments: dict[str, Any]) -> str:
+    document = arguments.get("document")
+    if isinstance(document, dict) and isinstance(document.get("steps"), list):
+        return ", ".join(str(step.get("task")) for step in document["steps"] if isinstance(step, dict))
+    return " ".join(value for value in arguments.values() if isinstance(value, str))
+
+
+def _outcome(turns: list[Turn]) -> Outcome:
+    turn = turns[-1]
+    answer = turn.replies[-1].text
+    did_something = any("error" not in report and "reference" not in report for report in turn.reports)
+    known_ids = {row["job_id"] for earlier in turns for row in rows_of(earlier.reports)}
+    known_ids |= {flow_id for earlier in turns for flow_id in earlier.flow_ids}
+    recalls = not turn.reports and any(id[:6] in answer for id in known_ids)
+    return Outcome(answer, turn, declined=bool(turn.refusal) or not (did_something or recalls))

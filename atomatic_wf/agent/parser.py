@@ -1,0 +1,33 @@
+"""The built-in parser: plans a request only if it can account for every word."""
+
+from atomatic_wf.agent.compact_plan import CompactPlan
+from atomatic_wf.agent.planning_model import PROPERTY_LIST, Planner
+from atomatic_wf.agent.request import Request, unique
+from atomatic_wf.errors import InputError
+
+
+class Parser(Planner):
+    def plan(self, request: Request, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
+        if request.unread:
+            quoted = ", ".join(f"'{phrase[:80]}'" for phrase in request.unread[:5])
+            raise InputError(
+                f"I could not account for {quoted}. Leave that out, or set a model with --model."
+            )
+        if not request.properties:
+            raise InputError(f"The request names no property. Ask for the {PROPERTY_LIST}.")
+        return CompactPlan(
+            tasks=_fewest_tasks(request.properties),
+            materials=[str(material) for material in request.materials],
+            files=request.files,
+            ids=request.ids,
+            calculators=request.calculators,
+            pressures=request.pressures,
+            faces=request.faces,
+            protocol=request.protocol,
+        )
+
+
+def _fewest_tasks(properties: list[tuple[str, ...]]) -> list[str]:
+    """A bulk modulus needs no equation of state where the elastic tensor is asked for too."""
+    tasks = [choices[0] for choices in properties if len(choices) == 1]
+    return unique(tasks + [choices[0] for choices in properties if not set(choices) & set(tasks)])

@@ -1,0 +1,190 @@
+"""Lets a planner drive the agent's graph and tools as a chat model would. Code writes the answer."""
+
+import uuid
+from abc import ABC, abstractmethod
+from dataclasses import asdict, replace
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages.ai import add_usage
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+from atomatic_wf.agent.answers import write_answer
+from atomatic_wf.agent.compact_plan import CompactPlan, final_structures
+from atomatic_wf.agent.history import Turn, read_turns, split_turns
+from atomatic_wf.agent.request import Request, in_context
+from atomatic_wf.agent.request_guard import NO_SUBJECT
+from atomatic_wf.agent.toolbox import Toolbox
+from atomatic_wf.config import read_config
+from atomatic_wf.errors import InputError
+
+PROPERTY_LIST = (
+    "lattice constant, equation of state, elastic constants, phonons, vacancy, surface energy, "
+    "formation energy or convergence"
+)
+_PLOT = r"\b(plot\w*|graph|draw|picture|figure|chart|visuali[sz]e|sketch)\b"
+_SUBMIT = r"^\W*(please |(can|could|would) you (please )?)?(submit|queue|launch|kick off)\b|in the background"
+_RECALL = r"\bwhat (was|were)\b|\bdid (we|you|i|it) (get|find|give)\b|\bremind\b"
+_LOOK_UP = r"\b(status|state|results?|done|finished|show|wait|what)\b"
+_PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
+
+Call = tuple[str, dict[str, Any]]
+
+
+class Planner(ABC):
+    """One instance plans one request."""
+
+    def __init__(self) -> None:
+        self.model_replies: list[AIMessage] = []
+
+    @abstractmethod
+    def plan(self, request: Request, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
+        """`earlier` is the last request that gave a plan. Raises InputError to decline."""
+
+
+class PlanningModel(BaseChatModel):
+    toolbox: Any
+    make_planner: Any
+    tags: list[str] | None = ["nostream"]  # noqa: RUF012
+
+    @property
+    def _llm_type(self) -> str:
+        return "atomatic-planner"
+
+    def bind_tools(self, tools: Any, **options: Any) -> "PlanningModel":
+        return self
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
+    ) -> ChatResult:
+        planner: Planner = self.make_planner()
+        step = _Step(self.toolbox, split_turns(messages), planner)
+        try:
+            calls = step.next_calls()
+            text = "" if calls else write_answer(step.turn)
+        except InputError as refusal:
+            calls = []
+            text = (
+                f"{write_answer(step.turn)}\n{refusal}"
+                if step.turn.messages
+                else f"Nothing was submitted. {refusal}"
+            )
+        reply = AIMessage(
+            text,
+            tool_calls=[
+                {"name": name, "args": args, "id": f"call_{uuid.uuid4().hex}"} for name, args in calls
+            ],
+            response_metadata={
+                "model_calls": len(planner.model_replies),
+                "plan": step.plan and asdict(step.plan),
+            },
+        )
+        for model_reply in planner.model_replies:
+            reply.usage_metadata = add_usage(reply.usage_metadata, model_reply.usage_metadata)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+class _Step:
+    """Decides the next tool calls of a turn."""
+
+    def __init__(self, toolbox: Toolbox, turns: list[Turn], planner: Planner) -> None:
+        self.toolbox, self.planner = toolbox, planner
+        *self.earlier_turns, self.turn = turns
+        requests = read_turns(turns, toolbox)
+        self.said, self.request = requests[-1], in_context(requests)
+        self.plan: CompactPlan | None = None
+
+    def next_calls(self) -> list[Call]:
+        if not self.turn.messages:
+            return self._look_ups() or self._planned_calls()
+        finished = [report["flow_id"] for report in self.turn.reports if report.get("state") == "finished"]
+        return self._writes(finished) if finished and len(self.turn.replies) == 1 else []
+
+    def _look_ups(self) -> list[Call]:
+        """Requests about work that exists, which need no plan: "plot it", "is flow f… done?"."""
+        said = self.said
+        conditions = said.calculators or said.pressures or said.prototypes or said.protocol
+        if said.unread or said.obstacles or said.properties or said.materials or said.files or conditions:
+            return []
+        if not said.ids and said.says(r"\b(list|my|all|which) (the |my )?(flows|jobs|workflows)\b"):
+            return [("list_flows", {})]
+        ids = said.ids or next((turn.flow_ids for turn in reversed(self.earlier_turns) if turn.flow_ids), [])
+        if ids and said.outputs:
+            return self._writes(ids)
+        if said.says(_PLOT):
+            return [("plot", {"id": id}) for id in ids]
+        if said.ids or said.says(_LOOK_UP):
+            return [("wait" if said.says(r"\bwait\b") else "results", {"id": id}) for id in ids]
+        return []
+
+    def _planned_calls(self) -> list[Call]:
+        request = self.request
+        if request.obstacles:
+            raise InputError(" ".join(request.obstacles[:3]))
+        if not (request.has_subject and request.asks_for_work):
+            raise InputError(NO_SUBJECT)
+        if request.systems:
+            raise InputError(
+                f"Give the formula of the compound of {' and '.join(sorted(request.systems[0]))}."
+            )
+        if request.prototypes:
+            raise InputError(
+                f"A file or a stored job cannot be rebuilt as {request.prototypes[0]}. Give a formula."
+            )
+        history = [(turn, plan) for turn in reversed(self.earlier_turns) if (plan := _plan_of(turn))]
+        earlier = (history[0][0].question.text, history[0][1]) if history and request.follows_up else None
+        self.plan = self.planner.plan(request, earlier)
+        plot = request.says(_PLOT) and not any(name.lower().endswith(_PICTURES) for name in request.outputs)
+        for turn, plan in history:
+            if self._is_answered_by(self.plan, plan):
+                self.plan = replace(plan, tasks=self.plan.tasks)
+                return [("wait", {"id": turn.flow_ids[0], "plot": plot})]
+        arguments = {
+            "document": self.plan.to_document(self.toolbox.project),
+            "wait": not request.says(_SUBMIT)
+            or request.says(r"\b(and|then) (wait|tell|plot|show|give|save)\b"),
+            "plot": plot,
+        }
+        return [("submit", arguments | self._executor())]
+
+    def _is_answered_by(self, plan: CompactPlan, done: CompactPlan) -> bool:
+        """ "What was C44?" reads the flow that gave it."""
+        has = {*done.tasks, *([] if done.tasks == ["structure"] else ["relax"])}
+        needs = self.said.properties or [(task,) for task in plan.tasks]
+        if not self.said.says(_RECALL) or not all(has & set(tasks) for tasks in needs):
+            return False
+        names_nothing = not (
+            self.said.has_subject or self.said.calculators or self.said.pressures or self.said.faces
+        )
+        if names_nothing:
+            return True
+        is_same = replace(plan, tasks=[], materials=[]) == replace(done, tasks=[], materials=[])
+        return is_same and set(plan.materials) <= set(done.materials)
+
+    def _executor(self) -> dict[str, str]:
+        if self.request.executor is None or self.toolbox.executor:
+            return {}
+        names = [self.request.executor] if self.request.executor else list(read_config().get("executors", {}))
+        if len(names) != 1:
+            raise InputError(
+                "Name the cluster with --executor: a profile under [executors] in the configuration."
+            )
+        return {"executor": names[0]}
+
+    def _writes(self, ids: list[str]) -> list[Call]:
+        calls: list[Call] = []
+        for path in self.said.outputs:
+            if path.lower().endswith(_PICTURES):
+                calls += [("plot", {"id": id, "path": path}) for id in ids]
+            elif path.lower().endswith((".csv", ".json")):
+                calls.append(("export", {"ids": ids, "path": path}))
+            else:
+                jobs = [job.id for id in ids for job in final_structures(self.toolbox.project, id)]
+                calls.append(("export", {"ids": jobs, "path": path}))
+        return calls
+
+
+def _plan_of(turn: Turn) -> CompactPlan | None:
+    plan = turn.replies[0].response_metadata.get("plan") if turn.flow_ids else None
+    return CompactPlan(**plan) if plan else None

@@ -1,0 +1,211 @@
+"""Reads a request with patterns, and keeps account of every word that they do not explain."""
+
+import re
+from collections.abc import Callable
+from itertools import permutations
+from pathlib import Path
+
+from atomatic_wf.agent import vocabulary as words
+from atomatic_wf.agent.reading_materials import materials_with_prototypes, take_materials
+from atomatic_wf.agent.reading_pressures import take_pressures
+from atomatic_wf.agent.request import Request
+from atomatic_wf.agent.scanner import TAKEN, Scanner
+from atomatic_wf.config import read_config
+from atomatic_wf.errors import InputError
+
+MAX_REQUEST_CHARACTERS = 4_000
+_STRUCTURE_FILE = re.compile(
+    r"[^.].*\.(?:m?cif|(?:ext)?xyz|vasp|poscar|traj|json|in|out|pw[io]|data|lmp|gz)|(?:.*/)?(?:POS|CONT)CAR.*",
+    re.IGNORECASE,
+)
+_PRODUCT_FILE = re.compile(r".+\.(?:png|pdf|svg|jpe?g|csv|html)", re.IGNORECASE)
+_WRITES_TO = re.compile(r"\b(?:save|export|write|store|put)\b.*\b(?:to|as|in|into) $", re.IGNORECASE)
+
+
+def check_length(text: str) -> None:
+    if not text.strip():
+        raise InputError('The request is empty. Try "Plot the equation of state of gold".')
+    if len(text) > MAX_REQUEST_CHARACTERS:
+        raise InputError(f"The request is over {MAX_REQUEST_CHARACTERS} characters. Put structures in files.")
+
+
+def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> Request:
+    """`folder` and `is_stored` tell the names of files and jobs from other words."""
+    scanner = Scanner(text[:MAX_REQUEST_CHARACTERS])
+    _take_files(scanner, folder)
+    _take_ids(scanner, is_stored)
+    is_open = take_pressures(scanner)
+    _take_methods(scanner)
+    _take_properties(scanner)
+    take_materials(scanner)
+    for word in scanner.words():
+        if word[0].lower() not in words.FILLER and _is_file(folder, word[0]):
+            scanner.take(word.span(), "file", word[0])
+    ruled_out = scanner.apply_negations()
+
+    materials = materials_with_prototypes(scanner)
+    properties = scanner.values("property")
+    if scanner.values("face") and not properties:
+        properties.append(("surface",))
+    unread = _unread_phrases(scanner)
+    hinted = [task for task, stems in words.HINTS.items() if re.search(stems, scanner.rest, re.IGNORECASE)]
+    return Request(
+        text=scanner.text,
+        materials=materials,
+        systems=scanner.values("system"),
+        files=scanner.values("file"),
+        ids=scanner.values("id"),
+        properties=properties,
+        calculators=scanner.values("calculator"),
+        pressures=scanner.values("pressure"),
+        pressure_range_is_open=is_open,
+        prototypes=[] if materials else scanner.values("prototype"),
+        faces=scanner.values("face"),
+        protocol=next(iter(scanner.values("protocol")), None),
+        executor=next(iter(scanner.values("executor")), None),
+        outputs=scanner.values("output"),
+        ruled_out=ruled_out,
+        obstacles=scanner.values("obstacle") + _pairings(scanner) + _unknown_names(scanner),
+        unread=unread,
+        hinted_tasks=hinted if unread or not properties else [],
+    )
+
+
+def _is_file(folder: Path, name: str) -> bool:
+    try:
+        return (folder / Path(name).expanduser()).is_file()
+    except (OSError, RuntimeError, ValueError):
+        return False
+
+
+def _take_files(scanner: Scanner, folder: Path) -> None:
+    for pattern in (
+        r"""(?<!\w)(["'`])(?P<name>[^"'`]+)\1""",
+        r"""(?P<name>[^\s\0"'`,;()]*[^\s\0"'`,;().?!:])""",
+    ):
+        for match in re.finditer(pattern, scanner.rest):
+            name = match["name"]
+            is_structure = (_STRUCTURE_FILE.fullmatch(name) and name.lower() != "poscar") or name == "POSCAR"
+            if _PRODUCT_FILE.fullmatch(name) or (
+                is_structure and _WRITES_TO.search(scanner.text, 0, match.start())
+            ):
+                scanner.take(match.span(), "output", name)
+            elif is_structure or (re.search(r"[./_ ]", name) and _is_file(folder, name)):
+                scanner.take(match.span(), "file", name)
+    # In "the POSCAR file cell.vasp" the first is a format.
+    if len(scanner.values("file")) > 1 and not _is_file(folder, "POSCAR"):
+        scanner.mentions = [mention for mention in scanner.mentions if mention.value != "POSCAR"]
+
+
+def _take_ids(scanner: Scanner, is_stored: Callable[[str], bool]) -> None:
+    for match in re.finditer(r"(?<!\w)[jf][a-z0-9]{5,11}(?!\w)", scanner.rest):
+        word = match[0]
+        is_announced = re.search(r"\b(job|flow|id):? $", scanner.text[: match.start()], re.IGNORECASE)
+        looks_random = re.search(r"\d", word) and (is_announced or len(word) == 12)
+        if word not in words.FILLER and (
+            looks_random or (is_announced and len(word) == 12) or is_stored(word)
+        ):
+            scanner.take(match.span(), "id", word)
+
+
+def _take_methods(scanner: Scanner) -> None:
+    config = read_config()
+    for match in scanner.phrases(words.PROTOCOL):
+        group = match.lastindex or 0
+        scanner.take(match.span(group), "protocol", match[group].lower())
+    for name in config.get("calculators", {}):
+        for match in re.finditer(rf"(?<![\w-]){re.escape(name)}(?![\w-])", scanner.rest, re.IGNORECASE):
+            scanner.take(match.span(), "calculator", name)
+    for match in scanner.phrases(words.OTHER_CALCULATORS):
+        is_format = re.match(r"[ -](\0|file|format|input|output)", scanner.rest[match.end() :])
+        scanner.take(match.span(), "calculator", *([] if is_format else [match[0].lower()]))
+    for name, pattern in words.CALCULATORS.items():
+        for match in scanner.phrases(pattern):
+            scanner.take(match.span(), "calculator", name)
+    for name in config.get("executors", {}):
+        for match in re.finditer(
+            rf"\b(on|to|via|executor) (the )?{re.escape(name)}( cluster)?\b", scanner.rest
+        ):
+            scanner.take(match.span(), "executor", name)
+    for match in scanner.phrases(r"(?:on|to) (?:the|our|my) (?:slurm )?cluster|slurm"):
+        scanner.take(match.span(), "executor", "")
+    for match in scanner.phrases(r"(?:at )?(?:t ?= ?)?(?:0 ?k|zero (?:kelvin|temperature)|absolute zero)"):
+        scanner.take(match.span())  # every task is at 0 K
+
+
+def _take_properties(scanner: Scanner) -> None:
+    if re.search(rf"{words.HINTS['surface']}|miller", scanner.text, re.IGNORECASE):
+        face = (
+            r"[({\[] ?((?:-?\d[ ,]{0,2}){3,4})[)}\]]|(?<![\w.])([0-3]{3}|0001)(?![\w%]|\.\d| ?(?:K\b|atoms))"
+        )
+        for match in re.finditer(face, scanner.rest):
+            scanner.take(match.span(), "face", re.sub(r"[ ,]", "", match[1] or match[2]))
+    for match in scanner.phrases(r"optical(?= (?:phonon|mode|branch))"):
+        scanner.take(match.span())
+    for pattern, tasks in words.PROPERTIES:
+        for match in scanner.phrases(pattern):
+            scanner.take(match.span(), "property", tasks)
+    is_surface_energy = ("surface",) in scanner.values("property")
+    for match in scanner.phrases(r"(?:sur)?faces?(?![ -]cent)|facets?|planes?|miller ind(?:ex|ices)"):
+        if scanner.values("property") and not is_surface_energy:
+            scanner.take(match.span(), "obstacle", "Of a surface, only the surface energy can be computed.")
+        elif is_surface_energy or scanner.values("face"):
+            scanner.take(match.span())
+    for match in scanner.phrases(words.NOT_COMPUTED):
+        scanner.take(match.span(), "obstacle", f"No task computes '{match[0]}'.")
+    for match in scanner.phrases(words.NEEDS_DOCUMENT):
+        if not re.match(r"[ -]close", scanner.rest[match.end() :]):
+            reason = f"'{match[0]}' needs a workflow document, or a model that can call tools."
+            scanner.take(match.span(), "obstacle", reason)
+
+
+def _pairings(scanner: Scanner) -> list[str]:
+    """A plan crosses everything with everything, which "Cu with EMT and Si with DFT" does not mean."""
+    kinds = {"material": "subject", "file": "subject", "id": "subject"}
+    kinds |= {kind: kind for kind in ("property", "calculator", "pressure")}
+    places: dict[str, list] = {}
+    for mention in scanner.mentions:
+        if mention.kind in kinds and mention.value != ("relax",):
+            places.setdefault(kinds[mention.kind], []).append(mention)
+    varies = {kind: len({mention.value for mention in found}) > 1 for kind, found in places.items()}
+    for outer, inner in permutations(places, 2):
+        is_between = any(places[outer][0].start < m.start < places[outer][-1].start for m in places[inner])
+        is_lone_condition = inner in ("calculator", "pressure") and len(places[inner]) == 1
+        if varies[outer] and is_between and (varies[inner] or is_lone_condition):
+            return ["It is not clear which parts belong together. Ask for one combination at a time."]
+    return []
+
+
+def _unknown_names(scanner: Scanner) -> list[str]:
+    """Words that stand where only a material or a calculator can: "gold and sliver", "using Foo"."""
+    ends = {mention.end for mention in scanner.mentions if mention.kind in ("material", "file")}
+    listed = re.finditer(
+        r"(?:,|,? and| or| vs\.?) (\w+)(?=$|[,.?]| \0| (?:and|at|with|using)\b)", scanner.rest
+    )
+    materials = [match[1] for match in listed if match.start() in ends]
+    calculators = re.findall(r"\b(?:with|[Uu]sing) (?:the )?([A-Z][\w+-]+)", scanner.rest)
+    return [
+        f"'{name}' is not a known {kind}."
+        for kind, names in (("material", materials), ("calculator", calculators))
+        for name in names
+        if name.lower() not in words.FILLER
+    ]
+
+
+def _unread_phrases(scanner: Scanner) -> list[str]:
+    spans: list[tuple[int, int]] = []
+    for word in scanner.words():
+        if word[0].lower() in words.FILLER and not (
+            word[0] in words.LOOKALIKES and _follows_list(scanner, word)
+        ):
+            continue
+        if spans and TAKEN not in scanner.rest[spans[-1][1] : word.start()]:
+            spans[-1] = (spans[-1][0], word.end())
+        else:
+            spans.append(word.span())
+    return [scanner.text[start:end] for start, end in spans]
+
+
+def _follows_list(scanner: Scanner, word: re.Match[str]) -> bool:
+    """Whether a capitalised filler word, such as "In", may be the next material of a list."""
+    return word[0] != "I" and re.search(r"(\band|,|\bof|\bfor) $", scanner.text[: word.start()]) is not None

@@ -1,0 +1,125 @@
+"""What a model is told about results: headline numbers by job ID, bounded however large the study."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from atomatic_wf.agent.request import unique
+from atomatic_wf.flows import Flow
+from atomatic_wf.report.text import format_summary
+from atomatic_wf.results import Result
+
+Report = dict[str, Any]
+
+MAX_ROWS = 12
+MAX_REMARKS = 6
+MAX_TEXT = 400
+_MAX_EXTREMES = 12
+_MAX_NUMBERS = 48  # per value: an elastic tensor fits, a density of states does not
+
+
+def flow_report(flow: Flow, formula: str | None = None, step: str | None = None, offset: int = 0) -> Report:
+    everything = flow.results
+    report: Report = {"flow_id": flow.id, "state": flow.state}
+    chosen = [r for r in everything if formula in (None, r.formula) and step in (None, r.step, r.task)]
+    notes = [note for result in chosen for note in result.notes]
+    if len(chosen) > MAX_ROWS:
+        report["counts"] = dict(Counter(result.state for result in chosen))
+        warnings = [f"{r.formula} (job {r.id}): {warning}" for r in chosen for warning in r.warnings]
+        errors = [f"{r.formula or r.step} (job {r.id}): {r.error}" for r in chosen if r.state == "failed"]
+        # What was asked for comes last in a document; the steps before it only prepare.
+        preparation = {
+            entry.get("structure") for entry in _steps(flow) if isinstance(entry.get("structure"), str)
+        }
+        chosen = [result for result in chosen if result.step not in preparation] or chosen
+        if len(chosen) > MAX_ROWS:
+            report["extremes"] = _extremes(chosen)
+        report |= {"warnings": bounded(warnings), "errors": bounded(errors)}
+    shown = chosen[max(offset, 0) :][:MAX_ROWS]
+    report |= {"results": [_row(result) for result in shown], "notes": bounded(notes)}
+    if len(shown) < len(chosen):
+        report["more"] = f"{len(shown)} of {len(chosen)} results shown: `atomatic show {flow.id}` has all."
+    return _without_blanks(report)
+
+
+def job_report(result: Result) -> Report:
+    row = _row(result)
+    if result.state == "finished":
+        row["values"] = _values({**(result.output or {}), **result.summary})
+    return _without_blanks({"results": [row], "notes": bounded(result.notes)})
+
+
+def as_text(report: Report) -> str:
+    """The report as a model sees it. Each row's `text` repeats its values, for answers written by code."""
+    rows = [{key: value for key, value in row.items() if key != "text"} for row in report.get("results", [])]
+    return json.dumps(report | ({"results": rows} if rows else {}), ensure_ascii=False, separators=(",", ":"))
+
+
+def rows_of(reports: Iterable[Report]) -> list[Report]:
+    return [row for report in reports for row in report.get("results", [])]
+
+
+def bounded(texts: Iterable[str]) -> list[str]:
+    distinct = unique(texts)
+    rest = [f"… and {len(distinct) - MAX_REMARKS} more."] if len(distinct) > MAX_REMARKS else []
+    return [clip(text) for text in distinct[:MAX_REMARKS]] + rest
+
+
+def clip(text: str, limit: int = MAX_TEXT) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _steps(flow: Flow) -> list[dict[str, Any]]:
+    return (flow.document or {}).get("steps", [])
+
+
+def _row(result: Result) -> Report:
+    row: Report = {"job_id": result.id, "task": result.task, "formula": result.formula}
+    row |= {"step": result.step if result.step != result.task else None, "calculator": result.calculator}
+    row["variant"] = {key: value for key, value in result.variant.items() if key != "formula"}
+    if result.state == "finished":
+        row |= {"values": _values(result.summary), "text": format_summary(result)}
+    else:
+        row["state"] = result.state
+    row |= {"warnings": bounded(result.warnings), "error": clip(result.error or "")}
+    return _without_blanks(row)
+
+
+def _values(output: dict[str, Any]) -> dict[str, Any]:
+    plain = {key: _rounded(value) for key, value in output.items() if key not in ("warnings", "notes")}
+    return {key: value for key, value in plain.items() if json.dumps(value).count(",") < _MAX_NUMBERS}
+
+
+def _rounded(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {str(key): _rounded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(item) for item in value[: _MAX_NUMBERS + 1]]
+    if isinstance(value, float):
+        return float(f"{round(value, 8):.6g}") if math.isfinite(value) else None
+    return clip(value) if isinstance(value, str) else value
+
+
+def _extremes(results: list[Result]) -> list[Report]:
+    """The lowest and the highest of each headline number. Calculators are never ranked against each other."""
+    columns: dict[tuple[str, str | None, str], list[tuple[float, Result]]] = {}
+    for result in results:
+        for key, value in (result.summary if result.state == "finished" else {}).items():
+            if isinstance(value, float) and math.isfinite(value):
+                columns.setdefault((result.step, result.calculator, key), []).append((value, result))
+    # Every step gets its first number before any gets its second.
+    rank = {column: [c for c in columns if c[:2] == column[:2]].index(column) for column in columns}
+    extremes = []
+    for column in sorted(columns, key=rank.__getitem__)[: _MAX_EXTREMES // 2]:
+        for kind, pick in (("lowest", min), ("highest", max)):
+            value, result = pick(columns[column], key=lambda entry: entry[0])
+            row = {key: item for key, item in _row(result).items() if key not in ("text", "warnings", "step")}
+            extremes.append(row | {"is": kind, "values": {column[2]: _rounded(value)}})
+    return extremes
+
+
+def _without_blanks(mapping: Report) -> Report:
+    return {key: value for key, value in mapping.items() if value not in (None, "", [], {})}

@@ -1,0 +1,93 @@
+"""What a user's words name. The parser plans from this, and the guards hold every model to it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from atomatic_wf.agent.vocabulary import REFERS_BACK
+
+
+class Material(NamedTuple):
+    formula: str
+    prototype: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.prototype} {self.formula}" if self.prototype else self.formula
+
+
+@dataclass
+class Request:
+    text: str = ""
+    materials: list[Material] = field(default_factory=list)
+    systems: list[frozenset[str]] = field(default_factory=list)  # "copper oxide": elements, but no formula
+    files: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    properties: list[tuple[str, ...]] = field(default_factory=list)  # each as the tasks that answer it
+    calculators: list[str] = field(default_factory=list)
+    pressures: list[float] = field(default_factory=list)  # GPa
+    pressure_range_is_open: bool = False  # "from 0 to 50 GPa" leaves the step to the model
+    prototypes: list[str] = field(default_factory=list)  # those named with no material: "now in hcp"
+    faces: list[str] = field(default_factory=list)
+    protocol: str | None = None
+    executor: str | None = None  # a profile's name, or "" for "the cluster"
+    outputs: list[str] = field(default_factory=list)  # files to write
+    ruled_out: list[object] = field(default_factory=list)  # "not with DFT", "instead of gold"
+    obstacles: list[str] = field(default_factory=list)  # why no compact plan can express the request
+    unread: list[str] = field(default_factory=list)  # words that were not accounted for
+    hinted_tasks: list[str] = field(default_factory=list)  # those that the unread words may paraphrase
+    follows_up: bool = False
+
+    def says(self, pattern: str) -> bool:
+        return re.search(pattern, self.text, re.IGNORECASE) is not None
+
+    @property
+    def has_subject(self) -> bool:
+        return bool(self.materials or self.systems or self.files or self.ids)
+
+    @property
+    def asks_for_work(self) -> bool:
+        """False for small talk, even in a thread that has named a material."""
+        settings = self.calculators or self.pressures or self.prototypes or self.faces or self.protocol
+        named = self.has_subject or self.properties or self.hinted_tasks or settings or self.outputs
+        return bool(named or self.executor is not None or self.says(REFERS_BACK))
+
+    def after(self, earlier: "Request") -> "Request":
+        """This request, with what it leaves unsaid taken from the one before: "now the same for silver"."""
+        has_property = bool(self.properties or self.hinted_tasks)
+        is_bare = not self.unread or self.says(REFERS_BACK)
+        continues = not self.has_subject or (is_bare and not has_property) or self.says(r"\bsame\b")
+        # "Use DFT from now on" names no material, and holds for the next request.
+        if not continues and earlier.has_subject:
+            return self
+        merged = replace(self, follows_up=earlier.has_subject)
+        if not self.has_subject:
+            merged.materials = [m for m in earlier.materials if m.formula not in self.ruled_out]
+            merged.systems, merged.files, merged.ids = earlier.systems, earlier.files, earlier.ids
+            if self.prototypes and merged.materials:
+                merged.materials = unique(
+                    Material(m.formula, p) for m in merged.materials for p in self.prototypes
+                )
+                merged.prototypes = []
+        if not has_property:
+            merged.properties = [tasks for tasks in earlier.properties if tasks not in self.ruled_out]
+            merged.faces = self.faces or earlier.faces
+        if not self.calculators:
+            merged.calculators = [name for name in earlier.calculators if name not in self.ruled_out]
+            merged.protocol = self.protocol or earlier.protocol
+        if not self.pressures:
+            merged.pressures = [value for value in earlier.pressures if value not in self.ruled_out]
+            merged.pressure_range_is_open = earlier.pressure_range_is_open
+        return merged
+
+
+def in_context(requests: Iterable[Request]) -> Request:
+    """The last request of a thread, completed by those before it."""
+    current = Request()
+    for request in requests:
+        current = request.after(current)
+    return current
+
+
+def unique(values: Iterable) -> list:
+    return list(dict.fromkeys(values))

@@ -1,0 +1,40 @@
+"""Where the skills are. A `skills-active` folder, when present, replaces those that are shipped."""
+
+import re
+from pathlib import Path
+
+from atomatic_wf.errors import InputError, suggest
+
+ACTIVE = "skills-active"
+
+
+def shipped_skills() -> Path:
+    in_wheel = Path(__file__).parent / "skills"
+    return in_wheel if in_wheel.is_dir() else Path(__file__).parents[2] / "agent" / "skills"
+
+
+def active_skills() -> Path:
+    candidates = (Path.cwd() / ACTIVE, shipped_skills().with_name(ACTIVE))
+    return next((folder for folder in candidates if folder.is_dir()), shipped_skills())
+
+
+def skill_names(folder: Path) -> list[str]:
+    return sorted(path.parent.name for path in folder.glob("*/SKILL.md"))
+
+
+def choose_skills(names: list[str]) -> list[str]:
+    """Checks names of shipped skills; "all" and "none" stand for themselves."""
+    shipped = skill_names(shipped_skills())
+    if names in (["all"], ["none"]):
+        return shipped if names == ["all"] else []
+    for name in names:
+        if name not in shipped:
+            raise InputError(f"There is no skill '{name}'. {suggest(name, [*shipped, 'all', 'none'])}")
+    return sorted(set(names))
+
+
+def guidance(folder: Path) -> str:
+    """The skills for a model that writes no documents: each one up to its "## Document" section."""
+    texts = [(folder / name / "SKILL.md").read_text(encoding="utf-8-sig") for name in skill_names(folder)]
+    bodies = [re.sub(r"\A---.*?^---$|^## Document.*", "", text, flags=re.S | re.M).strip() for text in texts]
+    return "\n".join(sorted(filter(None, bodies), key=len, reverse=True))

@@ -1,0 +1,216 @@
+"""Plan mode: a model that cannot call tools writes a compact plan under a JSON schema.
+
+Code narrows the schema to what the request could mean, and rejects a plan that leaves something out.
+It never fills in a field.
+"""
+
+import json
+import re
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+from atomatic_wf.agent.compact_plan import CompactPlan
+from atomatic_wf.agent.planning_model import PROPERTY_LIST, Planner
+from atomatic_wf.agent.request import Request, unique
+from atomatic_wf.agent.skill_files import guidance
+from atomatic_wf.errors import InputError
+
+ATTEMPTS = 3
+# A small model chooses better among everyday words than among task names…
+TOPICS = {
+    "relax": "relaxed lattice",
+    "eos": "equation of state",
+    "elastic": "stiffness",
+    "phonons": "vibrations",
+    "vacancy": "vacancy",
+    "surface": "surface energy",
+    "formation_energy": "formation energy",
+    "converge": "convergence",
+    "structure": "identify file",
+}
+# …and it declines only if it can say what else a request is about.
+OTHER_TOPICS = ["history", "money", "health", "appearance", "industry", "definition", "joke"]
+
+EXAMPLES: list[tuple[str, dict[str, Any]]] = [
+    ("Find the lattice parameter of iridium", {"topics": ["relaxed lattice"], "of": ["Ir"]}),
+    ("How much does a kilogram of zinc cost?", {"topics": ["money"], "of": ["Zn"]}),
+    ("Get the E(V) curve for KCl and lithium", {"topics": ["equation of state"], "of": ["KCl", "Li"]}),
+    ("At what frequencies does germanium oscillate?", {"topics": ["vibrations"], "of": ["Ge"]}),
+    (
+        "I want Young's modulus of tungsten and the cost of an empty site",
+        {"topics": ["stiffness", "vacancy"], "of": ["W"]},
+    ),
+    ("Explain the meaning of strain, with rhodium as an example", {"topics": ["definition"], "of": ["Rh"]}),
+    ("What energy is needed to expose a face of calcium?", {"topics": ["surface energy"], "of": ["Ca"]}),
+    (
+        "For my thesis, C44 of niobium by DFT at 3 and 6 GPa",
+        {"topics": ["stiffness"], "of": ["Nb"], "calculator": ["espresso"], "GPa": [3, 6]},
+    ),
+    ("Is ZnS lower in energy than its elements?", {"topics": ["formation energy"], "of": ["ZnS"]}),
+    ("How does sodium respond to being compressed?", {"topics": ["equation of state"], "of": ["Na"]}),
+]
+
+
+class SmallModelPlanner(Planner):
+    def __init__(self, model: BaseChatModel, skills: Path) -> None:
+        super().__init__()
+        self._model = model
+        self._skills = skills
+
+    def plan(self, request: Request, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
+        _refuse_what_no_plan_can_hold(request)
+        topics, fields = _possible_topics(request, earlier), _named_fields(request)
+        if not topics:
+            raise InputError(
+                f"The request names no property that can be computed. Ask for the {PROPERTY_LIST}."
+            )
+        messages = self._prompt()
+        if earlier:
+            done = {"topics": [TOPICS[task] for task in earlier[1].tasks]}
+            done["of"] = [*earlier[1].materials, *earlier[1].files, *earlier[1].ids]
+            messages += [HumanMessage(earlier[0]), AIMessage(_compact(done))]
+        messages.append(HumanMessage(request.text))
+        least: dict[str, int] = {}
+        for _ in range(ATTEMPTS):
+            schema = _schema({"topics": topics + OTHER_TOPICS, **fields}, least)
+            reply = self._ask(messages, schema)
+            written = _parse(reply.text, schema)
+            if written is None:
+                problem = "That does not fit the schema."
+            elif not set(written["topics"]) & set(topics):
+                raise InputError(f"That is not something I can compute. Ask for the {PROPERTY_LIST}.")
+            elif missing := _left_out(written, request, fields):
+                problem = f"You left out: {', '.join(map(str, chain(*missing.values())))}."
+                least |= {key: len(fields.get(key) or _needs(request)) for key in missing}
+            else:
+                return _as_plan(written, request)
+            messages += [AIMessage(reply.text), HumanMessage(f"{problem} Write the whole plan again.")]
+        raise InputError(f"The model wrote no acceptable plan in {ATTEMPTS} tries. {problem}")
+
+    def _prompt(self) -> list[BaseMessage]:
+        """The same for every request, so that a server's prompt cache holds all of it."""
+        computed = ", ".join(f"{topic} ({task})" for task, topic in TOPICS.items())
+        messages: list[BaseMessage] = [
+            SystemMessage(
+                "You name the topics and the materials of a request. Reply with JSON.\n\n"
+                f"{guidance(self._skills)}\n\n"
+                f"Topics that can be computed: {computed}.\nOther topics: {', '.join(OTHER_TOPICS)}."
+            )
+        ]
+        for text, plan in EXAMPLES:
+            messages += [HumanMessage(text), AIMessage(_compact(plan))]
+        return messages
+
+    def _ask(self, messages: list[BaseMessage], schema: dict[str, Any]) -> AIMessage:
+        # In the raw body, as the client's own parsing of a response_format raises on a reply that is cut off.
+        response_format = {"type": "json_schema", "json_schema": {"name": "plan", "schema": schema}}
+        longest = 60 + len(_compact(schema)) // 2
+        body = {"response_format": response_format, "max_tokens": longest}
+        self.model_replies.append(self._model.invoke(messages, temperature=0, extra_body=body))
+        return self.model_replies[-1]
+
+
+def _refuse_what_no_plan_can_hold(request: Request) -> None:
+    for phrase in request.unread:
+        if re.search(
+            r"(?i)(?<![a-z_])\d|\b(not|no|never|without|except|don'?t|skip|cancel|stop|kelvin)\b", phrase
+        ):
+            raise InputError(
+                f"A compact plan cannot express '{phrase[:80]}'. Leave that out, or write a document."
+            )
+
+
+def _possible_topics(request: Request, earlier: tuple[str, CompactPlan] | None) -> list[str]:
+    tasks = [task for choices in request.properties for task in choices] + request.hinted_tasks
+    return [TOPICS[task] for task in unique(tasks or (earlier[1].tasks if earlier else []))]
+
+
+def _named_fields(request: Request) -> dict[str, list[Any]]:
+    fields: dict[str, list[Any]] = {
+        "of": [*map(str, request.materials), *request.files, *request.ids],
+        "calculator": request.calculators,
+        "GPa": [int(value) if value.is_integer() else value for value in request.pressures],
+        "faces": request.faces,
+        "protocol": [request.protocol] if request.protocol else [],
+    }
+    return {key: values for key, values in fields.items() if values}
+
+
+def _schema(choices: dict[str, list[Any]], least: dict[str, int]) -> dict[str, Any]:
+    most = {key: len(values) for key, values in choices.items()}
+    most["topics"] -= len(OTHER_TOPICS)
+    properties = {
+        key: {
+            "type": "array",
+            "items": {"enum": values},
+            "minItems": least.get(key, 1),
+            "maxItems": most[key],
+        }
+        for key, values in choices.items()
+    }
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(choices),
+        "additionalProperties": False,
+    }
+
+
+def _parse(text: str, schema: dict[str, Any]) -> dict[str, list[Any]] | None:
+    """None unless the reply keeps to the schema, which not every server enforces."""
+    try:
+        written = json.loads(text[text.find("{") : text.rfind("}") + 1])
+    except ValueError:
+        return None
+    if written.keys() != schema["properties"].keys():
+        return None
+    for key, values in written.items():
+        allowed = schema["properties"][key]["items"]["enum"]
+        if not isinstance(values, list) or not values or any(value not in allowed for value in values):
+            return None
+    return {key: unique(values) for key, values in written.items()}
+
+
+def _needs(request: Request) -> list[tuple[str, ...]]:
+    """The named properties that need a task of their own: any task relaxes, and any imports."""
+    needs = [tasks for tasks in request.properties if tasks not in (("relax",), ("structure",))]
+    needs = [tasks for tasks in needs if len(tasks) == 1 or not any((task,) in needs for task in tasks)]
+    return needs
+
+
+def _left_out(
+    written: dict[str, list[Any]], request: Request, fields: dict[str, list[Any]]
+) -> dict[str, list[Any]]:
+    missing = {
+        key: [value for value in values if value not in written[key]] for key, values in fields.items()
+    }
+    chosen = set(written["topics"])
+    missing["topics"] = [
+        TOPICS[tasks[0]] for tasks in _needs(request) if not chosen & {TOPICS[t] for t in tasks}
+    ]
+    if ("relax",) in request.properties and chosen == {TOPICS["structure"]}:
+        missing["topics"].append(TOPICS["relax"])
+    return {key: values for key, values in missing.items() if values}
+
+
+def _as_plan(written: dict[str, list[Any]], request: Request) -> CompactPlan:
+    tasks = {topic: task for task, topic in TOPICS.items()}
+    subjects = written["of"]
+    return CompactPlan(
+        tasks=[tasks[topic] for topic in written["topics"] if topic in tasks],
+        materials=[name for name in subjects if name not in (*request.files, *request.ids)],
+        files=[name for name in subjects if name in request.files],
+        ids=[name for name in subjects if name in request.ids],
+        calculators=written.get("calculator", []),
+        pressures=[float(value) for value in written.get("GPa", [])],
+        faces=written.get("faces", []),
+        protocol=next(iter(written.get("protocol", [])), None),
+    )
+
+
+def _compact(value: dict[str, Any]) -> str:
+    return json.dumps(value, separators=(",", ":"))

@@ -1,0 +1,136 @@
+"""The words of a request. Patterns are matched whole and in any case; a space also matches a hyphen."""
+
+from typing import NamedTuple
+
+
+class Property(NamedTuple):
+    pattern: str
+    tasks: tuple[str, ...]  # those that answer it, the cheapest first
+
+
+_MODULUS = "modul(?:us|i)"
+_ENERGY = "energ(?:y|ies)"
+
+# Earlier entries take their words first: "vacancy formation energy" is no formation energy.
+PROPERTIES = [
+    Property(rf"(?:formation {_ENERGY} (?:of|for) (?:an? |the |one )?)?(?:mono ?)?vacanc(?:y|ies)"
+             rf"(?: formation)?(?: {_ENERGY})?", ("vacancy",)),
+    Property(rf"surface (?:formation |free )?{_ENERGY}", ("surface",)),
+    Property(rf"formation (?:{_ENERGY}|enthalp(?:y|ies))|(?:{_ENERGY}|enthalp(?:y|ies)|heats?) of formation",
+             ("formation_energy",)),
+    Property(r"equations? of states?|eos|e ?\(v\)(?: curves?)?"
+             rf"|(?:e|p|pressure|{_ENERGY})[ –/](?:(?:vs\.?|versus|against) )?"
+             r"(?:v|volume)(?: curves?)?|birch[ –]murnaghan(?: fit)?"
+             rf"|(?:pressure )?derivative of the bulk {_MODULUS}|bulk {_MODULUS} derivative", ("eos",)),
+    Property(rf"(?:bulk (?:and|&) )?(?:shear|young'?s?'?)(?: and (?:shear|bulk|young'?s?))? {_MODULUS}"
+             r"|poisson'?s? ratios?|c_?[1-6][1-6]|c_?ij|mechanical(?:ly)? stab(?:le|ility)"
+             rf"|(?:elastic(?:ity)?|stiffness)(?: (?:constants?|tensors?|{_MODULUS}|matrix|propert(?:y|ies)"
+             r"|coefficients?))?", ("elastic",)),
+    Property(rf"bulk {_MODULUS}", ("eos", "elastic")),
+    Property(r"phonons?(?: (?:dispersions?|bands?|spectr(?:um|a)|frequenc(?:y|ies)|modes?|dos|curves?"
+             r"|structures?|density of states))*|vibrational (?:spectr(?:um|a)|frequenc(?:y|ies)|modes?"
+             r"|propert(?:y|ies)|density of states)|dynamical(?:ly)? stab(?:le|ility)", ("phonons",)),
+    Property(r"convergence(?: (?:tests?|study))?|converge", ("converge",)),
+    Property(r"lattice (?:constants?|parameters?)|cell (?:parameters?|volumes?)|relax(?:ed|ations?)?"
+             rf"|optimi[sz](?:e|ed|ation)|equilibrium (?:volumes?|structures?|geometry)"
+             rf"|(?:volumes?|{_ENERGY}) per atom|(?:ground state|total) {_ENERGY}", ("relax",)),
+    Property(r"space groups?|import", ("structure",)),
+]  # fmt: skip
+
+# Stems that a paraphrase of each task is likely to hold. They only limit what a small model may choose.
+HINTS = {
+    "relax": r"lattice|cell\b|spacing|apart|distance|bond|neighbou?r|volume|\bdens(e|ity)|equilib|minimi[sz]"
+    r"|settle|geometr|\bsize|\bbig|\blarge|dimension|lowest.energy|ground.state|\broom\b|\bspace\b|c/a|\ba_?0",
+    "eos": r"compress|sque+z|squash|squish|crush|shrink|\bpress|expan[ds]|volume|\bb_?0|hydrostatic|murnaghan"
+    r"|\bp.v\b|\bbulk",
+    "elastic": r"stiff|rigid|elastic|shear|stretch|strain|stress|bend|deform|twist|spring|modul|hooke|young"
+    r"|poisson|anisotrop|zener|ductil|brittle|pugh|complian|\bsoft|\bborn\b|\bsound|flex|tensor|tensil",
+    "phonons": r"vibra|oscillat|frequenc|phonon|dispersion|\bmodes?\b|heat.capac|specific.heat|entropy|raman"
+    r"|lattice.dynamic|harmonic|zero.point|jiggl|wiggl|wobbl|shak(e|ing)|\bthz|imaginary|thermal.prop",
+    "vacancy": r"vacan|missing|\bremov|\b(tak|pull|knock|pluck|kick|rip)\w*\b.*\batom|\bempty|\bhole|defect"
+    r"|unoccupied|\bdelet|absent|extract",
+    "surface": r"surface|\bfaces?\b|facet|cleav|\bcut|split|slic(e|ing)|expos|terminat|\bplanes?\b|\bcrack",
+    "formation_energy": r"\bform(s|ed|ing|ation)?\b|\bmix|\belement|constituent|decompos|exotherm|endotherm"
+    r"|favou?rabl|separat|\bpure\b|alloying|ordering",
+    "converge": r"converg|cut.?off|k.?point|k.?mesh",
+    "structure": r"symmetr|identify|inspect|\bload|\bread\b|how many atoms|contain|what('s| is) in|inside",
+}
+
+# What no task gives. Naming these keeps a near miss, such as phonons for a band structure, from being run.
+NOT_COMPUTED = (
+    r"band ?gaps?|(?:electronic )?band structures?|(?:electronic )?density of states|(?:melting|boiling)"
+    r"(?: (?:points?|temperatures?))?|(?:thermal |electrical )?(?:super)?conductivity|resistivity"
+    r"|thermal expansion|molecular dynamics|diffusi\w+|migration|work functions?|dielectric|piezo\w+"
+    r"|optical|refractive|hardness|(?:yield|tensile) strength|toughness|dislocations?|grain boundar\w+"
+    r"|stacking faults?|interstitials?|divacanc\w+|adsorption|cohesive|phase diagrams?|curie"
+    r"|magneti[sz]ation|magnetic moments?|slabs?|thin films?"
+    r"|gr[uü]e?neisen|viscosity|liquid|molten|amorphous|nano\w+|monolayers?|graphene|molecules?"
+)
+# What a document can say and a compact plan cannot.
+NEEDS_DOCUMENT = (
+    r"supercells?|dop(?:e|ed|ing|ants?)|substitut\w+|replac\w+|impurit\w+|clamped|unrelaxed|fixed|frozen"
+    r"|(?:non ?|anti ?)?(?:ferro)?magnetic|vinet|murnaghan|polynomial|uniaxial|biaxial|strained|primitive"
+    r"|conventional|hexagonal|tetragonal|orthorhombic|(?:high|low|finite|elevated|room) temperatures?"
+    r"|(?:high|under|elevated|extreme|at|versus|vs|with|of) pressures?"
+)
+
+CALCULATORS = {
+    "espresso": r"dft|density functional(?: theory)?|(?:quantum )?espresso|qe|pw\.x|pwscf|pbe|ab initio"
+    r"|first principles?",
+    "emt": r"emt|effective medium(?: theory)?",
+    "sevennet": r"mlip|sevenn(?:et)?|7net|(?:machine learn(?:ed|ing|t)|ml|neural network)"
+    r"(?: interatomic)? (?:potential|force field|model)",
+}
+# Codes and methods that are named in requests, so that none of ours stands in for them.
+OTHER_CALCULATORS = (
+    r"vasp|lammps(?! (?:data|file))|gpaw|abinit|castep|cp2k|siesta|wien2k|fhi aims|mace|chgnet|m3gnet|nequip"
+    r"|m?eam|lennard jones|tersoff|reaxff|dftb|xtb|lda|hse(?:06)?|pbesol|pbe0|r2scan|b3lyp|dft ?\+ ?u"
+)
+PROTOCOL = (
+    r"(fast|balanced|stringent)(?= (?:protocol|settings?|preset|accuracy|dft|espresso))"
+    r"|(?:protocol|dft|espresso)[ =:,(]+(fast|balanced|stringent)|(stringent)"
+)
+
+SPELLED_PROTOTYPES = {
+    r"face cent(?:e?red) cubic": "fcc",
+    r"body cent(?:e?red) cubic": "bcc",
+    r"hexagonal close packed": "hcp",
+    r"simple cubic": "sc",
+    r"zinc ?blende?": "zincblende",
+    r"diamond (?:cubic|structure|lattice|prototype|phase)": "diamond",
+}
+ANIONS = {
+    "oxide": "O", "nitride": "N", "carbide": "C", "boride": "B", "hydride": "H", "fluoride": "F",
+    "chloride": "Cl", "bromide": "Br", "iodide": "I", "sulfide": "S", "sulphide": "S", "selenide": "Se",
+    "telluride": "Te", "phosphide": "P", "arsenide": "As", "antimonide": "Sb", "silicide": "Si",
+    "germanide": "Ge", "aluminide": "Al",
+}  # fmt: skip
+# English words, symbols and acronyms that also spell a formula. They count only where a material must stand.
+LOOKALIKES = frozenset(
+    "I In As At Be He No Am Es Ho La Re Pa Pm Er Md Mt Hs Ts Po B C F H K N O P S U V W Y".split()  # noqa: SIM905
+)
+ACRONYMS = r"cifs?|csv|ok|us|cpus?|gpus?|hpc|phd|fyi|scf|soc|sssp|[bvecp]0|b1|b'"
+
+NEGATION = r"(?:not|no|never|without|instead of|rather than|except(?: for)?|skip|don'?t|do not)"
+REFERS_BACK = (
+    r"\b(same|again|repeat|redo|rerun|too|also|as well|instead|likewise|now|next|then|it|its|that|them|their"
+    r"|those|both|(what|how) about|yes|go ahead|proceed|continue|retry)\b|^\W*(and|but|only|just)\b"
+)
+
+# Words that add nothing to what is computed.
+FILLER = frozenset(
+    """
+    a about again all also an analysis and angstrom angstroms are as at background both bulk but by
+    calculate calculated calculation calculations calculator can cell chart check compare compared
+    comparison compute computed could crystal crystalline crystals curve curves determine did do does done
+    draw each elemental estimate ev evaluate export figure file files find finished fit flow flows for from
+    full geometry get give gpa graph has have hello hi how i i'd id in instead into is it its job jobs just
+    kick kindly know lattice launch let's level like likewise list look make me metal metallic model my need
+    next now obtain of off ok okay on only or out perform phase picture please plot plots plotted potential
+    predict protocol prototype pure queue redo repeat report rerun result results run same save see set
+    settings show simulate solid start starting state status stored structure structures submit table tell
+    thank thanks that the their them then these thing this those thz to too under up use using value values
+    versus via visualise visualize vs wait want was we well were what what's whats which with work workflow
+    workflows would write you å
+    """.split()  # noqa: SIM905
+)

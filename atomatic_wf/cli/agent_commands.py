@@ -1,0 +1,175 @@
+"""The agent's commands: ask, chat, threads and mcp."""
+
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf.cli.output import print_json
+from atomatic_wf.errors import AtomaticError, InputError
+
+if TYPE_CHECKING:
+    from atomatic_wf.agent.conversation import Conversation, Outcome
+    from atomatic_wf.agent.toolbox import Toolbox
+
+_MCP_WAIT_S = 50  # clients commonly give up on a call after a minute
+_YES = "approve costly flows, and those bound for a cluster, without asking"
+
+
+def add_commands(add: Callable[..., ArgumentParser]) -> None:
+    ask_parser = add("ask", "ask the agent about a material, in plain words", ask)
+    ask_parser.add_argument("request", nargs="+", metavar="REQUEST")
+    for parser in (ask_parser, add("chat", "talk with the agent; it remembers the thread", chat)):
+        parser.add_argument("--model", help="default: $ATOMATIC_MODEL, else the built-in parser")
+        parser.add_argument(
+            "--mode", choices=["tools", "plan"], help="plan suits a model that cannot call tools"
+        )
+        parser.add_argument("--thread", metavar="ID", help="continue this thread")
+        parser.add_argument(
+            "--wait", action="store_true", help="wait for submitted flows, however long they take"
+        )
+        parser.add_argument("--yes", action="store_true", help=_YES)
+        parser.add_argument("--executor", metavar="NAME", help="run on this cluster profile")
+    add("threads", "list the agent's threads, or read one", threads).add_argument(
+        "thread", nargs="?", metavar="ID"
+    )
+    add("mcp", "serve the agent's tools to another harness, over stdio", mcp).add_argument(
+        "--yes", action="store_true", help=_YES
+    )
+
+
+def ask(args: Namespace) -> int:
+    conversation = _conversation(args)
+    outcome = conversation.ask(" ".join(args.request), partial(_approve, args, conversation))
+    if args.json:
+        print_json(_as_json(conversation, outcome))
+    else:
+        print(outcome.answer, file=sys.stderr if outcome.declined else sys.stdout)
+        _tell(f"Follow up with --thread {conversation.thread_id}")
+    return outcome.exit_status
+
+
+def chat(args: Namespace) -> int:
+    conversation = _conversation(args)
+    if sys.stdin.isatty():
+        with suppress(ImportError):
+            import readline  # noqa: F401  (gives input() editing and history)
+    _tell(f"Thread {conversation.thread_id}. Ctrl-D or 'exit' ends it; Ctrl-C stops waiting, not the flow.")
+    turns: list[dict[str, Any]] = []
+    while (request := _next_request(args)) not in (None, "exit", "quit"):
+        if not request:
+            continue
+        conversation.toolbox.stop.clear()
+        try:
+            outcome = conversation.ask(request, partial(_approve, args, conversation))
+        except KeyboardInterrupt:
+            _tell("\nStopped. Submitted flows go on; say 'continue' to wait again.")
+        except AtomaticError as error:
+            _tell(str(error))
+            turns.append({"error": str(error)})
+        else:
+            print(outcome.answer, end="\n\n", file=sys.stderr if args.json else sys.stdout, flush=True)
+            turns += [_as_json(conversation, outcome)] if args.json else []
+    if args.json:
+        print_json(turns)
+    return 0
+
+
+def threads(args: Namespace) -> int:
+    from atomatic_wf.agent.transcripts import list_threads, read_thread
+    from atomatic_wf.project import Project
+
+    project = Project(args.project)
+    found = read_thread(project, args.thread) if args.thread else list_threads(project)
+    if args.json:
+        print_json(found)
+    elif isinstance(found, dict):
+        for turn in found["turns"]:
+            print(f"> {turn['request']}", *turn["steps"], turn["answer"] or "(not finished)", "", sep="\n")
+    else:
+        for row in found:
+            print(
+                row["thread_id"],
+                row["updated"][:16],
+                f"{row['n_turns']:>3} turn(s)",
+                row["request"][:60],
+                sep="  ",
+            )
+        if not found:
+            _tell("The project has no threads yet.")
+    return 0
+
+
+def mcp(args: Namespace) -> int:
+    from atomatic_wf.agent.mcp_server import serve
+
+    toolbox = _toolbox(args)
+    toolbox.settings.wait_s = min(toolbox.settings.wait_s, _MCP_WAIT_S)
+    if args.yes:
+        toolbox.approve = lambda reason, plan: None
+    serve(toolbox)
+    return 0
+
+
+def _toolbox(args: Namespace) -> "Toolbox":
+    from atomatic_wf.agent.settings import load_settings
+    from atomatic_wf.agent.toolbox import Toolbox
+    from atomatic_wf.project import Project
+
+    return Toolbox(
+        Project(args.project), load_settings(getattr(args, "model", None), getattr(args, "mode", None))
+    )
+
+
+def _conversation(args: Namespace) -> "Conversation":
+    from atomatic_wf.agent.conversation import Conversation
+
+    toolbox = _toolbox(args)
+    toolbox.must_wait, toolbox.executor, toolbox.progress = args.wait, args.executor, _tell
+
+    def stop_waiting(*_: object) -> None:
+        toolbox.stop.set()
+        raise KeyboardInterrupt
+
+    with suppress(ValueError):  # only the main thread may handle signals
+        signal.signal(signal.SIGINT, stop_waiting)
+    return Conversation(toolbox, args.thread)
+
+
+def _approve(args: Namespace, conversation: "Conversation", reason: str, plan: str) -> bool:
+    if not args.yes and not sys.stdin.isatty():
+        raise InputError(
+            f"{reason}\n{plan}\nIt was not submitted. To approve it: "
+            f"atomatic ask continue --yes --thread {conversation.thread_id}"
+        )
+    _tell(f"{reason}\n{plan}")
+    if args.yes:
+        return True
+    print("Submit it? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _next_request(args: Namespace) -> str | None:
+    try:
+        return input("> " if sys.stdin.isatty() and not args.json else "").strip()
+    except (EOFError, KeyboardInterrupt):
+        return None
+
+
+def _as_json(conversation: "Conversation", outcome: "Outcome") -> dict[str, Any]:
+    toolbox = conversation.toolbox
+    return {
+        "thread_id": conversation.thread_id,
+        "model": toolbox.settings.model,
+        "answer": outcome.answer,
+        "flows": [toolbox.project.flow(flow_id).to_dict() for flow_id in outcome.turn.flow_ids],
+        "files": outcome.turn.files,
+        "usage": outcome.turn.usage,
+    } | ({"error": outcome.answer} if outcome.declined else {})
+
+
+def _tell(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
