@@ -55,5 +55,9 @@ def read_section(model: type[Model], *keys: str) -> Model:
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join([*keys, *map(str, problem["loc"])])
-        hint = suggest(str(problem["loc"][-1]), model.model_fields) if problem["type"] == "extra_forbidden" else ""
+        hint = (
+            suggest(str(problem["loc"][-1]), model.model_fields)
+            if problem["type"] == "extra_forbidden"
+            else ""
+        )
         raise InputError(f"{config_path()}: {where}: {problem['msg']}. {hint}".strip()) from None

@@ -26,7 +26,9 @@ def canonical_name(text: str) -> str:
     registered = {known.lower(): known for known in registered_names()}
     if name not in registered:
         hint = suggest(name, [*BUILT_IN, "dft", "mlip", *registered.values()])
-        raise InputError(f"unknown calculator '{text[:60]}'. {hint} Others are registered in the configuration file.")
+        raise InputError(
+            f"unknown calculator '{text[:60]}'. {hint} Others are registered in the configuration file."
+        )
     return registered[name]
 
 

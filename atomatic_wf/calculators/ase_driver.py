@@ -21,7 +21,9 @@ def compute_with_ase(calculator: Any, structure: Structure, goal: Goal) -> Outco
     def measure(atoms: "Atoms") -> Outcome:
         stress = atoms.get_stress() * GPA_PER_EV_A3 if atoms.pbc.all() else np.zeros(6)
         moved = structure.replace(positions=atoms.get_positions(), cell=atoms.cell.array.copy())
-        outcome = Outcome(moved, _energy(atoms), np.array(atoms.get_forces(), dtype=float), stress.astype(float))
+        outcome = Outcome(
+            moved, _energy(atoms), np.array(atoms.get_forces(), dtype=float), stress.astype(float)
+        )
         force, stress_left = goal.leftover(outcome)
         lines.append(f"{len(lines) - 1:4d}  {outcome.energy:.8f}  {force:.2e}  {stress_left:.2e}")
         return outcome

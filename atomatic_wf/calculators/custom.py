@@ -91,7 +91,9 @@ def _registration(name: str) -> Registration:
         registration.factory = next(iter(offered)).value
     for file in registration.files:
         if not file.is_absolute() or not file.is_file():
-            raise InputError(f"{config_path()}: calculators.{name}.files: {file} is no absolute path to a file.")
+            raise InputError(
+                f"{config_path()}: calculators.{name}.files: {file} is no absolute path to a file."
+            )
     return registration
 
 

@@ -20,6 +20,9 @@ _TASKS = {
 }
 TASK_NAMES = tuple(_TASKS)
 
+# A step's job returns its output with these keys beside it, for the next step.
+HANDED_ON = ("structure", "warnings", "context")
+
 
 def task_class(name: str) -> "type[Task]":
     return resolve_name(f"{__name__}.{_TASKS[name]}")

@@ -63,7 +63,12 @@ class Converge(BulkTask):
         return material.knowing(converged=calculator.model_dump(mode="json"), survey={"gap_eV": gap}), output
 
     def _raise(
-        self, knob: str, calculator: Calculator, structure: Structure, gap: float | None, table: list[dict[str, Any]]
+        self,
+        knob: str,
+        calculator: Calculator,
+        structure: Structure,
+        gap: float | None,
+        table: list[dict[str, Any]],
     ) -> Calculating[Calculator]:
         """The cheapest setting that agrees with the finer ones after it."""
         key, unit, _ = _QUANTITIES[self.quantity]
@@ -72,7 +77,9 @@ class Converge(BulkTask):
         tried, values = [], []
         for level in range(self.max_levels):
             method = calculator.method(structure, gap)
-            points = yield [Request(f"{knob} {level + 1}", scaled(structure, ratio), method) for ratio in self._ratios]
+            points = yield [
+                Request(f"{knob} {level + 1}", scaled(structure, ratio), method) for ratio in self._ratios
+            ]
             modulus = (points[0].pressure - points[-1].pressure) / 0.04
             measured = {"energy": points[0].energy / len(structure), "pressure": points[0].pressure}
             tried.append(calculator)
@@ -113,4 +120,8 @@ class Converge(BulkTask):
 
 def _settings(method: dict[str, Any]) -> dict[str, Any]:
     parameters = method["parameters"]
-    return {"ecutwfc_Ry": parameters["ecutwfc"], "ecutrho_Ry": parameters["ecutrho"], "kpoints": method["kpoints"]}
+    return {
+        "ecutwfc_Ry": parameters["ecutwfc"],
+        "ecutrho_Ry": parameters["ecutrho"],
+        "kpoints": method["kpoints"],
+    }

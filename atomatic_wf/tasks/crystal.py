@@ -40,7 +40,9 @@ def prepare_crystal(material: Material) -> Calculating[Crystal]:
     require_bulk(material.structure, "A bulk property")
     if material.structure.fixed is not None:
         held = material.structure.fixed.any(axis=1).sum()
-        material = material.warned(f"The constraints on {held} atoms were dropped here: they would cancel the strain.")
+        material = material.warned(
+            f"The constraints on {held} atoms were dropped here: they would cancel the strain."
+        )
     context = material.context
     if context.relaxed_with and load_calculator(context.relaxed_with) != material.calculator:
         material = yield from relax_freely(material, cell=context.cell_is_relaxed)
@@ -54,6 +56,11 @@ def prepare_crystal(material: Material) -> Calculating[Crystal]:
 def relax_freely(material: Material, cell: bool = True) -> Calculating[Material]:
     """Relax at the material's pressure. Constraints hold nothing, but stay on the structure."""
     start = material.structure
-    relax = Relax.model_validate({"pressure_GPa": material.context.pressure_GPa if cell else 0.0, "cell": cell})
+    relax = Relax.model_validate(
+        {"pressure_GPa": material.context.pressure_GPa if cell else 0.0, "cell": cell}
+    )
     material, _ = yield from relax.run(material.with_structure(start.replace(fixed=None)))
-    return replace(material, structure=start.replace(cell=material.structure.cell, positions=material.structure.positions))
+    return replace(
+        material,
+        structure=start.replace(cell=material.structure.cell, positions=material.structure.positions),
+    )

@@ -38,14 +38,16 @@ class StepMaker(Maker):
         return step
 
 
-def refuse(reason: str) -> None:
+def refuse(reason: str, source: Any) -> None:
     """Stands for a material that was found bad before the run, among others that go ahead."""
     raise InputError(reason)
 
 
 def calculate(structure: dict[str, Any], method: dict[str, Any], goal: dict[str, Any]) -> dict[str, Any]:
     geometry = Structure.from_dict(structure, check_geometry=False)
-    return calculator_class(method["calculator"]).compute(geometry, plain(method), Goal(**plain(goal))).to_dict()
+    return (
+        calculator_class(method["calculator"]).compute(geometry, plain(method), Goal(**plain(goal))).to_dict()
+    )
 
 
 def run_step(
@@ -102,12 +104,20 @@ def _as_next_index(follow_up: Job) -> Job:
 
 def _arguments(request: Request) -> tuple[dict[str, Any], ...]:
     # Rounded, so that the last bits of arithmetic on another machine do not defeat reuse.
-    cell, positions = (np.round(array, 10) + 0.0 for array in (request.structure.cell, request.structure.positions))
-    return request.structure.replace(cell=cell, positions=positions).to_dict(), request.method, asdict(request.goal)
+    cell, positions = (
+        np.round(array, 10) + 0.0 for array in (request.structure.cell, request.structure.positions)
+    )
+    return (
+        request.structure.replace(cell=cell, positions=positions).to_dict(),
+        request.method,
+        asdict(request.goal),
+    )
 
 
 def _fingerprint(request: Request) -> str:
-    return "c" + hashlib.sha256(json.dumps(plain(_arguments(request)), sort_keys=True).encode()).hexdigest()[:20]
+    return (
+        "c" + hashlib.sha256(json.dumps(plain(_arguments(request)), sort_keys=True).encode()).hexdigest()[:20]
+    )
 
 
 def _calculation_job(request: Request, material: Material) -> Job:

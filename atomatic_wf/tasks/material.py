@@ -7,9 +7,7 @@ from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.plain import plain
 from atomatic_wf.structures.value import Structure
-
-# A step's value is its output with these beside it.
-HANDED_ON = ("structure", "warnings", "context")
+from atomatic_wf.tasks import HANDED_ON
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,9 @@ from atomatic_wf.tasks.voigt import rotate_stress
 class Relax(Task):
     """Relax the cell and the ions, until both forces and stress are small. Symmetry is kept."""
 
-    pressure_GPa: float = Field(0.0, ge=-100, le=5000, description="Positive compresses; later steps inherit it")
+    pressure_GPa: float = Field(
+        0.0, ge=-100, le=5000, description="Positive compresses; later steps inherit it"
+    )
     cell: bool = Field(True, description="false moves only the ions, as for a slab or cluster")
     max_force_eV_A: float | None = Field(None, gt=0, description="Default: the calculator's")
     max_stress_GPa: float | None = Field(None, gt=0, description="Default: the calculator's")
@@ -60,7 +62,9 @@ class Relax(Task):
         calculator = material.calculator
         reduction = _reduce(material.structure)
         limits = self.model_dump(include={"max_force_eV_A", "max_stress_GPa", "max_steps"}, exclude_none=True)
-        goal = relaxation_goal(calculator, "cell" if self.cell else "ions", pressure_GPa=self.pressure_GPa, **limits)
+        goal = relaxation_goal(
+            calculator, "cell" if self.cell else "ions", pressure_GPa=self.pressure_GPa, **limits
+        )
         structure, gap, hint = yield from _first_estimate(calculator, reduction.primitive, goal)
 
         method = calculator.method(structure, gap, "relax")
@@ -86,7 +90,9 @@ class Relax(Task):
             reference=reference if relaxed.fixed is None and limits.keys() == {"max_steps"} else None,
         )
         warnings = self._warnings(reduction.original, relaxed, outcome)
-        return material.warned(*warnings), describe(relaxed) | _output(outcome, goal, reduction) | {"method": used}
+        return material.warned(*warnings), describe(relaxed) | _output(outcome, goal, reduction) | {
+            "method": used
+        }
 
     def _warnings(self, start: Structure, relaxed: Structure, outcome: Outcome) -> list[str]:
         warnings = []

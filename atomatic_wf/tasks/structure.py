@@ -1,7 +1,7 @@
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.symmetry import space_group
@@ -23,7 +23,11 @@ def describe(structure: Structure) -> Output:
         "space_group_number": group.number if group else None,
         "space_group": group.symbol if group else None,
         "volume_per_atom_A3": structure.volume / len(structure) if periodic else None,
-        "lattice_A": group.lattice_A if group else np.linalg.norm(structure.cell, axis=1) if periodic else None,
+        "lattice_A": group.lattice_A
+        if group
+        else np.linalg.norm(structure.cell, axis=1)
+        if periodic
+        else None,
         "angles_deg": group.angles_deg if group else None,
     }
 
@@ -32,7 +36,9 @@ class ImportStructure(Task):
     """Start from a formula or a file."""
 
     formula: str | None = Field(None, max_length=200, description="Element or compound: Au, gold, GaAs")
-    prototype: str | None = Field(None, max_length=60, description="Lattice for the formula: fcc, hcp, rocksalt …")
+    prototype: str | None = Field(
+        None, max_length=60, description="Lattice for the formula: fcc, hcp, rocksalt …"
+    )
     a_A: float | None = Field(None, gt=0, le=1000, description="Conventional lattice constant a")
     c_A: float | None = Field(None, gt=0, le=1000, description="Conventional lattice constant c")
     file: str | None = Field(None, max_length=4096, description="Path or glob, relative to the document")
@@ -40,6 +46,7 @@ class ImportStructure(Task):
     block: str | int | None = Field(None, description="Which block of a CIF")
     frame: int | None = Field(None, description="Which frame of a trajectory")
     elements: list[str] | None = Field(None, description="Element names, for a file that lacks them")
+    job: str | None = Field(None, description="The ID of a stored job")
     atoms: dict[str, Any] | None = Field(None, description="The structure itself; from Python, an ase.Atoms")
     magmoms_muB: list[Moment] | dict[str, Moment] | None = Field(
         None, description="Starting moments, by site or by element"
@@ -49,15 +56,17 @@ class ImportStructure(Task):
     needs_relaxed: ClassVar[bool] = False
     headline: ClassVar[tuple[str, ...]] = STRUCTURE_HEADLINE
 
-    @model_validator(mode="after")
-    def _check_source(self) -> "ImportStructure":
-        if sum(source is not None for source in (self.formula, self.file, self.atoms)) != 1:
-            raise ValueError("give exactly one of formula, file and atoms.")
+    def check_source(self) -> None:
+        if sum(source is not None for source in (self.formula, self.file, self.atoms, self.job)) != 1:
+            raise InputError("give exactly one of formula, file, job and atoms.")
+        if self.job is not None and self.magmoms_muB is not None:
+            raise InputError(
+                "magmoms_muB cannot change a stored job. Export its structure and give that file."
+            )
         for source, keys in {"formula": "prototype a_A c_A", "file": "format block frame elements"}.items():
             for key in keys.split():
                 if getattr(self, key) is not None and getattr(self, source) is None:
-                    raise ValueError(f"{key} goes only with {source}; leave it out.")
-        return self
+                    raise InputError(f"{key} goes only with {source}; leave it out.")
 
     def load(self, file_content: bytes | None) -> Imported:
         """Done before submission, so the job itself is given only the atoms."""
@@ -74,7 +83,9 @@ class ImportStructure(Task):
             options = self.model_dump(include={"format", "block", "frame", "elements"})
             imported = read_structure(file_content, self.file, **options)
         if self.magmoms_muB is not None:
-            imported.structure = imported.structure.replace(magmoms=_moments(self.magmoms_muB, imported.structure))
+            imported.structure = imported.structure.replace(
+                magmoms=_moments(self.magmoms_muB, imported.structure)
+            )
         return imported
 
     def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
@@ -85,8 +96,12 @@ class ImportStructure(Task):
 def _moments(given: list[float] | dict[str, float], structure: Structure) -> list[float]:
     if isinstance(given, dict):
         if absent := sorted(set(given) - set(structure.elements)):
-            raise InputError(f"magmoms_muB names {', '.join(absent)}, which {structure.formula} does not hold.")
+            raise InputError(
+                f"magmoms_muB names {', '.join(absent)}, which {structure.formula} does not hold."
+            )
         return [given.get(symbol, 0.0) for symbol in structure.symbols]
     if len(given) != len(structure):
-        raise InputError(f"magmoms_muB has {len(given)} values for {len(structure)} atoms. Give one for each.")
+        raise InputError(
+            f"magmoms_muB has {len(given)} values for {len(structure)} atoms. Give one for each."
+        )
     return given

@@ -46,10 +46,16 @@ Count = Annotated[int, Field(ge=1, le=200)]
 class Espresso(Calculator):
     """DFT with Quantum ESPRESSO (PBE, SSSP): minutes to hours, for any element."""
 
-    protocol: Literal["fast", "balanced", "stringent"] = Field("balanced", description="Accuracy against cost")
+    protocol: Literal["fast", "balanced", "stringent"] = Field(
+        "balanced", description="Accuracy against cost"
+    )
     kspacing_per_A: float | None = Field(None, ge=0.02, description="Largest k-point spacing, with 2π")
-    kpoints: tuple[Count, Count, Count] | None = Field(None, description="Mesh of the standard primitive cell")
-    magnetic: bool | None = Field(None, description="Spin-polarise; by default as moments or elements suggest")
+    kpoints: tuple[Count, Count, Count] | None = Field(
+        None, description="Mesh of the standard primitive cell"
+    )
+    magnetic: bool | None = Field(
+        None, description="Spin-polarise; by default as moments or elements suggest"
+    )
     hubbard_U_eV: dict[Annotated[str, Field(pattern=r"^[A-Z][a-z]?-[1-7][spdf]$")], float] = Field(
         {}, description="DFT+U, such as {Ni-3d: 6.2}"
     )
@@ -98,13 +104,22 @@ class Espresso(Calculator):
 
     def describe(self, structure: Structure) -> dict[str, Any]:
         wavefunctions, density = self._cutoffs(structure)
-        described = {"library": f"SSSP {self._protocol.library}", "ecutwfc_Ry": wavefunctions, "ecutrho_Ry": density}
-        spacings = {"kspacing_if_metal_per_A": self._spacing(None), "kspacing_if_gapped_per_A": self._spacing(1.0)}
+        described = {
+            "library": f"SSSP {self._protocol.library}",
+            "ecutwfc_Ry": wavefunctions,
+            "ecutrho_Ry": density,
+        }
+        spacings = {
+            "kspacing_if_metal_per_A": self._spacing(None),
+            "kspacing_if_gapped_per_A": self._spacing(1.0),
+        }
         return described | ({} if self.kpoints else spacings) | {"magnetic": any(self._moments(structure))}
 
     def method(self, structure: Structure, gap: float | None, purpose: Purpose = "standard") -> Method:
         if self.kpoints and purpose in ("supercell", "defect"):
-            raise CalculationError("kpoints is the primitive cell's mesh. For supercells, give kspacing_per_A.")
+            raise CalculationError(
+                "kpoints is the primitive cell's mesh. For supercells, give kspacing_per_A."
+            )
         gap = _credible(gap, structure)
         # A metal's elastic constants feel the Fermi surface far more than its volume does.
         denser = 1.4 if purpose == "elastic" and gap is None else 1.0
@@ -122,7 +137,10 @@ class Espresso(Calculator):
 
     def survey_method(self, structure: Structure) -> Method:
         mesh = mesh_for_spacing(structure, _SURVEY_SPACING, even=True)
-        return {**self._method(structure, mesh, {**_NARROW_SMEARING, "degauss": 0.01}, 1e-7), "find_gap": True}
+        return {
+            **self._method(structure, mesh, {**_NARROW_SMEARING, "degauss": 0.01}, 1e-7),
+            "find_gap": True,
+        }
 
     def rough_method(self, method: Method) -> Method | None:
         mesh = [math.ceil(count / 2) for count in method["kpoints"]]
@@ -133,7 +151,10 @@ class Espresso(Calculator):
     def refined(self, structure: Structure, gap: float | None, knob: str) -> "Espresso":
         if knob == "cutoff":
             cutoff, density = self._cutoffs(structure)
-            raised = {"ecutwfc": round(cutoff * 1.2), "ecutrho": round(round(cutoff * 1.2) * density / cutoff)}
+            raised = {
+                "ecutwfc": round(cutoff * 1.2),
+                "ecutrho": round(round(cutoff * 1.2) * density / cutoff),
+            }
             return self.model_copy(update={"parameters": check_parameters(self.parameters | raised)})
         if self.kpoints:
             raise InputError("converge chooses the mesh itself: give kspacing_per_A in place of kpoints.")
@@ -160,7 +181,10 @@ class Espresso(Calculator):
         program = installation.find_program()
         # Ranks beyond the k-points share plane waves, which pays up to a few for each atom.
         useful = int(count_irreducible(method["kpoints"], 48) * min(2 * len(structure), 32))
-        return {"max_cores": useful if program.is_parallel or program.origin == "executor" else 1, "expensive": True}
+        return {
+            "max_cores": useful if program.is_parallel or program.origin == "executor" else 1,
+            "expensive": True,
+        }
 
     @classmethod
     def compute(cls, structure: Structure, method: Method, goal: Goal) -> Outcome:
@@ -181,7 +205,9 @@ class Espresso(Calculator):
         return self._protocol.gapped_spacing * (0.65 if gap == 0 else 1.3 if gap > _WIDE_GAP else 1.0)
 
     def _pseudopotentials(self, structure: Structure) -> dict[str, Pseudopotential]:
-        return {element: find_pseudopotential(element, self._protocol.library) for element in structure.elements}
+        return {
+            element: find_pseudopotential(element, self._protocol.library) for element in structure.elements
+        }
 
     def _cutoffs(self, structure: Structure) -> tuple[float, float]:
         files = self._pseudopotentials(structure).values()
@@ -200,7 +226,9 @@ class Espresso(Calculator):
             return (np.round(structure.magmoms, 2) + 0.0).tolist()
         return [_STARTING_MOMENTS.get(symbol, 1.0 if wanted else 0.0) for symbol in structure.symbols]
 
-    def _method(self, structure: Structure, mesh: list[int], chosen: dict[str, Any], conv_thr: float) -> Method:
+    def _method(
+        self, structure: Structure, mesh: list[int], chosen: dict[str, Any], conv_thr: float
+    ) -> Method:
         self.prepare(set(structure.elements))
         cutoff, density = self._cutoffs(structure)
         moments = self._moments(structure)

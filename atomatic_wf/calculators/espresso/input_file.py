@@ -57,18 +57,24 @@ def input_text(
     if method["moments"] is not None:
         for index, (element, moment) in enumerate(species.values(), start=1):
             # A fraction of the valence; from 1 upward pw.x would read all of them in μB.
-            values[f"starting_magnetization({index})"] = round(float(np.clip(moment / valences[element], -0.9, 0.9)), 4)
+            values[f"starting_magnetization({index})"] = round(
+                float(np.clip(moment / valences[element], -0.9, 0.9)), 4
+            )
 
     lines = []
     for namelist in NAMELISTS:
-        entries = [f"  {key} = {_fortran(value)}" for key, value in values.items() if namelist_of(key) == namelist]
+        entries = [
+            f"  {key} = {_fortran(value)}" for key, value in values.items() if namelist_of(key) == namelist
+        ]
         lines += [f"&{namelist.upper()}", *entries, "/"]
     lines.append("ATOMIC_SPECIES")
     for label, (element, _) in species.items():
         lines.append(f"{label} {atomic_masses[atomic_numbers[element]]:.4f} {element}.upf")
     lines += ["CELL_PARAMETERS angstrom", *map(_vector, structure.cell), "ATOMIC_POSITIONS angstrom"]
     for label, position, held in zip(labels, structure.positions, held_axes(structure), strict=True):
-        lines.append(f"{label} {_vector(position)}" + (" {:d} {:d} {:d}".format(*~held * 1) if held.any() else ""))
+        lines.append(
+            f"{label} {_vector(position)}" + (" {:d} {:d} {:d}".format(*~held * 1) if held.any() else "")
+        )
     lines += ["K_POINTS automatic", "{} {} {} 0 0 0".format(*method["kpoints"])]
     hubbard = [
         f"U {label}-{manifold.partition('-')[2]} {value}"
@@ -104,9 +110,13 @@ def _species(structure: Structure, moments: np.ndarray) -> tuple[list[str], dict
         if len(distinct) <= _MAX_SPECIES:
             break
     else:
-        raise CalculationError(f"pw.x takes {_MAX_SPECIES} kinds of atom (element and moment), not {len(distinct)}.")
+        raise CalculationError(
+            f"pw.x takes {_MAX_SPECIES} kinds of atom (element and moment), not {len(distinct)}."
+        )
     elements = [element for element, _ in distinct]
-    label = {kind: kind[0] + (str(n) if elements.count(kind[0]) > 1 else "") for n, kind in enumerate(distinct)}
+    label = {
+        kind: kind[0] + (str(n) if elements.count(kind[0]) > 1 else "") for n, kind in enumerate(distinct)
+    }
     return [label[kind] for kind in kinds], {label[kind]: kind for kind in distinct}
 
 

@@ -85,7 +85,9 @@ def find_program() -> Program:
     if command := os.environ.get("ASE_ESPRESSO_COMMAND") or ase_setting("command"):
         # ASE's older form names the files too, and both fix a number of ranks that the engine must choose.
         command = re.sub(r"\s+(-in?\b|-inp\b|<).*", "", command)
-        return Program(_words(re.sub(r"(?<=\s)(-np?)\s+\d+", rf"\1 {_CORES}", command)), "ASE's configuration")
+        return Program(
+            _words(re.sub(r"(?<=\s)(-np?)\s+\d+", rf"\1 {_CORES}", command)), "ASE's configuration"
+        )
     if found := shutil.which("pw.x"):
         return _beside_mpirun(Path(found), "PATH")
     return _beside_mpirun(cache_prefix() / "bin" / "pw.x", "cache")

@@ -82,7 +82,9 @@ class PwOutput:
     def _bands(self, quantity: str) -> np.ndarray:
         """Indexed by k-point, spin and band."""
         n_kpoints = int(self._numbers("band_structure/nks")[0])
-        return self._numbers(f"band_structure/ks_energies/{quantity}").reshape(n_kpoints, 1 + self._is_magnetic, -1)
+        return self._numbers(f"band_structure/ks_energies/{quantity}").reshape(
+            n_kpoints, 1 + self._is_magnetic, -1
+        )
 
     def _has(self, path: str) -> bool:
         return self._root.find(f"output/{path}") is not None

@@ -58,7 +58,11 @@ def find_pseudopotential(element: str, library: str) -> Pseudopotential:
 
 
 def _locate(name: str, element: str, library: str, config: EspressoConfig) -> Path:
-    folders = [config.pseudo_dir] if config.pseudo_dir else [os.environ.get("ESPRESSO_PSEUDO"), ase_setting("pseudo_dir")]
+    folders = (
+        [config.pseudo_dir]
+        if config.pseudo_dir
+        else [os.environ.get("ESPRESSO_PSEUDO"), ase_setting("pseudo_dir")]
+    )
     for folder in (Path(folder).expanduser().absolute() for folder in folders if folder):
         for path in (folder / name, folder / library / name):
             if path.is_file():

@@ -45,7 +45,9 @@ def recognise(text: str) -> Failure | None:
     return next((failure for failure in _FAILURES if re.search(failure.pattern, text, re.IGNORECASE)), None)
 
 
-def next_remedy(failure: Failure, tried: int, parameters: dict[str, Any], overridden: list[str]) -> dict[str, Any]:
+def next_remedy(
+    failure: Failure, tried: int, parameters: dict[str, Any], overridden: list[str]
+) -> dict[str, Any]:
     """Empty when nothing is left to try."""
     if tried >= len(failure.remedies):
         return {}

@@ -43,9 +43,13 @@ class _Runner:
         self.attempts: list[dict[str, Any]] = []
         self.warnings: list[str] = []
         self.program = installation.find_program()
-        self.files = {element: find_pseudopotential(element, method["library"]) for element in structure.elements}
+        self.files = {
+            element: find_pseudopotential(element, method["library"]) for element in structure.elements
+        }
         for element, file in self.files.items():
-            require_unchanged(f"The checksum of {file.path}", method["pseudopotentials"][element]["md5"], file.md5)
+            require_unchanged(
+                f"The checksum of {file.path}", method["pseudopotentials"][element]["md5"], file.md5
+            )
             if file.sssp_md5 not in (None, file.md5):
                 self.warnings.append(f"{file.path.name} differs from the SSSP file of that name.")
         self.valences = {element: file.valence for element, file in self.files.items()}
@@ -84,7 +88,9 @@ class _Runner:
             output, text, problem = self._run(structure, goal)
             if output is not None and not output.top_band_is_occupied:
                 if output.functional != "PBE" and "input_dft" not in self.parameters:
-                    self.warnings.append(f"The pseudopotentials set the functional to {output.functional}, not PBE.")
+                    self.warnings.append(
+                        f"The pseudopotentials set the functional to {output.functional}, not PBE."
+                    )
                 return output, text
             failure = recovery.TOO_FEW_BANDS if output is not None else recovery.recognise(text)
             if failure is None:
@@ -93,7 +99,9 @@ class _Runner:
                 had = max(self.filled_bands, output.n_bands if output else 0)
                 remedy: dict[str, Any] = {"nbnd": max(had + 4, round(had * 1.25))}
             else:
-                remedy = recovery.next_remedy(failure, seen.count(failure), self.parameters, self.method["overridden"])
+                remedy = recovery.next_remedy(
+                    failure, seen.count(failure), self.parameters, self.method["overridden"]
+                )
             if not remedy or len(seen) == recovery.MAX_REMEDIES:
                 self._fail(f"{failure.cause[0].upper()}{failure.cause[1:]}, in {len(seen) + 1} attempts")
             seen.append(failure)
@@ -102,7 +110,9 @@ class _Runner:
     def _apply(self, failure: recovery.Failure, remedy: dict[str, Any]) -> None:
         changes = ", ".join(f"{key} = {value}" for key, value in remedy.items())
         self.attempts[-1] |= {"problem": failure.cause, "remedy": changes}
-        self.warnings.append(f"pw.x was run again with {changes} ({failure.cause}); thresholds are unchanged.")
+        self.warnings.append(
+            f"pw.x was run again with {changes} ({failure.cause}); thresholds are unchanged."
+        )
         current_attempt().log(self.warnings[-1])
         self.parameters |= remedy
 
@@ -130,7 +140,11 @@ class _Runner:
             if (status != 0 and not ran_out_of_steps) or "convergence NOT achieved" in text:
                 return None, text, f"pw.x ended with status {status}"
             try:
-                return PwOutput(text, folder / "out" / "pwscf.save" / "data-file-schema.xml", structure), text, ""
+                return (
+                    PwOutput(text, folder / "out" / "pwscf.save" / "data-file-schema.xml", structure),
+                    text,
+                    "",
+                )
             except CalculationError as error:
                 return None, text, str(error)
 

@@ -26,7 +26,9 @@ def plot_elastic(figure: "Figure", output: Output) -> None:
     angles = np.linspace(0, 2 * np.pi, 361)
     for (first, second), style in zip([(0, 1), (0, 2), (1, 2)], ["-", "--", ":"], strict=True):
         directions = np.outer(np.cos(angles), np.eye(3)[first]) + np.outer(np.sin(angles), np.eye(3)[second])
-        polar.plot(angles, youngs_modulus(tensor, directions), style, label=f"{'xyz'[first]} → {'xyz'[second]}")
+        polar.plot(
+            angles, youngs_modulus(tensor, directions), style, label=f"{'xyz'[first]} → {'xyz'[second]}"
+        )
     polar.set_rmin(0)
     polar.locator_params(axis="y", nbins=4)
     polar.tick_params(labelsize=8)

@@ -45,7 +45,9 @@ class Straining:
 
     def _predicted(self, response: LinearResponse) -> Calculating[Pair | None]:
         """Single points at the predicted positions, corrected for the forces that are left."""
-        outcomes = yield [self._request(strain, response.shift(strain), "nothing") for strain in self._both_signs]
+        outcomes = yield [
+            self._request(strain, response.shift(strain), "nothing") for strain in self._both_signs
+        ]
         plus, minus = _halves([outcome.stress for outcome in outcomes])
         add_plus, add_minus = _halves([response.stress_from_relaxing(outcome.forces) for outcome in outcomes])
         if np.abs(add_plus - add_minus).max() > _MAX_CORRECTION * np.abs(plus - minus).max():
@@ -54,14 +56,18 @@ class Straining:
 
     def _mirrored(self, response: LinearResponse | None) -> Calculating[Pair]:
         """Relax under each strain; under its opposite, start from the opposite shift."""
-        requests = [self._request(strain, response.shift(strain) if response else 0.0, "ions") for strain in self.strains]
+        requests = [
+            self._request(strain, response.shift(strain) if response else 0.0, "ions")
+            for strain in self.strains
+        ]
         first = yield requests
         shifts = [
             (outcome.structure.scaled_positions - self.structure.scaled_positions) @ self.structure.cell
             for outcome in first
         ]
         second = yield [
-            self._request(-strain, -np.round(shift, 7), "ions") for strain, shift in zip(self.strains, shifts, strict=True)
+            self._request(-strain, -np.round(shift, 7), "ions")
+            for strain, shift in zip(self.strains, shifts, strict=True)
         ]
         return _halves([outcome.stress for outcome in [*first, *second]])
 

@@ -104,7 +104,9 @@ class Elastic(BulkTask):
 def _warnings(output: Output) -> list[str]:
     tensor = output["elastic_tensor_GPa"]
     largest, softest = np.abs(tensor).max(), algebra.softest_mode(tensor)
-    nonlinear, misfit, residual = (output[f"{key}_GPa"] for key in ("nonlinear_error", "fit_residual", "residual_stress"))
+    nonlinear, misfit, residual = (
+        output[f"{key}_GPa"] for key in ("nonlinear_error", "fit_residual", "residual_stress")
+    )
     checks = {
         f"The crystal is mechanically unstable (lowest eigenvalue {softest:.1f} GPa), so the averaged moduli "
         "have no meaning.": softest <= 0,

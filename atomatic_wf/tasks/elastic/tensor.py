@@ -33,13 +33,17 @@ def strain_patterns(rotations: np.ndarray) -> list[np.ndarray]:
 
     chosen: list[np.ndarray] = []
     while rank(chosen) < len(basis):
-        chosen.append(max(_CANDIDATES, key=lambda new: (rank([*chosen, new]), operations_kept(rotations, new))))
+        chosen.append(
+            max(_CANDIDATES, key=lambda new: (rank([*chosen, new]), operations_kept(rotations, new)))
+        )
     return chosen
 
 
 def operations_kept(rotations: np.ndarray, strain: np.ndarray) -> int:
     matrix = strain_matrix(strain)
-    return int((np.abs(rotations @ matrix @ rotations.transpose(0, 2, 1) - matrix).max(axis=(1, 2)) < _ZERO).sum())
+    return int(
+        (np.abs(rotations @ matrix @ rotations.transpose(0, 2, 1) - matrix).max(axis=(1, 2)) < _ZERO).sum()
+    )
 
 
 def fit_tensor(rotations: np.ndarray, strains: np.ndarray, stresses: np.ndarray) -> np.ndarray:
@@ -55,10 +59,14 @@ def _design(basis: np.ndarray, strains: np.ndarray) -> np.ndarray:
 def independent_constants(rotations: np.ndarray, tensor: np.ndarray) -> dict[str, float]:
     """Such as C11, C12 and C44 for a cubic crystal."""
     basis = allowed_tensors(rotations)
-    pairs = sorted(combinations_with_replacement(range(6), 2), key=lambda pair: (pair[0] < 3 <= pair[1], pair))
+    pairs = sorted(
+        combinations_with_replacement(range(6), 2), key=lambda pair: (pair[0] < 3 <= pair[1], pair)
+    )
     chosen: list[tuple[int, int]] = []
     for pair in pairs:
-        if np.linalg.matrix_rank(np.array([basis[:, i, j] for i, j in [*chosen, pair]]), tol=_ZERO) > len(chosen):
+        if np.linalg.matrix_rank(np.array([basis[:, i, j] for i, j in [*chosen, pair]]), tol=_ZERO) > len(
+            chosen
+        ):
             chosen.append(pair)
     return {f"C{i + 1}{j + 1}": float(tensor[i, j]) for i, j in sorted(chosen)}
 

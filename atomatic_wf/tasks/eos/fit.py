@@ -50,7 +50,10 @@ def fit_eos(volumes: np.ndarray, energies: np.ndarray, form: Form, pressure: flo
         from scipy.optimize import least_squares
 
         solved = least_squares(
-            lambda trial: Fit(form, pressure, *trial).energies(volumes) - energies, values, method="lm", x_scale="jac"
+            lambda trial: Fit(form, pressure, *trial).energies(volumes) - energies,
+            values,
+            method="lm",
+            x_scale="jac",
         )
         values = solved.x
         if not solved.success or not volumes.min() < values[1] < volumes.max():

@@ -21,7 +21,9 @@ def plot_eos(figure: "Figure", output: Output) -> None:
     main.plot(volumes, 1e3 * (np.array(output["energies_per_atom_eV"]) - fit.energy), "o", label="calculated")
     main.axvline(fit.volume, color="0.7", linestyle=":")
     at = f" at {fit.pressure:g} GPa" if fit.pressure else ""
-    main.legend(title=f"V = {fit.volume:.3f} Å³/atom{at}\nB = {fit.modulus:.1f} GPa, B′ = {fit.derivative:.2f}")
+    main.legend(
+        title=f"V = {fit.volume:.3f} Å³/atom{at}\nB = {fit.modulus:.1f} GPa, B′ = {fit.derivative:.2f}"
+    )
     main.set_ylabel("E − E(V) (meV/atom)" if fit.pressure else "E − E₀ (meV/atom)")
 
     below.axhline(0, color="0.7")

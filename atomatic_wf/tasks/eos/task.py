@@ -67,12 +67,16 @@ class Eos(BulkTask):
             wanted = fit.volume if fit else volumes[-1] if too_small else volumes[0]
             centre = scaled(centre, round(wanted * len(centre) / centre.volume, 4))
         else:
-            raise CalculationError("The energy has no minimum near these volumes, so no fit is given. Relax first.")
+            raise CalculationError(
+                "The energy has no minimum near these volumes, so no fit is given. Relax first."
+            )
 
         pressures = np.array([point.pressure for point in points])
         material = material.warned(*check_fit(fit, volumes, energies, pressures))
         if not self.relax_shape:
-            material = material.warned("The cell was only scaled, on request: B is too high unless symmetry fixes shape and ions.")
+            material = material.warned(
+                "The cell was only scaled, on request: B is too high unless symmetry fixes shape and ions."
+            )
         if abs((scanned := centre.volume / len(centre)) / given_volume - 1) > 1e-3:
             material = material.warned(
                 f"The minimum is far from the given {given_volume:.3f} Å³/atom, so the scan was moved to {scanned:.3f}."
@@ -81,7 +85,9 @@ class Eos(BulkTask):
 
     @classmethod
     def summary(cls, output: Output) -> Output:
-        return super().summary(output) | ({"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {})
+        return super().summary(output) | (
+            {"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {}
+        )
 
     @classmethod
     def plot(cls, figure: "Figure", output: Output) -> None:
@@ -91,11 +97,15 @@ class Eos(BulkTask):
 
     @property
     def _ratios(self) -> list[float]:
-        return [round(1 + (index - self.n_volumes // 2) * self.volume_step, 9) for index in range(self.n_volumes)]
+        return [
+            round(1 + (index - self.n_volumes // 2) * self.volume_step, 9) for index in range(self.n_volumes)
+        ]
 
     def _request(self, material: Material, centre: Structure, method: Method, ratio: float) -> Request:
         in_cell, in_ions = free_parameters(centre) if self.relax_shape else (1, 0)
-        goal = relaxation_goal(material.calculator, "shape" if in_cell > 1 else "ions" if in_ions else "nothing")
+        goal = relaxation_goal(
+            material.calculator, "shape" if in_cell > 1 else "ions" if in_ions else "nothing"
+        )
         return Request(f"volume {ratio:g}", scaled(centre, ratio), method, goal)
 
     def _near_equilibrium(self, crystal: Crystal) -> Calculating[Crystal]:
@@ -103,12 +113,20 @@ class Eos(BulkTask):
         material, centre = crystal.material, crystal.primitive
         method = material.calculator.method(centre, material.gap)
         middle = yield from calculate(self._request(material, centre, method, 1.0))
-        if abs(volume_step(middle.pressure, material.context.pressure_GPa, guess_modulus(centre))) < self.volume_step:
+        if (
+            abs(volume_step(middle.pressure, material.context.pressure_GPa, guess_modulus(centre)))
+            < self.volume_step
+        ):
             return crystal
         return (yield from prepare_crystal((yield from relax_freely(material))))
 
     def _output(
-        self, fit: Fit, points: list[Outcome], volumes: np.ndarray, energies: np.ndarray, pressures: np.ndarray
+        self,
+        fit: Fit,
+        points: list[Outcome],
+        volumes: np.ndarray,
+        energies: np.ndarray,
+        pressures: np.ndarray,
     ) -> Output:
         nearest = np.abs(volumes - fit.volume).argmin()
         residuals = energies - fit.energies(volumes)
@@ -118,7 +136,9 @@ class Eos(BulkTask):
             "bulk_modulus_GPa": fit.modulus,
             "bulk_modulus_derivative": fit.derivative,
             "pressure_GPa": fit.pressure,
-            "lattice_A": describe(scaled(points[nearest].structure, fit.volume / volumes[nearest]))["lattice_A"],
+            "lattice_A": describe(scaled(points[nearest].structure, fit.volume / volumes[nearest]))[
+                "lattice_A"
+            ],
             "form": self.form,
             "shape": "relaxed" if self.relax_shape else "scaled",
             "fit_residual_eV": float(np.sqrt(np.mean(residuals**2))),
@@ -144,7 +164,9 @@ def check_fit(fit: Fit, volumes: np.ndarray, energies: np.ndarray, pressures: np
             "calculator's stress has other units or sign, or the energies are too noisy; no fit is given."
         )
     if abs(ratio - 1) > 0.05:
-        warnings.append(f"The stresses give a bulk modulus {ratio - 1:+.0%} from the energies'. Converge the settings.")
+        warnings.append(
+            f"The stresses give a bulk modulus {ratio - 1:+.0%} from the energies'. Converge the settings."
+        )
     if abs(offset) > 0.005 * fit.modulus:
         warnings.append(
             f"The stress is {offset:+.2f} GPa off −dE/dV (Pulay stress), which moves a relaxed volume by "

@@ -1,0 +1,3 @@
+from atomatic_wf.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,159 @@
+"""Flows, results, plans and lineages as text."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf.cli.output import print_json, print_table, say
+from atomatic_wf.quantities import format_quantities, format_value, label_of, unit_of
+
+if TYPE_CHECKING:
+    from atomatic_wf import Flow, Result
+    from atomatic_wf.documents.plan import Plan
+
+_MOST_ROWS = 300
+_LONGEST_LIST = 24
+
+
+def show_flow(flow: "Flow", as_json: bool) -> dict[str, Any]:
+    shown = flow.to_dict()
+    if as_json:
+        print_json(shown)
+        return shown
+    say(f"Flow {flow.id} ({flow.name}): {shown['state']}")
+    if request := flow.origin.get("request"):
+        say(f"Request: {request}")
+    results = flow.results
+    rows = [
+        [r.id, r.step, _material(r.formula, r.variant), r.calculator, _state(r), format_quantities(r.summary)]
+        for r in results[:_MOST_ROWS]
+    ]
+    print_table(["job", "step", "material", "calculator", "state", "result"], rows)
+    if len(results) > _MOST_ROWS:
+        say(
+            f"… and {len(results) - _MOST_ROWS} more: `atomatic table {flow.id}` lists, filters and sorts them all."
+        )
+    _remarks(results)
+    if shown["state"] in ("interrupted", "cancelled", "failed"):
+        if not any(result.state == "failed" for result in results) and shown["error"]:
+            say(f"Error: {shown['error']}")
+        say(f"`atomatic log {flow.id}` tells more; `atomatic resume {flow.id}` runs what is missing.")
+    return shown
+
+
+def show_result(result: "Result") -> None:
+    say(f"Job {result.id} of flow {result.flow_id}: {_state(result)}")
+    calculator = f" with {result.calculator}" if result.calculator else ""
+    say(f"Step {result.step}: {result.task} {_material(result.formula, result.variant)}{calculator}")
+    output = result.to_dict()["output"]
+    if result.summary:
+        say(format_quantities(result.summary))
+    say()
+    for key, value in output.items() if isinstance(output, dict) else [("output", output)]:
+        _show_value(key, value, indent="")
+    _remarks([result])
+
+
+def _show_value(key: str, value: Any, indent: str, unit_key: str | None = None) -> None:
+    unit_key = unit_key or key
+    label, unit = indent + (label_of(key, short=False) if unit_key == key else key), unit_of(unit_key)
+    if isinstance(value, dict):
+        say(f"{label}:" if value else f"{label}: none")
+        for name, item in value.items():
+            _show_value(name, item, indent + "  ", unit_key if unit else None)
+    elif isinstance(value, list) and len(value) > _LONGEST_LIST:
+        say(f"{label}: {len(value)} values{f' in {unit}' if unit else ''} (see --json)")
+    elif isinstance(value, list) and value and isinstance(value[0], list):
+        say(f"{label}{f' ({unit})' if unit else ''}:")
+        for row in value:
+            say(indent + "".join(f"{format_value(unit_key, item):>10}" for item in row))
+    else:
+        say(f"{label}: {format_value(unit_key, value)} {unit if value is not None else ''}".rstrip())
+
+
+def show_plan(plan: "Plan") -> None:
+    say(f"Plan for {plan.name}: nothing was run or stored")
+    rows = []
+    for step in plan.steps[:_MOST_ROWS]:
+        settings = {**step.parameters, **(step.settings or {}), **step.resolved}
+        shown = [
+            f"{k}={v}" for k, v in settings.items() if v not in (None, {}) and k not in ("name", "atoms")
+        ]
+        rows.append(
+            [
+                step.step,
+                step.task,
+                _material(step.formula, step.variant),
+                step.calculator,
+                step.workload.n_calculations,
+                f"will fail: {step.error}" if step.error else ", ".join(shown),
+            ]
+        )
+    print_table(["step", "task", "material", "calculator", "calculations", "settings"], rows)
+    if len(plan.steps) > _MOST_ROWS:
+        say(f"… and {len(plan.steps) - _MOST_ROWS} more (see --json)")
+    for note in list(dict.fromkeys(note for step in plan.steps for note in step.notes))[:20]:
+        say(f"Note: {note}")
+    cost = (
+        f"{plan.core_hours:.1f} core-hours"
+        if plan.core_hours > 0.5
+        else f"{plan.core_hours * 3600:.0f} core-seconds"
+    )
+    say(f"{plan.n_calculations} calculations expected, very roughly {cost}, less whatever is reused.")
+
+
+def show_lineage(graph: dict[str, Any]) -> None:
+    made_by = defaultdict(list)
+    for job in graph["jobs"]:
+        made_by[job["flow_id"], job["created_by"]].append(job)
+    for flow in graph["flows"]:
+        say(f"Flow {flow['flow_id']} ({flow['name']}), submitted {flow['created'][:19]}Z")
+        for key, value in flow["origin"].items():
+            say(
+                f"  {key.replace('_', ' ')}: {'built-in parser' if value is None and key == 'model' else value}"
+            )
+        pending = [(job, 1) for job in reversed(made_by[flow["flow_id"], None])]
+        while pending:
+            job, depth = pending.pop()
+            members = made_by[flow["flow_id"], job["job_id"]]
+            parents = [
+                name for name in job["parents"] if name not in {member["job_id"] for member in members}
+            ]
+            facts = [
+                job["name"],
+                job["formula"],
+                job["calculator"],
+                job["state"] != "finished" and job["state"],
+            ]
+            facts += [
+                parents and f"from {', '.join(parents)}",
+                job["reused_from"] and f"reused {job['reused_from']}",
+            ]
+            facts += [job["source"] and f"file {job['source']['file']}, sha256 {job['source']['sha256']}"]
+            say("  " * depth + f"{job['job_id']}  " + "; ".join(filter(None, facts)))
+            pending += [(member, depth + 1) for member in reversed(members)]
+
+
+def _state(result: "Result") -> str:
+    return "cached" if result.cached and result.state == "finished" else result.state
+
+
+def _material(formula: str | None, variant: dict[str, Any]) -> str:
+    details = [f"{key}={value}" for key, value in variant.items() if key != "calculator" and value != formula]
+    return " ".join(filter(None, [formula, *details]))
+
+
+def _remarks(results: "list[Result]") -> None:
+    """Each once, with the jobs that it is about."""
+    remarks: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for result in results:
+        errors = [result.error] if result.error and (result.state != "skipped" or len(results) == 1) else []
+        for kind, texts in {"Note": result.notes, "Warning": result.warnings, "Error": errors}.items():
+            for text in texts:
+                remarks[kind, text].append(result.id)
+    notes = [text for kind, text in remarks if kind == "Note"]
+    for text in notes if len(notes) <= 12 else [text for text in notes if len(remarks["Note", text]) > 12]:
+        say(f"Note: {text}")
+    for (kind, text), ids in remarks.items():
+        if kind != "Note":
+            about = ", ".join(ids[:4]) + (f" and {len(ids) - 4} more" if len(ids) > 4 else "")
+            say(f"{kind} ({about}): {text}" if len(results) > 1 else f"{kind}: {text}")

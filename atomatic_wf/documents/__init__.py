@@ -1,0 +1,1 @@
+"""Workflow documents: read, checked, planned, and compiled to a jobflow Flow."""

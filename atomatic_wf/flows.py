@@ -1,0 +1,153 @@
+"""One submitted flow: its state, its results, and control over it."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf import engine
+from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.results import Result
+from atomatic_wf.store import FlowRecord, JobRecord, Store
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Flow:
+    """`state` and `results` are looked up each time they are read."""
+
+    def __init__(self, store: Store, flow_id: str, may_fork: bool = False) -> None:
+        self._store, self._may_fork = store, may_fork
+        self._finished: dict[str, Result] = {}
+        self.id = flow_id
+
+    def __repr__(self) -> str:
+        return f"<Flow {self.id} {self.name!r}: {self.state}>"
+
+    def __getitem__(self, step: str) -> Result:
+        """The one result of that step."""
+        results = self.results
+        found = [result for result in results if result.step == step]
+        if not found:
+            raise KeyError(f"Flow {self.id} has no step '{step}'. {suggest(step, [r.step for r in results])}")
+        if len(found) > 1:
+            raise KeyError(f"Step '{step}' has {len(found)} results. Choose among .results, or use .table().")
+        return found[0]
+
+    @property
+    def name(self) -> str:
+        return self._record.name
+
+    @property
+    def created(self) -> str:
+        return self._record.created
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """The thread, request and model that made it, if the agent did."""
+        return self._record.info.get("origin") or {}
+
+    @property
+    def document(self) -> dict[str, Any] | None:
+        """None for a plain jobflow Flow."""
+        return self._record.info.get("document")
+
+    @property
+    def state(self) -> str:
+        return engine.status(self._store, self.id, only=()).state
+
+    @property
+    def results(self) -> list[Result]:
+        """One for each step and material, in document order."""
+        return self._results(engine.status(self._store, self.id))
+
+    def wait(self, timeout: float | None = None, progress: bool = False) -> "Flow":
+        """Return when the flow has stopped, in whatever state, or after `timeout` seconds."""
+        if not progress:
+            engine.wait(self._store, self.id, timeout)
+            return self
+        from atomatic_wf.progress import showing_progress
+
+        with showing_progress() as show:
+            engine.wait(self._store, self.id, timeout, show)
+        return self
+
+    def cancel(self) -> "Flow":
+        engine.cancel(self._store, self.id)
+        return self
+
+    def resume(self) -> "Flow":
+        """Run what is missing, failed or cancelled."""
+        self._finished.clear()
+        engine.resume(self._store, self.id, fork=self._may_fork)
+        return self
+
+    def table(self) -> "DataFrame":
+        """One row for each result, with its headline numbers."""
+        from pandas import DataFrame
+
+        from atomatic_wf.tables import table_rows
+
+        return DataFrame(table_rows(self.results))
+
+    def to_dict(self) -> dict[str, Any]:
+        status = engine.status(self._store, self.id)
+        results = self._results(status)
+        damage = next((result._damage for result in results if result._damage), None)
+        return {
+            "flow_id": self.id,
+            "name": self.name,
+            "state": "failed" if damage and status.state == "finished" else status.state,
+            "error": status.error or damage,
+            "created": self.created,
+            "origin": self.origin,
+            "results": [result.to_dict() for result in results],
+        }
+
+    @cached_property
+    def _record(self) -> FlowRecord:
+        return self._store.flow(self.id)
+
+    @cached_property
+    def _planned(self) -> dict[str, dict[str, Any]]:
+        return {step["job_id"]: step for step in self._record.info.get("steps", [])}
+
+    @cached_property
+    def _children(self) -> dict[str, list[dict[str, Any]]]:
+        children = defaultdict(list)
+        for step in self._planned.values():
+            children[step["parent_job"]].append(step)
+        return children
+
+    def _results(self, status: engine.FlowStatus) -> list[Result]:
+        results = {
+            job.id: self._finished.get(job.id) or Result(self, job, self._planned.get(job.id))
+            for job in status.jobs.values()
+        }
+        if status.state == "finished":  # nothing can change any more, so no record is read twice
+            self._finished |= results
+        order = {job_id: position for position, job_id in enumerate(self._planned)}
+        return sorted(results.values(), key=lambda result: order.get(result.id, len(order)))
+
+    def _result(self, job_id: str) -> Result:
+        if job_id in self._finished:
+            return self._finished[job_id]
+        found = self._results(engine.status(self._store, self.id, only=[job_id]))
+        if not found:
+            raise InputError(f"Flow {self.id} has no job {job_id}. `atomatic verify` checks the project.")
+        return found[0]
+
+    def _siblings(self, step: dict[str, Any], task: str) -> list[Result]:
+        """The steps of that task which start from the same job with the same calculator."""
+        others = self._children[step["parent_job"]]
+        return [
+            self._result(o["job_id"])
+            for o in others
+            if (o["task"], o["settings"]) == (task, step["settings"])
+        ]
+
+    def _decoded_output(self, record: JobRecord) -> Any:
+        """As `run_locally` gives it. An imported record names no code by now, so none is loaded."""
+        from monty.json import MontyDecoder
+
+        return MontyDecoder().process_decoded(record.output)

@@ -1,0 +1,216 @@
+"""The Python API: submit, wait, look up. Heavy imports wait until something is submitted."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf import engine
+from atomatic_wf.errors import InputError
+from atomatic_wf.flows import Flow
+from atomatic_wf.results import Result
+from atomatic_wf.store import Store, job_id, new_flow_id
+
+if TYPE_CHECKING:
+    import jobflow
+    import pyiron_base
+
+    from atomatic_wf.documents.plan import Plan
+    from atomatic_wf.documents.sources import Source
+
+
+class Project:
+    """A folder of flows and their results: `path`, else $ATOMATIC_PROJECT, else ./atomatic-project.
+
+    The folder is made by the first submission.
+    """
+
+    # The CLI sets this: forking its warm process saves a second, but is unsafe in a host program.
+    _may_fork = False
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self._store = Store(
+            Path(path or os.environ.get("ATOMATIC_PROJECT") or "atomatic-project").expanduser()
+        )
+        self.path = self._store.root
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"The project {self.path} is a file. Name a folder.")
+
+    def __repr__(self) -> str:
+        return f"Project({str(self.path)!r})"
+
+    def plan(
+        self,
+        document: str | Path | dict[str, Any],
+        *,
+        folder: str | Path | None = None,
+        allow_file: Callable[[Path], bool] | None = None,
+    ) -> "Plan":
+        """Check a document and say what it would run. Nothing is stored.
+
+        Its files are relative to `folder`, else to the document, else to the working folder.
+        """
+        from atomatic_wf.documents.loading import read_document
+        from atomatic_wf.documents.plan import make_plan
+        from atomatic_wf.documents.sources import Sources
+
+        path = _document_path(document) if isinstance(document, str | Path) else None
+        sources = Sources(Path(folder or (path.parent if path else ".")), self._stored_source, allow_file)
+        return make_plan(read_document(path) if path else document, sources, path.stem if path else None)
+
+    def submit(
+        self,
+        workflow: "str | Path | dict[str, Any] | Plan | jobflow.Flow | jobflow.Job",
+        *,
+        cache: bool = True,
+        executor: str | None = None,
+        origin: dict[str, Any] | None = None,
+        key: str | None = None,
+    ) -> Flow:
+        """Store the workflow and start it; it goes on after this program ends.
+
+        `cache=False` computes everything afresh. `executor` names a Slurm profile. `origin` is recorded.
+        A second call with the same `key` gives the first call's flow.
+        """
+        import jobflow
+
+        flow_id = new_flow_id(key)
+        info: dict[str, Any] = {"origin": origin}
+        if isinstance(workflow, jobflow.Flow | jobflow.Job):
+            compiled, files = workflow, {}
+        else:
+            from atomatic_wf.documents.plan import Plan
+
+            plan = workflow if isinstance(workflow, Plan) else self.plan(workflow)
+            _prepare_calculators(plan, executor)
+            compiled, files = plan.to_jobflow(), plan.files
+            info |= {"document": plan.document, "steps": _stored_steps(plan, compiled, flow_id)}
+        engine.submit(
+            self._store,
+            compiled,
+            flow_id=flow_id,
+            name=compiled.name,
+            info=info,
+            files=files,
+            reuse=cache,
+            executor=executor,
+            fork=self._may_fork,
+        )
+        return self._flow(flow_id)
+
+    def run(
+        self,
+        task: str,
+        *materials: Any,
+        calculator: str | dict[str, Any] | None = None,
+        settings: dict[str, Any] | None = None,
+        cache: bool = True,
+        executor: str | None = None,
+    ) -> Flow:
+        """Structure → relax → `task` for each file, formula, job ID or ase.Atoms, and wait for it.
+
+        `settings` are such as {"relax.pressure_GPa": 10}.
+        """
+        from atomatic_wf.documents.shortcut import shortcut_document
+
+        document = shortcut_document(task, list(materials), calculator, settings)
+        return self.submit(document, cache=cache, executor=executor).wait()
+
+    def get(self, identifier: str) -> Flow | Result:
+        """A flow or a job, by its ID or a unique prefix of six characters or more."""
+        found = self._store.resolve(identifier)
+        return (
+            self._flow(found)
+            if found.startswith("f")
+            else self._flow(self._store.flow_of(found))._result(found)
+        )
+
+    def flow(self, identifier: str) -> Flow:
+        """The flow with that ID, or the one that holds that job."""
+        found = self._store.resolve(identifier)
+        return self._flow(found if found.startswith("f") else self._store.flow_of(found))
+
+    def job(self, identifier: str) -> Result:
+        found = self.get(identifier)
+        if isinstance(found, Flow):
+            jobs = ", ".join(f"{result.id} ({result.step})" for result in found.results[:6])
+            raise InputError(f"{found.id} is a flow. Use the ID of one of its jobs: {jobs}.")
+        return found
+
+    def flows(self, limit: int | None = None) -> list[Flow]:
+        """Newest first."""
+        return [self._flow(summary.id) for summary in self._summaries(limit)]
+
+    def log(self, identifier: str) -> str:
+        return engine.read_log(self._store, self._store.resolve(identifier))
+
+    def lineage(self, identifier: str) -> dict[str, Any]:
+        """All the jobs behind a result, back to the input files' checksums and the requests."""
+        from atomatic_wf.provenance import described_lineage
+
+        return described_lineage(self._store, self._store.resolve(identifier))
+
+    def export(self, identifiers: str | Iterable[str], path: str | Path) -> list[str]:
+        """Write structures, a table, a document or an archive, by the file's extension. Returns warnings."""
+        from atomatic_wf.exports import export
+
+        names = [identifiers] if isinstance(identifiers, str) else list(identifiers)
+        return export(self._store, [self.get(name) for name in names], Path(path))
+
+    def import_archive(self, path: str | Path) -> list[Flow]:
+        from atomatic_wf.store.archive import import_archive
+
+        return [self._flow(flow_id) for flow_id in import_archive(self._store, Path(path))]
+
+    def verify(self) -> dict[str, Any]:
+        """Check every checksum and link, and rebuild the index."""
+        from atomatic_wf.store.verify import verify
+
+        return verify(self._store)
+
+    def to_pyiron(self) -> "pyiron_base.Project":
+        from atomatic_wf.store.pyiron import to_pyiron
+
+        return to_pyiron(self._store)
+
+    def _summaries(self, limit: int | None) -> list[engine.FlowSummary]:
+        return engine.list_flows(self._store, limit)
+
+    def _flow(self, flow_id: str) -> Flow:
+        return Flow(self._store, flow_id, self._may_fork)
+
+    def _stored_source(self, identifier: str) -> "Source":
+        from atomatic_wf.documents.sources import Source
+        from atomatic_wf.tasks.material import Material
+
+        result = self.job(identifier)
+        result._structure()  # refuses a job that has none
+        material = Material.from_value(result._value).warned(*result.warnings)
+        return Source(material, tuple(result.notes), job_id=result.id)
+
+
+def _document_path(name: str | Path) -> Path:
+    """`workflows/NAME` also finds the examples that came with the package."""
+    path = Path(name).expanduser()
+    if path.parent.name == "workflows" and len(path.parts) == 2 and not path.exists():
+        package = Path(__file__).parent
+        return next((root / path for root in (package, package.parent) if (root / path).is_file()), path)
+    return path
+
+
+def _prepare_calculators(plan: "Plan", executor: str | None) -> None:
+    """As they will be seen from inside a job, where the executor's pw.x comes first."""
+    from atomatic_wf.engine.context import Attempt, attempting
+    from atomatic_wf.engine.profiles import load_profile
+
+    with attempting(Attempt(profile=None if executor is None else load_profile(executor).model_dump())):
+        plan.prepare_calculators()
+
+
+def _stored_steps(plan: "Plan", compiled: "jobflow.Flow", flow_id: str) -> list[dict[str, Any]]:
+    ids = {step: job_id(flow_id, job.uuid) for step, job in zip(plan.steps, compiled.jobs, strict=True)}
+    return [
+        step.to_dict()
+        | {"job_id": ids[step], "parent_job": ids[step.parent] if step.parent else step.parent_job}
+        for step in plan.steps
+    ]

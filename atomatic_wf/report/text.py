@@ -1,0 +1,10 @@
+from typing import TYPE_CHECKING
+
+from atomatic_wf.quantities import format_quantities
+
+if TYPE_CHECKING:
+    from atomatic_wf.results import Result
+
+
+def format_summary(result: "Result") -> str:
+    return format_quantities(result.summary)

@@ -1,0 +1,104 @@
+"""A document that runs a stored flow or job again anywhere: with its files, and the steps that it started from."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from atomatic_wf.errors import InputError
+from atomatic_wf.plain import plain
+from atomatic_wf.store import FlowRecord, Store
+
+
+def write_document(store: Store, identifier: str, path: Path) -> None:
+    writer = _Writer(store, path)
+    flow = writer.flow(identifier if identifier.startswith("f") else store.flow_of(identifier))
+    if "document" not in flow.info:
+        raise InputError(f"Flow {flow.id} was built in Python, not from a document. Export it as .h5.")
+    planned = {step["job_id"]: step for step in flow.info["steps"]}
+    if identifier != flow.id and identifier not in planned:
+        raise InputError(f"Job {identifier} is one calculation within a step. Export the step or the flow.")
+    if identifier == flow.id and all(step["parent_job"] in (None, *planned) for step in planned.values()):
+        document = writer.as_submitted(flow)
+    else:
+        for job_id in planned if identifier == flow.id else [identifier]:
+            writer.spell_out(job_id)
+        document = {"name": flow.name, "steps": list(writer.steps.values())}
+    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    path.write_text(text, encoding="utf-8")
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes text such as 1e3, which YAML 1.1 would leave bare and we would read as a number."""
+
+
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, "'" if text[:1].isdigit() else None
+    ),
+)
+
+
+class _Writer:
+    def __init__(self, store: Store, path: Path) -> None:
+        self.store, self.path = store, path
+        self.flow = cache(store.flow)
+        self.steps: dict[str, dict[str, Any]] = {}
+
+    def as_submitted(self, flow: FlowRecord) -> dict[str, Any]:
+        """The user's own document, in which only the steps that read files change."""
+        document = {key.strip().lower(): value for key, value in flow.info["document"].items()}
+        by_step: dict[str, list[dict[str, Any]]] = {}
+        for step in flow.info["steps"]:
+            by_step.setdefault(step["step"], []).append(step)
+        for position, (name, steps) in enumerate(by_step.items()):
+            if any(step["file"] for step in steps):
+                each = [self._parameters(flow, step) for step in steps]
+                given = each[0] if len(each) == 1 else {"each": each}
+                document["steps"][position] = {"id": name, "task": "structure", **given}
+        return {"name": flow.name, **document}
+
+    def spell_out(self, job_id: str) -> str:
+        """Add the job's step after those before it, and return its id."""
+        if job_id not in self.steps:
+            flow = self.flow(self.store.flow_of(job_id))
+            step = next((step for step in flow.info.get("steps", []) if step["job_id"] == job_id), None)
+            if step is None:  # a single calculation, of which only the atoms were used
+                return self._add(job_id, "structure", {"task": "structure", "atoms": self._atoms(job_id)})
+            parent = step["parent_job"] and self.spell_out(step["parent_job"])
+            if parent and step["task"] == "structure":
+                return str(parent)
+            given = {"structure": parent, "calculator": step["settings"], **self._parameters(flow, step)}
+            self._add(
+                job_id,
+                step["step"],
+                {"task": step["task"], **{k: v for k, v in given.items() if v is not None}},
+            )
+        return str(self.steps[job_id]["id"])
+
+    def _add(self, job_id: str, name: str, step: dict[str, Any]) -> str:
+        if any(other["id"] == name for other in self.steps.values()):
+            name = f"{name}-{job_id}"
+        self.steps[job_id] = {"id": name, **step}
+        return name
+
+    def _parameters(self, flow: FlowRecord, step: dict[str, Any]) -> dict[str, Any]:
+        parameters = dict(step["parameters"])
+        if step["file"] in flow.files:
+            # One folder for each content keeps the name, which may say the format, and no two files clash.
+            digest = "".join(filter(str.isalnum, str(step["sha256"])))[:8]
+            copy = Path(f"{self.path.stem}_files", digest, Path(step["file"]).name)
+            (self.path.parent / copy).parent.mkdir(parents=True, exist_ok=True)
+            (self.path.parent / copy).write_bytes(flow.files[step["file"]])
+            parameters["file"] = str(copy)
+        elif step["task"] == "structure" and not {"file", "formula", "job"} & set(parameters):
+            parameters["atoms"] = self._atoms(step["job_id"])
+        return parameters
+
+    def _atoms(self, job_id: str) -> dict[str, Any]:
+        record = self.store.job(job_id)
+        if record is None:
+            raise InputError(f"Job {job_id} did not finish, so its atoms cannot be exported.")
+        return dict(plain(record.output["structure"]))
