@@ -156,7 +156,7 @@ def _estimate_a(entry: Prototype, sites: dict[str, np.ndarray], c_over_a: float)
     if _NOBLE_GASES.issuperset(sites):
         stretch = 1.7
     elif not NONMETALS.isdisjoint(sites) and not _EARLY_METALS.isdisjoint(unit.numbers.tolist()):
-        stretch = -0.15
+        stretch = -0.15 if {"O", "F"}.isdisjoint(sites) else -0.27
     return float((lengths.mean() + stretch) / pairs.distance[shortest].mean())
 
 

@@ -100,7 +100,7 @@ def _check_overlap(structure: Structure) -> None:
     allowed = np.clip((radii[pairs.first] + radii[pairs.second]) / 2, *_OVERLAP_BOUNDS_A)
     if (pairs.distance < allowed).any():
         worst = (pairs.distance / allowed).argmin()
-        i, j = pairs.first[worst], pairs.second[worst]
+        i, j = sorted([pairs.first[worst], pairs.second[worst]])
         symbols = structure.symbols
         other = "its own image" if i == j else f"atom {j} ({symbols[j]})"
         raise InputError(

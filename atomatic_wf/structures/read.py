@@ -55,7 +55,7 @@ def read_structure(
     frame: int | None = None,
     elements: list[str] | None = None,
 ) -> Imported:
-    """The structure in a file's bytes. `name` is for messages, and tells the format if the contents do not."""
+    """The structure in a file's bytes. `name` is for messages, and for a format that is unclear."""
     choices = Choices(block, frame, elements)
     file_name = PurePath(name).name
     kind = ""
@@ -142,7 +142,8 @@ def _summary(imported: Imported) -> str:
     if shape := shape_name(structure):
         facts.append(f"{shape} in vacuum")
     if structure.fixed is not None:
-        facts.append(f"{structure.fixed.any(axis=1).sum()} fixed or partly fixed atoms")
+        how = "fixed wholly or in part" if structure.has_partly_fixed_atoms else "fixed"
+        facts.append(f"{structure.fixed.any(axis=1).sum()} of {len(structure)} atoms {how}")
     if structure.magmoms is not None and structure.magmoms.any():
-        facts.append(f"moments on {np.count_nonzero(structure.magmoms)} atoms")
+        facts.append(f"moments on {np.count_nonzero(structure.magmoms)} of {len(structure)} atoms")
     return ", ".join(facts)

@@ -195,7 +195,7 @@ def _frozen_array(value: ArrayLike, key: str, kind: type, shape: tuple[int, ...]
     if given.shape != shape or given.dtype.kind not in "biuf" or not np.isfinite(given).all():
         raise refusal
     with np.errstate(invalid="ignore"):
-        array = given.astype(kind, order="C")
+        array: np.ndarray = given.astype(kind, order="C")
     if kind is not float and not np.array_equal(array, given):
         raise refusal
     array.flags.writeable = False

@@ -113,9 +113,7 @@ def _cell(block: Block, warnings: list[str]) -> np.ndarray:
     cell = Cell.fromcellpar([*lengths, *angles])
     stated = block.number("_cell_volume") if re.match(r"\d", block.text("_cell_volume")) else None
     if stated and abs(cell.volume / stated - 1) > 0.01:
-        warnings.append(
-            f"The file states a volume of {stated:g} Å³, but its lengths and angles give {cell.volume:.2f} Å³."
-        )
+        warnings.append(f"The file states a volume of {stated:g} Å³, but its cell has {cell.volume:.2f} Å³.")
     return cell.array
 
 
@@ -266,7 +264,7 @@ def _contents_mismatch(block: Block, structure: Structure) -> str | None:
     units = block.text("_cell_formula_units_z")
     factor = len(structure) / sum(stated.values())
     in_ratio = all(abs(found[s] - factor * stated.get(s, 0)) <= 0.02 * found[s] for s in {*stated, *found})
-    # Writers that count Z for another cell than their formula's are common, but then the formula is the cell's.
+    # Many writers give the whole cell's formula, whatever their Z.
     if in_ratio and (
         not units.isdecimal() or min(abs(factor / max(int(units), 1) - 1), abs(factor - 1)) < 0.02
     ):

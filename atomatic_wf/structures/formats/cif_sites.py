@@ -76,7 +76,8 @@ def read_sites(block: Block, cell: np.ndarray, warnings: list[str]) -> list[Site
             continue
         if abs(occupancy - 1) > OCCUPANCY_TOLERANCE:
             raise InputError(
-                f"It is disordered: site {shown(label)} has partial occupancy ({occupancy:g}). {DISORDER_ADVICE}"
+                f"It is disordered: site {shown(label)} has partial occupancy ({occupancy:g}). "
+                + DISORDER_ADVICE
             )
         symbol, remark = _element(types[index], labels[index], expected)
         remarks[remark] = True

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import gemmi
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_ATOMS
-from atomatic_wf.structures.formats.common import shown, split_lines, to_float
+from atomatic_wf.structures.formats.common import Line, content_lines, shown, to_float
 
-_WANTED = ("_atom_site_", "_atom_type_symbol", "_cell_", "_chemical_formula_", "_space_group", "_symmetry_")
-_MAX_WORDS = 10_000_000  # the parser keeps each as a string
+_WANTED = re.compile(
+    r"(?<!\S)_(atom_site[_.](?!aniso)|atom_type[_.]symbol|cell[_.](length|angle|volume|formula)"
+    r"|chemical_formula[_.]sum|space_group|symmetry[_.])",
+    re.IGNORECASE,
+)
+_MAX_VALUES = 30 * MAX_ATOMS
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,16 @@ def number(value: str, what: str) -> float:
 
 
 def parse(text: str) -> list[Block]:
-    mended = "\n".join(_mend(split_lines(text))) + "\n"
+    pieces, last_number, values = [], 1, 0
+    for line in _wanted_lines(text):
+        # Lines keep their numbers, so that the parser's messages point at the file.
+        pieces.append("\n" * (line.number - last_number) + re.sub(r"[^\t -~]", "?", line.text))
+        last_number = line.number
+        values += len(line.words)
+        if values > _MAX_VALUES:
+            raise InputError(f"It holds far more values than the limit of {MAX_ATOMS:,} atoms needs.")
     try:
-        document = gemmi.cif.read_string(mended, check_level=0)
+        document = gemmi.cif.read_string("".join(pieces) + "\n", check_level=0)
     except (ValueError, RuntimeError) as error:
         place = re.sub(r"^\w+:(\d+)\S*", r"line \1:", str(error))
         raise InputError(
@@ -55,13 +67,13 @@ def parse(text: str) -> list[Block]:
 def _columns(block: gemmi.cif.Block) -> dict[str, list[str]]:
     columns: dict[str, list[str]] = {}
     for item in block:
-        tags = [item.pair[0]] if item.pair else item.loop.tags if item.loop else []
-        names = [tag.lower().replace(".", "_") for tag in tags]
-        if not any(name.startswith(_WANTED) for name in names):
-            continue
+        pair: Any = item.pair
         if item.loop and item.loop.length() > MAX_ATOMS:
             raise InputError(f"It lists {item.loop.length():,} sites; the limit is {MAX_ATOMS:,} atoms.")
-        values = [item.pair[1]] if item.pair else item.loop.values
+        tags, values = (
+            (item.loop.tags, item.loop.values) if item.loop else (pair[:1], pair[1:]) if pair else ([], [])
+        )
+        names = [tag.lower().replace(".", "_") for tag in tags]
         for index, name in enumerate(names):
             column = [gemmi.cif.as_string(value).strip() for value in values[index :: len(names)]]
             is_vital = name.startswith(("_cell_length", "_cell_angle", "_atom_site_fract"))
@@ -71,46 +83,67 @@ def _columns(block: gemmi.cif.Block) -> dict[str, list[str]]:
     return columns
 
 
-def _mend(lines: list[str]) -> Iterator[str]:
-    """One line out for each line in, so that messages can point at them."""
-    in_text = False
-    in_block = False
-    has_header = any(line.lstrip()[:5].lower() == "data_" for line in lines)
-    words = 0
-    for raw in lines:
-        line = re.sub(r"[^\t -~]", "?", raw).strip()
-        if raw.startswith(";") or line == ";":
-            in_text = not in_text
-        elif in_text:
-            line = " " + line
-        elif line[:5].lower() == "data_":
-            in_block = True
-            line = "data_" + ("_".join(line[5:].split("#")[0].split()) or "unnamed")
-        elif not in_block and not has_header and line.lower().startswith(("_", "loop_")):
-            in_block = True
-            line = f"data_unnamed {_quoted(line)}"
-        elif not in_block:
-            line = ""  # a title or a copyright notice without its #
+def _wanted_lines(text: str) -> Iterator[Line]:
+    """Only the items that describe the structure, so that a slip in the references does no harm."""
+    lacks_header = not re.search(r"^[ \t]*data_", text, re.IGNORECASE | re.MULTILINE)
+    if lacks_header:
+        yield Line(1, "data_unnamed ")
+    loop_header: list[Line] = []
+    keep = False
+    for line in _without_text_fields(text):
+        lower = line.text.lower()
+        if lower.startswith("data_"):
+            loop_header, keep = [], False
+            yield Line(line.number, "data_" + ("_".join(line.text[5:].split("#")[0].split()) or "unnamed"))
+        elif lower.startswith("loop_"):
+            loop_header, keep = [line], False
+            if not all(word[0] == "_" for word in lower.partition("#")[0].split()[1:]):  # values too
+                loop_header, keep = [], bool(_WANTED.search(lower))
+                yield from [line] * keep
+        elif loop_header and all(word[0] == "_" for word in lower.partition("#")[0].split()):
+            loop_header.append(line)
         else:
-            words += line.count(" ") - line.count("  ") + line.count("\t") + 1
-            line = _quoted(line)
-        if words > _MAX_WORDS:
-            raise InputError("It holds far more values than a structure within the limit on atoms needs.")
-        yield line
+            if lower[0] == "_":  # GULP leaves a loop empty before such an item
+                keep = bool(_WANTED.search(lower))
+            elif loop_header:
+                keep = any(_WANTED.search(tag.text) for tag in loop_header)
+                yield from loop_header * keep
+            loop_header = []
+            if keep:
+                yield Line(line.number, _quoted(line.text))
+
+
+def _without_text_fields(text: str) -> Iterator[Line]:
+    """Lines without comments, where a field between two semicolons has become one quoted value."""
+    field: list[Line] = []
+    for line in content_lines(text):
+        if line.text[0] == ";" and field:
+            value = " ".join(part.text for part in field)[1:200].replace('"', "").strip()
+            yield Line(field[0].number, f'"{value}"')
+            field = []
+            if line.text[1:].strip():
+                yield Line(line.number, line.text[1:].strip())
+        elif line.text[0] == ";" or field:
+            field = [*field[:3], line]  # no field that we use is longer
+        elif line.text[0] != "#":
+            yield line
+    if field:
+        raise InputError(f"The text that starts with ; on line {field[0].number} never ends. Is it cut off?")
 
 
 def _quoted(line: str) -> str:
     """Put quotes round a value with blanks in it, such as F m -3 m or x, y, z."""
     if line.startswith("_"):
         tag, *rest = line.split(None, 1)
-        value = rest[0] if rest else ""
-        if not value or value[0] in "#_" or re.search(r"\s_[a-z]+[_.]", value):
+        value = re.split(r"\s#", rest[0])[0].strip() if rest else ""
+        if (
+            not value
+            or value[0] in "#_'\""
+            or value in ("?", ".")
+            or re.search(r"\s_[a-z]+[_.]", value, re.I)
+        ):
             return line
-        if value[0] in "'\"":
-            # What is of no use to us must not spoil the file: O'Neill's titles, or a quote left open.
-            return line if tag.lower().replace(".", "_").startswith(_WANTED) else f"{tag} ?"
-        value = re.split(r"\s#", value)[0].replace('"', "").strip()
-        return f'{tag} "{value}"' if value not in ("?", ".") else line
+        return f"{tag} '{value}'"
     if line.count(",") >= 2 and re.fullmatch(r"[-+xyzXYZ0-9/., \t]+", line):
         return re.sub(r" ?([-+,]) ?", r"\1", re.sub(r"^(\d+) ", "\\1\t", " ".join(line.split())))
     return line

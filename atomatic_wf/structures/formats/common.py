@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,19 +53,21 @@ class Line(NamedTuple):
         return values
 
 
-def split_lines(text: str) -> list[str]:
+def content_lines(text: str, comment_marks: str = "", first_number: int = 1) -> Iterator[Line]:
+    """The lines that hold something besides comments, one by one so that a refusal comes early."""
     if text.count("\n") > MAX_LINES:
         raise InputError(f"It has more than {MAX_LINES:,} lines, which is the limit.")
-    lines = text.split("\n")
-    if max(map(len, lines)) > MAX_LINE_LENGTH:
-        raise InputError(f"It has a line of more than {MAX_LINE_LENGTH:,} characters, which is the limit.")
-    return lines
-
-
-def content_lines(text: str, comment_marks: str = "") -> list[Line]:
-    """The lines that hold something besides comments."""
-    lines = split_lines(re.sub(f"[{comment_marks}].*", "", text) if comment_marks else text)
-    return [Line(number, stripped) for number, line in enumerate(lines, 1) if (stripped := line.strip())]
+    number, counted = first_number, 0
+    for match in re.finditer(r"\S.*", text):
+        number += text.count("\n", counted, match.start())
+        counted = match.end()
+        if counted - match.start() > MAX_LINE_LENGTH:
+            raise InputError(f"Line {number} has more than {MAX_LINE_LENGTH:,} characters, the limit.")
+        content = match[0]
+        for mark in comment_marks:
+            content = content.partition(mark)[0]
+        if content:
+            yield Line(number, content.rstrip())
 
 
 def shown(text: object) -> str:

@@ -3,13 +3,14 @@
 import ast
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from ase.data import atomic_numbers
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.limits import MAX_ATOMS
 from atomatic_wf.structures.ase_atoms import collinear_moments
 from atomatic_wf.structures.formats.common import (
     Choices,
@@ -135,7 +136,7 @@ def _element(label: str) -> str | None:
     )
 
 
-def _cards(lines: list[Line]) -> dict[str, Card]:
+def _cards(lines: Iterable[Line]) -> dict[str, Card]:
     cards: dict[str, Card] = {}
     rows: list[Line] = []
     for line in lines:
@@ -148,6 +149,8 @@ def _cards(lines: list[Line]) -> dict[str, Card]:
             rows = []
         else:
             rows.append(line)
+            if len(rows) > 2 * MAX_ATOMS:
+                raise InputError(f"A card is longer than the limit of {MAX_ATOMS:,} atoms allows.")
     return cards
 
 
@@ -215,7 +218,7 @@ def _evaluate(word: str) -> float | None:
         return value
 
     def compute(node: Any) -> float:
-        if isinstance(node, ast.Constant):
+        if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
             return float(node.value)
         operands = [node.operand] if isinstance(node, ast.UnaryOp) else [node.left, node.right]
         return float(_ARITHMETIC[type(node.op)](*map(compute, operands)))

@@ -31,7 +31,7 @@ class _Frame:
 
 
 def read(text: str, choices: Choices) -> Imported:
-    lines = content_lines(text)
+    lines = list(content_lines(text))
     frames = _frames(lines)
     if not frames:
         raise InputError("It is a pw.x output that stops before any structure. Give its input file.")
@@ -53,7 +53,7 @@ def read(text: str, choices: Choices) -> Imported:
         warnings.append("The pw.x run did not finish, so this may not be its final structure.")
     if moments := _moments(lines, frame):
         structure = structure.replace(magmoms=moments)
-        notes.append("The moments are the last that pw.x printed for each site.")
+        notes.append("The moments are the last that pw.x printed for each site, rounded to 0.1 μB.")
     elif "total magnetization" in last_run:
         warnings.append("The run was magnetic, but gives no collinear moment per site, so none was kept.")
     notes.append("Its energies and forces were left out, as every result is computed afresh.")
@@ -77,10 +77,11 @@ def _frames(lines: list[Line]) -> list[_Frame]:
         elif text.startswith("Magnetic moment per site") and frames:
             current = replace(current, moments=index)
             frames[-1] = replace(frames[-1], moments=index)
-        elif text.startswith("ATOMIC_POSITIONS") or (in_header and text.startswith("site n.")):
-            if current.cell and current.alat:
-                frames.append(replace(current, positions=index))
-                in_header = False
+        elif current.cell and text.startswith(
+            ("ATOMIC_POSITIONS", "site n.") if in_header else "ATOMIC_POSITIONS"
+        ):
+            frames.append(replace(current, positions=index))
+            in_header = False
     return frames
 
 
@@ -102,5 +103,5 @@ def _cell(lines: list[Line], alat: float) -> np.ndarray:
 def _moments(lines: list[Line], frame: _Frame) -> list[float] | None:
     rows = lines[frame.moments + 1 : frame.moments + 1 + frame.count] if frame.moments else []
     found = [re.search(r"magn[=:]\s*(-?\d+\.\d+)", row.text) for row in rows]
-    moments = [float(match[1]) for match in found if match]
+    moments = [round(float(match[1]), 1) + 0.0 for match in found if match]  # noise would hide symmetry
     return moments if len(moments) == frame.count else None

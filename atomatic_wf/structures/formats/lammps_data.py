@@ -6,6 +6,7 @@ import numpy as np
 from ase.data import atomic_masses, atomic_numbers
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.limits import MAX_ATOMS
 from atomatic_wf.structures.formats.common import (
     HOW_TO_NAME_ELEMENTS,
     Choices,
@@ -28,6 +29,7 @@ _STYLES = {
     "angle": (2, None, 3),
     "full": (2, 3, 4),
 }
+_WANTED_SECTIONS = ("atoms", "masses", "atom type labels")
 _SECTION = re.compile(r"([a-z]+(?: [a-z]+){0,2})", re.IGNORECASE)
 
 
@@ -79,7 +81,7 @@ def read(text: str, choices: Choices) -> Imported:
     )
     if structure.tags is not None:
         notes.append("Several types share an element, so the types were kept as tags.")
-    if unused := [name for name in sections if name not in ("atoms", "masses", "atom type labels")]:
+    if unused := [name for name in sections if name not in _WANTED_SECTIONS]:
         notes.append(f"These sections were left out: {', '.join(unused)[:200]}.")
     return Imported(structure, notes)
 
@@ -89,22 +91,25 @@ def _split(text: str) -> tuple[dict[str, list[float]], dict[str, list[Line]], di
     header: dict[str, list[float]] = {}
     sections: dict[str, list[Line]] = {}
     comments = {}
-    rows = None
+    section = ""
     for line in content_lines(text):
         content, _, comment = line.text.partition("#")
         words = content.split()
-        if comment:
-            comments[line.number] = comment.strip()
         if not words:
             continue
         # Words above the header are the title.
         if "atoms" in header and _SECTION.fullmatch(" ".join(words)):
-            rows = sections.setdefault(" ".join(words).lower(), [])
-        if rows is not None:
-            rows.append(Line(line.number, content))
-        elif values := leading_floats(words):
+            section = " ".join(words).lower()
+            sections.setdefault(section, [])
+        if section in _WANTED_SECTIONS:
+            sections[section].append(Line(line.number, content))
+            comments[line.number] = comment.strip()
+            if len(sections[section]) > MAX_ATOMS + 1:
+                raise InputError(f"A section is longer than the limit of {MAX_ATOMS:,} atoms allows.")
+        elif not section and (values := leading_floats(words)):
             header[" ".join(words[len(values) :]).lower()] = values
-        elif "atoms" in header:
+            check_atom_count(int(header.get("atoms", [1])[0]))
+        elif not section and "atoms" in header:
             raise line.error("numbers and a keyword of the header")
     return header, sections, comments
 
@@ -146,12 +151,11 @@ def _element(kind: int, name: str, mass: float | None) -> str:
         misses = np.abs(atomic_masses[1:95] - mass)
         best, second = np.argsort(misses)[:2]
         # Strict, since a united atom such as CH2 (14.027) lies close to nitrogen (14.007).
-        tolerance = 0.11 if mass == round(mass, 1) else 0.012 if mass < 20 else 0.06
-        if misses[best] < tolerance and misses[second] > 3 * misses[best]:
+        tolerance = 0.5 if mass % 1 == 0 else 0.11 if mass == round(mass, 1) else 0.012 if mass < 20 else 0.06
+        if misses[best] < tolerance < misses[second]:
             if word in ELEMENTS and len(word) == 2:
-                raise InputError(
-                    f"Atom type {kind} is called {word}, but has {ELEMENTS[best]}'s mass. {HOW_TO_NAME_ELEMENTS}"
-                )
+                conflict = f"Atom type {kind} is called {word}, but has the mass of {ELEMENTS[best]}."
+                raise InputError(f"{conflict} {HOW_TO_NAME_ELEMENTS}")
             return ELEMENTS[best]
     reason = f"its mass, {mass:g}, does not tell" if mass else "it has no mass"
     label = f" ({shown(name)})" if name else ""

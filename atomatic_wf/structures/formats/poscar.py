@@ -6,7 +6,7 @@ without saying so, and ignores atoms beyond the stated counts.
 
 import re
 from collections import Counter
-from itertools import groupby, takewhile
+from itertools import groupby, islice, takewhile
 
 import numpy as np
 
@@ -28,23 +28,26 @@ from atomatic_wf.structures.materials import CRYSTALS
 from atomatic_wf.structures.value import Imported, Structure, check_atom_count
 
 _MAX_TITLE_LINES = 5
+_MAX_HEADER_LINES = 100
 
 
 def looks_like(head: str) -> bool:
-    return _scale_index(content_lines(head, "!#")) is not None
+    return _scale_index(list(islice(content_lines(head, "!#"), 20))) is not None
 
 
 def read(text: str, choices: Choices) -> Imported:
-    lines = content_lines(text, "!#")
+    unread = content_lines(text, "!#")
+    lines = list(islice(unread, _MAX_HEADER_LINES))
     if re.search(r"configuration\s*=", text[:5000], re.IGNORECASE):
         raise InputError("It is an XDATCAR, which is not read. Give the run's CONTCAR.")
     start = _scale_index(lines)
     start = 1 if start is None else start  # so that the faulty line is the one reported
     if len(lines) < start + 7:
         raise InputError("It ends before the atoms' positions. Is it cut off?")
-    title = " ".join(text.split("\n", lines[start].number)[: lines[start].number - 1])
+    title = " ".join(text[:2000].split("\n")[: lines[start].number - 1])
     cell, scale = _cell(lines[start : start + 4])
     names, counts, rest = _species(lines[start + 4 :])
+    rest += islice(unread, 2 * sum(counts))
     is_selective = rest[0].text[0] in "sS"
     mode, *rest = rest[is_selective:]
     if mode.text[0] not in "cCkKdDfF":

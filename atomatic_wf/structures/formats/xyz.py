@@ -5,6 +5,8 @@ the file's old energy as if it had been computed.
 """
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -45,15 +47,17 @@ _OPTIONAL_COLUMNS = {
 
 
 def looks_like(head: str) -> bool:
-    lines = content_lines(head)[:3]
+    lines = list(islice(content_lines(head), 3))
     return len(lines) > 1 and lines[0].text.isdecimal() and any(map(_is_atom_or_header, lines[1:]))
 
 
 def read(text: str, choices: Choices) -> Imported:
-    lines = content_lines(text)
-    starts = _frame_starts(lines)
+    starts = _frame_starts(text)
     index, warnings = choose_frame(len(starts), choices.frame)
-    comment, rows, vectors = _frame(lines[starts[index] : [*starts, len(lines)][index + 1]])
+    start, end = starts[index], [*starts, len(text)][index + 1]
+    comment, rows, vectors = _frame(
+        content_lines(text[start:end], first_number=text.count("\n", 0, start) + 1)
+    )
     header = {key.lower(): value.strip("\"'") for key, value in _KEY_VALUE.findall(comment)}
     table = _Table(header.get("properties"), rows)
     cell, pbc, notes = _cell(header, comment, vectors)
@@ -112,32 +116,33 @@ def _is_atom_or_header(line: Line) -> bool:
     return is_atom or bool(re.search("(properties|lattice) *=", line.text, re.IGNORECASE))
 
 
-def _frame_starts(lines: list[Line]) -> list[int]:
-    if not lines[0].text.isdecimal():
-        raise lines[0].error("the number of atoms")
-    check_atom_count(int(lines[0].text))
-    starts = [0]
-    for index, line in enumerate(lines):
-        if line.text.isdecimal() and index > starts[-1] + 1:  # a comment may be a bare number too
-            starts.append(index)
-    return starts
+def _frame_starts(text: str) -> list[int]:
+    """Where in the text each frame's count of atoms is."""
+    first = next(content_lines(text))
+    if not first.text.isdecimal():
+        raise first.error("the number of atoms")
+    # A comment may be a bare number too, so it is passed over with its count.
+    return [
+        count.start() for count in re.finditer(r"^[ \t]*\d+[ \t]*$(\n[ \t]*\d+[ \t]*$)?", text, re.MULTILINE)
+    ]
 
 
-def _frame(lines: list[Line]) -> tuple[str, list[Line], list[list[float]]]:
+def _frame(lines: Iterator[Line]) -> tuple[str, list[Line], list[list[float]]]:
     """The comment, the atoms' rows, and the lattice vectors that some programs append as VEC1 and so on."""
-    first, *rows = lines
+    first = next(lines)
     count = int(first.text)
     check_atom_count(count)
+    rows = list(islice(lines, count + 10))
     vectors = [row.floats(3, "a lattice vector", 1) for row in rows[-3:] if row.text[:3].upper() == "VEC"]
     rows = rows[: len(rows) - len(vectors)]
     comment = ""
     if rows and (not _is_atom(rows[0]) or (rows[0].number == first.number + 1 and len(rows) > count)):
         comment = rows.pop(0).text
-    if len(rows) != count:
+    if len(rows) > count:
+        raise InputError(f"Line {first.number} announces {count} atoms, but more lines follow.")
+    if len(rows) < count:
         advice = " If it is cut off, choose an earlier `frame`." if first.number > 2 else ""
-        raise InputError(
-            f"Line {first.number} announces {count} atoms, but {len(rows)} lines follow.{advice}"
-        )
+        raise InputError(f"Line {first.number} announces {count} atoms, but only {len(rows)} follow.{advice}")
     return comment, rows, vectors
 
 
@@ -158,7 +163,11 @@ def _cell(
             raise InputError(f'Its pbc should be like "T T F", not {shown(header["pbc"])}.')
         return cell, np.resize(np.array(flags), 3), []
     if cell.any():
-        return cell, cell.any(axis=1), ["The file gives no pbc, so it is periodic along its lattice vectors."]
+        return (
+            cell,
+            np.asarray(cell.any(axis=1)),
+            ["The file gives no pbc, so it is periodic along its lattice vectors."],
+        )
     unread = f' Its comment, {shown(comment)}, gives no Lattice="…".' if re.search(r"\d", comment) else ""
     return cell, np.zeros(3, dtype=bool), [f"The file has no cell, so it is not periodic.{unread}"]
 

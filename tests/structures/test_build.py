@@ -1,0 +1,100 @@
+import subprocess
+import sys
+
+import pytest
+
+from atomatic_wf.errors import InputError
+from atomatic_wf.structures.build import PROTOTYPES, build, known_prototype
+from atomatic_wf.structures.checks import close_contact, periodic_dimensions
+from atomatic_wf.structures.materials import CRYSTALS
+from atomatic_wf.structures.neighbours import nearest_pairs
+from atomatic_wf.structures.prototypes import CATALOGUE
+from atomatic_wf.structures.symmetry import dataset, space_group
+
+
+@pytest.mark.parametrize("prototype", PROTOTYPES)
+def test_every_listed_crystal_is_a_primitive_bulk_cell_of_its_space_group(prototype):
+    formulas = [formula for formula, forms in CRYSTALS.items() if prototype in forms]
+    assert formulas
+    for formula in formulas:
+        imported = build(formula, prototype)
+        structure = imported.structure
+        found = dataset(structure, structure.numbers)
+        assert (structure.formula, found.number) == (formula, CATALOGUE[prototype].space_group)
+        assert len(set(found.mapping_to_primitive)) == len(structure)
+        assert (periodic_dimensions(structure), close_contact(structure)) == (3, None)
+        assert prototype in imported.notes[0]
+        assert structure.magmoms is None
+
+
+@pytest.mark.parametrize(
+    ("material", "atoms", "bond"),
+    [
+        ("Au", 1, 2.885), ("Mg", 2, 3.20), ("Si", 2, 2.352), ("Sn", 2, 2.81), ("white tin", 2, 3.02),
+        ("graphite", 4, 1.42), ("Sb", 2, 2.91), ("GaAs", 2, 2.448), ("GaN", 4, 1.95), ("NaCl", 2, 2.82),
+        ("NiAl", 2, 2.50), ("CuAu", 2, 2.70), ("SrTiO3", 5, 1.953), ("TiO2", 6, 1.95), ("anatase", 6, 1.93),
+        ("SiO2", 9, 1.61), ("Al2O3", 10, 1.855), ("MoS2", 6, 2.41), ("FeS2", 12, 2.16), ("MgAl2O4", 14, 1.92),
+        ("MgCu2", 6, 2.485),
+    ],
+)  # fmt: skip
+def test_shortest_bonds_are_the_measured_ones(material, atoms, bond):
+    structure = build(material).structure
+    assert len(structure) == atoms
+    assert nearest_pairs(structure, 4, 12).distance.min() == pytest.approx(bond, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("formula", "prototype", "a"),
+    [("Cu", "BCC", 2.86), ("Cu", "hcp", 2.55), ("Ag3Au", "L1₂", 4.08), ("AgAu", "l1_0", 2.92),
+     ("GeC", "Zinc Blende", 4.6), ("MgSe", "B1", 5.46), ("SrZrO3", "perovskite", 4.1), ("Si", "fcc", 3.87)],
+)  # fmt: skip
+def test_an_unlisted_lattice_starts_near_its_real_size(formula, prototype, a):
+    imported = build(formula, prototype)
+    assert space_group(imported.structure).lattice_A[0] == pytest.approx(a, rel=0.1)
+    assert "estimated" in imported.notes[0]
+
+
+def test_given_lattice_constants_are_conventional():
+    assert build("Cu", a=3.8).structure.volume == pytest.approx(3.8**3 / 4)
+    assert space_group(build("Cu", "hcp", 2.5, 4.3).structure).lattice_A == pytest.approx([2.5, 2.5, 4.3])
+
+
+def test_sites_follow_the_chemistry_and_not_the_spelling():
+    assert "Pb at (0, 0, 0), Zr at (0.5, 0.5, 0.5)" in build("ZrPbO3", "perovskite").notes[1]
+    assert "O at (0, 0, 0), K at (0.25" in build("K2O", "antifluorite").notes[1]
+
+
+def test_what_is_special_about_a_material_is_said():
+    assert (known_prototype("tin"), known_prototype("Mn")) == ("diamond", None)
+    assert "α-tin" in " ".join(build("Sn").notes)
+    assert "antiferromagnet" in build("NiO").warnings[0]
+    assert build("MgO").warnings == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["Mn"], "No crystal structure is known.*prototype.*file"),
+        (["O"], "No crystal structure is known"),
+        (["AgAu"], "Name a prototype.*L10"),
+        (["LiFePO4"], "No prototype fits"),
+        (["CO"], "carbon monoxide.*cobalt"),
+        (["GaAs", "fcc"], "needs a single element.*zincblende"),
+        (["Cu", "wurzite"], "Did you mean 'wurtzite'"),
+        (["Cu", None, 3.6, 4.0], "cubic"),
+        (["Cu", None, float("nan")], "positive length"),
+        (["Cu", None, 0.361], "overlap"),
+    ],
+)
+def test_nothing_is_guessed(arguments, message):
+    with pytest.raises(InputError, match=message):
+        build(*arguments)
+
+
+def test_building_and_checking_a_crystal_needs_no_heavy_import():
+    code = (
+        "import sys; from atomatic_wf.structures import build, checks;"
+        "s = build.build('Au').structure; checks.require_bulk(s, 'this'); s.to_atoms();"
+        "print([m for m in ('scipy', 'ase.io', 'ase.build', 'ase.constraints', 'gemmi') if m in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
