@@ -83,9 +83,11 @@ def decoded(data: bytes) -> str:
         text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
     for old, new in _REPLACEMENTS.items():
         text = text.replace(old, new)
-    text = text.rstrip("\0")
-    if "\0" in text:
-        raise InputError("It is a binary file, and not an ASE trajectory.")
+    if text.count("\0") > 2:
+        raise InputError("It is a binary file, or a damaged one, and not an ASE trajectory.")
+    text = text.rstrip("\0").replace(
+        "\0", "\ufffd"
+    )  # a stray one is harmless in a title, and spoils a number
     if not text or text.isspace():
         raise InputError("It is empty.")
     return text

@@ -1,6 +1,7 @@
 """Crystal prototypes as a space group and its occupied sites, and the primitive cells that they give."""
 
 import re
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,7 +48,9 @@ class Prototype:
         import spglib
 
         hall_number, centring = _SETTINGS[self.space_group]
-        operations = spglib.get_symmetry_from_database(hall_number)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # about spglib's own error handling
+            operations = spglib.get_symmetry_from_database(hall_number)
         assert operations is not None
         orbits = []
         for sites in self.sites:

@@ -196,7 +196,7 @@ def _frozen_array(value: ArrayLike, key: str, kind: type, shape: tuple[int, ...]
         raise refusal
     with np.errstate(invalid="ignore"):
         array: np.ndarray = given.astype(kind, order="C")
-    if kind is not float and not np.array_equal(array, given):
+    if kind is not float and (not np.array_equal(array, given) or (np.abs(given) >= 2**53).any()):
         raise refusal
     array.flags.writeable = False
     return array

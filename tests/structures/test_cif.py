@@ -84,6 +84,7 @@ def test_an_unstated_origin_is_settled_by_the_contents_or_warned_of(read, site):
     [
         ("Ca1", "", "Ca", False), ("CA1", "", "Ca", True), ("CA1", "C", "C", False), ("Ow1", "O", "O", False),
         ("Wat1", "", "O", True), ("SiT1", "", "Si", False), ("co1", "Co", "Co", False), ("D1", "", "H", True),
+        ("NH4", "", "N", True),
     ],
 )  # fmt: skip
 def test_elements_from_labels(read, label, formula, element, warned):

@@ -69,6 +69,14 @@ def test_a_molecule_gets_a_box_in_a_periodic_format(tmp_path, name):
     )
 
 
+def test_a_poscar_of_many_alternating_atoms_is_grouped(decorated, tmp_path):
+    warnings = write_structure(supercell(decorated, [2, 2, 2]), tmp_path / "POSCAR")
+    back = read_back(tmp_path / "POSCAR")
+    assert back.symbols == ["Ni"] * 16 + ["Cu"] * 8 + ["Au"] * 8
+    assert back.fixed.sum(axis=1).tolist() == [3, 0] * 8 + [1] * 8 + [0] * 8
+    assert "grouped by element" in warnings[1]
+
+
 def test_several_structures(tmp_path):
     structures = [build("Cu", a=a).structure for a in (3.5, 3.6)]
     for name, choice in ("a.cif", {"block": "Cu_1"}), ("a.xyz", {"frame": 1}), ("a.traj", {"frame": 1}):

@@ -211,7 +211,8 @@ def _expand(
         symbols += [site.symbol] * len(images)
         check_atom_count(len(symbols))
         points.append(images)
-        if site.multiplicity not in (None, 1, len(images)) and len(symmetry) > 1:
+        # Under the same tag, SHELXL gives the order of the site's symmetry.
+        if site.multiplicity not in (None, 1, len(images), len(symmetry) / len(images)) and len(symmetry) > 1:
             miscounted.append(site.label)
         # A moment is an axial vector, and changes sign with time.
         rotations = symmetry.rotations[operations]

@@ -9,9 +9,10 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.structures.ase_atoms import DISORDER_ADVICE, OCCUPANCY_TOLERANCE
 from atomatic_wf.structures.formats.cif_syntax import Block, number
 from atomatic_wf.structures.formats.common import label_element, shown
-from atomatic_wf.structures.formula import ELEMENTS
+from atomatic_wf.structures.formula import ELEMENTS as ALL_ELEMENTS
 
 DEUTERIUM = "D"
+ELEMENTS = ALL_ELEMENTS[:100]  # no crystal holds a heavier one: NH4 and NO3 are not nihonium and nobelium
 _WATER_OR_HYDROXYL = re.compile(r"wat|h2o|o-?h", re.IGNORECASE)
 
 
@@ -110,7 +111,7 @@ def _element(type_symbol: str, label: str, expected: set[str | None]) -> tuple[s
     if start.upper() == DEUTERIUM:
         return DEUTERIUM, ""
     if type_symbol and start.capitalize() in ELEMENTS:
-        return start.capitalize(), ""
+        return start.capitalize(), "The spins in the type symbols were left out." if "spin" in name else ""
     # A label only starts with its element: Ca1 is calcium, CA1 may be carbon, and Ow1 is oxygen.
     readings = [
         symbol for symbol in dict.fromkeys([start[:2].capitalize(), start[:1].upper()]) if symbol in ELEMENTS

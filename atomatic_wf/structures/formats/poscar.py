@@ -29,6 +29,7 @@ from atomatic_wf.structures.value import Imported, Structure, check_atom_count
 
 _MAX_TITLE_LINES = 5
 _MAX_HEADER_LINES = 100
+_MAX_RUNS = 10  # of equal elements, each of which needs its own entry in the POTCAR
 
 
 def looks_like(head: str) -> bool:
@@ -70,6 +71,11 @@ def read(text: str, choices: Choices) -> Imported:
 
 
 def write(structure: Structure) -> tuple[str, list[str]]:
+    warnings = []
+    if np.count_nonzero(np.diff(structure.numbers)) >= max(_MAX_RUNS, len(structure.elements)):
+        _, first, kinds = np.unique(structure.numbers, return_index=True, return_inverse=True)
+        structure = structure.take(np.argsort(first[kinds], kind="stable"))
+        warnings.append("The atoms were grouped by element, as VASP needs, so their numbers differ.")
     fixed, lost = structure.fixed, 0
     if fixed is not None and structure.fixed_along == "cartesian":
         fixed, lost = reexpress(fixed, np.eye(3), structure.cell)
@@ -81,7 +87,6 @@ def write(structure: Structure) -> tuple[str, list[str]]:
     for index, position in enumerate(structure.scaled_positions):
         flags = "" if fixed is None else "".join(" F" if held else " T" for held in fixed[index])
         lines.append(_triple(position) + flags)
-    warnings = []
     if lost:
         warnings.append(
             f"POSCAR fixes atoms only along lattice vectors, so {lost} atoms that were fixed along other "
