@@ -123,6 +123,10 @@ def test_what_would_be_misread_is_refused(read, text, message):
         read(text)
 
 
+def test_a_group_called_unknown_is_told_by_its_number(read):
+    assert len(read(cif("Cu1 0 0 0", "(unknown)", extra="_symmetry_Int_Tables_number 225")).structure) == 4
+
+
 def test_a_missing_operation_is_noticed(read, sample):
     with pytest.raises(InputError, match="do not form a group"):
         read(sample("rutile.cif").replace("16 'y, x, z'\n", ""))

@@ -73,9 +73,12 @@ def listed_symmetry(block: Block) -> Symmetry | None:
 
 
 def group_name(block: Block) -> str:
-    return block.text(
+    name = block.text(
         "_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m", "_space_group_name_h-m_full"
-    ) or block.text("_space_group_it_number", "_symmetry_int_tables_number")
+    )
+    if name and "unknown" not in name.lower():
+        return name
+    return block.text("_space_group_it_number", "_symmetry_int_tables_number")
 
 
 def named_symmetries(block: Block, cell: np.ndarray) -> list[Symmetry]:
