@@ -146,6 +146,10 @@ class Calculator(BaseModel):
         """These settings one notch finer in the `mesh` or the `cutoff`."""
         raise InputError(f"{self.name} has no mesh or cutoff to converge; converge is for espresso.")
 
+    def for_reference(self, compound: Structure, reference: Structure) -> "Calculator":
+        """Settings for an element whose energy may be subtracted from the compound's, or InputError."""
+        return self
+
     @abstractmethod
     def tolerances(self) -> tuple[float, float]:
         """The force (eV/Å) and stress (GPa) below which a structure counts as relaxed."""

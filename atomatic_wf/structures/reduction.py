@@ -48,8 +48,9 @@ def unreduced(structure: Structure, keep_constraints: bool = True) -> Reduction:
     return Reduction(structure, whole, np.eye(3), np.arange(count), np.zeros((count, 3)), np.eye(3))
 
 
-def reduce_cell(structure: Structure) -> Reduction:
-    found = dataset(structure, _distinct_sites(structure))
+def reduce_cell(structure: Structure, types: np.ndarray | None = None) -> Reduction:
+    """`types` tells atoms apart, in place of their elements, moments and charges."""
+    found = dataset(structure, distinct_sites(structure) if types is None else types)
     if found is None:
         return unreduced(structure, keep_constraints=False)
 
@@ -71,7 +72,7 @@ def reduce_cell(structure: Structure) -> Reduction:
     return Reduction(structure, primitive, rotation, sites, offsets, supercell)
 
 
-def _distinct_sites(structure: Structure) -> np.ndarray:
+def distinct_sites(structure: Structure) -> np.ndarray:
     if structure.charges is None:
         return site_types(structure)
     labels = np.column_stack([site_types(structure), np.round(structure.charges, 4)])

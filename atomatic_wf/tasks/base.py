@@ -56,6 +56,9 @@ class Task(BaseModel):
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
 
+    def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
+        """Raise InputError if this cannot be done at the pressure that earlier steps relaxed to."""
+
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         return Workload()
 

@@ -39,6 +39,7 @@ _WIDE_GAP = 2.5  # eV
 _NARROW_SMEARING = {"occupations": "smearing", "smearing": "gaussian", "degauss": 0.005}
 _STARTING_MOMENTS = dict.fromkeys(("Cr", "Mn", "Fe"), 3.0) | {"Co": 2.0, "Ni": 1.0, "Eu": 7.0, "Gd": 7.0}
 _GAP_FORMERS = {*"H He B C N O F Ne Si P S Cl Ar Ge As Se Br Kr Sn Sb Te I Xe Rn".split()}  # noqa: SIM905
+_FOR_ONE_CELL = ("nbnd", "tot_charge", "tot_magnetization", "nr1", "nr2", "nr3")
 
 Count = Annotated[int, Field(ge=1, le=200)]
 
@@ -132,7 +133,9 @@ class Espresso(Calculator):
             chosen = {"occupations": "fixed"}
         if purpose == "defect":
             chosen |= {"mixing_mode": "local-TF", "mixing_beta": 0.4}
-        method = self._method(structure, mesh, chosen, self._protocol.conv_thr_per_atom)
+        # The forces from one displaced atom are no larger in a large cell, so neither may the noise be.
+        tighter = max(len(structure) / 4, 1) if purpose == "supercell" else 1
+        method = self._method(structure, mesh, chosen, self._protocol.conv_thr_per_atom / tighter)
         return {**method, "find_gap": purpose == "relax"}
 
     def survey_method(self, structure: Structure) -> Method:
@@ -162,6 +165,20 @@ class Espresso(Calculator):
         while mesh_for_spacing(structure, finer) == mesh_for_spacing(structure, spacing):
             finer = round(finer * 0.8, 4)
         return self.model_copy(update={"kspacing_per_A": finer})
+
+    def for_reference(self, compound: Structure, reference: Structure) -> "Espresso":
+        for_one_cell = [name for name in self.parameters if name in _FOR_ONE_CELL]
+        if for_one_cell or self.kpoints:
+            raise InputError(
+                f"{(for_one_cell or ['kpoints'])[0]} suits one cell, not the elements that it is compared with. "
+                "Leave it out; kspacing_per_A sets the mesh of every cell."
+            )
+        parameters = self.parameters | dict(zip(("ecutwfc", "ecutrho"), self._cutoffs(compound), strict=True))
+        magnetic = self.magnetic
+        if not reference.pbc.any():  # a molecule keeps its own spin: O2 is a triplet whatever the oxide is
+            parameters.pop("nspin", None)
+            magnetic = None
+        return self.model_copy(update={"parameters": check_parameters(parameters), "magnetic": magnetic})
 
     def tolerances(self) -> tuple[float, float]:
         return self._protocol.max_force, self._protocol.max_stress
