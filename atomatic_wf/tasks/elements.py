@@ -1,0 +1,151 @@
+"""The elements in their usual phases, computed with a compound's own settings: its chemical potentials."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from ase.data import atomic_numbers
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.errors import InputError
+from atomatic_wf.structures.build import build, known_prototype
+from atomatic_wf.structures.checks import require_bulk
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Calculating, Output, Request, Workload, calculate, relaxation_goal
+from atomatic_wf.tasks.material import Context, Material
+from atomatic_wf.tasks.relax import Relax
+
+Choices = dict[str, str | dict[str, Any]]  # element → a prototype, or a structure
+CHOICES_HELP = "Other phases for the elements, such as {Fe: fcc}"
+
+_BOND_LENGTHS_A = {"H": 0.75, "N": 1.11, "O": 1.23, "F": 1.42, "Cl": 2.0}  # to start from
+_STANDARD_STATES = {"C": "graphite"}  # where a bare formula builds another phase
+_BOX_A = 10.0
+_WIDE_GAP_EV = 5.0
+
+
+@dataclass(frozen=True)
+class Reference:
+    element: str
+    phase: str
+    structure: Structure
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def is_molecule(self) -> bool:
+        return not self.structure.pbc.any()
+
+
+def find_references(elements: list[str], choices: Choices) -> list[Reference]:
+    for element in choices:
+        if element not in atomic_numbers:
+            raise InputError(f"references: '{element[:20]}' is no element. Write its symbol, such as Fe.")
+    return [_reference(element, choices.get(element)) for element in elements]
+
+
+def check_pressure(references: list[Reference], pressure_GPa: float) -> None:
+    if pressure_GPa and (gases := [reference.element for reference in references if reference.is_molecule]):
+        raise InputError(
+            f"At {pressure_GPa:g} GPa a lone {gases[0]}2 molecule is no reference. Work at 0 GPa, or give "
+            f"the solid's structure as references: {{{gases[0]}: …}}."
+        )
+
+
+def check_calculator(references: list[Reference], compound: Structure, calculator: Calculator) -> None:
+    for reference in references:
+        calculator.for_reference(compound, reference.structure).check(reference.structure)
+
+
+def workload(references: list[Reference], calculator: Calculator) -> Workload:
+    loads = [
+        Workload(1, 5 * calculator.core_seconds(reference.structure, 16))
+        if reference.is_molecule
+        else Relax.model_validate({}).workload(reference.structure, calculator)
+        for reference in references
+    ]
+    return Workload(sum(load.n_calculations for load in loads), sum(load.core_seconds for load in loads))
+
+
+def compute_references(
+    references: list[Reference], material: Material
+) -> Calculating[tuple[Material, dict[str, Output]]]:
+    """The material with what must be said of its references, and each element's phase and enthalpy."""
+    pressure = material.context.pressure_GPa
+    check_pressure(references, pressure)
+    found = yield from _side_by_side({r.element: _relaxed(r, material) for r in references})
+    material = material.warned(*(warning for reference in references for warning in reference.warnings))
+    if pressure and references:
+        phases = ", ".join(f"{reference.element} ({reference.phase})" for reference in references)
+        material = material.warned(
+            f"The references {phases} are compressed to {pressure:g} GPa, where another phase may be stable."
+        )
+    if references and getattr(material.calculator, "hubbard_U_eV", None):
+        material = material.warned("The same Hubbard U acts on the pure elements, which it describes poorly.")
+    return material, found
+
+
+def _reference(element: str, choice: str | dict[str, Any] | None) -> Reference:
+    if isinstance(choice, dict):
+        structure = Structure.from_dict(choice).replace(fixed=None)
+        if structure.elements != (element,):
+            raise InputError(f"references: the structure for {element} holds {structure.composition}.")
+        require_bulk(structure, f"The reference for {element}")
+        return Reference(element, "as given", structure)
+    if choice is None and element in _BOND_LENGTHS_A:
+        return _molecule(element)
+    prototype = choice or _STANDARD_STATES.get(element) or known_prototype(element)
+    if prototype is None:
+        raise InputError(
+            f"No reference phase is known for {element}. Name a prototype, as in references: "
+            f"{{{element}: bcc}}, or give its structure there."
+        )
+    built = build(element, prototype)
+    return Reference(element, prototype, built.structure, tuple(built.warnings))
+
+
+def _molecule(element: str) -> Reference:
+    half = np.array([0, 0, _BOND_LENGTHS_A[element] / 2])
+    structure = Structure(
+        np.full(2, atomic_numbers[element]),
+        _BOX_A / 2 + np.array([-half, half]),
+        _BOX_A * np.eye(3),
+        np.zeros(3, dtype=bool),
+        np.full(2, 1.0 if element == "O" else 0.0),
+    )
+    warning = (
+        f"The reference for {element} is a lone {element}2 molecule at 0 K, with no zero-point energy, "
+        "entropy or fitted correction. Against experiment, expect errors of several tenths of an eV for "
+        "each such atom."
+    )
+    return Reference(element, f"{element}2 molecule", structure, (warning,))
+
+
+def _relaxed(reference: Reference, compound: Material) -> Calculating[Output]:
+    start = reference.structure
+    calculator = compound.calculator.for_reference(compound.structure, start)
+    if reference.is_molecule:
+        method = calculator.method(start, _WIDE_GAP_EV)
+        goal = relaxation_goal(calculator, "ions", max_force_eV_A=max(calculator.tolerances()[0], 0.01))
+        outcome = yield from calculate(Request("relaxation", start, method, goal))
+        return {"phase": reference.phase, "enthalpy_per_atom_eV": outcome.energy / 2, "method": method}
+    relax = Relax.model_validate({"pressure_GPa": compound.context.pressure_GPa})
+    _, output = yield from relax.run(Material(start, Context(calculator.model_dump(mode="json"))))
+    return {"phase": reference.phase} | {key: output[key] for key in ("enthalpy_per_atom_eV", "method")}
+
+
+def _side_by_side(runs: dict[str, Calculating[Output]]) -> Calculating[dict[str, Output]]:
+    """Advance all in shared batches, with each calculation labelled by its element."""
+    finished: dict[str, Output] = {}
+    replies: dict[str, Any] = dict.fromkeys(runs)
+    while True:
+        asked = {}
+        for element, outcomes in replies.items():
+            try:
+                asked[element] = runs[element].send(outcomes)
+            except StopIteration as end:
+                finished[element] = end.value
+        if not asked:
+            return {element: finished[element] for element in runs}
+        batch = [replace(r, label=f"{name} reference: {r.label}") for name in asked for r in asked[name]]
+        remaining = iter((yield batch))
+        replies = {element: [next(remaining) for _ in requests] for element, requests in asked.items()}

@@ -1,0 +1,153 @@
+"""All that is asked of phonopy and seekpath."""
+
+import warnings
+from collections import Counter
+from functools import cached_property
+from math import gcd
+from typing import Any
+
+import numpy as np
+from ase.data import atomic_masses
+
+from atomatic_wf.structures.neighbours import reduced_vectors
+from atomatic_wf.structures.reduction import distinct_sites
+from atomatic_wf.structures.symmetry import SYMPREC
+from atomatic_wf.structures.value import Structure
+
+_MESH_LENGTH_A = 50.0
+_POINTS_ON_PATH = 240
+_DOS_POINTS = 200
+_RENAMED = {"GAMMA": "G", "G": "G_1"}  # some zones have a point G of their own
+
+
+def vibrating_kinds(structure: Structure) -> np.ndarray:
+    """One integer per atom, equal where element, moment and mass are."""
+    labels = np.column_stack([distinct_sites(structure), np.round(_masses(structure), 4)])
+    return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
+
+
+def _masses(structure: Structure) -> np.ndarray:
+    return atomic_masses[structure.numbers] if structure.masses is None else structure.masses
+
+
+class Lattice:
+    """The vibrations of a primitive cell. Wave vectors are fractions of its reciprocal vectors."""
+
+    def __init__(self, primitive: Structure, matrix: np.ndarray, displacement_A: float) -> None:
+        from phonopy import Phonopy
+        from phonopy.structure.atoms import PhonopyAtoms
+
+        self._primitive, self._matrix, self._kinds = primitive, matrix, vibrating_kinds(primitive)
+        # Each kind poses as an element of its own, so that symmetry never relates unlike moments or masses.
+        unit = PhonopyAtoms(
+            numbers=self._kinds % 100 + 1,
+            cell=primitive.cell,
+            scaled_positions=primitive.scaled_positions,
+            masses=_masses(primitive),
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that a supercell has less symmetry than its crystal
+            self._phonopy: Any = Phonopy(unit, matrix.T, primitive_matrix="P", symprec=SYMPREC)
+        self._phonopy.generate_displacements(distance=displacement_A)
+        cell = self._phonopy.supercell
+        self.version: str = self._phonopy.version
+        self.supercell = primitive.take([cell.u2u_map[atom] for atom in cell.s2u_map]).replace(
+            cell=cell.cell, positions=cell.positions, masses=None
+        )
+
+    def displaced_cells(self) -> list[Structure]:
+        cells = []
+        for moved in self._phonopy.dataset["first_atoms"]:
+            positions = self.supercell.positions.copy()
+            positions[moved["number"]] += moved["displacement"]
+            cells.append(self.supercell.replace(positions=positions))
+        return cells
+
+    def set_forces(self, forces: list[np.ndarray]) -> None:
+        self._phonopy.forces = np.array([found - found.mean(axis=0) for found in forces])
+        self._phonopy.produce_force_constants(calculate_full_force_constants=False, show_drift=False)
+        self._phonopy.symmetrize_force_constants(level=3, show_drift=False)  # the acoustic sum rule too
+
+    @property
+    def shortest_period(self) -> float:
+        return float(np.linalg.norm(reduced_vectors(self.supercell.cell), axis=1).min())
+
+    def is_commensurate(self, point: np.ndarray) -> bool:
+        return bool(np.allclose(self._matrix @ point, np.rint(self._matrix @ point), atol=1e-6))
+
+    def commensurate_points(self) -> np.ndarray:
+        from phonopy.harmonic.dynmat_to_fc import get_commensurate_points
+
+        return get_commensurate_points(self._matrix.T)
+
+    def frequencies(self, points: Any) -> np.ndarray:
+        """In THz, one ascending row for each wave vector; imaginary ones are negative."""
+        self._phonopy.run_qpoints(np.array(points, dtype=float))
+        return np.round(self._phonopy.qpoints.frequencies, 5) + 0.0
+
+    @property
+    def special_points(self) -> dict[str, np.ndarray]:
+        return {label: point for segment in self._path for label, point in segment}
+
+    def bands(self) -> dict[str, Any]:
+        """A distance appears twice where one straight segment ends and the next begins."""
+        reciprocal = 2 * np.pi * np.linalg.inv(self._primitive.cell).T
+        lengths = [float(np.linalg.norm((end - start) @ reciprocal)) for (_, start), (_, end) in self._path]
+        ticks, labels = np.cumsum([0.0, *lengths]), [self._path[0][0][0]]
+        points, distances = [], []
+        for index, ((first, start), (last, end)) in enumerate(self._path):
+            count = max(round(_POINTS_ON_PATH * lengths[index] / ticks[-1]), 6)
+            points.append(np.linspace(start, end, count))
+            distances.append(np.linspace(ticks[index], ticks[index + 1], count))
+            labels[-1:] = [first if labels[-1] == first else f"{labels[-1]}|{first}", last]
+        return {
+            "labels": labels,
+            "label_distances_per_A": ticks,
+            "distances_per_A": np.concatenate(distances),
+            "frequencies_THz": self.frequencies(np.concatenate(points)),
+        }
+
+    def run_mesh(self) -> np.ndarray:
+        """The frequencies on the mesh behind the density of states and the thermal properties."""
+        self._phonopy.run_mesh(_MESH_LENGTH_A)
+        return np.array(self._phonopy.mesh.frequencies)
+
+    def density_of_states(self) -> dict[str, np.ndarray]:
+        """Per atom, so it integrates to 3."""
+        found = self._phonopy.mesh.frequencies
+        span = max(np.ptp(found), 0.1)
+        # Smeared: the tetrahedron method loses the weight of flat branches between its points.
+        self._phonopy.run_total_dos(
+            sigma=span / 100,
+            freq_min=found.min() - 0.04 * span,
+            freq_max=found.max() + 0.04 * span,
+            freq_pitch=span / _DOS_POINTS,
+            use_tetrahedron_method=False,
+        )
+        dos = self._phonopy.total_dos
+        return {"frequencies_THz": dos.frequency_points, "states_per_THz": dos.dos / len(self._primitive)}
+
+    def thermal_properties(self) -> dict[str, np.ndarray]:
+        """Per mole of formula units, at constant volume."""
+        self._phonopy.run_thermal_properties(t_min=0, t_max=1000, t_step=20, cutoff_frequency=0.01)
+        found, n_units = self._phonopy.thermal_properties, gcd(*Counter(self._primitive.symbols).values())
+        return {
+            "temperatures_K": found.temperatures,
+            "heat_capacity_J_K_mol": found.heat_capacity / n_units,
+            "entropy_J_K_mol": found.entropy / n_units,
+            "free_energy_kJ_mol": found.free_energy / n_units,
+        }
+
+    @cached_property
+    def _path(self) -> list[list[tuple[str, np.ndarray]]]:
+        """Each straight segment's two ends."""
+        import seekpath
+
+        cell = (self._primitive.cell, self._primitive.scaled_positions, self._kinds + 1)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that a lattice lies on the border of two conventions
+            found = seekpath.get_path_orig_cell(cell, symprec=SYMPREC)
+        return [
+            [(_RENAMED.get(label, label), np.array(found["point_coords"][label])) for label in segment]
+            for segment in found["path"]
+        ]

@@ -1,0 +1,48 @@
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from atomatic_wf.tasks.base import Output
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉", "_")
+_GREEK = {"G": "Γ", "SIGMA": "Σ", "DELTA": "Δ", "LAMBDA": "Λ"}
+
+
+def plot_phonons(figure: "Figure", output: Output) -> None:
+    bands, dos, thermal = output["bands"], output["dos"], output["thermal"]
+    grid = figure.add_gridspec(
+        2 if thermal else 1, 2, width_ratios=[5, 1], height_ratios=[5, 2][: 1 + bool(thermal)]
+    )
+    main = figure.add_subplot(grid[0, 0], ylabel="Frequency (THz)")
+    distances = np.array(bands["distances_per_A"])
+    # The path may jump between segments, and a NaN lifts the pen there.
+    joints = np.flatnonzero(np.diff(distances) < 1e-12) + 1
+    frequencies = np.insert(np.array(bands["frequencies_THz"]), joints, np.nan, axis=0)
+    main.plot(np.insert(distances, joints, np.nan), frequencies, color="C0", linewidth=1.1)
+    main.set_xticks(bands["label_distances_per_A"], map(_typeset, bands["labels"]), fontsize=8)
+    main.set_xlim(0, distances[-1])
+    main.grid(axis="x", color="0.85")
+    main.axhline(0, color="0.6", linewidth=0.8)
+    if not output["stable"]:
+        main.axhspan(1.1 * output["lowest_frequency_THz"], 0, color="firebrick", alpha=0.1, label="imaginary")
+        main.legend(loc="lower right", fontsize=8)
+
+    side = figure.add_subplot(grid[0, 1], sharey=main, xlabel="DOS", xticks=[])
+    side.fill_betweenx(dos["frequencies_THz"], dos["states_per_THz"], color="C0", alpha=0.5, linewidth=0)
+    side.set_xlim(left=0)
+    side.tick_params(labelleft=False)
+
+    if thermal:
+        below = figure.add_subplot(grid[1, :], xlabel="Temperature (K)", ylabel="J/K/mol", xmargin=0)
+        for key, label, colour in ("heat_capacity", "Heat capacity", "C1"), ("entropy", "Entropy", "C2"):
+            below.plot(thermal["temperatures_K"], thermal[f"{key}_J_K_mol"], label=label, color=colour)
+        below.legend(fontsize=8, frameon=False, ncols=2, loc="upper left")
+
+
+def _typeset(label: str) -> str:
+    """A bare G is Γ, but G_0 is another point."""
+    return re.sub(r"\bG\b|SIGMA|DELTA|LAMBDA", lambda name: _GREEK[name[0]], label).translate(_SUBSCRIPTS)

@@ -1,0 +1,163 @@
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.errors import InputError
+from atomatic_wf.structures.formula import NONMETALS
+from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.structures.symmetry import atom_images, dataset, operations
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
+from atomatic_wf.tasks.host import (
+    Repeat,
+    SupercellTask,
+    cell_count,
+    is_costly,
+    prepare_host,
+    supercell_matrix,
+)
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.phonons.lattice import Lattice, vibrating_kinds
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MAX_PRIMITIVE_ATOMS = 300
+# How far below zero a frequency must lie to count, in THz: where it is exact, and where interpolated.
+_NOISE_THZ, _INTERPOLATION_NOISE_THZ = 0.05, 0.1
+
+
+class Phonons(SupercellTask):
+    """Harmonic phonons with phonopy: bands, density of states, thermal properties and stability."""
+
+    supercell: Repeat | None = Field(
+        None, description="Repeats of the conventional cell; default: to 13 Å, or 7 Å with DFT"
+    )
+    displacement_A: float | None = Field(None, ge=1e-4, le=0.1, description="Default: 0.01, or 0.02 with DFT")
+
+    has_plot: ClassVar[bool] = True
+    headline: ClassVar[tuple[str, ...]] = ("highest_frequency_THz", "stable")
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        """Counted without phonopy, which is slow to load; the lower a site's symmetry, the more it needs."""
+        primitive = _primitive_with_masses(structure)
+        n_cells = cell_count(self._matrix(primitive, calculator)[0])
+        symmetry = operations(primitive)
+        orbit_sizes = np.unique(atom_images(primitive, symmetry).min(axis=0), return_counts=True)[1]
+        orders = (len(symmetry) // orbit_sizes).tolist()
+        counts = [1 if order >= 12 else 2 if order >= 6 else 4 if order >= 2 else 6 for order in orders]
+        seconds = [calculator.core_seconds(primitive, max(order // 6, 1), n_cells) for order in orders]
+        return Workload(sum(counts), float(np.dot(counts, seconds)))
+
+    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+        material = (yield from prepare_host(material)).material
+        calculator, primitive = material.calculator, _primitive_with_masses(material.structure)
+        matrix, repeat = self._matrix(primitive, calculator)
+        distance = self.displacement_A or (0.02 if calculator.surveys else 0.01)
+        lattice = Lattice(primitive, matrix, distance)
+        method = calculator.method(lattice.supercell, material.gap, "supercell")
+        outcomes = yield [
+            Request(f"displacement {number}", displaced, method)
+            for number, displaced in enumerate(lattice.displaced_cells(), start=1)
+        ]
+        lattice.set_forces([outcome.forces for outcome in outcomes])
+
+        output, warnings = _analysed(lattice)
+        return material.warned(*warnings, *_caveats(primitive, material.gap)), output | {
+            "pressure_GPa": material.context.pressure_GPa,
+            "supercell": repeat,
+            "n_sites": len(lattice.supercell),
+            "displacement_A": distance,
+            "method": method,
+        }
+
+    @classmethod
+    def summary(cls, output: Output) -> Output:
+        """With as many of the special points as fit on a line or two."""
+        points = output["frequencies_THz"]
+        exact = {label: modes for label, modes in points.items() if label not in output["interpolated"]}
+        n_modes = len(points["G"])
+        shown = points if n_modes <= 3 else exact if n_modes <= 6 else {"G": points["G"]}
+        return (
+            super().summary(output)
+            | ({} if output["stable"] else {"lowest_frequency_THz": output["lowest_frequency_THz"]})
+            | ({"frequencies_THz": shown} if n_modes <= 18 else {})
+            | ({"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {})
+        )
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Output) -> None:
+        from atomatic_wf.tasks.phonons.plot import plot_phonons
+
+        plot_phonons(figure, output)
+
+    def _matrix(self, primitive: Structure, calculator: Calculator) -> tuple[np.ndarray, list[int]]:
+        if len(primitive) > _MAX_PRIMITIVE_ATOMS:
+            raise InputError(
+                f"The primitive cell holds {len(primitive)} atoms; phonons takes up to "
+                f"{_MAX_PRIMITIVE_ATOMS}."
+            )
+        return supercell_matrix(primitive, self.supercell, 7 if is_costly(calculator, primitive) else 13)
+
+
+def _primitive_with_masses(structure: Structure) -> Structure:
+    """An isotope on only some sites changes no force, but it does lower the symmetry of the vibrations."""
+    reduction = reduce_cell(structure, vibrating_kinds(structure))
+    if structure.masses is None:
+        return reduction.primitive
+    return reduction.primitive.replace(
+        masses=structure.masses[np.unique(reduction.sites, return_index=True)[1]]
+    )
+
+
+def _analysed(lattice: Lattice) -> tuple[Output, list[str]]:
+    points, bands = lattice.special_points, lattice.bands()
+    at_points = dict(zip(points, lattice.frequencies(list(points.values())), strict=True))
+    on_mesh, exact = lattice.run_mesh(), lattice.frequencies(lattice.commensurate_points())
+    everywhere = np.concatenate([found.ravel() for found in (bands["frequencies_THz"], on_mesh, exact)])
+    lowest, is_certain = everywhere.min(), exact.min() < -_NOISE_THZ
+    stable = bool(not is_certain and lowest > -_INTERPOLATION_NOISE_THZ)
+    warnings = []
+    if is_certain:
+        warnings.append(
+            "The crystal is dynamically unstable: it has imaginary modes, given as negative, down to "
+            f"{lowest:.2f} THz. It has no thermal properties."
+        )
+    elif lowest < -_NOISE_THZ / 2:
+        warnings.append(
+            f"Imaginary modes, down to {lowest:.2f} THz, appear only between the supercell's own wave "
+            f"vectors, and were taken {'for noise' if stable else 'to mean an unstable crystal'}. A larger "
+            "supercell tells."
+        )
+    if lattice.shortest_period < 6:
+        warnings.append(
+            f"The supercell repeats after only {lattice.shortest_period:.1f} Å, so the interpolated bands, "
+            "the density of states and the thermal properties are rough."
+        )
+    return {
+        "frequencies_THz": at_points,
+        "interpolated": [label for label, point in points.items() if not lattice.is_commensurate(point)],
+        "stable": stable,
+        "lowest_frequency_THz": lowest,
+        "highest_frequency_THz": everywhere.max(),
+        "bands": bands,
+        "dos": lattice.density_of_states(),
+        "thermal": lattice.thermal_properties() if stable else None,
+        "phonopy_version": lattice.version,
+    }, warnings
+
+
+def _caveats(primitive: Structure, gap: float | None) -> list[str]:
+    chemical = dataset(primitive, primitive.numbers)
+    checks = {
+        f"{primitive.formula} is polar unless it is a metal, and LO–TO splitting is left out: the "
+        "longitudinal optical modes near Γ are too low.": (
+            len(primitive.elements) > 1 and (gap is not None or not NONMETALS.isdisjoint(primitive.elements))
+        ),
+        f"Moments or masses enlarge the primitive cell to {len(primitive)} atoms, and the labels and "
+        "branches are that "
+        "cell's.": chemical is not None and len(set(chemical.mapping_to_primitive)) < len(primitive),
+    }
+    return [warning for warning, applies in checks.items() if applies]

@@ -1,0 +1,94 @@
+"""Cut a crystal along a lattice plane: the oriented bulk cell, its terminations, and their slabs."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from atomatic_wf.structures.edit import supercell
+from atomatic_wf.structures.formula import NONMETALS, reduced_counts
+from atomatic_wf.structures.neighbours import reduced_vectors
+from atomatic_wf.structures.symmetry import operations
+from atomatic_wf.structures.value import Structure
+
+_NARROWEST_GAP_A = 0.2  # planes of atoms that are closer count as one rumpled plane
+_SAME_HEIGHT_A = 0.02
+
+
+@dataclass(frozen=True)
+class Termination:
+    unit: Structure  # one period of the crystal, starting at the cut
+    is_symmetric: bool  # the two faces that the cut opens are alike
+
+    def slab(self, n_periods: int, vacuum_A: float) -> Structure:
+        """Whole periods, so it has the crystal's composition."""
+        stack = supercell(self.unit, [1, 1, n_periods])
+        heights = stack.positions[:, 2]
+        return stack.replace(
+            cell=[*stack.cell[:2], [0, 0, np.ptp(heights) + vacuum_A]],
+            positions=stack.positions + np.array([0, 0, vacuum_A / 2 - heights.min()]),
+        )
+
+
+def oriented_cell(primitive: Structure, normal: np.ndarray) -> Structure:
+    """The primitive cell with two vectors in the plane, turned so that the plane is xy.
+
+    `normal` is a reciprocal vector of the conventional cell, without 2π.
+    """
+    # Centring vectors are halves or thirds, so six times these products are whole.
+    products = np.rint(6 * primitive.cell @ normal).astype(int)
+    basis = np.eye(3, dtype=int)
+    while np.count_nonzero(products) > 1:  # Euclid's algorithm, carried out on the lattice vectors too
+        small, large = sorted(np.flatnonzero(products), key=lambda row: abs(products[row]))[:2]
+        quotient = products[large] // products[small]
+        products[large] -= quotient * products[small]
+        basis[large] -= quotient * basis[small]
+    vectors = basis @ primitive.cell
+    a, b = reduced_vectors(vectors[products == 0])
+    c = vectors[products != 0][0] * np.sign(products.sum())
+    b = b if np.cross(a, b) @ c > 0 else -b
+    c = c - np.rint(c @ np.linalg.pinv([a, b])) @ np.array([a, b])
+    x, z = a / np.linalg.norm(a), np.cross(a, b) / np.linalg.norm(np.cross(a, b))
+    return primitive.replace(cell=[a, b, c]).deformed([x, np.cross(z, x), z])
+
+
+def terminations(bulk: Structure) -> list[Termination]:
+    """The inequivalent cuts that leave no dipole, those through the widest gaps first."""
+    period = bulk.cell[2, 2]
+    heights = np.sort(bulk.scaled_positions[:, 2] % 1)
+    gaps = np.diff(heights, append=heights[0] + 1)
+    symmetry = operations(bulk)
+    keeps_plane = ~symmetry.integer[:, 2, :2].any(axis=1)
+    signs, shifts = symmetry.integer[keeps_plane, 2, 2], symmetry.translations[keeps_plane, 2]
+
+    def takes(cut: float, other: float) -> np.ndarray:
+        """For each operation, whether it takes the one cut to the other."""
+        return np.abs((signs * cut + shifts - other + 0.5) % 1 - 0.5) * period < _SAME_HEIGHT_A / 10
+
+    cuts: list[float] = []
+    for index in np.argsort(-np.round(gaps, 6), kind="stable"):
+        cut = heights[index] + gaps[index] / 2
+        is_wide = gaps[index] >= min(_NARROWEST_GAP_A / period, gaps.max() / 2)
+        if is_wide and not any(takes(cut, other).any() for other in cuts):
+            cuts.append(cut)
+    found = [
+        Termination(
+            bulk.replace(positions=(bulk.scaled_positions - [0, 0, cut]) % 1 @ bulk.cell),
+            bool((takes(cut, cut) & (signs < 0)).any()),
+        )
+        for cut in cuts
+    ]
+    return [termination for termination in found if not _is_polar(termination.unit)]
+
+
+def _is_polar(unit: Structure) -> bool:
+    """Whether it has a dipole whatever the ions' charges: all other elements lie to one side of the anion."""
+    if len(unit.elements) == 1 or NONMETALS.isdisjoint(unit.elements):
+        return False
+    symbols = np.array(unit.symbols)
+    centres = {element: unit.positions[symbols == element, 2].mean() for element in unit.elements}
+    anion = max(
+        NONMETALS.intersection(unit.elements), key=list(reduced_counts(Counter(unit.symbols))).index
+    )  # last in a formula
+    offsets = np.array(list(centres.values())) - centres[anion]
+    return bool((offsets > _SAME_HEIGHT_A).any() != (offsets < -_SAME_HEIGHT_A).any())

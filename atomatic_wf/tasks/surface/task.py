@@ -1,0 +1,180 @@
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from atomatic_wf.calculators.base import Calculator, Outcome
+from atomatic_wf.errors import InputError
+from atomatic_wf.structures.formula import NONMETALS
+from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.structures.symmetry import dataset
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
+from atomatic_wf.tasks.host import MAX_SUPERCELL_ATOMS, SupercellTask, defect_goal, is_costly, prepare_host
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.surface.miller import face_names, indices_of
+from atomatic_wf.tasks.surface.slabs import Termination, oriented_cell, terminations
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_J_M2_PER_EV_A2 = 16.02176634
+_MAX_TERMINATIONS = 8
+_LARGE_MOVE_A = 1.0
+_HEXAGONAL = range(143, 195)
+# By the highest space group that each list is for.
+_LOW_INDEX_FACES = {
+    74: ["100", "010", "001"],
+    142: ["001", "100", "110", "101"],
+    194: ["0001", "10-10", "11-20"],
+    230: ["111", "100", "110"],
+}
+
+
+@dataclass(frozen=True)
+class _Face:
+    name: str
+    bulk: Structure
+    terminations: list[Termination]
+    slabs: list[Structure]  # of the first few terminations; none where all are polar
+
+
+class Surface(SupercellTask):
+    """Surface energies from relaxed, unreconstructed slabs; of several terminations, the lowest."""
+
+    miller: Annotated[list[str], BeforeValidator(face_names), Field(min_length=1, max_length=50)] | None = (
+        Field(None, description='Faces of the conventional cell, such as ["111", "100"]; default: low-index')
+    )
+    thickness_A: float | None = Field(None, ge=2, le=200, description="At least; default: 20, or 12 with DFT")
+    vacuum_A: float = Field(12.0, ge=6, le=100, description="Between the outer atoms of two slabs")
+
+    has_plot: ClassVar[bool] = True
+    headline: ClassVar[tuple[str, ...]] = ("surface_energy_J_m2",)
+
+    def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
+        if pressure_GPa:
+            raise InputError(
+                f"A surface borders on vacuum, which cannot hold {pressure_GPa:g} GPa. Relax at 0 GPa for it."
+            )
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        faces = [face for face in self._faces(structure, calculator) if face.slabs]
+        slabs = [slab.replace(pbc=[True, True, False]) for face in faces for slab in face.slabs]
+        return Workload(len(faces) + len(slabs), sum(8 * calculator.core_seconds(slab, 4) for slab in slabs))
+
+    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+        self.check_pressure(material.structure, material.context.pressure_GPa)
+        material = (yield from prepare_host(material)).material
+        faces = self._faces(material.structure, material.calculator)
+        requests = {face.name: _requests(face, material) for face in faces if face.slabs}
+        outcomes = iter((yield [request for batch in requests.values() for request in batch]))
+
+        energies, described = {}, {}
+        for face in faces:
+            if not face.slabs:
+                material = material.warned(f"({face.name}) is polar, so it has no surface energy of its own.")
+                continue
+            bulk, *slabs = (next(outcomes) for _ in requests[face.name])
+            found = [_surface_energy(slab, bulk) for slab in slabs]
+            best = int(np.argmin(found))
+            energies[face.name] = found[best]
+            described[face.name] = {
+                "n_atoms": len(face.slabs[best]),
+                "thickness_A": len(face.slabs[best]) / len(face.bulk) * face.bulk.cell[2, 2],
+                "terminations_J_m2": sorted(found),
+                "kpoints": requests[face.name][1].method.get("kpoints"),
+            }
+            material = material.warned(*_warnings(face, best, slabs[best], found[best]))
+        if material.gap is not None or not NONMETALS.isdisjoint(material.structure.elements):
+            material = material.warned(
+                "The surfaces keep the crystal's period. Covalent ones often reconstruct, which lowers "
+                "the energy."
+            )
+        method = next(iter(requests.values()))[1].method
+        return material, {"surface_energy_J_m2": energies, "slabs": described, "method": method}
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Output) -> None:
+        energies = output["surface_energy_J_m2"]
+        axes = figure.subplots()
+        bars = axes.bar([f"({name})" for name in energies], list(energies.values()), width=0.55)
+        axes.bar_label(bars, fmt="%.3f", padding=3)
+        axes.set(xlabel="Face", ylabel="Surface energy (J/m²)", xlim=(-1, len(energies)))
+        axes.margins(y=0.1)
+
+    def _faces(self, structure: Structure, calculator: Calculator) -> list[_Face]:
+        # The indices are the crystal's, whatever its magnetic order.
+        found = dataset(structure, structure.numbers)
+        if found is None:
+            raise InputError("The cell is too large to find its conventional axes. Give the unit cell.")
+        reduction = reduce_cell(structure)
+        conventional = np.linalg.solve(found.transformation_matrix.T, structure.cell) @ reduction.rotation.T
+        thickness = self.thickness_A or (12 if is_costly(calculator, reduction.primitive) else 20)
+        faces = []
+        for name in self.miller or next(f for last, f in _LOW_INDEX_FACES.items() if found.number <= last):
+            indices = indices_of(name)
+            if len(indices) == 4 and found.number not in _HEXAGONAL:
+                raise InputError(
+                    f"({name}) is for hexagonal crystals; give three indices for {found.international}."
+                )
+            normal = np.linalg.solve(conventional, [*indices[:2], indices[-1]])
+            faces.append(self._face(name, oriented_cell(reduction.primitive, normal), thickness))
+        polar = [f"({face.name})" for face in faces if not face.slabs]
+        if len(polar) == len(faces) or (polar and self.miller):
+            raise InputError(
+                f"{structure.formula} is polar across {', '.join(polar)}: every stoichiometric slab has a "
+                "dipole, and the energy of any other depends on chemical potentials. Give a non-polar "
+                "face as miller."
+            )
+        return faces
+
+    def _face(self, name: str, bulk: Structure, thickness: float) -> _Face:
+        n_periods = math.ceil(thickness / bulk.cell[2, 2] - 1e-6)
+        if n_periods * len(bulk) > MAX_SUPERCELL_ATOMS:
+            raise InputError(
+                f"The ({name}) slab would hold over {MAX_SUPERCELL_ATOMS:,} atoms. Lower thickness_A or "
+                "the indices."
+            )
+        cuts = terminations(bulk)
+        return _Face(
+            name, bulk, cuts, [cut.slab(n_periods, self.vacuum_A) for cut in cuts[:_MAX_TERMINATIONS]]
+        )
+
+
+def _requests(face: _Face, material: Material) -> list[Request]:
+    """The bulk and then the slabs. They share the k-points in the plane, so that its error cancels."""
+    calculator = material.calculator
+    slab_method = calculator.method(face.slabs[0].replace(pbc=[True, True, False]), material.gap, "defect")
+    bulk_method = calculator.method(face.bulk, material.gap, "defect")
+    if "kpoints" in bulk_method:
+        bulk_method["kpoints"] = [*slab_method["kpoints"][:2], bulk_method["kpoints"][2]]
+    return [
+        Request(f"({face.name}) bulk", face.bulk, bulk_method),
+        *(
+            Request(f"({face.name}) slab {number}", slab, slab_method, defect_goal(calculator))
+            for number, slab in enumerate(face.slabs, start=1)
+        ),
+    ]
+
+
+def _surface_energy(slab: Outcome, bulk: Outcome) -> float:
+    area = np.linalg.norm(np.cross(*slab.structure.cell[:2]))
+    excess = slab.energy - bulk.energy * len(slab.structure) / len(bulk.structure)
+    return float(excess / (2 * area) * _J_M2_PER_EV_A2)
+
+
+def _warnings(face: _Face, best: int, relaxed: Outcome, energy: float) -> list[str]:
+    moved = np.linalg.norm(relaxed.structure.positions - face.slabs[best].positions, axis=1).max()
+    checks = {
+        f"({face.name}) is the mean of the two unlike faces that one cut opens; any dipole between them is "
+        "not corrected for.": not face.terminations[best].is_symmetric,
+        f"Of the {len(face.terminations)} terminations of ({face.name}), only the {len(face.slabs)} "
+        "through the widest gaps were tried.": len(face.terminations) > len(face.slabs),
+        f"In the ({face.name}) slab an atom moved by {moved:.1f} Å: the crystal may be unstable or "
+        "strained.": (moved > _LARGE_MOVE_A),
+        f"The energy of ({face.name}) is not positive: the crystal is unstable, or the settings too "
+        "coarse.": (energy <= 0),
+    }
+    return [warning for warning, applies in checks.items() if applies]
