@@ -45,8 +45,11 @@ def main() -> None:
         f"ATOMATIC_MODEL={NAME} ATOMATIC_AGENT_MODE=plan",
         flush=True,
     )
+    options = f"--alias {NAME} --host 127.0.0.1 --port {args.port} --threads {args.threads} --ctx-size 4096"
     # One slot, so that every request finds the system prompt in its cache.
-    options = f"--alias {NAME} --host 127.0.0.1 --port {args.port} --threads {args.threads} -c 4096 -np 1"
+    options += " --parallel 1 --cache-ram 0"
+    # conda-forge's build has no instructions for half precision, which makes attention slow in it.
+    options += " --flash-attn off --cache-type-k f32 --cache-type-v f32"
     os.execv(programs / "llama-server", ["llama-server", "--model", str(model), *options.split()])
 
 

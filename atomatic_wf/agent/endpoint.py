@@ -58,9 +58,7 @@ def explained_failures(settings: AgentSettings, flow_ids: list[str]) -> Iterator
         if flow_ids:
             kind = AtomaticError
             message += f" The work is not lost: see `atomatic show {' '.join(flow_ids)}`."
-    else:
-        return
-    raise kind(message)
+        raise kind(message) from None
 
 
 def _explain(error: Exception, settings: AgentSettings) -> tuple[type[AtomaticError], str]:

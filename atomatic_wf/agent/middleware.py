@@ -1,7 +1,8 @@
 """What happens around every model call: the checks on its answer, and what it is shown."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from deepagents.middleware.patch_tool_calls import PatchToolCallsMiddleware
@@ -17,6 +18,8 @@ from atomatic_wf.agent.number_guard import MARK, Evidence
 from atomatic_wf.agent.reading import check_length
 from atomatic_wf.agent.toolbox import Toolbox
 from atomatic_wf.agent.tools import tool_message
+from atomatic_wf.errors import StoreError
+from atomatic_wf.flows import Flow
 
 Handler = Callable[[ModelRequest], ModelResponse]
 REMEMBERED_TURNS = 12
@@ -77,7 +80,7 @@ class AnswerGuard(AgentMiddleware):
         # A stored call without a result would make the endpoint refuse the rest of the thread.
         reply.invalid_tool_calls = []
         reply.additional_kwargs.pop("tool_calls", None)
-        text, untraced = evidence.check(reply.text)
+        text, untraced = evidence.check(str(reply.text))
         if untraced:
             text += f"\nWhat is marked {MARK} comes from no job and not from your request. Do not rely on it."
         reply.content = text if text.strip() or reply.tool_calls else "The model gave no usable answer."
@@ -117,15 +120,26 @@ class RecoverSubmissions(PatchToolCallsMiddleware):
             return None
         thread_id = str(get_config().get("configurable", {}).get("thread_id"))
         reported = {flow_id for turn in split_turns(state["messages"]) for flow_id in turn.flow_ids}
-        flows = self._toolbox.project.flows(limit=200)
-        lost = [f for f in flows if (f.origin or {}).get("thread_id") == thread_id and f.id not in reported]
+        lost = [flow for flow in self._flows_of(thread_id) if flow.id not in reported]
+        stored = {message.id for message in state["messages"]}
         messages = update["messages"]
         for index, message in reversed(list(enumerate(messages))):
-            if lost and isinstance(message, ToolMessage) and message.name == "submit" and message.id is None:
+            if (
+                lost
+                and isinstance(message, ToolMessage)
+                and message.name == "submit"
+                and message.id not in stored
+            ):
                 flow = lost.pop(0)
                 report = {"flow_id": flow.id, "state": flow.state, "submitted": True}
                 messages[index] = tool_message(report, "submit", message.tool_call_id)
         return update
+
+    def _flows_of(self, thread_id: str) -> Iterator[Flow]:
+        for flow in self._toolbox.project.flows(limit=200):
+            with suppress(StoreError):
+                if flow.origin.get("thread_id") == thread_id:
+                    yield flow
 
 
 class Disabled(AgentMiddleware):

@@ -37,6 +37,7 @@ class Request:
     unread: list[str] = field(default_factory=list)  # words that were not accounted for
     hinted_tasks: list[str] = field(default_factory=list)  # those that the unread words may paraphrase
     follows_up: bool = False
+    is_small_talk: bool = False  # it hands on what came before, and asks for none of it
 
     def says(self, pattern: str) -> bool:
         return re.search(pattern, self.text, re.IGNORECASE) is not None
@@ -47,10 +48,9 @@ class Request:
 
     @property
     def asks_for_work(self) -> bool:
-        """False for small talk, even in a thread that has named a material."""
         settings = self.calculators or self.pressures or self.prototypes or self.faces or self.protocol
         named = self.has_subject or self.properties or self.hinted_tasks or settings or self.outputs
-        return bool(named or self.executor is not None or self.says(REFERS_BACK))
+        return not self.is_small_talk and bool(named or self.executor is not None or self.says(REFERS_BACK))
 
     def after(self, earlier: "Request") -> "Request":
         """This request, with what it leaves unsaid taken from the one before: "now the same for silver"."""
@@ -60,7 +60,7 @@ class Request:
         # "Use DFT from now on" names no material, and holds for the next request.
         if not continues and earlier.has_subject:
             return self
-        merged = replace(self, follows_up=earlier.has_subject)
+        merged = replace(self, follows_up=earlier.has_subject, is_small_talk=not self.asks_for_work)
         if not self.has_subject:
             merged.materials = [m for m in earlier.materials if m.formula not in self.ruled_out]
             merged.systems, merged.files, merged.ids = earlier.systems, earlier.files, earlier.ids

@@ -101,9 +101,9 @@ class Toolbox:
             return job_report(found)
         return flow_report(found, normalise_formula(formula) if formula else None, step or None, offset)
 
-    def list_flows(self) -> Report:
+    def list_flows(self, limit: int = MAX_ROWS) -> Report:
         """The newest flows of the project."""
-        flows = self.project.flows(limit=MAX_ROWS)
+        flows = self.project.flows(limit=max(1, min(limit, 50)))
         return {
             "flows": [
                 {"flow_id": flow.id, "name": clip(flow.name, 60), "state": flow.state} for flow in flows

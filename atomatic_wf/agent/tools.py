@@ -56,7 +56,7 @@ def _for_this_call(toolbox: Toolbox, name: str, runtime: ToolRuntime) -> Toolbox
         toolbox,
         named_files=[file for request in requests for file in request.files],
         named_outputs=[file for request in requests for file in request.outputs],
-        origin={"thread_id": thread_id, "request": turn.question.text, "model": toolbox.settings.model},
+        origin={"thread_id": thread_id, "request": str(turn.question.text), "model": toolbox.settings.model},
         replay_scope=f"{thread_id}/{turn.question.id}",
         approve=_ask_for_approval,
     )

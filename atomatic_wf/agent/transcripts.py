@@ -38,7 +38,8 @@ def read_thread(project: Project, prefix: str) -> dict[str, Any]:
 
 def _read(checkpoints: Checkpoints, thread_id: str) -> dict[str, Any]:
     # Messages are stored as changes, which only a graph with the agent's state can add up.
-    reader = StateGraph(DeepAgentState).add_node("model", lambda state: None).add_edge(START, "model")
+    nodes = [(name, lambda state: None) for name in ("model", "tools")]
+    reader = StateGraph(DeepAgentState).add_sequence(nodes).add_edge(START, "model")
     state = reader.compile(checkpoints).get_state({"configurable": {"thread_id": thread_id}})
     messages = state.values.get("messages")
     turns = [_as_dict(turn) for turn in split_turns(messages)] if messages else []

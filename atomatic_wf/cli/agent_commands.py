@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.cli.output import print_json
+from atomatic_wf.cli.output import print_json, print_table, say, tell
 from atomatic_wf.errors import AtomaticError, InputError
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ def ask(args: Namespace) -> int:
     if args.json:
         print_json(_as_json(conversation, outcome))
     else:
-        print(outcome.answer, file=sys.stderr if outcome.declined else sys.stdout)
-        _tell(f"Follow up with --thread {conversation.thread_id}")
+        (tell if outcome.declined else say)(outcome.answer)
+        tell(f"Follow up with --thread {conversation.thread_id}")
     return outcome.exit_status
 
 
@@ -57,7 +57,7 @@ def chat(args: Namespace) -> int:
     if sys.stdin.isatty():
         with suppress(ImportError):
             import readline  # noqa: F401  (gives input() editing and history)
-    _tell(f"Thread {conversation.thread_id}. Ctrl-D or 'exit' ends it; Ctrl-C stops waiting, not the flow.")
+    tell(f"Thread {conversation.thread_id}. Ctrl-D or 'exit' ends it; Ctrl-C stops waiting, not the flow.")
     turns: list[dict[str, Any]] = []
     while (request := _next_request(args)) not in (None, "exit", "quit"):
         if not request:
@@ -66,12 +66,13 @@ def chat(args: Namespace) -> int:
         try:
             outcome = conversation.ask(request, partial(_approve, args, conversation))
         except KeyboardInterrupt:
-            _tell("\nStopped. Submitted flows go on; say 'continue' to wait again.")
+            tell("\nStopped. Submitted flows go on; say 'continue' to wait again.")
         except AtomaticError as error:
-            _tell(str(error))
+            tell(str(error))
             turns.append({"error": str(error)})
         else:
-            print(outcome.answer, end="\n\n", file=sys.stderr if args.json else sys.stdout, flush=True)
+            (tell if args.json else say)(f"{outcome.answer}\n")
+            sys.stdout.flush()
             turns += [_as_json(conversation, outcome)] if args.json else []
     if args.json:
         print_json(turns)
@@ -88,18 +89,12 @@ def threads(args: Namespace) -> int:
         print_json(found)
     elif isinstance(found, dict):
         for turn in found["turns"]:
-            print(f"> {turn['request']}", *turn["steps"], turn["answer"] or "(not finished)", "", sep="\n")
+            say("\n".join([f"> {turn['request']}", *turn["steps"], turn["answer"] or "(not finished)", ""]))
+    elif found:
+        rows = [[row["thread_id"], row["updated"][:16], row["n_turns"], row["request"][:80]] for row in found]
+        print_table(["thread", "updated (UTC)", "turns", "first request"], rows)
     else:
-        for row in found:
-            print(
-                row["thread_id"],
-                row["updated"][:16],
-                f"{row['n_turns']:>3} turn(s)",
-                row["request"][:60],
-                sep="  ",
-            )
-        if not found:
-            _tell("The project has no threads yet.")
+        tell("The project has no threads yet.")
     return 0
 
 
@@ -128,7 +123,7 @@ def _conversation(args: Namespace) -> "Conversation":
     from atomatic_wf.agent.conversation import Conversation
 
     toolbox = _toolbox(args)
-    toolbox.must_wait, toolbox.executor, toolbox.progress = args.wait, args.executor, _tell
+    toolbox.must_wait, toolbox.executor, toolbox.progress = args.wait, args.executor, tell
 
     def stop_waiting(*_: object) -> None:
         toolbox.stop.set()
@@ -145,7 +140,7 @@ def _approve(args: Namespace, conversation: "Conversation", reason: str, plan: s
             f"{reason}\n{plan}\nIt was not submitted. To approve it: "
             f"atomatic ask continue --yes --thread {conversation.thread_id}"
         )
-    _tell(f"{reason}\n{plan}")
+    tell(f"{reason}\n{plan}")
     if args.yes:
         return True
     print("Submit it? [y/N] ", end="", file=sys.stderr, flush=True)
@@ -169,7 +164,3 @@ def _as_json(conversation: "Conversation", outcome: "Outcome") -> dict[str, Any]
         "files": outcome.turn.files,
         "usage": outcome.turn.usage,
     } | ({"error": outcome.answer} if outcome.declined else {})
-
-
-def _tell(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
