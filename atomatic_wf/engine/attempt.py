@@ -10,6 +10,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from jobflow import CURRENT_JOB, Job, Maker
 from monty.json import jsanitize
 
 from atomatic_wf.engine.context import Attempt, attempting, tail
-from atomatic_wf.engine.jobstore import FlowJobStore
+from atomatic_wf.engine.jobstore import FlowJobStore, remember
 from atomatic_wf.engine.messages import Failure, NotStored, Reply, Task, process_tag
 from atomatic_wf.engine.packing import unpack_job
 from atomatic_wf.engine.plans import OPTIONS_KEY, passes_output_on, plan_response
@@ -145,7 +146,10 @@ class _JobRun:
         path = self.store.job_path(task.job_id, job.index if is_replaced else None)
         if self.key and not origin:
             reuse.offer(self.store, self.key, task.job_id, durable=seconds > WORTH_AN_FSYNC_SECONDS)
-        if write_once(path, job_content(path.stem, header, parts, response), self.staging):
+        content = job_content(path.stem, header, parts, response)
+        if write_once(path, content, self.staging):
+            if not is_replaced:
+                remember(header, output, len(content))
             return Outcome(response, origin is not None, core_seconds)
         return Outcome.of(
             JobRecord(self.store, path)
@@ -161,9 +165,21 @@ def _named_arguments(job: Job) -> dict[str, Any]:
     if owner is not None and not inspect.ismodule(owner):
         args = (owner, *args)
     try:
-        return dict(_signature(function).bind(*args, **job.function_kwargs).arguments)
+        given = _signature(function).bind(*args, **job.function_kwargs).arguments
     except (TypeError, ValueError):  # a built-in, or a call that will fail with Python's own message
         return {"args": args, "kwargs": job.function_kwargs}
+    return given | {name: value for name, value in _defaults(function).items() if name not in given}
+
+
+@lru_cache(maxsize=256)
+def _defaults(function: Callable) -> dict[str, Any]:
+    """Those that can be stored. They are inputs too: an edited default must not get the old result."""
+    defaults = {}
+    for name, parameter in _signature(function).parameters.items():
+        if parameter.default is not parameter.empty:
+            with suppress(AttributeError, TypeError):
+                defaults[name] = jsanitize(parameter.default, strict=True, enum_values=True, allow_bson=True)
+    return defaults
 
 
 @lru_cache(maxsize=256)
@@ -201,9 +217,11 @@ def _report(attempt: Attempt, error: BaseException) -> Failure:
         attempt.log(f"--- end of the program's output ---\n{attempt.last_output}")
     attempt.log(_without_secrets("".join(traceback.format_exception(error))))
     message = str(error) if isinstance(error, AtomaticError) else f"{type(error).__name__}: {error}"
-    is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    is_disk_full = any(
+        getattr(e, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) for e in (error, error.__cause__)
+    )
     state = "interrupted" if is_disk_full or isinstance(error, StoreError) else "failed"
-    return Failure(state, _without_secrets(message)[:LONGEST_ERROR])
+    return Failure(state, _without_secrets(message)[:LONGEST_ERROR], is_disk_full)
 
 
 def _without_secrets(text: str) -> str:

@@ -52,7 +52,7 @@ class Attempt:
             self.folder.mkdir(parents=True, exist_ok=True)
             (self.folder / LIVE_OUTPUT).write_text(str(stdout.absolute()))
         environment = {**(os.environ if env is None else env), processes.TAG_VARIABLE: self.tag}
-        with stdout.open("wb") as output, processes.guarded(self.tag):
+        with stdout.open("wb") as output, processes.guarded(self.tag) as sessions:
             try:
                 program = subprocess.Popen(
                     argv,
@@ -65,6 +65,7 @@ class Attempt:
                 )
             except OSError as error:
                 raise CalculationError(f"'{argv[0]}' cannot be started: {error.strerror}.") from error
+            sessions.append(program.pid)
             status = program.wait()
         self.last_output = read_tail(stdout)
         return status

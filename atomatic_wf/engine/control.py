@@ -118,8 +118,8 @@ def _own_flow(store: Store, flow_id: str, verb: str) -> FlowRecord:
     flow = store.flow(flow_id)
     if flow.imported:
         raise InputError(
-            f"Flow {flow_id} came from an archive, so it cannot be {verb}: nothing that an archive names is run. "
-            "Export its document, read it, and submit that."
+            f"Flow {flow_id} came from an archive, so it cannot be {verb}. Nothing that an archive names "
+            "is run: export its document, read it, and submit that."
         )
     return flow
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from atomatic_wf.engine.leftovers import clear_attempts
 from atomatic_wf.engine.scheduler import Scheduler
 from atomatic_wf.engine.slurm import Cluster
-from atomatic_wf.errors import AtomaticError
+from atomatic_wf.errors import AtomaticError, StoreError
 from atomatic_wf.store import FlowRecord, Store, locks
 from atomatic_wf.store.catalog import flow_row, job_rows
 from atomatic_wf.store.events import add_event
@@ -20,6 +20,7 @@ from atomatic_wf.store.replay import replay
 
 CANCEL_REQUEST = "cancel-requested"  # a file, because the coordinator may be on another host
 INDEX_EVERY_SECONDS = 0.25
+RESERVE_BYTES = 16_384
 
 
 def coordinate(store: Store, flow_id: str, lock: int) -> None:
@@ -56,6 +57,10 @@ class _Coordinator:
 
     def run(self) -> None:
         scheduler = Scheduler(self.store, self.flow, self.graph, self.cluster)
+        with suppress(
+            OSError
+        ):  # freed with the scratch files, to leave room for saying that the disk is full
+            (self.store.work_folder(self.flow.id) / "reserve").write_bytes(bytes(RESERVE_BYTES))
         try:
             while not (cancelled := self.cancel_request.exists()) and scheduler.step():
                 if self.graph.changed and time.monotonic() - self.indexed_at > INDEX_EVERY_SECONDS:
@@ -70,6 +75,8 @@ class _Coordinator:
                 with suppress(AtomaticError):  # `cancel` tries again, and has someone to tell
                     self.cluster.cancel_all()
             return
+        if scheduler.disk_error:
+            raise StoreError(f"{scheduler.disk_error} Free some space.")
         self._fail_circular_waits()
         self.graph.halt()
         self._index(*self.graph.verdict())

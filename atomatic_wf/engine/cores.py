@@ -14,7 +14,7 @@ MOST_CORES = 512  # each slot is an open file
 
 
 def core_budget() -> int:
-    """$ATOMATIC_CORES, else `cores` in the configuration, else the physical cores that this process may use."""
+    """$ATOMATIC_CORES, else the configured `cores`, else the physical cores that this process may use."""
     if text := os.environ.get("ATOMATIC_CORES", "").strip():
         return _checked(int(text) if text.isdecimal() else text, "$ATOMATIC_CORES")
     if (cores := read_config().get("cores")) is not None:
@@ -49,7 +49,7 @@ def _cgroup_quotas(
     with suppress(OSError):
         groups += [Path(line.split(":", 2)[-1].lstrip("/")) for line in membership.read_text().splitlines()]
     quotas = []
-    for group in {ancestor for group in groups for ancestor in (group, *group.parents)}:
+    for group in {ancestor for own in groups for ancestor in (own, *own.parents)}:
         version_1 = [root / "cpu" / group / name for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
         for paths in ([root / group / "cpu.max"], version_1):
             with suppress(OSError, ValueError):  # "max" is no limit
@@ -91,7 +91,7 @@ class Slots:
             self._held.remove(slot)
 
     def end_turn(self, is_waiting: bool) -> None:
-        """Give back the spare slots. A flow that waits with none at all keeps the turn, and so gets the next."""
+        """Give back the spare slots. A flow that waits with none keeps the turn, and so gets the next."""
         self.release(self.spare)
         self.spare = []
         if self._held or not is_waiting:

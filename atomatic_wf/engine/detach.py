@@ -1,6 +1,6 @@
 """Starts a flow's coordinator so that it outlives its caller, and hands it the flow's lock.
 
-The lock passes as an open descriptor. It is therefore held without a gap from before the flow exists until the
+The lock passes as an open descriptor. So it is held without a gap from before the flow exists until the
 coordinator ends, and a flow that is starting never looks interrupted.
 """
 
@@ -20,7 +20,7 @@ from atomatic_wf.errors import AtomaticError
 from atomatic_wf.store import Store
 
 OUTPUT_FILE = "output.log"
-_old_streams = []  # kept, so that they are not flushed or closed a second time
+_old_streams: list[object] = []  # kept, so that they are not flushed or closed a second time
 
 
 def can_fork() -> bool:

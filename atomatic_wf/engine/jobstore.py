@@ -7,8 +7,13 @@ from jobflow import JobStore
 from maggma.stores import MemoryStore
 
 from atomatic_wf.errors import StoreError
-from atomatic_wf.store import JobRecord, Store, job_id
+from atomatic_wf.store import Store, job_id
 from atomatic_wf.store.replay import replay
+from atomatic_wf.store.values import from_json, to_json
+
+MOST_REMEMBERED = 256
+LARGEST_REMEMBERED_BYTES = 200_000
+_recent: dict[str, str] = {}  # by job ID; as text, so that no job can change what the next one reads
 
 
 class FlowJobStore(JobStore):
@@ -20,26 +25,27 @@ class FlowJobStore(JobStore):
     def __init__(self, store: Store, flow_id: str) -> None:
         # JobStore's own constructor needs a database, which only unusual queries are worth.
         self.store, self.flow_id = store, flow_id
-        self.additional_stores, self.save, self.load = {}, {}, False
-        self.key, self.last_updated_field = "uuid", "last_updated"
+        vars(self).update(
+            additional_stores={}, save={}, load=False, key="uuid", last_updated_field="last_updated"
+        )
         self.output: Any = None
         self._latest: dict[str, dict[str, Any] | None] = {}
 
     @property
     def docs_store(self) -> MemoryStore:  # type: ignore[override]
-        """All the flow's records, for a job with `expose_store` that asks more than one uuid's latest output."""
+        """All the flow's records, for a job with `expose_store` that wants more than a latest output."""
         documents: list[dict[str, Any]] = []
         replay(
             self.store,
             self.store.flow(self.flow_id),
-            visit=lambda record: documents.append(_document(record)),
+            visit=lambda r: documents.append(_document(r.header, r.output)),
         )
         memory = MemoryStore(key="uuid")
         memory.connect()
         memory.update(documents, key=["uuid", "index"])
         return memory
 
-    def query(  # type: ignore[override]
+    def query(
         self,
         criteria: dict | None = None,
         properties: Any = None,
@@ -50,10 +56,9 @@ class FlowJobStore(JobStore):
     ) -> Iterator[dict]:
         uuid = criteria.get("uuid") if criteria and len(criteria) == 1 else None
         if not (isinstance(uuid, str) and sort == {"index": -1} and (skip, limit) == (0, 1)):
-            return self.docs_store.query(criteria, properties, sort, skip, limit)
+            return self.docs_store.query(criteria, properties, sort, skip=skip, limit=limit)
         if uuid not in self._latest:
-            record = self.store.job(job_id(self.flow_id, uuid))
-            self._latest[uuid] = _document(record) if record and record.flow_id == self.flow_id else None
+            self._latest[uuid] = self._read(job_id(self.flow_id, uuid))
         return iter([document] if (document := self._latest[uuid]) else [])
 
     def update(self, docs: Any, key: Any = None, save: Any = None) -> None:
@@ -69,9 +74,25 @@ class FlowJobStore(JobStore):
     def close(self) -> None:
         pass
 
+    def _read(self, identifier: str) -> dict[str, Any] | None:
+        if identifier in _recent:
+            return from_json(_recent[identifier])
+        record = self.store.job(identifier)
+        if not record or record.flow_id != self.flow_id:
+            return None
+        if record.path.stem == identifier:
+            remember(record.header, record.output, record.path.stat().st_size)
+        return _document(record.header, record.output)
 
-def _document(record: JobRecord) -> dict[str, Any]:
-    stored = {
-        key: record.header[key] for key in ("uuid", "index", "name", "metadata", "hosts", "completed_at")
-    }
-    return stored | {"output": record.output}
+
+def remember(header: dict[str, Any], output: Any, file_bytes: int) -> None:
+    """Keep a job's last record at hand for its children. It cannot change, and a worker serves one flow."""
+    if file_bytes <= LARGEST_REMEMBERED_BYTES:
+        _recent[header["id"]] = to_json(_document(header, output))
+        if len(_recent) > MOST_REMEMBERED:
+            del _recent[next(iter(_recent))]
+
+
+def _document(header: dict[str, Any], output: Any) -> dict[str, Any]:
+    keys = ("uuid", "index", "name", "metadata", "hosts", "completed_at")
+    return {key: header[key] for key in keys} | {"output": output}

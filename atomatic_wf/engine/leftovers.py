@@ -14,7 +14,7 @@ def clear_attempts(store: Store, flow_id: str, job_id: str = "") -> None:
     """For one job whose worker is dead, or for a whole flow with no workers."""
     work = store.work_folder(flow_id)
     entries = list(work.glob(job_id or "*"))
-    if entries:  # every external program has a folder
+    if any(entry.is_dir() for entry in entries):  # every external program has a folder
         end_tagged(process_tag(store, flow_id, job_id))
     for entry in entries:
         if entry.is_dir():

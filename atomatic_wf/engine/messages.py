@@ -28,6 +28,7 @@ class Task:
 class Failure:
     state: str  # failed, interrupted or cancelled
     error: str
+    is_disk_full: bool = False
 
 
 @dataclass

@@ -108,7 +108,7 @@ def _plan_job(job: Job) -> dict[str, Any]:
         "index": job.index,
         "name": str(job.name),
         "after": references,
-        # jobflow lets a replacement's output become None when its source fails. A record is for ever, so not here.
+        # jobflow makes a replacement's output None when its source fails. A record is for ever, so not here.
         "tolerant": job.config.on_missing_references != OnMissing.ERROR and not passes_output_on(job),
         "options": _options(job),
         "job": packed,

@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -19,70 +19,60 @@ if TYPE_CHECKING:
 TAG_VARIABLE = "ATOMATIC_ATTEMPT"
 POLITE_SECONDS = 1.0  # lets mpirun and srun end their ranks on other nodes
 PATIENCE_SECONDS = 10.0
+GUARD = 'trap "" TERM INT HUP; read _; exec "$@"'  # Slurm signals every process of a job, this one too
 
 
-def find_tagged(prefix: str) -> list["psutil.Process"]:
-    """The live processes whose tag starts with `prefix`, and all others in their sessions."""
+def end_tagged(prefix: str, known_sessions: Collection[int] = ()) -> None:
+    """End the processes whose tag starts with `prefix`, and all others in their sessions."""
     import psutil
 
-    sessions: dict[int, list[psutil.Process]] = {}
-    tagged = set()
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            process, session = psutil.Process(pid), os.getsid(pid)
-            if process.status() != psutil.STATUS_ZOMBIE:
-                sessions.setdefault(session, []).append(process)
-                if process.environ().get(TAG_VARIABLE, "").startswith(prefix):
-                    tagged.add(session)
-    # Programs start in a session of their own, so its other members are theirs even with a cleared environment.
-    return [process for session in tagged - {os.getsid(0)} for process in sessions[session]]
-
-
-def end_tagged(prefix: str) -> None:
-    import psutil
-
-    began = time.monotonic()
-    asked: list[psutil.Process] = []
-    while time.monotonic() - began < PATIENCE_SECONDS:
-        new = [process for process in find_tagged(prefix) if process not in asked]
-        asked = [process for process in asked if _is_alive(process)]
-        if not new and not asked:
-            return
-        for process in new:
+    began, sessions = time.monotonic(), set(known_sessions)
+    asked: set[psutil.Process] = set()
+    while (living := _find(prefix, sessions)) and time.monotonic() - began < PATIENCE_SECONDS:
+        for process in living:
             with suppress(psutil.Error):
-                process.terminate()
-        asked += new
-        if time.monotonic() - began > POLITE_SECONDS:
-            for process in asked:
-                with suppress(psutil.Error):
+                if time.monotonic() - began > POLITE_SECONDS:
                     process.kill()
+                elif process not in asked:
+                    process.terminate()
+        asked.update(living)
         time.sleep(0.02)
 
 
-def _is_alive(process: "psutil.Process") -> bool:
+def _find(prefix: str, sessions: set[int]) -> list["psutil.Process"]:
+    """Programs start a session of their own, so its other members are theirs even if they lack the tag."""
     import psutil
 
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+    everyone = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process, session = psutil.Process(pid), os.getsid(pid)
+            if session != os.getsid(0) and process.status() != psutil.STATUS_ZOMBIE:
+                everyone.append((process, session))
+                if process.environ().get(TAG_VARIABLE, "").startswith(prefix):
+                    sessions.add(session)
+    return [process for process, session in everyone if session in sessions]
 
 
 @contextmanager
-def guarded(tag: str) -> Iterator[None]:
-    """End the tagged processes when this block is left, even if that is by `kill -9`."""
-    # The shell sleeps on a pipe that closes only when this process dies, so the guard costs nothing until then.
+def guarded(tag: str) -> Iterator[list[int]]:
+    """End the tagged processes when this block is left, even if that is by `kill -9`.
+
+    Add a program's session to the list that this gives, to cover what the program leaves behind untagged.
+    """
+    sessions: list[int] = []
+    # The shell sleeps on a pipe that closes only when this process dies, and costs nothing until then.
     guard = subprocess.Popen(
-        ["/bin/sh", "-c", 'read _; exec "$@"', "guard", sys.executable, "-P", __file__, tag],
+        ["/bin/sh", "-c", GUARD, "guard", sys.executable, "-P", __file__, tag],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
     try:
-        yield
+        yield sessions
     finally:
-        end_tagged(tag)
+        end_tagged(tag, sessions)
         guard.kill()
         guard.communicate()
 

@@ -19,18 +19,20 @@ class Profile(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    partition: Word | None = Field(None, description="Slurm's default if left out.")
-    account: Word | None = Field(None, description="The account to charge.")
-    cores: int = Field(1, ge=1, description="MPI tasks of one job, over all its nodes.")
-    nodes: int = Field(1, ge=1, description="Nodes of one job.")
-    time: Duration = Field("01:00:00", description="Time limit of one job, in Slurm's notation.")
-    options: list[Option] = Field([], description="More sbatch options, such as --mem=16G.")
-    setup: list[str] = Field([], description="Shell lines that run first, such as module loads.")
-    pw_command: str | None = Field(None, description="How to start pw.x in a job, such as 'srun pw.x'.")
-    max_queued: int = Field(
-        20, ge=1, le=500, description="Most jobs of one flow that are pending or running."
+    partition: Word | None = Field(default=None, description="Slurm's default if left out.")
+    account: Word | None = Field(default=None, description="The account to charge.")
+    cores: int = Field(default=1, ge=1, description="MPI tasks of one job, over all its nodes.")
+    nodes: int = Field(default=1, ge=1, description="Nodes of one job.")
+    time: Duration = Field(default="01:00:00", description="Time limit of one job, in Slurm's notation.")
+    options: list[Option] = Field(default=[], description="More sbatch options, such as --mem=16G.")
+    setup: list[str] = Field(default=[], description="Shell lines that run first, such as module loads.")
+    pw_command: str | None = Field(
+        default=None, description="How to start pw.x in a job, such as 'srun pw.x'."
     )
-    poll_seconds: float = Field(30, ge=0.1, description="Time between two calls of squeue.")
+    max_queued: int = Field(
+        default=20, ge=1, le=500, description="Most jobs of one flow that are pending or running."
+    )
+    poll_seconds: float = Field(default=30, ge=0.1, description="Time between two calls of squeue.")
 
 
 def load_profile(name: str) -> Profile:

@@ -36,13 +36,14 @@ class Scheduler:
         self.claims: dict[str, tuple[str, int]] = {}  # by job ID: the reuse key and its lock
         self.granted: dict[str, list[int]] = {}  # by job ID
         self.holding_back_since: float | None = None
+        self.disk_error: str | None = None  # nothing more is started, since it could not be stored
 
     def step(self) -> bool:
         """Start what can start, and take in what ends within a moment. False when nothing is left to do."""
         for node in self.graph.settle():
             self._enqueue(node)
         self._unpark()
-        if self.graph.stopped_by:
+        if self.graph.stopped_by or self.disk_error:
             self._drop_queued()
         self._start_local()
         if self.cluster:
@@ -52,7 +53,8 @@ class Scheduler:
         is_out = self.outbound or (self.cluster and self.cluster.is_busy())
         if not (is_queued or is_out or self.granted):
             return False
-        for task, reply in self.workers.replies(timeout=0.01 if is_queued else 0.05):
+        waits_for_others = is_queued and sum(map(len, self.granted.values())) < self.slots.budget
+        for task, reply in self.workers.replies(timeout=0.02 if waits_for_others else 0.1):
             self.slots.release(self.granted.pop(task.job_id))
             self._take_reply(self.graph.nodes[task.job_id], reply, task.look_up_only)
         if self.cluster:
@@ -90,7 +92,7 @@ class Scheduler:
     def _start_local(self) -> None:
         while self.narrow and self.slots.collect(1):
             self._start(self.narrow.popleft(), 1)
-        # Every checked job holds a claim, which is an open file, so only enough are checked to fill the cores.
+        # Every checked job holds a claim, an open file, so only enough are checked to fill the cores.
         while self._may_check() and self.slots.collect(1):
             self._start(self.unchecked.popleft(), 1, look_up_only=True)
         while self.wide and (free := self.slots.collect(self.slots.budget)):
@@ -153,6 +155,8 @@ class Scheduler:
         else:
             add_event(self.store, self.flow.id, reply.state, durable=True, job=node.id, error=reply.error)
             self.graph.end(node, reply.state, reply.error)
+            if reply.is_disk_full:
+                self.disk_error = reply.error
 
     def _take_news(self, node: Node, news: News) -> None:
         if isinstance(news, Started):

@@ -120,9 +120,9 @@ class Cluster:
         return news
 
     def cancel_all(self) -> None:
-        """Return once they have left the queue. If Slurm cannot be reached, the folders stay for another try."""
+        """Return once they have left the queue. If Slurm does not answer, the folders stay for next time."""
         names, deadline = queued_jobs(self.store, self.flow_id), time.monotonic() + CANCEL_PATIENCE_SECONDS
-        cancelled = set()
+        cancelled: set[int] = set()
         while names and (live := {entry.number for entry in read_queue(names) if not entry.has_ended}):
             if time.monotonic() > deadline:
                 raise SlurmError(f"Slurm has not ended job {min(live)} yet. Try again in a while.")
@@ -205,7 +205,7 @@ def _explain(folder: Path, number: int, state: str | None) -> Failure:
     with suppress(OSError, ValueError):
         return Failure(**json.loads((folder / FAILURE_FILE).read_text()))
     said = f" It said: {' '.join(output.split())[-500:]}" if output else ""
-    how = f"Slurm job {number} ended with no result ({f'state {state.upper()}' if state else 'no longer known'})."
+    how = f"Slurm job {number} ended with no result (state {state.upper() if state else 'unknown'})."
     return Failure("failed" if state == "f" else "interrupted", how + said)
 
 

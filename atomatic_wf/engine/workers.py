@@ -1,4 +1,4 @@
-"""Long-lived worker processes, forked from the coordinator. Processes, because `Job.run` keeps global state."""
+"""Long-lived workers, forked from the coordinator. They are processes, as `Job.run` keeps global state."""
 
 import os
 import select

@@ -27,20 +27,23 @@ def events_path(store: Store, flow_id: str) -> Path:
 def add_event(store: Store, flow_id: str, event: str, *, durable: bool = False, **details: Any) -> None:
     line = json.dumps({"time": now(), "event": event, **details})
     # On a full disk the flow must still wind down in order.
-    with suppress(OSError), events_path(store, flow_id).open("ab") as file:
-        file.write(line.encode() + b"\n")
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
+    with suppress(OSError):
+        _append(store, flow_id, line, durable)
 
 
 def begin_run(store: Store, flow_id: str) -> None:
     """Mark a submission or a resume. Failures and cancellations before the mark no longer count."""
+    mark = {"time": now(), "event": "run", "format": FORMAT_VERSION, "host": socket.gethostname()}
+    _append(store, flow_id, json.dumps(mark), durable=False)
+
+
+def _append(store: Store, flow_id: str, line: str, durable: bool) -> None:
     with events_path(store, flow_id).open("ab+") as file:
-        if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
-            file.write(b"\n")
-        mark = {"time": now(), "event": "run", "format": FORMAT_VERSION, "host": socket.gethostname()}
-        file.write(json.dumps(mark).encode() + b"\n")
+        is_torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+        file.write(b"\n" * is_torn + line.encode() + b"\n")
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def read_events(store: Store, flow_id: str) -> list[dict[str, Any]]:

@@ -134,7 +134,11 @@ class Graph:
             return "finished", None
         if self.cancelled:
             return "cancelled", None
-        if None in states or any(n.state == "interrupted" and not n.error for n in self.nodes.values()):
+        if (
+            self.error
+            or None in states
+            or any(n.state == "interrupted" and not n.error for n in self.nodes.values())
+        ):
             return "interrupted", f"{self.error or 'Its process died.'} `atomatic resume` continues it."
         state = next(state for state in UNFINISHED if state in states)
         causes = [node for node in self.nodes.values() if node.phase == state]

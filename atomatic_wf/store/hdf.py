@@ -34,7 +34,9 @@ def build_image(members: dict[str, Any]) -> bytes:
     access = h5p.create(h5p.FILE_ACCESS)
     access.set_fapl_core(block_size=65_536, backing_store=False)
     access.set_libver_bounds(h5f.LIBVER_V18, h5f.LIBVER_V18)
-    file = h5f.create(os.urandom(8).hex().encode(), h5f.ACC_TRUNC, fapl=access)
+    creation = h5p.create(h5p.FILE_CREATE)
+    creation.set_obj_track_times(False)  # so that equal values give equal bytes
+    file = h5f.create(os.urandom(8).hex().encode(), h5f.ACC_TRUNC, fcpl=creation, fapl=access)
     try:
         for name, value in members.items():
             _write(file, name, value, None)

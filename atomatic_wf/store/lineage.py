@@ -74,7 +74,7 @@ class _Walk:
             self.reached.add(name)
             pending += [*row.parents.split(), *self.members[name]]
             pending += [header["reused_from"] for header in self.headers(name) if header["reused_from"]]
-            # A planner led to this job, but what it planned besides, and what it made of the results, did not.
+            # A planner led to this job, but what it planned besides, and made of the results, did not.
             while row.owner:
                 self.reached.add(row.owner)
                 pending += self.planners(row.owner).get(row.id, [])

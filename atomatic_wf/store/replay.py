@@ -15,7 +15,7 @@ from atomatic_wf.store.store import Store
 def replay(
     store: Store, flow: FlowRecord, *, repair: bool = False, visit: Callable[[JobRecord], None] | None = None
 ) -> Graph:
-    """With `repair`, a damaged record is moved aside so that its job runs again. Otherwise that job has failed."""
+    """With `repair`, a damaged record is moved aside, and its job runs again. Without, it has failed."""
     # Events are read before records: a job that ends in between then counts as finished, not as never begun.
     events = latest_run(read_events(store, flow.id))
     graph = Graph(flow.id, flow.plan())

@@ -41,7 +41,7 @@ def claim_path(store: Store, key: str) -> Path:
 
 
 def find(store: Store, key: str) -> JobRecord | None:
-    """The newest sound record for the key. Imported ones never answer: anyone can write a key in an archive."""
+    """The key's newest sound record. Imported ones never answer: anyone can put a key in an archive."""
     for job_id in reversed(_offers(store, key)):
         with suppress(StoreError):
             record = store.read_job(store.job_path(job_id))

@@ -1,6 +1,6 @@
 """The one way a record reaches the disk: whole, once, and with a checksum.
 
-A sealed file is an HDF5 file whose 512-byte user block names its kind, its format and the SHA-256 of the rest.
+A sealed file is an HDF5 file whose 512-byte user block names its kind, its format and a SHA-256 of the rest.
 HDF5 tools skip that block, and damaged bytes are caught before they reach the HDF5 library.
 """
 

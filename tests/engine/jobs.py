@@ -167,15 +167,17 @@ def occupy(label, seconds, diary=None):
     }
 
 
-# Like mpirun: the ranks move to process groups of their own, and one is deaf to SIGTERM.
+# Like mpirun: the ranks move to process groups of their own, and the launcher is deaf to SIGTERM.
 LAUNCHER = """
 import os, signal, subprocess, sys, time
-ranks = [subprocess.Popen(["sleep", "300"], process_group=0, env={}), subprocess.Popen(["sleep", "300"], start_new_session=True)]
+first = subprocess.Popen(["sleep", "300"], process_group=0, env={})
+second = subprocess.Popen(["sleep", "300"], start_new_session=True)
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 print("iteration 1", flush=True)
-open(sys.argv[1] + ".new", "w").write(" ".join(map(str, [os.getppid(), os.getpid(), *(rank.pid for rank in ranks)])))
+open(sys.argv[1] + ".new", "w").write(f"{os.getppid()} {os.getpid()} {first.pid} {second.pid}")
 os.rename(sys.argv[1] + ".new", sys.argv[1])
-while not os.path.exists(sys.argv[2]):
+began = time.time()
+while not os.path.exists(sys.argv[2]) and time.time() < began + 300:
     time.sleep(0.02)
 """
 
@@ -204,3 +206,8 @@ def noise(seed, size):
     import numpy as np
 
     return {"values_A": np.random.default_rng(seed).random(size)}
+
+
+@job
+def leak_key():
+    raise ValueError(f"bad header: {os.environ['OPENAI_API_KEY']}")
