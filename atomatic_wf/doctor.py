@@ -89,7 +89,7 @@ def _calculator(name: str) -> Finding:
     folder = find_pseudopotential("Al", "efficiency").path.parent
     return (
         "ok",
-        f"pw.x {program.version()} at {program.executable} (from {program.origin}); pseudopotentials in {folder}",
+        f"pw.x {program.version()} at {program.executable} (from {program.origin}); SSSP in {folder}",
     )
 
 

@@ -1,4 +1,4 @@
-"""A document that runs a stored flow or job again anywhere: with its files, and the steps that it started from."""
+"""A document that reruns a stored flow or job anywhere: with its files, and the steps before it."""
 
 from functools import cache
 from pathlib import Path

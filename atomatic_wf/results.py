@@ -49,6 +49,11 @@ class Result:
         found = self.error or format_quantities(self.summary)
         return f"<Result {self.id} {self._title}: {self.state}{'; ' + found if found else ''}>"
 
+    def _repr_html_(self) -> str:
+        from atomatic_wf.display import result_html
+
+        return result_html(self)
+
     @property
     def task(self) -> str:
         return self._planned.get("task") or ("calculation" if self._flow.document else self.step)
@@ -155,7 +160,7 @@ class Result:
         if record is None or (self._flow.document and record.output is None):
             return (
                 None,
-                f"The record of job {self.id} is missing. `atomatic resume {self.flow_id}` computes it again.",
+                f"The record of job {self.id} is missing. `atomatic resume {self.flow_id}` restores it.",
             )
         return record, None
 

@@ -36,7 +36,7 @@ def table_rows(results: "Iterable[Result]", headline_only: bool = False) -> list
 def select_rows(
     rows: list[Row], where: Iterable[str] = (), sort: str | None = None, descending: bool = False
 ) -> list[Row]:
-    """`where` holds conditions such as bulk_modulus_GPa>150. Rows without the value fail them, and sort last."""
+    """`where` holds conditions such as bulk_modulus_GPa>150. A row without the value fails, or sorts last."""
     columns = list(rows[0]) if rows else []
     for condition in where:
         parts = re.fullmatch(r"\s*([^<>=!]+?)\s*(<=|>=|!=|==|=|<|>)\s*(.+?)\s*", condition)

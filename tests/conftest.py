@@ -1,3 +1,6 @@
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,3 +26,47 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no shared folder beside the checkout")
     return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    from atomatic_wf import Project
+
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def solve(tmp_path):
+    """Run structure → each named task in a chain, under jobflow's own run_locally; gives the values by task.
+
+    `solve({"formula": "Cu"}, relax={}, eos={"form": "vinet"})`. The start may also be an ase.Atoms.
+    """
+    from jobflow import run_locally
+
+    from atomatic_wf import Project
+
+    def run(start, calculator="emt", **tasks):
+        steps = [{"task": "structure", **(start if isinstance(start, dict) else {"atoms": start})}]
+        for task, parameters in tasks.items():
+            steps.append({"task": task, "structure": steps[-1]["task"], **parameters})
+        flow = Project(tmp_path / "unused").plan({"calculator": calculator, "steps": steps}).to_jobflow()
+        responses = run_locally(flow, log=False, raise_immediately=True)
+        return {job.name: responses[job.uuid][max(responses[job.uuid])].output for job in flow.jobs}
+
+    return run
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """The real command in a fresh process. With --json, `.value` is what it printed."""
+
+    def run(*words, status=0):
+        command = [sys.executable, "-m", "atomatic_wf", *map(str, words)]
+        ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
+        assert ran.returncode == status, ran.stdout + ran.stderr
+        assert "Traceback" not in ran.stderr
+        if "--json" in words:
+            ran.value = json.loads(ran.stdout, parse_constant=pytest.fail)
+        return ran
+
+    return run

@@ -118,6 +118,7 @@ class Calculator(BaseModel):
     name: str
 
     note: ClassVar[str | None] = None  # said beside every result
+    volume_step: ClassVar[float] = 0.02  # of an equation of state: wide enough to stand above the noise
     surveys: ClassVar[bool] = False  # has a survey method and a rough one
     stress_is_trusted: ClassVar[bool] = True  # else it is checked against dE/dV before use
 

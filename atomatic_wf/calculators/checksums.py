@@ -23,5 +23,5 @@ def require_unchanged(what: str, planned: Any, found: Any) -> None:
     """A result must never be stored under the identity of something else."""
     if planned != found:
         raise CalculationError(
-            f"{what} changed after this step was planned ({planned} is now {found}). Submit the workflow again."
+            f"{what} changed after this step was planned ({planned} is now {found}). Submit it again."
         )

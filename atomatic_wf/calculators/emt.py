@@ -13,6 +13,7 @@ class Emt(Calculator):
     """Effective-medium theory: instant and rough, for Al, Ni, Cu, Pd, Ag, Pt, Au and their alloys."""
 
     note: ClassVar[str] = "EMT is a quick, rough model; use DFT for numbers to publish."
+    volume_step: ClassVar[float] = 0.01
 
     def check(self, structure: Structure) -> None:
         if outside := [element for element in structure.elements if element not in EMT_ELEMENTS]:

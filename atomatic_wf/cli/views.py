@@ -29,9 +29,7 @@ def show_flow(flow: "Flow", as_json: bool) -> dict[str, Any]:
     ]
     print_table(["job", "step", "material", "calculator", "state", "result"], rows)
     if len(results) > _MOST_ROWS:
-        say(
-            f"… and {len(results) - _MOST_ROWS} more: `atomatic table {flow.id}` lists, filters and sorts them all."
-        )
+        say(f"… and {len(results) - _MOST_ROWS} more: `atomatic table {flow.id}` lists them all.")
     _remarks(results)
     if shown["state"] in ("interrupted", "cancelled", "failed"):
         if not any(result.state == "failed" for result in results) and shown["error"]:
@@ -98,7 +96,7 @@ def show_plan(plan: "Plan") -> None:
         if plan.core_hours > 0.5
         else f"{plan.core_hours * 3600:.0f} core-seconds"
     )
-    say(f"{plan.n_calculations} calculations expected, very roughly {cost}, less whatever is reused.")
+    say(f"{plan.n_calculations} calculations expected; roughly {cost} without reuse.")
 
 
 def show_lineage(graph: dict[str, Any]) -> None:
@@ -108,9 +106,7 @@ def show_lineage(graph: dict[str, Any]) -> None:
     for flow in graph["flows"]:
         say(f"Flow {flow['flow_id']} ({flow['name']}), submitted {flow['created'][:19]}Z")
         for key, value in flow["origin"].items():
-            say(
-                f"  {key.replace('_', ' ')}: {'built-in parser' if value is None and key == 'model' else value}"
-            )
+            say(f"  {key.replace('_', ' ')}: {value or 'none'}")
         pending = [(job, 1) for job in reversed(made_by[flow["flow_id"], None])]
         while pending:
             job, depth = pending.pop()

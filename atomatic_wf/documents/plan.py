@@ -1,13 +1,14 @@
-"""Expand a document to one planned step for each result, and find every fault that can be found beforehand."""
+"""Expand a document to one planned step for each result, and find its faults before anything runs."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.calculators import calculator_class, default_name, load_calculator
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.documents.loading import checked
-from atomatic_wf.documents.schema import CalculatorChoices, Document, Step, located, parse_document
+from atomatic_wf.documents.schema import Document, Step, located, parse_document
 from atomatic_wf.documents.sources import Source, Sources, inline_atoms
 from atomatic_wf.documents.validation import Variant, check_count
 from atomatic_wf.errors import InputError, suggest
@@ -193,17 +194,16 @@ class _Planner:
         try:
             source = self.sources.find_job(name)
         except InputError as error:
-            if name.lower().startswith(("j", "f")) and "?" not in suggest(name, self.document.steps):
+            hint = suggest(name, self.document.steps)
+            if name.lower().startswith(("j", "f")) and "?" not in hint:
                 raise InputError(f"structure '{name}' is no step of this document. {error}") from None
-            raise InputError(
-                f"structure '{name[:100]}' is neither a step nor a stored job. {suggest(name, self.document.steps)}"
-            ) from None
+            raise InputError(f"structure '{name[:100]}' is neither a step nor a stored job. {hint}") from None
         self.materials.add(source.job_id)
         return _from_source(PlannedStep("", ""), source)
 
     def _calculators(
         self, step: Step, task: Task, parent: PlannedStep
-    ) -> CalculatorChoices | list[tuple[None, Variant]]:
+    ) -> Sequence[tuple[Calculator | None, Variant]]:
         """The step's own, else the document's, else the last one used, else the default for the elements."""
         if not task.calculates:
             return [(None, {})]
@@ -243,6 +243,7 @@ class _Planner:
             return child
         try:
             preview = task.preview(parent.atoms)
+            task.check_pressure(parent.atoms, parent.pressure_GPa)
             if calculator:
                 task.check_calculator(calculator, parent.atoms)
                 child.workload = task.workload(parent.atoms, calculator)

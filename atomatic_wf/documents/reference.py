@@ -37,7 +37,7 @@ def as_markdown() -> str:
         "",
         "Made from the code by `make docs`. `atomatic tasks` prints the same.",
     ]
-    sections = {
+    sections: dict[str, dict[str, type[BaseModel]]] = {
         "Tasks": {name: task_class(name) for name in TASK_NAMES},
         "Calculators": {_with_aliases(name): calculator_class(name) for name in BUILT_IN},
     }

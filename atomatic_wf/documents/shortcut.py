@@ -30,7 +30,7 @@ def shortcut_document(
         target, _, parameter = key.partition(".")
         if target.lower() not in targets or not parameter:
             raise InputError(
-                f"The setting '{key[:60]}' must start with one of {', '.join(f'{name}.' for name in targets)} "
+                f"'{key[:60]}' must start with one of {', '.join(f'{name}.' for name in targets)} "
                 "and go on with a parameter, as in relax.pressure_GPa=10."
             )
         _assign(targets[target.lower()], parameter.split("."), value, key)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 _POLAR_ORTHORHOMBIC = range(25, 47)
+# Trigonal groups in the 312 and 31m settings; X must be the twofold axis, or the normal of the mirror.
+_TWOFOLD_ACROSS_A = (149, 151, 153, 157, 159, 162, 163)
 
 
 def ieee_axes(found: Any) -> np.ndarray:
@@ -23,7 +25,7 @@ def ieee_axes(found: Any) -> np.ndarray:
         a = min(a, b, key=_length)
     elif number <= 74:
         c, a, b = sorted(found.std_lattice, key=_length)
-    elif 149 <= number <= 167 and not _has_twofold_along_a(found):
+    elif number in _TWOFOLD_ACROSS_A:
         a = np.cross(c, a)
     z = c / np.linalg.norm(c)
     y = np.cross(z, a) / np.linalg.norm(np.cross(z, a))
@@ -42,11 +44,3 @@ def _shortest_vectors(cell: np.ndarray, periodic: tuple[bool, ...] = (True, True
     from ase.geometry import minkowski_reduce
 
     return np.array(minkowski_reduce(cell, pbc=periodic)[0])
-
-
-def _has_twofold_along_a(found: Any) -> bool:
-    """True for the 321 and 3m1 settings (a mirror counts by its normal), false for 312 and 31m."""
-    to_standard = found.transformation_matrix
-    rotations = to_standard @ found.rotations @ np.linalg.inv(to_standard)
-    proper = rotations * np.linalg.det(rotations)[:, None, None]
-    return any(np.allclose(turn[:, 0], [1, 0, 0]) and np.isclose(np.trace(turn), -1) for turn in proper)

@@ -1,4 +1,4 @@
-"""Checks between two finished steps on one structure. Made on reading, so that neither waits for the other."""
+"""Checks between two steps on one structure. Made on reading, so that neither waits for the other."""
 
 from typing import Any
 
@@ -14,6 +14,6 @@ def compare(outputs: dict[str, dict[str, Any]]) -> list[str]:
     if not comparable or abs(from_tensor / from_eos - 1) <= _TOLERANCE:
         return []
     return [
-        f"The bulk modulus is {from_eos:.1f} GPa from the equation of state but {from_tensor:.1f} GPa from the "
-        "elastic tensor (Reuss). They should agree: relax first, narrow the scan, or converge the settings."
+        f"The bulk modulus is {from_eos:.1f} GPa from the equation of state but {from_tensor:.1f} GPa "
+        "from the elastic tensor (Reuss). Relax first, narrow the scan, or converge the settings."
     ]

@@ -89,12 +89,12 @@ class Relax(Task):
             survey={"gap_eV": used_gap},
             reference=reference if relaxed.fixed is None and limits.keys() == {"max_steps"} else None,
         )
-        warnings = self._warnings(reduction.original, relaxed, outcome)
+        warnings = self._warnings(reduction.original, outcome)
         return material.warned(*warnings), describe(relaxed) | _output(outcome, goal, reduction) | {
             "method": used
         }
 
-    def _warnings(self, start: Structure, relaxed: Structure, outcome: Outcome) -> list[str]:
+    def _warnings(self, start: Structure, outcome: Outcome) -> list[str]:
         warnings = []
         if start.fixed is not None:
             warnings.append(
@@ -116,16 +116,17 @@ def _first_estimate(
     """A better starting volume, the gap, and the survey's volume and pressure."""
     for _ in range(3):
         found = yield from survey(calculator, structure)
+        gap = found.gap if found else None
         if found is None or goal.move != "cell":
-            return structure, found and found.gap, None
+            return structure, gap, None
         step = volume_step(found.pressure, goal.pressure_GPa, guess_modulus(structure))
         hint = [round(structure.volume, 8), round(found.pressure, 4)]
         # Rounded, so that noise in the survey cannot defeat the reuse of what follows.
         structure = scaled(structure, np.exp(round(step, 4)))
         # With a gap the real calculation is nearly as cheap; without, it costs ten times more.
-        if found.gap or abs(step) < 0.02:
+        if gap or abs(step) < 0.02:
             break
-    return structure, found.gap, hint
+    return structure, gap, hint
 
 
 def _check_survived(relaxed: Structure, cell_moved: bool) -> None:

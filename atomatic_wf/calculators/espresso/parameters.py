@@ -18,9 +18,10 @@ _MANAGED = {
     "the rule that an unconverged run gives no energy": "scf_must_converge",
     "the use of collinear moments and scalar-relativistic pseudopotentials": "noncolin lspinorb",
 }
-_LOGICAL = """wf_collect lkpoint_dir tefield dipfield lelfield lorbm lberry gate twochem lfcp trism nosym nosym_evc
-    noinv no_t_rev force_symmorphic use_all_frac one_atom_occupations starting_spin_angle sic_energy ace dmft
-    x_gamma_extrapolation ensemble_energies lforcet lgcscf london dftd3_threebody ts_vdw_isolated xdm uniqueb
+_LOGICAL = """wf_collect lkpoint_dir tefield dipfield lelfield lorbm lberry gate twochem lfcp trism
+    nosym nosym_evc noinv no_t_rev force_symmorphic use_all_frac
+    one_atom_occupations starting_spin_angle sic_energy ace dmft x_gamma_extrapolation
+    ensemble_energies lforcet lgcscf london dftd3_threebody ts_vdw_isolated xdm uniqueb
     rhombohedral relaxz block adaptive_thr diago_rmm_conv diago_full_acc tqr real_space remove_rigid_rot
     refold_pos"""
 _WORDS = """title verbosity smearing pol_type input_dft exxdiv_treatment dmft_prefix constrained_magnetization

@@ -1,6 +1,7 @@
 """Pseudopotential files and their cutoffs.
 
-sssp.csv lists SSSP 1.1.2 (PBE) with its recommended cutoffs: Prandini et al., npj Comput. Mater. 4, 72 (2018).
+sssp.csv lists SSSP 1.1.2 (PBE) with its recommended cutoffs:
+Prandini et al., npj Comput. Mater. 4, 72 (2018).
 """
 
 import csv

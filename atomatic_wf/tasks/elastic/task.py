@@ -108,18 +108,19 @@ def _warnings(output: Output) -> list[str]:
         output[f"{key}_GPa"] for key in ("nonlinear_error", "fit_residual", "residual_stress")
     )
     checks = {
-        f"The crystal is mechanically unstable (lowest eigenvalue {softest:.1f} GPa), so the averaged moduli "
-        "have no meaning.": softest <= 0,
+        f"The crystal is mechanically unstable (lowest eigenvalue {softest:.1f} GPa), so the "
+        "averaged moduli have no meaning.": softest <= 0,
         f"Stability is uncertain: the lowest eigenvalue, {softest:.2g} GPa, is within the error.": (
             abs(softest) < 2 * (nonlinear + misfit)
         ),
         # Constants move by about five times a stress, so this keeps them within 1 %.
-        f"The cell is under a residual stress of {residual:.2f} GPa, which shifts the constants. Relax it first, "
-        "or converge the settings.": residual > max(0.002 * output["bulk_modulus_voigt_GPa"], 0.02),
+        f"The cell is under a residual stress of {residual:.2f} GPa, which shifts the constants. "
+        "Relax it first, or converge the settings.": residual
+        > max(0.002 * output["bulk_modulus_voigt_GPa"], 0.02),
         f"The response is not linear (error about {nonlinear:.1f} GPa). Use a smaller strain.": (
             nonlinear > 0.005 * largest
         ),
-        f"The stresses miss a symmetric tensor by {misfit:.1f} GPa: they are noisy, or the cell is stressed.": (
+        f"The stresses miss a symmetric tensor by {misfit:.1f} GPa: noise, or a stressed cell.": (
             misfit > 0.01 * largest
         ),
         "These are clamped-ion constants, on request; relaxed ions make most crystals softer.": (

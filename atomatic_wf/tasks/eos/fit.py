@@ -38,7 +38,8 @@ def fit_eos(volumes: np.ndarray, energies: np.ndarray, form: Form, pressure: flo
     # Birch–Murnaghan is a cubic in x = V^(−2/3), so it needs no starting values.
     x = volumes ** (-2 / 3)
     cubic = np.polynomial.Polynomial.fit(x, enthalpies, 3)
-    flat = [root.real for root in cubic.deriv().roots() if root.imag == 0 and x.min() < root.real < x.max()]
+    roots = np.array(cubic.deriv().roots(), dtype=complex)
+    flat = [float(root.real) for root in roots if root.imag == 0 and x.min() < root.real < x.max()]
     x0 = next((root for root in flat if cubic.deriv(2)(root) > 0), None)
     if x0 is None:
         return None

@@ -24,7 +24,9 @@ class Eos(BulkTask):
 
     form: Form = Field("birch_murnaghan", description="The fitted function")
     n_volumes: int = Field(7, ge=5, le=101, description="Two more add one at each end")
-    volume_step: float = Field(0.02, ge=0.001, le=0.1, description="As a fraction of the relaxed volume")
+    volume_step: float | None = Field(
+        None, ge=0.001, le=0.1, description="Default: 0.02 of the volume; EMT 0.01"
+    )
     relax_shape: bool = Field(True, description="false only scales the cell, which is too stiff unless cubic")
 
     has_plot: ClassVar[bool] = True
@@ -37,7 +39,7 @@ class Eos(BulkTask):
 
     @model_validator(mode="after")
     def _check_range(self) -> "Eos":
-        if self.n_volumes // 2 * self.volume_step > 0.5:
+        if self.n_volumes // 2 * (self.volume_step or Calculator.volume_step) > 0.5:
             raise ValueError("n_volumes and volume_step would change the volume by over 50 %. Lower one.")
         return self
 
@@ -57,7 +59,9 @@ class Eos(BulkTask):
         method = material.calculator.method(centre, material.gap)
 
         for _ in range(8):
-            points = yield [self._request(material, centre, method, ratio) for ratio in self._ratios]
+            points = yield [
+                self._request(material, centre, method, ratio) for ratio in self._ratios(material)
+            ]
             volumes = np.array([point.structure.volume for point in points]) / len(centre)
             energies = np.array([point.energy for point in points]) / len(centre)
             fit = fit_eos(volumes, energies, self.form, pressure)
@@ -75,11 +79,12 @@ class Eos(BulkTask):
         material = material.warned(*check_fit(fit, volumes, energies, pressures))
         if not self.relax_shape:
             material = material.warned(
-                "The cell was only scaled, on request: B is too high unless symmetry fixes shape and ions."
+                "The cell was only scaled, on request: B is too high if shape or ions are free."
             )
         if abs((scanned := centre.volume / len(centre)) / given_volume - 1) > 1e-3:
             material = material.warned(
-                f"The minimum is far from the given {given_volume:.3f} Å³/atom, so the scan was moved to {scanned:.3f}."
+                f"The minimum is far from the given {given_volume:.3f} Å³/atom, "
+                f"so the scan was moved to {scanned:.3f}."
             )
         return material, self._output(fit, points, volumes, energies, pressures) | {"method": method}
 
@@ -95,11 +100,12 @@ class Eos(BulkTask):
 
         plot_eos(figure, output)
 
-    @property
-    def _ratios(self) -> list[float]:
-        return [
-            round(1 + (index - self.n_volumes // 2) * self.volume_step, 9) for index in range(self.n_volumes)
-        ]
+    def _step(self, material: Material) -> float:
+        return self.volume_step or material.calculator.volume_step
+
+    def _ratios(self, material: Material) -> list[float]:
+        step = self._step(material)
+        return [round(1 + (index - self.n_volumes // 2) * step, 9) for index in range(self.n_volumes)]
 
     def _request(self, material: Material, centre: Structure, method: Method, ratio: float) -> Request:
         in_cell, in_ions = free_parameters(centre) if self.relax_shape else (1, 0)
@@ -113,10 +119,9 @@ class Eos(BulkTask):
         material, centre = crystal.material, crystal.primitive
         method = material.calculator.method(centre, material.gap)
         middle = yield from calculate(self._request(material, centre, method, 1.0))
-        if (
-            abs(volume_step(middle.pressure, material.context.pressure_GPa, guess_modulus(centre)))
-            < self.volume_step
-        ):
+        if abs(
+            volume_step(middle.pressure, material.context.pressure_GPa, guess_modulus(centre))
+        ) < self._step(material):
             return crystal
         return (yield from prepare_crystal((yield from relax_freely(material))))
 
@@ -160,8 +165,8 @@ def check_fit(fit: Fit, volumes: np.ndarray, energies: np.ndarray, pressures: np
     ratio, offset = np.polyfit(fit.pressures(volumes) - fit.pressure, pressures - fit.pressure, 1)
     if abs(ratio - 1) > 0.3:
         raise CalculationError(
-            f"The stress disagrees with dE/dV: it changes {ratio:.3g} times as fast as the energies say. Either the "
-            "calculator's stress has other units or sign, or the energies are too noisy; no fit is given."
+            f"The stress disagrees with dE/dV: it changes {ratio:.3g} times as fast as the energies say. "
+            "The stress has other units or sign, or the energies are too noisy; no fit is given."
         )
     if abs(ratio - 1) > 0.05:
         warnings.append(
@@ -170,6 +175,6 @@ def check_fit(fit: Fit, volumes: np.ndarray, energies: np.ndarray, pressures: np
     if abs(offset) > 0.005 * fit.modulus:
         warnings.append(
             f"The stress is {offset:+.2f} GPa off −dE/dV (Pulay stress), which moves a relaxed volume by "
-            f"{offset / fit.modulus:+.1%}. The fit uses the energies; raise the cutoff to close the difference."
+            f"{offset / fit.modulus:+.1%}. The fit uses the energies; a higher cutoff closes the difference."
         )
     return warnings

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+Q ?= Plot the equation of state of gold
+BIN := .venv/bin
+# Through the environment, so that the shell never reads the request as code.
+export REQUEST := $(value Q)
+
+.PHONY: ask test lint mlip docs pins
+
+ask: .venv/.installed
+	@$(BIN)/atomatic ask "$$REQUEST"
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+mlip: .venv/.installed
+	$(BIN)/pip install -q -c constraints.txt -e '.[mlip]'
+
+docs: .venv/.installed
+	$(BIN)/python -c 'from atomatic_wf.documents.reference import *; print(as_markdown(), end="")' > docs/reference.md
+
+pins: .venv/.installed-dev
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+.venv/.installed: pyproject.toml constraints.txt
+	@echo "Installing atomatic into .venv (once; a few minutes)"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install -q -c constraints.txt -e .
+	@$(BIN)/python -m compileall -q atomatic_wf
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev,server]'
+	@touch $@

@@ -1,0 +1,242 @@
+"""Real pw.x runs, with small cutoffs and meshes wherever accuracy is not the point."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+from ase.build import bulk
+from pytest import approx
+
+from atomatic_wf import InputError
+from atomatic_wf.calculators.base import Goal
+from atomatic_wf.calculators.espresso import installation, recovery
+from atomatic_wf.calculators.espresso.calculator import Espresso
+from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing
+from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
+from atomatic_wf.documents.validation import validate
+from atomatic_wf.engine.context import Attempt, attempting
+from atomatic_wf.errors import CalculationError
+from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.structures.symmetry import operations
+from atomatic_wf.structures.value import Structure
+
+pytestmark = pytest.mark.dft
+TINY = {"name": "espresso", "protocol": "fast", "kpoints": [2, 2, 2], "ecutwfc": 12, "ecutrho": 60}
+SILICON = Structure.from_atoms(bulk("Si", a=5.47))
+
+
+def compute(structure=SILICON, gap=1.0, goal=None, **settings):
+    method = validate(Espresso, TINY | settings).method(structure, gap)
+    with attempting(attempt := Attempt()):
+        return Espresso.compute(structure, method, goal or Goal()), attempt.files
+
+
+def inputs_of(project, result):
+    """The text of each pw.x input of a step, by the calculation's name."""
+    jobs = [job for job in project.lineage(result.id)["jobs"] if job["created_by"] == result.id]
+    return {job["name"]: project._store.job(job["job_id"]).files["pw1.in"] for job in jobs}
+
+
+@pytest.fixture
+def wrapped_pw(isolated_settings, tmp_path):
+    """Configure a script as pw.x. It runs the real one as $PW."""
+    real = installation.install() / "bin" / "pw.x"
+
+    def configure(body):
+        script = tmp_path / "pw wrapper.x"
+        script.write_text(f"#!/bin/bash\nPW={real}\n[ $# = 0 ] && exec $PW\n{body}\n")
+        script.chmod(0o755)
+        isolated_settings.write_text(f"[espresso]\ncommand = \"'{script}'\"")
+
+    return configure
+
+
+def test_silicon_from_formula_to_constants(project):
+    steps = [{"task": "structure", "formula": "Si"}, {"task": "relax", "structure": "structure"}]
+    steps += [{"task": task, "structure": "relax"} for task in ("eos", "elastic")]
+    flow = project.submit({"calculator": {"name": "dft", "protocol": "fast"}, "steps": steps}).wait()
+    assert flow["relax"].calculator == "espresso"
+    assert flow["relax"].output["lattice_A"][0] == approx(5.47, abs=0.01)
+    assert 0.4 < flow["relax"].output["gap_on_mesh_eV"] < 1
+    assert flow["eos"].output["bulk_modulus_GPa"] == approx(88.5, rel=0.03)
+    assert flow["elastic"].output["constants_GPa"] == approx(
+        {"C11": 152.8, "C12": 56.3, "C44": 74.4}, rel=0.05
+    )
+    assert (
+        flow["elastic"].output["method"]["pseudopotentials"]["Si"]["md5"]
+        == "0b0bb1205258b0d07b9f9672cf965d36"
+    )
+
+    scans = [*inputs_of(project, flow["eos"]).values(), *inputs_of(project, flow["elastic"]).values()]
+    assert len(scans) == 9
+    assert {text.split("K_POINTS automatic")[1].strip() for text in scans} == {"5 5 5 0 0 0"}
+    assert all("occupations = 'fixed'" in text for text in scans)
+    assert "JOB DONE" in project.log(flow["eos"].id)
+    assert not [path for path in project.path.rglob("*") if path.suffix in (".xml", ".upf", ".dat")]
+
+
+def test_a_hexagonal_metal_relaxes_its_shape_at_each_volume(solve):
+    settings = {"name": "espresso", "protocol": "fast", "kpoints": [5, 5, 3], "ecutwfc": 14, "ecutrho": 70}
+    found = solve({"formula": "Mg"}, settings, relax={}, eos={"n_volumes": 5, "volume_step": 0.04})
+    relaxed, eos = found["relax"], found["eos"]
+    assert relaxed["method"]["parameters"]["smearing"] == "cold"
+    assert relaxed["residual_stress_GPa"] <= 0.1
+    assert np.array(eos["volumes_per_atom_A3"]) / relaxed["volume_per_atom_A3"] == approx(
+        [0.92, 0.96, 1, 1.04, 1.08], abs=1e-4
+    )
+    assert eos["bulk_modulus_GPa"] == approx(36, rel=0.2)
+
+
+def test_a_cell_relaxation_is_judged_on_a_fresh_calculation():
+    start = SILICON.deformed(np.diag([1.04, 1.04, 0.98]))
+    outcome, _ = compute(start, goal=Goal("cell", 0, 3e-3, 0.1, 50))
+    assert compute(outcome.structure)[0].stress == approx(outcome.stress, abs=5e-3)
+    assert abs(outcome.stress).max() <= 0.1
+
+
+def test_magnetic_order_reaches_the_input():
+    nickel = bulk("Ni", cubic=True)
+    nickel.set_initial_magnetic_moments([1, 1, -1, -1])
+    primitive = reduce_cell(Structure.from_atoms(nickel)).primitive
+    strained = primitive.deformed(np.diag([1.01, 1, 1]))
+    outcome, files = compute(strained, None, ecutwfc=20, ecutrho=120, conv_thr=1e-3)
+    assert sorted(
+        np.sign([float(value) for value in re.findall(r"magnetization\(\d\) = (\S+)", files["pw1.in"])])
+    ) == [-1, 1]
+    assert outcome.total_magmom == approx(0, abs=0.1)
+
+
+def test_which_crystals_start_magnetic():
+    def spins(element, moments=None, **settings):
+        structure = Structure.from_atoms(bulk(element)).replace(magmoms=moments)
+        return (
+            validate(Espresso, {"name": "espresso", **settings})
+            .method(structure, None)["parameters"]
+            .get("nspin", 1)
+        )
+
+    assert [spins(element) for element in ("Fe", "Co", "Ni", "Cu")] == [2, 2, 2, 1]
+    assert [spins("Fe", [0.0]), spins("Fe", magnetic=False), spins("Fe", nspin=1), spins("Cu", [1.0])] == [
+        1,
+        1,
+        1,
+        2,
+    ]
+
+
+def test_a_collapse_is_a_warning():
+    assert "collapsed" in compute(SILICON.replace(magmoms=[1.0, 1.0]))[0].warnings[0]
+
+
+def test_meshes_keep_the_symmetry():
+    tin = reduce_cell(Structure.from_atoms(bulk("Sn", "bct", a=5.83, c=3.18, basis=[[0, 0, 0]]))).primitive
+    steps = np.diag(1 / np.array(mesh_for_spacing(tin, 0.2)))
+    for rotation in operations(tin).integer:
+        moved = np.linalg.inv(steps) @ rotation.T @ steps
+        assert moved == approx(np.rint(moved))
+
+
+def test_too_few_bands_recovers_to_the_same_energy():
+    outcome, files = compute(nbnd=2)
+    assert outcome.energy == approx(compute()[0].energy, abs=1e-3)
+    assert [attempt["problem"] for attempt in outcome.attempts] == ["too few bands", None]
+    assert sorted(files) == ["pw1.in", "pw1.out", "pw2.in", "pw2.out"]
+    assert "nbnd = 8" in outcome.warnings[0]
+
+
+def test_a_failed_scf_recovers_with_the_same_threshold():
+    outcome, files = compute(mixing_beta=1.99, mixing_ndim=1, electron_maxstep=25)
+    assert outcome.attempts[0]["problem"] == "the SCF did not converge"
+    assert outcome.energy == approx(compute()[0].energy, abs=1e-4)
+    assert len({re.search(r" conv_thr = \S+", files[name])[0] for name in files if name.endswith(".in")}) == 1
+
+
+def test_an_scf_that_cannot_recover_gives_no_energy(project):
+    relaxed = project.run("relax", "Si", calculator=TINY | {"electron_maxstep": 2})["relax"]
+    assert (relaxed.state, relaxed.output) == ("failed", {})
+    assert "The SCF did not converge, in 3 attempts" in relaxed.error
+    assert "convergence NOT achieved" in relaxed.error
+
+
+def test_a_stalled_relaxation_restarts():
+    displaced = SILICON.replace(positions=SILICON.positions + np.array([[0.1, 0.1, 0.1], [0, 0, 0]]))
+    outcome, _ = compute(displaced, goal=Goal("ions", 0, 3e-3, 0.1, 50), nstep=2)
+    assert outcome.attempts[0]["problem"] == "the relaxation stalled"
+    assert np.abs(outcome.forces).max() <= 3e-3
+
+
+@pytest.mark.parametrize(
+    ("routine", "remedy"), [("cdiaghg", "diagonalization = cg"), ("checkallsym", "nosym = True")]
+)
+def test_other_known_errors_get_their_remedy(wrapped_pw, routine, remedy):
+    """These faults cannot be caused at will, so the first run only prints pw.x's message."""
+    wrapped_pw(f'grep -qE "cg|nosym" pw.in && exec $PW "$@"\necho "Error in routine {routine} (1):"; exit 1')
+    assert compute()[0].attempts[0]["remedy"] == remedy
+
+
+def test_an_unknown_error_is_quoted():
+    with pytest.raises(CalculationError, match=r"pw\.x stopped in \w+: .*smearing"):
+        compute(smearing="lukewarm")
+    assert recovery.recognise("all is well") is None
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        '$PW "$@" > all; head -n 150 all',
+        '$PW "$@"; truncate -s 5000 out/pwscf.save/*.xml',
+        '$PW "$@"; sed -i "/<forces/{n;s/.*/NaN NaN NaN/}" out/pwscf.save/*.xml',
+    ],
+)
+def test_damaged_output_gives_no_energy(wrapped_pw, damage):
+    wrapped_pw(damage)
+    with pytest.raises(CalculationError, match=r"before the end|no readable|no number"):
+        compute()
+
+
+def test_a_changed_pseudopotential_is_never_taken_for_the_old(isolated_settings, tmp_path):
+    calculator = validate(Espresso, TINY)
+    before = calculator.method(SILICON, 1.0)
+    copy = shutil.copy(find_pseudopotential("Si", "efficiency").path, tmp_path)
+    isolated_settings.write_text(f'[espresso]\npseudo_dir = "{tmp_path}"')
+    assert calculator.method(SILICON, 1.0) == before
+    with open(copy, "a") as file:  # noqa: PTH123
+        file.write("\n")
+    assert calculator.method(SILICON, 1.0) != before
+    with pytest.raises(CalculationError, match="changed after"):
+        Espresso.compute(SILICON, before, Goal())
+    with pytest.raises(InputError, match="not in pseudo_dir"):
+        calculator.check(Structure.from_atoms(bulk("Al")))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"ecutwf": 30}, "Did you mean 'ecutwfc'"),
+        ({"ecutwfc": -1}, "above 0"),
+        ({"system": {"nosym": "maybe"}}, "true or false"),
+        ({"smearing": "cold'\n/"}, "a word"),
+        ({"outdir": "/tmp"}, "set by the engine"),
+        ({"scf_must_converge": False}, "unconverged"),
+    ],
+)
+def test_overrides_are_checked(parameters, message):
+    with pytest.raises(InputError, match=message):
+        validate(Espresso, {"name": "espresso", "parameters": parameters})
+
+
+def test_converge_hands_its_settings_on(project):
+    steps = [
+        {"task": "structure", "formula": "Si"},
+        {"task": "converge", "structure": "structure", "tolerance": 0.05},
+        {"task": "relax", "structure": "converge", "cell": False},
+    ]
+    rough = {"name": "espresso", "protocol": "fast", "kspacing_per_A": 1.0, "ecutwfc": 8, "ecutrho": 48}
+    flow = project.submit({"calculator": rough, "steps": steps}).wait()
+    found, used = flow["converge"].output, flow["relax"].output["method"]
+    assert found["ecutwfc_Ry"] > 8
+    assert found["kpoints"][0] > 2
+    assert (used["parameters"]["ecutwfc"], used["kpoints"]) == (found["ecutwfc_Ry"], found["kpoints"])
+    assert np.ptp(found["table"]["energy_per_atom_eV"][-2:]) < 0.05
+    assert flow["converge"].plot().stat().st_size > 0

@@ -1,0 +1,101 @@
+from importlib.util import find_spec
+from pathlib import Path
+
+import ase
+import pytest
+from pytest import approx
+
+from atomatic_wf import InputError
+from atomatic_wf.errors import CalculationError
+
+needs_sevennet = pytest.mark.skipif(find_spec("sevenn") is None, reason="the mlip extra is not installed")
+
+
+@pytest.fixture
+def register(isolated_settings, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    return lambda text: isolated_settings.write_text(f"[calculators.mine]\n{text}")
+
+
+def test_a_registered_morse_potential(register, solve):
+    """Copper, by Girifalco and Weizer, Phys. Rev. 114, 687 (1959). A pair potential has C12 = C44."""
+    arguments = "{epsilon = 0.3429, r0 = 2.866, rho0 = 3.894, rcut1 = 2.5, rcut2 = 3.0}"
+    register(f'factory = "ase.calculators.morse:MorsePotential"\narguments = {arguments}\nelements = ["Cu"]')
+    found = solve({"formula": "Cu"}, "mine", relax={}, elastic={})
+    assert found["relax"]["lattice_A"][0] == approx(3.61, abs=0.02)
+    assert found["elastic"]["constants_GPa"]["C12"] == approx(
+        found["elastic"]["constants_GPa"]["C44"], rel=0.01
+    )
+    assert found["elastic"]["method"]["version"] == f"ase {ase.__version__}"
+    with pytest.raises(InputError, match="registered for Cu, not Au"):
+        solve({"formula": "Au"}, "mine", relax={})
+
+
+def test_an_entry_point_registers_a_calculator(solve, tmp_path, monkeypatch):
+    (tmp_path / "plugin-1.dist-info").mkdir()
+    (tmp_path / "plugin-1.dist-info" / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (tmp_path / "plugin-1.dist-info" / "entry_points.txt").write_text(
+        "[atomatic.calculators]\nplug = ase.calculators.emt:EMT\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert solve({"formula": "Cu"}, "plug", relax={})["relax"]["lattice_A"][0] == approx(3.5898, abs=1e-3)
+
+
+@pytest.mark.parametrize("factor", [-1, 160.2, 0.1])
+def test_stress_in_other_units_or_sign_is_caught(register, solve, factor):
+    register(f'factory = "potentials:ScaledStress"\narguments = {{factor = {factor}}}')
+    with pytest.raises(CalculationError, match="disagrees with its energy"):
+        solve({"formula": "Cu", "a_A": 3.5898}, "mine", elastic={})
+
+
+def test_one_failed_strain_gives_no_tensor(register, project):
+    register('factory = "potentials:FailsWhenStretched"')
+    elastic = project.run("elastic", "Cu", calculator="mine")["elastic"]
+    assert (elastic.state, elastic.output) == ("failed", {})
+    assert "strain e1=" in elastic.error
+    assert "licence server down" in elastic.error
+
+
+def test_changed_files_or_arguments_compute_afresh(register, project, tmp_path):
+    weights = tmp_path / "weights"
+    cached = []
+    for content, factor in [("a", 1), ("a", 1), ("b", 1), ("b", 1.001)]:
+        weights.write_text(content)
+        register(
+            f'factory = "potentials:ScaledStress"\narguments = {{factor = {factor}}}\nfiles = ["{weights}"]'
+        )
+        cached.append(project.run("relax", "Cu", calculator="mine")["relax"].cached)
+    assert cached == [False, True, False, False]
+
+
+def test_a_change_of_calculator_relaxes_again(register, solve):
+    register(
+        'factory = "ase.calculators.morse:MorsePotential"\narguments = {epsilon = 0.4, r0 = 2.7, rho0 = 5}'
+    )
+    found = solve({"formula": "Cu"}, "emt", relax={"calculator": "mine", "pressure_GPa": 10}, elastic={})
+    assert abs(found["relax"]["volume_per_atom_A3"] - 10.837) > 0.5
+    assert found["elastic"]["constants_GPa"]["C11"] == approx(219.5, rel=0.01)
+    assert found["elastic"]["warnings"] == []
+
+
+@needs_sevennet
+@pytest.mark.mlip
+def test_sevennet_reference_values(project):
+    flow = project.run("elastic", "GaAs", "MgO", calculator="mlip")
+    expected = [(5.753, 88.6, 46.4, 36.4), (4.255, 239.9, 81.4, 115.6)]
+    for relaxed, elastic, (a, *constants) in zip(flow.results[2:4], flow.results[4:], expected, strict=True):
+        assert relaxed.output["lattice_A"][0] == approx(a, abs=1e-3)
+        assert [elastic.output["constants_GPa"][key] for key in ("C11", "C12", "C44")] == approx(
+            constants, rel=0.01
+        )
+        assert (elastic.calculator, len(elastic.output["method"]["weights_sha256"])) == ("sevennet", 64)
+
+
+@needs_sevennet
+@pytest.mark.mlip
+@pytest.mark.dft
+def test_a_prerelaxed_flow_shows_both_calculators(project):
+    relaxed = project.submit("workflows/prerelax_dft.yaml").wait()["relaxed"]
+    assert relaxed.output["lattice_A"][0] == approx(5.47, abs=0.03)
+    jobs = project.lineage(relaxed.id)["jobs"]
+    assert {job["calculator"] for job in jobs if job["task"] == "calculation"} == {"sevennet", "espresso"}
