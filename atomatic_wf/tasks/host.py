@@ -76,7 +76,7 @@ def is_costly(calculator: Calculator, primitive: Structure) -> bool:
 
 def supercell_matrix(
     primitive: Structure, repeat: tuple[int, int, int] | None, length_A: float
-) -> tuple[np.ndarray, list[int]]:
+) -> np.ndarray:
     """Rows of primitive vectors that repeat the conventional cell, by default to that length each way."""
     found = dataset(primitive, distinct_sites(primitive))
     conventional = np.eye(3) if found is None else np.rint(np.linalg.inv(found.transformation_matrix).T)
@@ -89,7 +89,7 @@ def supercell_matrix(
             f"The supercell would hold {n_atoms:,} atoms; the limit is {MAX_SUPERCELL_ATOMS:,}. "
             "Give a smaller supercell: it repeats the conventional cell."
         )
-    return matrix, counts.tolist()
+    return matrix
 
 
 def cell_count(matrix: np.ndarray) -> int:

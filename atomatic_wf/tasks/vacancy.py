@@ -48,7 +48,7 @@ class Vacancy(SupercellTask):
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         reduction = reduce_cell(structure)
         primitive, n_vacancies = reduction.primitive, len(self._sites(reduction))
-        n_cells = cell_count(self._matrix(primitive, calculator)[0])
+        n_cells = cell_count(self._matrix(primitive, calculator))
         seconds = calculator.core_seconds(primitive, len(operations(primitive)) // len(primitive), n_cells)
         references = elements.workload(self._references(structure), calculator)
         return Workload(
@@ -64,7 +64,7 @@ class Vacancy(SupercellTask):
             self._references(material.structure), material
         )
 
-        matrix, repeat = self._matrix(reduction.primitive, calculator)
+        matrix = self._matrix(reduction.primitive, calculator)
         cell = supercell(reduction.primitive, matrix)
         method, goal = calculator.method(cell, material.gap, "defect"), defect_goal(calculator)
         sites = self._sites(reduction)
@@ -96,7 +96,7 @@ class Vacancy(SupercellTask):
             "chemical_potentials_eV": potentials,
             "references": references,
             "pressure_GPa": pressure,
-            "supercell": repeat,
+            "supercell_A": np.linalg.norm(cell.cell, axis=1),
             "n_sites": len(cell),
             "method": method,
         }
@@ -112,13 +112,11 @@ class Vacancy(SupercellTask):
             | ({"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {})
         )
 
-    def _matrix(self, primitive: Structure, calculator: Calculator) -> tuple[np.ndarray, list[int]]:
-        matrix, repeat = supercell_matrix(
-            primitive, self.supercell, 7 if is_costly(calculator, primitive) else 10
-        )
+    def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
+        matrix = supercell_matrix(primitive, self.supercell, 7 if is_costly(calculator, primitive) else 10)
         if cell_count(matrix) * len(primitive) < 2:
             raise InputError("That supercell holds one atom, so a vacancy leaves nothing. Give a larger one.")
-        return matrix, repeat
+        return matrix
 
     def _elements(self, structure: Structure) -> list[str]:
         if self.element is None:
@@ -152,11 +150,11 @@ def _is_short(output: Output) -> bool:
 
 
 def _warnings(output: Output, cell: Structure, gap: float | None) -> list[str]:
-    phases = ", ".join(f"{name} ({found['phase']})" for name, found in output["references"].items())
+    phases = " or ".join(f"{name} ({found['phase']})" for name, found in output["references"].items())
     n_vacancies, pressure = len(output["site_energies_eV"]), output["pressure_GPa"]
     checks = {
         "In a compound the formation energy depends on the chemical potential. Here the removed atom "
-        f"joins its pure element, {phases}; poorer conditions lower the value.": bool(phases),
+        f"joins its pure element, {phases}; less of that element lowers the value.": bool(phases),
         f"formation_energy_eV is the lowest of {n_vacancies} inequivalent sites, that of {output['site']}; "
         "site_energies_eV has them all.": n_vacancies > 1,
         f"At {pressure:g} GPa this is a formation enthalpy: it includes P·V of the removed atom.": bool(

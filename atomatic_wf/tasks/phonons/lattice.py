@@ -1,8 +1,9 @@
 """All that is asked of phonopy and seekpath."""
 
+import json
 import warnings
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import gcd
 from typing import Any
 
@@ -28,6 +29,21 @@ def vibrating_kinds(structure: Structure) -> np.ndarray:
 
 def _masses(structure: Structure) -> np.ndarray:
     return atomic_masses[structure.numbers] if structure.masses is None else structure.masses
+
+
+def shortest_period(structure: Structure) -> float:
+    return float(np.linalg.norm(reduced_vectors(structure.cell), axis=1).min())
+
+
+def lattice_for(primitive: Structure, matrix: np.ndarray, displacement_A: float) -> "Lattice":
+    """A task is replayed once its forces are in, and phonopy's symmetry search takes seconds: keep it."""
+    return _remembered(json.dumps([primitive.to_dict(), matrix.tolist(), displacement_A]))
+
+
+@lru_cache(maxsize=2)
+def _remembered(arguments: str) -> "Lattice":
+    primitive, matrix, displacement_A = json.loads(arguments)
+    return Lattice(Structure.from_dict(primitive, check_geometry=False), np.array(matrix), displacement_A)
 
 
 class Lattice:
@@ -67,10 +83,6 @@ class Lattice:
         self._phonopy.forces = np.array([found - found.mean(axis=0) for found in forces])
         self._phonopy.produce_force_constants(calculate_full_force_constants=False, show_drift=False)
         self._phonopy.symmetrize_force_constants(level=3, show_drift=False)  # the acoustic sum rule too
-
-    @property
-    def shortest_period(self) -> float:
-        return float(np.linalg.norm(reduced_vectors(self.supercell.cell), axis=1).min())
 
     def is_commensurate(self, point: np.ndarray) -> bool:
         return bool(np.allclose(self._matrix @ point, np.rint(self._matrix @ point), atol=1e-6))

@@ -1,3 +1,4 @@
+import math
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from atomatic_wf.tasks.host import (
     supercell_matrix,
 )
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.phonons.lattice import Lattice, vibrating_kinds
+from atomatic_wf.tasks.phonons.lattice import Lattice, lattice_for, shortest_period, vibrating_kinds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +44,7 @@ class Phonons(SupercellTask):
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """Counted without phonopy, which is slow to load; the lower a site's symmetry, the more it needs."""
         primitive = _primitive_with_masses(structure)
-        n_cells = cell_count(self._matrix(primitive, calculator)[0])
+        n_cells = cell_count(self._matrix(primitive, calculator))
         symmetry = operations(primitive)
         orbit_sizes = np.unique(atom_images(primitive, symmetry).min(axis=0), return_counts=True)[1]
         orders = (len(symmetry) // orbit_sizes).tolist()
@@ -54,9 +55,9 @@ class Phonons(SupercellTask):
     def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
         material = (yield from prepare_host(material)).material
         calculator, primitive = material.calculator, _primitive_with_masses(material.structure)
-        matrix, repeat = self._matrix(primitive, calculator)
+        matrix = self._matrix(primitive, calculator)
         distance = self.displacement_A or (0.02 if calculator.surveys else 0.01)
-        lattice = Lattice(primitive, matrix, distance)
+        lattice = lattice_for(primitive, matrix, distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
         outcomes = yield [
             Request(f"displacement {number}", displaced, method)
@@ -67,7 +68,7 @@ class Phonons(SupercellTask):
         output, warnings = _analysed(lattice)
         return material.warned(*warnings, *_caveats(primitive, material.gap)), output | {
             "pressure_GPa": material.context.pressure_GPa,
-            "supercell": repeat,
+            "supercell_A": np.linalg.norm(lattice.supercell.cell, axis=1),
             "n_sites": len(lattice.supercell),
             "displacement_A": distance,
             "method": method,
@@ -93,13 +94,19 @@ class Phonons(SupercellTask):
 
         plot_phonons(figure, output)
 
-    def _matrix(self, primitive: Structure, calculator: Calculator) -> tuple[np.ndarray, list[int]]:
+    def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
         if len(primitive) > _MAX_PRIMITIVE_ATOMS:
             raise InputError(
                 f"The primitive cell holds {len(primitive)} atoms; phonons takes up to "
                 f"{_MAX_PRIMITIVE_ATOMS}."
             )
-        return supercell_matrix(primitive, self.supercell, 7 if is_costly(calculator, primitive) else 13)
+        length = 7 if is_costly(calculator, primitive) else 13
+        matrix = supercell_matrix(primitive, self.supercell, length)
+        # A centred lattice may reach that length in far fewer atoms: 16 of Si, not 64. An even count keeps
+        # the faces of the zone exact.
+        count = 2 * math.ceil(length / 2 / round(shortest_period(primitive), 4))
+        is_smaller = self.supercell is None and count**3 < cell_count(matrix)
+        return count * np.eye(3, dtype=int) if is_smaller else matrix
 
 
 def _primitive_with_masses(structure: Structure) -> Structure:
@@ -131,9 +138,9 @@ def _analysed(lattice: Lattice) -> tuple[Output, list[str]]:
             f"vectors, and were taken {'for noise' if stable else 'to mean an unstable crystal'}. A larger "
             "supercell tells."
         )
-    if lattice.shortest_period < 6:
+    if (period := shortest_period(lattice.supercell)) < 6:
         warnings.append(
-            f"The supercell repeats after only {lattice.shortest_period:.1f} Å, so the interpolated bands, "
+            f"The supercell repeats after only {period:.1f} Å, so the interpolated bands, "
             "the density of states and the thermal properties are rough."
         )
     return {

@@ -34,7 +34,7 @@ def indices_of(name: str) -> list[int]:
 def _name(indices: list[int], given: Any) -> str:
     if len(indices) not in (3, 4) or not any(indices) or max(map(abs, indices)) > _MAX_INDEX:
         raise _refusal(given)
-    if len(indices) == 4 and sum(indices[:3]):
+    if len(indices) == 4 and indices[2] != -indices[0] - indices[1]:
         raise InputError(f"In the four indices {given} the third must be minus the sum of the first two.")
     return (" " if max(map(abs, indices)) > 9 else "").join(map(str, indices))
 
