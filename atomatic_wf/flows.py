@@ -24,6 +24,11 @@ class Flow:
     def __repr__(self) -> str:
         return f"<Flow {self.id} {self.name!r}: {self.state}>"
 
+    def _repr_html_(self) -> str:
+        from atomatic_wf.display import flow_html
+
+        return flow_html(self)
+
     def __getitem__(self, step: str) -> Result:
         """The one result of that step."""
         results = self.results

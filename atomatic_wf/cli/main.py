@@ -65,6 +65,7 @@ def _make_parser() -> argparse.ArgumentParser:
         agent_commands,
         export_commands,
         inspect_commands,
+        report_command,
         run_commands,
         setup_commands,
     )
@@ -81,7 +82,14 @@ def _make_parser() -> argparse.ArgumentParser:
         command.set_defaults(handler=handler)
         return command
 
-    for module in (agent_commands, run_commands, inspect_commands, export_commands, setup_commands):
+    for module in (
+        agent_commands,
+        run_commands,
+        inspect_commands,
+        export_commands,
+        report_command,
+        setup_commands,
+    ):
         module.add_commands(add)
     return parser
 

@@ -1,0 +1,181 @@
+"""Flows and results as HTML, for Jupyter and for reports. Text is escaped unless it is already Html."""
+
+import base64
+import io
+from collections import defaultdict
+from collections.abc import Iterable
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf.quantities import format_value, label_of, unit_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from atomatic_wf.flows import Flow
+    from atomatic_wf.results import Result
+
+_EMPTY_TAGS = ("br", "img", "link", "meta")
+_ROWS_IN_NOTEBOOK = 20
+_MOST_STEPS = 30
+_MOST_COLUMNS = 24
+_MOST_REMARKS = 40
+_LONGEST_REMARK = 1500
+
+
+class Html(str):
+    """Markup that is safe to put in a page as it is."""
+
+
+def tag(element: str, *children: Any, **attributes: Any) -> Html:
+    """Children may be nested lists or None. `class_` and `font_size` give class and font-size."""
+    opening = element + "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Html(f"<{opening}>" if element in _EMPTY_TAGS else f"<{opening}>{_joined(children)}</{element}>")
+
+
+def _joined(child: Any) -> str:
+    if isinstance(child, list | tuple):
+        return "".join(map(_joined, child))
+    return child if isinstance(child, Html) else "" if child is None else escape(str(child))
+
+
+def flow_html(flow: "Flow") -> str:
+    results = flow.results
+    heading = tag("p", tag("b", flow.name), ", flow ", tag("code", flow.id), f": {flow.state}")
+    tables = [
+        [tag("p", tag("b", step)), results_table(group, _ROWS_IN_NOTEBOOK)]
+        for (step, _), group in list(by_step(results).items())[:_MOST_STEPS]
+    ]
+    return tag("div", heading, tables, remarks(results), notes(results))
+
+
+def result_html(result: "Result") -> str:
+    return tag(
+        "div",
+        tag("p", tag("b", result.step), f" ({result.task})" if result.task != result.step else None),
+        results_table([result], 1),
+        image(result.figure(), f"{result.task} of {result.formula}") if result.has_plot else None,
+        remarks([result]),
+        notes([result]),
+    )
+
+
+def by_step(results: "Iterable[Result]") -> "dict[tuple[str, str], list[Result]]":
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.step, result.task].append(result)
+    return groups
+
+
+def material_name(result: "Result") -> str:
+    details = [
+        f"{key} = {str(value)[:60]}"
+        for key, value in result.variant.items()
+        if key != "calculator" and value != result.formula
+    ]
+    return ", ".join(filter(None, [result.formula, *details]))
+
+
+def headline_values(result: "Result") -> dict[tuple[str, str], Any]:
+    """The summary with one value to a column. A column is a label, and the key that gives its unit."""
+    values: dict[tuple[str, str], Any] = {}
+    for key, value in result.summary.items():
+        if key == "lattice_A":
+            lengths = dict(zip("abc", value or [], strict=False))
+            values |= {
+                (axis, key): length
+                for axis, length in lengths.items()
+                if axis == "a" or abs(length - lengths["a"]) > 1e-6
+            }
+        elif isinstance(value, dict):
+            values |= {(f"{label_of(key)} ({name})", key): item for name, item in value.items()}
+        elif value is not None:
+            values[label_of(key), key] = value
+    return values
+
+
+def results_table(results: "list[Result]", most_rows: int) -> Html:
+    shown = results[:most_rows]
+    values = [headline_values(result) for result in shown]
+    columns = list(dict.fromkeys(column for row in values for column in row))[:_MOST_COLUMNS]
+    calculated = any(result.calculator for result in shown)
+    header = [
+        tag("th", "material"),
+        tag("th", "calculator") if calculated else None,
+        [tag("th", label, tag("br"), tag("small", unit_of(key)), class_="number") for label, key in columns],
+        tag("th", "state"),
+        tag("th", "job"),
+    ]
+    rows = [
+        tag(
+            "tr",
+            tag("td", material_name(result)),
+            tag("td", result.calculator) if calculated else None,
+            [tag("td", format_value(c[1], row[c]) if c in row else None, class_="number") for c in columns],
+            _state_cell(result),
+            tag("td", tag("code", result.id)),
+        )
+        for result, row in zip(shown, values, strict=True)
+    ]
+    hidden = len(results) - len(shown)
+    return tag(
+        "div",
+        tag("table", tag("thead", tag("tr", header)), tag("tbody", rows)),
+        tag("p", f"{hidden} more rows: atomatic table lists them all.") if hidden else None,
+        class_="results",
+    )
+
+
+def _state_cell(result: "Result") -> Html:
+    state = "cached" if result.cached and result.state == "finished" else result.state
+    mark = (
+        tag("span", " ⚠", title="\n".join(result.warnings)[:400], class_="mark") if result.warnings else None
+    )
+    return tag("td", state, mark, class_=state)
+
+
+def remarks(results: "list[Result]") -> Html | None:
+    """Each error and warning once, with the results that it is about."""
+    about: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for result in results:
+        if result.error and (result.state != "skipped" or len(results) == 1):
+            about["Error", result.error].append(result)
+    for result in results:
+        for warning in result.warnings:
+            about["Warning", warning].append(result)
+    items = []
+    for (kind, text), found in list(about.items())[:_MOST_REMARKS]:
+        names = [f"{material_name(result)} {result.step} ({result.id})".strip() for result in found[:3]]
+        more = f", and {len(found) - 3} more" if len(found) > 3 else ""
+        whom = [tag("br"), tag("small", "; ".join(names), more)] if len(results) > 1 else None
+        items.append(tag("li", tag("b", f"{kind}: "), text[:_LONGEST_REMARK], whom, class_=kind.lower()))
+    if len(about) > _MOST_REMARKS:
+        items.append(tag("li", f"{len(about) - _MOST_REMARKS} more: atomatic table lists them all."))
+    return tag("ul", items, class_="remarks") if items else None
+
+
+def notes(results: "list[Result]") -> Html | None:
+    """What was assumed; in a large study, what most results share comes first."""
+    counts: dict[str, int] = defaultdict(int)
+    for result in results:
+        for note in result.notes:
+            counts[note] += 1
+    shown = sorted(counts, key=counts.__getitem__, reverse=True)[:8]
+    more = (
+        [f"{len(counts) - len(shown)} more notes: see atomatic show JOB."] if len(counts) > len(shown) else []
+    )
+    return (
+        tag("ul", [tag("li", tag("small", text)) for text in shown + more], class_="notes") if shown else None
+    )
+
+
+def image(figure: "Figure", description: str) -> Html:
+    """A bitmap, whose size does not grow with the number of curves."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130)
+    source = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return tag("img", src=source, alt=description, width=round(figure.get_figwidth() * 90))

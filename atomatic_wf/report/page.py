@@ -1,0 +1,172 @@
+"""One page that opens offline: no script, and nothing that it would have to fetch."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from atomatic_wf import __version__
+from atomatic_wf.display import Html, by_step, image, material_name, notes, remarks, results_table, tag
+from atomatic_wf.errors import InputError
+
+if TYPE_CHECKING:
+    from atomatic_wf import Flow, Result
+
+T = TypeVar("T")
+
+_MOST_ROWS = 500  # in one table
+_MOST_STEPS = 40
+_MOST_TRENDS = 6
+_MOST_FLOWS = 12
+_MOST_MATERIALS = 6  # shown one by one
+_MOST_PLOTS = 4  # for each of them
+_LONGEST_DOCUMENT = 20_000
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def write_report(items: "Flow | Result | Iterable[Flow | Result]", path: str | Path) -> Path:
+    """Write one self-contained HTML page about these flows and results, and return its path."""
+    from atomatic_wf import Flow, Result
+
+    path = Path(path)
+    given = [items] if isinstance(items, Flow | Result) else list(items)
+    if not given or not all(isinstance(item, Flow | Result) for item in given):
+        raise InputError("A report needs flows or results. project.get(ID) gives one from its ID.")
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path.name}: a report's name must end in .html.")
+    flows = {flow.id: flow for flow in (item if isinstance(item, Flow) else item._flow for item in given)}
+    results = {r.id: r for item in given for r in (item.results if isinstance(item, Flow) else [item])}
+    page = _page(list(flows.values()), list(results.values()))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"<!doctype html>\n{page}\n", encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+    return path
+
+
+def _page(flows: "list[Flow]", results: "list[Result]") -> Html:
+    from atomatic_wf.report.graph import provenance_graph
+    from atomatic_wf.report.methods import methods
+
+    title = flows[0].name if len(flows) == 1 else f"{flows[0].name} and {len(flows) - 1} more"
+    materials = _by_material(results)
+    featured = _spread(materials, _MOST_MATERIALS)
+    sampled = len(featured) < len(materials)
+    sample = tag(
+        "p", f"{len(featured)} of {len(materials)} materials; atomatic report JOB… shows any others."
+    )
+    traced = [result for group in featured for result in group] or results
+    sections: dict[str, Any] = {
+        "Warnings": remarks(results),
+        "Results": [_tables(results), notes(results)],
+        "Trends": _trends(results),
+        "Materials": featured and [sample if sampled else None, [_material(group) for group in featured]],
+        "Provenance": [sample if sampled else None, provenance_graph(traced), _documents(flows)],
+        "Methods": methods(results),
+    }
+    sections = {name: content for name, content in sections.items() if content}
+    head = [
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("link", rel="icon", href="data:,"),
+        tag("title", title),
+        tag("style", Html(Path(__file__).with_name("style.css").read_text(encoding="utf-8"))),
+    ]
+    body = [
+        tag("header", tag("h1", title), _overview(flows, results)),
+        tag("nav", [tag("a", name, href=f"#{name.lower()}") for name in sections]),
+        [tag("section", tag("h2", name), content, id=name.lower()) for name, content in sections.items()],
+        tag("footer", f"Written by atomatic {__version__} from the project's records."),
+    ]
+    return tag("html", tag("head", head), tag("body", body), lang="en")
+
+
+def _overview(flows: "list[Flow]", results: "list[Result]") -> list[Any]:
+    lines: list[Any] = []
+    for flow in flows[:_MOST_FLOWS]:
+        name = f" ({flow.name})" if len(flows) > 1 else ""
+        submitted = f", submitted {flow.created[:16].replace('T', ' ')} UTC: "
+        lines.append(tag("p", "Flow ", tag("code", flow.id), name, submitted, tag("b", flow.state)))
+        if request := flow.origin.get("request"):
+            lines.append(tag("blockquote", str(request)[:2000]))
+    counts = ", ".join(f"{count} {state}" for state, count in Counter(r.state for r in results).items())
+    seconds = sum(result.core_seconds for result in results)
+    cost = f"{seconds / 3600:.1f} core-hours" if seconds > 3600 else f"{seconds:.0f} core-seconds"
+    return [*lines, tag("p", f"Results: {counts}; {cost}.")]
+
+
+def _tables(results: "list[Result]") -> list[Any]:
+    """Steps that only prepare structures are folded away, where others calculate."""
+    steps = list(by_step(results).items())
+    calculates = any(result.calculator for result in results)
+    tables = [
+        tag(
+            "details",
+            tag("summary", step, tag("small", f" {task} × {len(group)}")),
+            results_table(group, _MOST_ROWS),
+            open="" if not calculates or any(result.calculator for result in group) else None,
+        )
+        for (step, task), group in steps[:_MOST_STEPS]
+    ]
+    hidden = len(steps) - len(tables)
+    return [*tables, tag("p", f"{hidden} more steps: atomatic table lists them all.") if hidden else None]
+
+
+def _trends(results: "list[Result]") -> list[Html]:
+    from atomatic_wf.report.trends import trend_figure
+
+    figures: list[Html] = []
+    for (step, _), group in by_step(results).items():
+        if len(figures) < _MOST_TRENDS and (figure := trend_figure(group)):
+            figures.append(tag("figure", tag("h3", step), image(figure, f"Trends of the step {step}")))
+    return figures
+
+
+def _by_material(results: "list[Result]") -> "list[list[Result]]":
+    """The finished ends of each branch, with the properties of one structure together."""
+    finished = [result for result in results if result.state == "finished" and result.formula]
+    parents = {result._planned.get("parent_job") for result in finished}
+    groups = defaultdict(list)
+    for result in finished:
+        if result.id not in parents or result.has_plot:
+            # These hand on the structure that they were given; others make a new one.
+            keeps_structure = result.calculator and result.task != "relax"
+            groups[(keeps_structure and result._planned.get("parent_job")) or result.id].append(result)
+    return list(groups.values())
+
+
+def _spread(items: list[T], count: int) -> list[T]:
+    """That many, evenly from the first to the last."""
+    if len(items) <= count:
+        return items
+    return [items[round(index * (len(items) - 1) / (count - 1))] for index in range(count)]
+
+
+def _material(group: "list[Result]") -> Html:
+    from atomatic_wf.report.structure_picture import structure_picture
+
+    plotted = _spread([result for result in group if result.has_plot], _MOST_PLOTS)
+    plots = [
+        tag("figure", image(result.figure(), f"{result.task} of {result.formula}")) for result in plotted
+    ]
+    picture = structure_picture(group[0]._structure())
+    return tag("article", tag("h3", material_name(group[0])), tag("div", picture, plots, class_="figures"))
+
+
+def _documents(flows: "list[Flow]") -> list[Html]:
+    import yaml
+
+    shown = []
+    for flow in flows[:_MOST_FLOWS]:
+        if flow.document:
+            fits = len(json.dumps(flow.document)) < _LONGEST_DOCUMENT
+            text = (
+                yaml.safe_dump(flow.document, sort_keys=False, default_flow_style=None, allow_unicode=True)
+                if fits
+                else f"Too long to show: atomatic export {flow.id} -o workflow.yaml"
+            )
+            shown.append(tag("details", tag("summary", f"The document of flow {flow.id}"), tag("pre", text)))
+    return shown
