@@ -32,6 +32,9 @@ development:
   - {say: "How hard is it to mine gold?", expect: []}
   - {say: "Why does the surface of silver tarnish?", expect: []}
   - {say: "Explain what a phonon is, using silicon as an example", expect: []}
+  - {say: "Can I stretch a gold ring to a bigger size?", expect: []}
+  - {say: How do I clean the surface of a copper roof, expect: []}
+  - {say: "Which country has the largest nickel reserves?", expect: []}
   - {say: Equation of state of gold with VASP, expect: []}
 
 held_out:

@@ -27,9 +27,12 @@ def write_answer(turn: Turn) -> str:
 def complete_answer(answer: str, turn: Turn) -> str:
     """Adds each warning, failure, note, file and flow ID that the answer does not hold word for word."""
     additions: list[tuple[str, str]] = []  # what must be in the answer, and the line that says it
+    warned: set[tuple[str | None, str]] = set()  # each step repeats the warnings of those before it
     for row in rows_of(turn.reports):
         where = f"{_title(row)} (job {row['job_id']})"
-        additions += [(warning, f"Warning, {where}: {warning}") for warning in row.get("warnings", [])]
+        warnings = [text for text in row.get("warnings", []) if (row.get("formula"), text) not in warned]
+        warned |= {(row.get("formula"), text) for text in warnings}
+        additions += [(text, f"Warning, {where}: {text}") for text in warnings]
         if row.get("state") == "failed":
             additions.append((row.get("error", where), f"Failed, {where}: {row.get('error')}"))
     for report in turn.reports:

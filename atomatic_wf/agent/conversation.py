@@ -67,7 +67,9 @@ class Conversation:
             state = self._graph.get_state(self._config)
             if not state.interrupts:
                 return _outcome(split_turns(state.values["messages"]))
-            step = Command(resume={pending.id: approve(**pending.value) for pending in state.interrupts})
+            step = Command(
+                resume={ask.id: approve(ask.value["reason"], ask.value["plan"]) for ask in state.interrupts}
+            )
 
     def _show(self, update: dict[str, Any]) -> None:
         for node in ("model", "tools"):

@@ -1,6 +1,5 @@
 """Assembles the deep agent."""
 
-import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +24,7 @@ from atomatic_wf.agent.tools import make_tools
 from atomatic_wf.errors import InputError
 from atomatic_wf.project import Project
 
-Location = str | os.PathLike[str]
+Location = str | Path
 
 SYSTEM_PROMPT = """\
 You answer questions about crystals by running workflows. You never see coordinates or compute a number.
@@ -55,7 +54,7 @@ def agent_config(
     tools. `skills` is a folder of skills, in place of the active ones.
     """
     chat_model = model if isinstance(model, BaseChatModel) else None
-    name = getattr(model, "model_name", type(model).__name__) if chat_model else model
+    name = getattr(model, "model_name", type(model).__name__) if isinstance(model, BaseChatModel) else model
     project = project if isinstance(project, Project) else Project(project)
     return config_for(Toolbox(project, load_settings(name, mode)), skills, chat_model)
 

@@ -67,13 +67,13 @@ class AnswerGuard(AgentMiddleware):
 
     def _checked_reply(self, request: ModelRequest, handler: Handler, turns: list[Turn]) -> AIMessage:
         evidence = Evidence.of(turns, read_turns(turns, self._toolbox))
-        recent = [
+        recent: list[Any] = [
             message for turn in turns[-REMEMBERED_TURNS:] for message in (turn.question, *turn.messages)
         ]
         with explained_failures(self._toolbox.settings, turns[-1].flow_ids):
             reply = _reply(handler(request.override(messages=recent)))
             if complaint := _complaint(reply, evidence):
-                retry = [*recent, AIMessage(reply.text or "(no answer)"), HumanMessage(complaint)]
+                retry: list[Any] = [*recent, AIMessage(reply.text or "(no answer)"), HumanMessage(complaint)]
                 first, reply = reply, _reply(handler(request.override(messages=retry)))
                 reply.usage_metadata = add_usage(first.usage_metadata, reply.usage_metadata)
                 reply.response_metadata["model_calls"] = 2

@@ -23,7 +23,7 @@ _LABELS = {
     r"[Yy]oung": "youngs_modulus",
     r"[Pp]oisson": "poisson",
     r"[Dd]erivative|\bB_?[0₀]?['′]": "derivative",
-    r"[Ff]ormation energ": "formation_energy",
+    r"[Ff]ormation energ": "formation_energy|site_energies",
     r"[Pp]ressure|\bat\b|\bunder\b": "pressure",
     r"[Bb]and ?gap": "gap",
 }
@@ -51,7 +51,7 @@ class Evidence:
 
     @classmethod
     def of(cls, turns: list[Turn], requests: list[Request]) -> "Evidence":
-        facts: list[Fact] = []
+        facts = [Fact(0, "temperature_K", True), Fact(0, "pressure_GPa", True)]  # what holds unless asked
         for request in requests:
             facts += [Fact(pressure, "pressure_GPa", True) for pressure in request.pressures]
             typed = _text_facts(request.text)
@@ -147,7 +147,7 @@ def _supports(fact: Fact, number: Number, labels: list[str], formulas: set[str])
     is_labelled = (
         fact.is_named and any(label != "pressure" for label in labels) and number.unit in (None, "GPa", "eV")
     )
-    return not is_labelled or any(label in fact.name.lower() for label in labels)
+    return not is_labelled or any(re.search(label, fact.name.lower()) for label in labels)
 
 
 def _text_facts(text: str, job_id: str | None = None, formula: str | None = None) -> list[Fact]:
@@ -159,6 +159,7 @@ def _report_facts(report: Report) -> Iterator[Fact]:
         job_id, formula = row["job_id"], row.get("formula")
         for name, value in _leaves(row.get("values", {}), ""):
             yield Fact(value, name, True, job_id, formula)
+            yield from (Fact(float(kelvin), "K", False) for kelvin in re.findall(r"_(\d+)_?K_", name))
         yield from (Fact(value, name, True) for name, value in _leaves(row.get("variant", {}), ""))
         yield from _text_facts(" ".join([*row.get("warnings", []), row.get("error", "")]), job_id, formula)
     remarks = [text for key in ("notes", "warnings", "errors") for text in report.get(key, [])]

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
-from itertools import permutations
+from itertools import pairwise, permutations
 from pathlib import Path
 
 from atomatic_wf.agent import vocabulary as words
 from atomatic_wf.agent.reading_materials import materials_with_prototypes, take_materials
 from atomatic_wf.agent.reading_pressures import take_pressures
-from atomatic_wf.agent.request import Request
+from atomatic_wf.agent.request import Request, unique
 from atomatic_wf.agent.scanner import TAKEN, Scanner
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
@@ -65,8 +65,12 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
         executor=next(iter(scanner.values("executor")), None),
         outputs=scanner.values("output"),
         ruled_out=ruled_out,
-        obstacles=scanner.values("obstacle") + _pairings(scanner) + _unknown_names(scanner),
+        obstacles=scanner.values("obstacle")
+        + _pairings(scanner)
+        + _unknown_names(scanner)
+        + _objects(scanner),
         unread=unread,
+        paraphrases=_paraphrases(scanner),
         hinted_tasks=hinted if unread or not properties else [],
     )
 
@@ -176,6 +180,25 @@ def _pairings(scanner: Scanner) -> list[str]:
     return []
 
 
+def _paraphrases(scanner: Scanner) -> list[tuple[str, ...]]:
+    """In "the EOS of Pd and how it vibrates" the second clause asks for something too."""
+    cuts = [
+        0,
+        *(m.end() for m in re.finditer(r" (and|plus|as well as|then) |; ", scanner.text)),
+        len(scanner.text),
+    ]
+    found = []
+    for start, end in pairwise(cuts if len(cuts) > 2 else []):
+        if not any(
+            mention.kind == "property" and start <= mention.start < end for mention in scanner.mentions
+        ):
+            rest = " ".join(
+                w for w in re.findall(r"\w+", scanner.rest[start:end].lower()) if w not in words.FILLER
+            )
+            found.append(tuple(task for task, stems in words.HINTS.items() if re.search(stems, rest)))
+    return unique(tasks for tasks in found if tasks)
+
+
 def _unknown_names(scanner: Scanner) -> list[str]:
     """Words that stand where only a material or a calculator can: "gold and sliver", "using Foo"."""
     ends = {mention.end for mention in scanner.mentions if mention.kind in ("material", "file")}
@@ -190,6 +213,21 @@ def _unknown_names(scanner: Scanner) -> list[str]:
         for name in names
         if name.lower() not in words.FILLER
     ]
+
+
+def _objects(scanner: Scanner) -> list[str]:
+    """A gold wire, or my copper roof, is made of the material and is not its bulk crystal."""
+    found = []
+    for mention in scanner.mentions:
+        noun = re.match(r" ([a-z]+)", scanner.rest[mention.end :])
+        has_article = re.search(r"\b(an?|my|your|our|the) $", scanner.text[: mention.start], re.IGNORECASE)
+        is_object = (
+            noun and noun[1] not in words.FILLER and not re.fullmatch(words.PARTS_OF_A_CRYSTAL, noun[1])
+        )
+        if mention.kind == "material" and has_article and noun and is_object:
+            name = scanner.text[mention.start : mention.end + noun.end()]
+            found.append(f"Only bulk crystals can be computed, which '{name}' is not.")
+    return found
 
 
 def _unread_phrases(scanner: Scanner) -> list[str]:

@@ -4,7 +4,7 @@ import re
 
 from atomatic_wf.agent.request import Material, unique
 from atomatic_wf.agent.scanner import Mention, Scanner
-from atomatic_wf.agent.vocabulary import ACRONYMS, ANIONS, FILLER, LOOKALIKES, SPELLED_PROTOTYPES
+from atomatic_wf.agent.vocabulary import ACRONYMS, ANIONS, FILLER, IDIOMS, LOOKALIKES, SPELLED_PROTOTYPES
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.formula import count_atoms
 from atomatic_wf.structures.materials import CRYSTALS, POLYMORPH_NAMES
@@ -26,6 +26,8 @@ _AFTER_MATERIAL = re.compile(r"$|[,.?!;]| (?:and|or|at|with|using|by|in|from|vs|
 
 
 def take_materials(scanner: Scanner) -> None:
+    for match in scanner.phrases(IDIOMS):
+        scanner.take(match.span())
     for pattern, prototype in SPELLED_PROTOTYPES.items():
         for match in scanner.phrases(pattern):
             scanner.take(match.span(), "prototype", prototype)
@@ -69,7 +71,7 @@ def _take_names(scanner: Scanner) -> None:
         for match in scanner.phrases(rf"({pattern})(?:'s)?"):
             name = as_name(match[1])
             is_formula = not match[1].istitle() and not match[1].isupper() and count_atoms(match[1])  # TiN
-            if is_formula or (name == "lead" and re.match(r" to\b", scanner.text[match.end() :])):
+            if is_formula:
                 continue
             if name in POLYMORPH_NAMES:
                 scanner.take(match.span(), "prototype", POLYMORPH_NAMES[name][1])
@@ -128,6 +130,7 @@ def materials_with_prototypes(scanner: Scanner) -> list[Material]:
     lattices: dict[Mention, list[str]] = {mention: [] for mention in named}
     prototypes = [m for m in scanner.mentions if m.kind == "prototype"]
     waiting: list[Mention] = []
+    usual: list[str | None] = [None]
     for prototype in prototypes:
         following = next((m for m in named if m.start >= prototype.start), None)
         gap = scanner.rest[prototype.end : following.start] if following else ""
@@ -140,4 +143,4 @@ def materials_with_prototypes(scanner: Scanner) -> list[Material]:
         waiting = bare or waiting or ([following] if following else named[-1:])
         for mention in waiting:
             lattices[mention].append(prototype.value)
-    return unique(Material(m.value, prototype) for m in named for prototype in lattices[m] or [None])
+    return unique(Material(m.value, prototype) for m in named for prototype in lattices[m] or usual)

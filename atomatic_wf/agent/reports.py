@@ -24,23 +24,22 @@ def flow_report(flow: Flow, formula: str | None = None, step: str | None = None,
     everything = flow.results
     report: Report = {"flow_id": flow.id, "state": flow.state}
     chosen = [r for r in everything if formula in (None, r.formula) and step in (None, r.step, r.task)]
-    notes = [note for result in chosen for note in result.notes]
-    if len(chosen) > MAX_ROWS:
-        report["counts"] = dict(Counter(result.state for result in chosen))
-        warnings = [f"{r.formula} (job {r.id}): {warning}" for r in chosen for warning in r.warnings]
-        errors = [f"{r.formula or r.step} (job {r.id}): {r.error}" for r in chosen if r.state == "failed"]
-        # What was asked for comes last in a document; the steps before it only prepare.
-        preparation = {
-            entry.get("structure") for entry in _steps(flow) if isinstance(entry.get("structure"), str)
-        }
-        chosen = [result for result in chosen if result.step not in preparation] or chosen
-        if len(chosen) > MAX_ROWS:
-            report["extremes"] = _extremes(chosen)
-        report |= {"warnings": bounded(warnings), "errors": bounded(errors)}
-    shown = chosen[max(offset, 0) :][:MAX_ROWS]
-    report |= {"results": [_row(result) for result in shown], "notes": bounded(notes)}
+    listed = _most_telling(chosen, flow)
+    shown = listed[max(offset, 0) :][:MAX_ROWS]
+    report |= {"results": [_row(r) for r in shown], "notes": bounded(n for r in chosen for n in r.notes)}
     if len(shown) < len(chosen):
-        report["more"] = f"{len(shown)} of {len(chosen)} results shown: `atomatic show {flow.id}` has all."
+        rest = [result for result in chosen if result not in shown]
+        seen = {(result.formula, warning) for result in shown for warning in result.warnings}
+        warned = {(r.formula, w): r.id for r in rest for w in r.warnings if (r.formula, w) not in seen}
+        report |= {
+            "counts": dict(Counter(result.state for result in chosen)),
+            "extremes": _extremes(listed) if len(listed) > MAX_ROWS else [],
+            "warnings": bounded(f"{name} (job {id}): {warning}" for (name, warning), id in warned.items()),
+            "errors": bounded(
+                f"{r.formula or r.step} (job {r.id}): {r.error}" for r in rest if r.state == "failed"
+            ),
+            "more": f"{len(shown)} of {len(chosen)} results shown: `atomatic show {flow.id}` has all.",
+        }
     return _without_blanks(report)
 
 
@@ -71,8 +70,14 @@ def clip(text: str, limit: int = MAX_TEXT) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def _steps(flow: Flow) -> list[dict[str, Any]]:
-    return (flow.document or {}).get("steps", [])
+def _most_telling(results: list[Result], flow: Flow) -> list[Result]:
+    """Where not all fit, the imports go first, and then every step that only prepares another."""
+    parents = {str(step.get("structure")) for step in (flow.document or {}).get("steps", [])}
+    if len(results) > MAX_ROWS:
+        results = [result for result in results if result.task != "structure"] or results
+    if len(results) > MAX_ROWS:
+        results = [result for result in results if result.step not in parents] or results
+    return results
 
 
 def _row(result: Result) -> Report:

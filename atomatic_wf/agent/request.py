@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from atomatic_wf.agent.vocabulary import REFERS_BACK
+from atomatic_wf.agent.vocabulary import ADJUSTS, REFERS_BACK
 
 
 class Material(NamedTuple):
@@ -36,6 +36,7 @@ class Request:
     obstacles: list[str] = field(default_factory=list)  # why no compact plan can express the request
     unread: list[str] = field(default_factory=list)  # words that were not accounted for
     hinted_tasks: list[str] = field(default_factory=list)  # those that the unread words may paraphrase
+    paraphrases: list[tuple[str, ...]] = field(default_factory=list)  # the same, for each clause
     follows_up: bool = False
     is_small_talk: bool = False  # it hands on what came before, and asks for none of it
 
@@ -50,7 +51,8 @@ class Request:
     def asks_for_work(self) -> bool:
         settings = self.calculators or self.pressures or self.prototypes or self.faces or self.protocol
         named = self.has_subject or self.properties or self.hinted_tasks or settings or self.outputs
-        return not self.is_small_talk and bool(named or self.executor is not None or self.says(REFERS_BACK))
+        goes_on = self.obstacles or self.executor is not None or self.says(REFERS_BACK) or self.says(ADJUSTS)
+        return not self.is_small_talk and bool(named or goes_on)
 
     def after(self, earlier: "Request") -> "Request":
         """This request, with what it leaves unsaid taken from the one before: "now the same for silver"."""

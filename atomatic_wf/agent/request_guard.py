@@ -65,7 +65,9 @@ class RequestGuard:
 
     def _missing_subjects(self, steps: list["PlannedStep"]) -> Iterator[str]:
         # An element may be named as a part: "the copper in cell.cif", "gold doped with silver".
-        is_assembled = [step for step in steps if step.file or step.task in _CHANGES_COMPOSITION]
+        in_file = self.request.says(r"\b(in|from|file|structure|cell|contains?|holds?)\b")
+        has_parts = (*_CHANGES_COMPOSITION, "formation_energy")
+        is_assembled = [step for step in steps if (step.file and in_file) or step.task in has_parts]
         parts = {element for step in is_assembled for element in _elements(step)}
         for material in self.request.materials:
             if material.formula not in parts and not any(self._is(step, material) for step in steps):

@@ -20,6 +20,9 @@ from atomatic_wf.agent.skill_files import guidance
 from atomatic_wf.errors import InputError
 
 ATTEMPTS = 3
+_WANTS_PROSE = (
+    r"\b(why|who|explain|define|definition|meaning|history|essay|poem|joke|story)\b|\bwhat(?: is|'s) an? "
+)
 # A small model chooses better among everyday words than among task names…
 TOPICS = {
     "relax": "relaxed lattice",
@@ -33,25 +36,31 @@ TOPICS = {
     "structure": "identify file",
 }
 # …and it declines only if it can say what else a request is about.
-OTHER_TOPICS = ["history", "money", "health", "appearance", "industry", "definition", "joke"]
+PHYSICS = "crystal physics"
+FIELDS = [PHYSICS, "everyday life", "business", "history", "chemistry"]
 
-EXAMPLES: list[tuple[str, dict[str, Any]]] = [
-    ("Find the lattice parameter of iridium", {"topics": ["relaxed lattice"], "of": ["Ir"]}),
-    ("How much does a kilogram of zinc cost?", {"topics": ["money"], "of": ["Zn"]}),
-    ("Get the E(V) curve for KCl and lithium", {"topics": ["equation of state"], "of": ["KCl", "Li"]}),
-    ("At what frequencies does germanium oscillate?", {"topics": ["vibrations"], "of": ["Ge"]}),
-    (
-        "I want Young's modulus of tungsten and the cost of an empty site",
-        {"topics": ["stiffness", "vacancy"], "of": ["W"]},
+
+def _example(text: str, topics: list[str], *of: str, field: str = PHYSICS, **more: Any) -> tuple[str, Any]:
+    return text, {"field": field, "topics": topics or ["something else"], "of": list(of), **more}
+
+
+EXAMPLES = [
+    _example("Find the lattice parameter of iridium", ["relaxed lattice"], "Ir"),
+    _example("What volume of zinc is sold each year?", [], "Zn", field="business"),
+    _example("Get the E(V) curve for KCl and lithium", ["equation of state"], "KCl", "Li"),
+    _example("How do I remove rust from an iron pan?", [], "Fe", field="everyday life"),
+    _example("At what frequencies does germanium oscillate?", ["vibrations"], "Ge"),
+    _example(
+        "I want Young's modulus of tungsten and the cost of an empty site", ["stiffness", "vacancy"], "W"
     ),
-    ("Explain the meaning of strain, with rhodium as an example", {"topics": ["definition"], "of": ["Rh"]}),
-    ("What energy is needed to expose a face of calcium?", {"topics": ["surface energy"], "of": ["Ca"]}),
-    (
-        "For my thesis, C44 of niobium by DFT at 3 and 6 GPa",
-        {"topics": ["stiffness"], "of": ["Nb"], "calculator": ["espresso"], "GPa": [3, 6]},
+    _example("What forms when rhodium is mixed with acid?", [], "Rh", field="chemistry"),
+    _example("What energy is needed to expose a face of calcium?", ["surface energy"], "Ca"),
+    _example(
+        "For my thesis, C44 of niobium by DFT at 3 GPa", ["stiffness"], "Nb", calculator=["espresso"], GPa=[3]
     ),
-    ("Is ZnS lower in energy than its elements?", {"topics": ["formation energy"], "of": ["ZnS"]}),
-    ("How does sodium respond to being compressed?", {"topics": ["equation of state"], "of": ["Na"]}),
+    _example("Will my titanium glasses bend if I sit on them?", [], "Ti", field="everyday life"),
+    _example("Is ZnS lower in energy than its elements?", ["formation energy"], "ZnS"),
+    _example("How does sodium respond to being compressed?", ["equation of state"], "Na"),
 ]
 
 
@@ -70,18 +79,18 @@ class SmallModelPlanner(Planner):
             )
         messages = self._prompt()
         if earlier:
-            done = {"topics": [TOPICS[task] for task in earlier[1].tasks]}
+            done: dict[str, Any] = {"field": PHYSICS, "topics": [TOPICS[task] for task in earlier[1].tasks]}
             done["of"] = [*earlier[1].materials, *earlier[1].files, *earlier[1].ids]
             messages += [HumanMessage(earlier[0]), AIMessage(_compact(done))]
         messages.append(HumanMessage(request.text))
         least: dict[str, int] = {}
         for _ in range(ATTEMPTS):
-            schema = _schema({"topics": topics + OTHER_TOPICS, **fields}, least)
+            schema = _schema({"topics": topics, **fields}, least)
             reply = self._ask(messages, schema)
             written = _parse(reply.text, schema)
             if written is None:
                 problem = "That does not fit the schema."
-            elif not set(written["topics"]) & set(topics):
+            elif written["field"] != [PHYSICS]:
                 raise InputError(f"That is not something I can compute. Ask for the {PROPERTY_LIST}.")
             elif missing := _left_out(written, request, fields):
                 problem = f"You left out: {', '.join(map(str, chain(*missing.values())))}."
@@ -96,9 +105,9 @@ class SmallModelPlanner(Planner):
         computed = ", ".join(f"{topic} ({task})" for task, topic in TOPICS.items())
         messages: list[BaseMessage] = [
             SystemMessage(
-                "You name the topics and the materials of a request. Reply with JSON.\n\n"
+                "You name the field, the topics and the materials of a request. Reply with JSON.\n\n"
                 f"{guidance(self._skills)}\n\n"
-                f"Topics that can be computed: {computed}.\nOther topics: {', '.join(OTHER_TOPICS)}."
+                f"Topics that can be computed: {computed}.\nFields: {', '.join(FIELDS)}."
             )
         ]
         for text, plan in EXAMPLES:
@@ -115,6 +124,8 @@ class SmallModelPlanner(Planner):
 
 
 def _refuse_what_no_plan_can_hold(request: Request) -> None:
+    if request.says(_WANTS_PROSE):
+        raise InputError("In plan mode I compute properties, and cannot explain or discuss them.")
     for phrase in request.unread:
         if re.search(
             r"(?i)(?<![a-z_])\d|\b(not|no|never|without|except|don'?t|skip|cancel|stop|kelvin)\b", phrase
@@ -141,21 +152,19 @@ def _named_fields(request: Request) -> dict[str, list[Any]]:
 
 
 def _schema(choices: dict[str, list[Any]], least: dict[str, int]) -> dict[str, Any]:
-    most = {key: len(values) for key, values in choices.items()}
-    most["topics"] -= len(OTHER_TOPICS)
     properties = {
         key: {
             "type": "array",
             "items": {"enum": values},
             "minItems": least.get(key, 1),
-            "maxItems": most[key],
+            "maxItems": len(values),
         }
         for key, values in choices.items()
     }
     return {
         "type": "object",
-        "properties": properties,
-        "required": list(choices),
+        "properties": {"field": {"enum": FIELDS}, **properties},
+        "required": ["field", *choices],
         "additionalProperties": False,
     }
 
@@ -168,18 +177,21 @@ def _parse(text: str, schema: dict[str, Any]) -> dict[str, list[Any]] | None:
         return None
     if written.keys() != schema["properties"].keys():
         return None
+    written["field"] = [written["field"]]
     for key, values in written.items():
-        allowed = schema["properties"][key]["items"]["enum"]
+        allowed = FIELDS if key == "field" else schema["properties"][key]["items"]["enum"]
         if not isinstance(values, list) or not values or any(value not in allowed for value in values):
             return None
     return {key: unique(values) for key, values in written.items()}
 
 
 def _needs(request: Request) -> list[tuple[str, ...]]:
-    """The named properties that need a task of their own: any task relaxes, and any imports."""
+    """The properties that need a task of their own: any task relaxes, and any imports."""
     needs = [tasks for tasks in request.properties if tasks not in (("relax",), ("structure",))]
-    needs = [tasks for tasks in needs if len(tasks) == 1 or not any((task,) in needs for task in tasks)]
-    return needs
+    needs += [tasks for tasks in request.paraphrases if not {"relax", "structure"} & set(tasks)]
+    return [
+        tasks for tasks in unique(needs) if len(tasks) == 1 or not any((task,) in needs for task in tasks)
+    ]
 
 
 def _left_out(
@@ -201,7 +213,7 @@ def _as_plan(written: dict[str, list[Any]], request: Request) -> CompactPlan:
     tasks = {topic: task for task, topic in TOPICS.items()}
     subjects = written["of"]
     return CompactPlan(
-        tasks=[tasks[topic] for topic in written["topics"] if topic in tasks],
+        tasks=[tasks[topic] for topic in written["topics"]],
         materials=[name for name in subjects if name not in (*request.files, *request.ids)],
         files=[name for name in subjects if name in request.files],
         ids=[name for name in subjects if name in request.ids],

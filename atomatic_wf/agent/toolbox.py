@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.agent.reports import MAX_ROWS, Report, bounded, clip, flow_report, job_report
 from atomatic_wf.agent.settings import AgentSettings
-from atomatic_wf.errors import AtomaticError, InputError
+from atomatic_wf.config import read_config
+from atomatic_wf.errors import AtomaticError, InputError, suggest
 from atomatic_wf.flows import Flow
 from atomatic_wf.project import Project
 from atomatic_wf.results import Result
@@ -71,6 +72,9 @@ class Toolbox:
         parsed = parse_document(document)
         plan = self.plan(parsed)
         executor = self.executor or executor or None
+        if executor and executor not in (profiles := read_config().get("executors", {})):
+            hint = suggest(executor, profiles) or "The configuration file has none under [executors]."
+            raise InputError(f"There is no cluster profile '{executor}'. {hint}")
         self.check(parsed, plan, executor)
         if reason := self._reason_for_approval(plan, executor):
             self.approve(reason, describe_plan(plan))

@@ -73,6 +73,7 @@ NEEDS_DOCUMENT = (
     r"|conventional|hexagonal|tetragonal|orthorhombic|(?:high|low|finite|elevated|room) temperatures?"
     r"|(?:high|under|elevated|extreme|at|versus|vs|with|of) pressures?"
 )
+PARTS_OF_A_CRYSTAL = r"(?:atom|ion|sample|unit|single|site|bond|surface|system|compound|alloy|block)s?"
 
 CALCULATORS = {
     "espresso": r"dft|density functional(?: theory)?|(?:quantum )?espresso|qe|pw\.x|pwscf|pbe|ab initio"
@@ -109,12 +110,17 @@ ANIONS = {
 LOOKALIKES = frozenset(
     "I In As At Be He No Am Es Ho La Re Pa Pm Er Md Mt Hs Ts Po B C F H K N O P S U V W Y".split()  # noqa: SIM905
 )
+IDIOMS = r"gold standard|silver bullet|iron out|diamond anvil|(?:that|this|it|would|can) lead to"
 ACRONYMS = r"cifs?|csv|ok|us|cpus?|gpus?|hpc|phd|fyi|scf|soc|sssp|[bvecp]0|b1|b'"
 
 NEGATION = r"(?:not|no|never|without|instead of|rather than|except(?: for)?|skip|don'?t|do not)"
 REFERS_BACK = (
     r"\b(same|again|repeat|redo|rerun|too|also|as well|instead|likewise|now|next|then|it|its|that|them|their"
     r"|those|both|(what|how) about|yes|go ahead|proceed|continue|retry)\b|^\W*(and|but|only|just)\b"
+)
+# A follow-up that names nothing, and yet changes or confirms the work: "take the second block".
+ADJUSTS = (
+    r"\d|\b(use|using|with|without|take|try|make|more|fewer|first|second|last|ok|okay|sure|please|run)\b"
 )
 
 # Words that add nothing to what is computed.

@@ -86,6 +86,10 @@ DOPED = {
     ("request_text", "written"),
     [
         ("Is gold's bulk modulus above 100 GPa?", GOLD),
+        (
+            "Formation energy of CuAu relative to copper and gold",
+            document("formation_energy", formula="CuAu"),
+        ),
         ("EOS of fcc gold, not silver, at ambient pressure", GOLD),
         ("Relax copper with 25% of its atoms replaced by gold", DOPED),
         ("Relax a Cu-Au alloy with 25% Au", DOPED),

@@ -92,6 +92,7 @@ def test_plans(ask, accepted, request_text, steps):
         ("EOS and band gap of Si", "band gap"),
         ("EOS of copper oxide", "formula"),
         ("EOS of the gold surface", "surface"),
+        ("Elastic constants of a gold wire", "gold wire"),
         ("Bulk modulus of gold versus pressure", "pressure"),
         ("EOS of gold with VASP", "vasp"),
         ("EOS of silicon with EMT", "EMT"),

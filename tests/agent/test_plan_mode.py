@@ -10,8 +10,8 @@ def plan_mode(project, monkeypatch):
     monkeypatch.setenv("ATOMATIC_AGENT_MODE", "plan")
 
 
-def plan(*topics, **fields):
-    return json.dumps({"topics": topics, **fields})
+def plan(*topics, field="crystal physics", **fields):
+    return json.dumps({"field": field, "topics": topics, **fields})
 
 
 def test_one_call_under_a_narrowed_schema(ask, model):
@@ -20,7 +20,7 @@ def test_one_call_under_a_narrowed_schema(ask, model):
     [sent] = model.requests
     fields = sent["response_format"]["json_schema"]["schema"]["properties"]
     assert "tools" not in sent and "missing atom" in sent["messages"][0]["content"]
-    assert fields.keys() == {"topics", "of", "GPa"} and fields["of"]["items"]["enum"] == ["Ag"]
+    assert fields.keys() == {"field", "topics", "of", "GPa"} and fields["of"]["items"]["enum"] == ["Ag"]
     assert (reply.status, reply.usage["model_calls"]) == (0, 1)
     assert reply.flows[0]["results"][-1]["job_id"] in reply.answer and "parser" not in reply.answer
 
@@ -32,9 +32,18 @@ def test_an_incomplete_plan_is_rejected_and_asked_for_again(ask, model, accepted
     assert [step.formula for step in accepted[0].steps if step.task == "elastic"] == ["Cu", "Ni"]
 
 
+def test_a_paraphrased_second_property_may_not_be_dropped(ask, model, accepted):
+    model.play(*[plan("equation of state", of=["Pd"])] * 3)
+    assert "left out: vibrations" in ask("EOS of Pd and how it vibrates").error and accepted == []
+
+
 @pytest.mark.parametrize(
     "script",
-    [[plan("joke", of=["Au"])], [plan("equation of state", of=["Pt"])] * 3, ["Sure!", "{}", '{"topics": [']],
+    [
+        [plan("equation of state", field="history", of=["Au"])],
+        [plan("equation of state", of=["Pt"])] * 3,
+        ["Sure!", "{}", '{"topics": ['],
+    ],
 )
 def test_code_never_writes_the_plan_for_the_model(ask, model, accepted, script):
     model.play(*script)

@@ -77,6 +77,7 @@ def test_a_follow_up_inherits_and_a_new_request_does_not():
     assert (fresh.calculators, fresh.pressures) == ([], [])
     assert read(first, "again with EMT").calculators == ["emt"]
     assert read("Use DFT from now on", "EOS of gold").calculators == ["espresso"]
+    assert read(first, "take 13 volumes").asks_for_work
     assert not read(first, "Tell me a joke").asks_for_work
 
 
