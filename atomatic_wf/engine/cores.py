@@ -65,7 +65,7 @@ class Slots:
         folder = store.root / "cores" / socket.gethostname()
         self.budget = budget
         self._files = [locks.open_lock(folder / str(number)) for number in range(budget)]
-        self._turn = locks.open_lock(folder / "turn")
+        self._turn = locks.open_lock(folder / f"turn-{budget}")  # a smaller budget must not hold up a larger
         self._held: set[int] = set()
         self.spare: list[int] = []  # held, and not given to a job yet
 

@@ -21,8 +21,10 @@ assert isinstance(project, pyiron_base.Project)
 rows = project.job_table()
 loaded = project.load(name)
 table = project.create.table("moduli")
-table.filter_function = lambda job: "bulk_modulus_GPa" in job["output"].list_nodes()
-table.add["B"] = lambda job: job["output/bulk_modulus_GPa"]
+table.filter_function = lambda job: (
+    "output" in job.list_groups() and "bulk_modulus_GPa" in job.project_hdf5["output"].list_nodes()
+)
+table.add["B"] = lambda job: job.content["output/bulk_modulus_GPa"]
 table.run()
 print(json.dumps({
     "rows": [len(rows), *set(rows.status), *set(rows.hamilton)],
@@ -36,7 +38,7 @@ print(json.dumps({
 @pytest.mark.parametrize("has_database", [False, True])
 def test_pyiron_reads_the_same_files_and_leaves_no_litter(project, tmp_path, has_database):
     results = [{"bulk_modulus_GPa": b, "tensor_GPa": [[1.0, 2.0]], "formula": "Au"} for b in (173.8, 140.0)]
-    run = project.run(*(echoes := [jobs.echo(result) for result in results]), jobs.square(2))
+    run = project.run(*(echoes := [jobs.echo(result) for result in results]), jobs.add(1, 2))
     before = project.checksums()
     (home := tmp_path / "home").mkdir()
     (working := tmp_path / "working").mkdir()
