@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,11 +42,18 @@ def site_types(structure: "Structure") -> np.ndarray:
 
 def dataset(structure: "Structure", types: np.ndarray, symprec: float = SYMPREC) -> Any:
     """spglib's dataset, or None for what is no three-dimensional crystal or is too large to search."""
-    import spglib
-
     if not np.all(structure.pbc) or len(structure) > _MAX_ATOMS:
         return None
-    cell: Any = (structure.cell, structure.scaled_positions, types)
+    arrays = (structure.cell, structure.scaled_positions, np.unique(types, return_inverse=True)[1])
+    return _search(*(np.asarray(array, dtype=float).tobytes() for array in arrays), symprec)
+
+
+@lru_cache(maxsize=1024)  # each step of a plan, and each replay of a task, asks about the same few cells
+def _search(lattice: bytes, scaled: bytes, types: bytes, symprec: float) -> Any:
+    import spglib
+
+    rows = (np.frombuffer(data).reshape(-1, 3) for data in (lattice, scaled))
+    cell: Any = (*rows, np.frombuffer(types).astype(int))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         try:
