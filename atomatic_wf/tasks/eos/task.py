@@ -58,13 +58,19 @@ class Eos(BulkTask):
         material, centre = crystal.material, crystal.primitive
         method = material.calculator.method(centre, material.gap)
 
+        step = self._step(material)
+        # With DFT a poor fit is more likely noise, which a narrower scan makes worse.
+        may_narrow = self.relax_shape and not self.volume_step and not material.calculator.surveys
         for _ in range(8):
-            points = yield [
-                self._request(material, centre, method, ratio) for ratio in self._ratios(material)
-            ]
+            points = yield [self._request(material, centre, method, ratio) for ratio in self._ratios(step)]
             volumes = np.array([point.structure.volume for point in points]) / len(centre)
             energies = np.array([point.energy for point in points]) / len(centre)
             fit = fit_eos(volumes, energies, self.form, pressure)
+            is_kinked = _misses(fit, volumes, energies) if fit else material.context.cell_is_relaxed
+            if may_narrow and is_kinked and free_parameters(centre) != (1, 0):
+                step /= 4
+                may_narrow = step > 0.002
+                continue
             if fit is not None and volumes[1] <= fit.volume <= volumes[-2]:
                 break
             too_small = points[len(points) // 2].pressure > pressure
@@ -77,6 +83,11 @@ class Eos(BulkTask):
 
         pressures = np.array([point.pressure for point in points])
         material = material.warned(*check_fit(fit, volumes, energies, pressures))
+        if step < self._step(material):
+            material = material.warned(
+                "The shape or the ions give way near this volume, so the scan was narrowed to "
+                f"±{self.n_volumes // 2 * step:.2%}. B and B′ hold only there."
+            )
         if not self.relax_shape:
             material = material.warned(
                 "The cell was only scaled, on request: B is too high if shape or ions are free."
@@ -103,8 +114,7 @@ class Eos(BulkTask):
     def _step(self, material: Material) -> float:
         return self.volume_step or material.calculator.volume_step
 
-    def _ratios(self, material: Material) -> list[float]:
-        step = self._step(material)
+    def _ratios(self, step: float) -> list[float]:
         return [round(1 + (index - self.n_volumes // 2) * step, 9) for index in range(self.n_volumes)]
 
     def _request(self, material: Material, centre: Structure, method: Method, ratio: float) -> Request:
@@ -154,10 +164,16 @@ class Eos(BulkTask):
         }
 
 
+def _misses(fit: Fit, volumes: np.ndarray, energies: np.ndarray) -> float:
+    """The root-mean-square residual if it is over 0.5 % of the scan's depth, else 0."""
+    residual = float(np.sqrt(np.mean((energies - fit.energies(volumes)) ** 2)))
+    depth = fit.modulus * np.ptp(volumes) ** 2 / (8 * fit.volume) / GPA_PER_EV_A3
+    return residual if residual > 0.005 * depth else 0.0
+
+
 def check_fit(fit: Fit, volumes: np.ndarray, energies: np.ndarray, pressures: np.ndarray) -> list[str]:
     warnings = []
-    residual = np.sqrt(np.mean((energies - fit.energies(volumes)) ** 2))
-    if residual > 0.005 * fit.modulus * np.ptp(volumes) ** 2 / (8 * fit.volume) / GPA_PER_EV_A3:
+    if residual := _misses(fit, volumes, energies):
         warnings.append(
             f"The fit misses the energies by {residual * 1e3:.2g} meV/atom: noise, or a change of phase or "
             "magnetism, lies within the scan."
