@@ -101,7 +101,9 @@ def headline_values(result: "Result") -> dict[tuple[str, str], Any]:
 def results_table(results: "list[Result]", most_rows: int) -> Html:
     shown = results[:most_rows]
     values = [headline_values(result) for result in shown]
-    columns = list(dict.fromkeys(column for row in values for column in row))[:_MOST_COLUMNS]
+    found = dict.fromkeys(column for row in values for column in row)
+    lattice = sorted(column for column in found if column[1] == "lattice_A")
+    columns = list(dict.fromkeys([*lattice, *found]))[:_MOST_COLUMNS]
     calculated = any(result.calculator for result in shown)
     header = [
         tag("th", "material"),

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _MOST_PANELS = 6
 _MOST_SERIES = 10
 _MOST_NAMED = 16  # materials along an axis
-_ARBITRARY = ("seed", "atoms", "file", "job")  # they tell results apart, but order nothing
+_SOURCES = {"atoms", "file", "job"}
+_ARBITRARY = ("seed", *_SOURCES)  # they tell results apart, but order nothing
 _SETTINGS = ("pressure_GPa", "n_sites")
 
 
@@ -117,6 +118,7 @@ def _series(results: "list[Result]", along: str) -> dict[str, list[int]]:
     names = [
         ", ".join(
             [calculator] * (len(set(calculators)) > 1)
+            + [str(result.formula)] * (along != "formula" and not _SOURCES.isdisjoint(result.variant))
             + [
                 str(value)[:30] if key in ("formula", "prototype") else f"{key} = {str(value)[:30]}"
                 for key, value in result.variant.items()

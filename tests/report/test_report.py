@@ -54,11 +54,8 @@ def test_a_study_opens_offline_and_names_stay_text(browser, study, tmp_path):
     moduli = [result.output["bulk_modulus_GPa"] for result in study.results if result.has_plot]
     assert all(f"{modulus:.1f}" in page.inner_text("#results") for modulus in moduli)
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    assert [page.locator(found).count() for found in ("#trends img", "#materials img", ".structure svg")] == [
-        2,
-        4,
-        4,
-    ]
+    assert page.locator("#trends img").count() == 2 and page.locator("#materials img").count() == 4
+    assert page.locator(".structure svg").count() == 5  # Si too, as it was built
     assert "sha256" in page.text_content("#provenance svg")
     assert re.search(r"ASE \d.*effective-medium theory \[4\].*Birch–Murnaghan", page.inner_text("#methods p"))
     assert "Jacobsen" in page.locator("#methods li").nth(3).inner_text()
