@@ -26,7 +26,7 @@ def flow_report(flow: Flow, formula: str | None = None, step: str | None = None,
     chosen = [r for r in everything if formula in (None, r.formula) and step in (None, r.step, r.task)]
     listed = _most_telling(chosen, flow)
     shown = listed[max(offset, 0) :][:MAX_ROWS]
-    report |= {"results": [_row(r) for r in shown], "notes": bounded(n for r in chosen for n in r.notes)}
+    report |= {"results": [_row(r) for r in shown], "notes": common_notes(chosen)}
     if len(shown) < len(chosen):
         rest = [result for result in chosen if result not in shown]
         seen = {(result.formula, warning) for result in shown for warning in result.warnings}
@@ -60,10 +60,16 @@ def rows_of(reports: Iterable[Report]) -> list[Report]:
     return [row for report in reports for row in report.get("results", [])]
 
 
-def bounded(texts: Iterable[str]) -> list[str]:
+def common_notes(steps: Iterable[Any]) -> list[str]:
+    """The most widely shared first, so that a calculator's caveat outlasts the notes on single materials."""
+    counts = Counter(note for step in steps for note in step.notes)
+    return bounded((note for note, _ in counts.most_common()), MAX_ROWS + 1)
+
+
+def bounded(texts: Iterable[str], most: int = MAX_REMARKS) -> list[str]:
     distinct = unique(texts)
-    rest = [f"… and {len(distinct) - MAX_REMARKS} more."] if len(distinct) > MAX_REMARKS else []
-    return [clip(text) for text in distinct[:MAX_REMARKS]] + rest
+    rest = [f"… and {len(distinct) - most} more."] if len(distinct) > most else []
+    return [clip(text) for text in distinct[:most]] + rest
 
 
 def clip(text: str, limit: int = MAX_TEXT) -> str:

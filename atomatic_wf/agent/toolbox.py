@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.agent.reports import MAX_ROWS, Report, bounded, clip, flow_report, job_report
+from atomatic_wf.agent.reports import MAX_ROWS, Report, bounded, clip, common_notes, flow_report, job_report
 from atomatic_wf.agent.settings import AgentSettings
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import AtomaticError, InputError, suggest
@@ -84,7 +84,7 @@ class Toolbox:
         self.progress(f"Submitted flow {flow.id}")
         facts = {"submitted": True, "core_hours": round(plan.core_hours, 2)}
         if not (wait or self.must_wait):
-            notes = bounded(note for step in plan.steps for note in step.notes)
+            notes = common_notes(plan.steps)
             errors = bounded(step.error for step in plan.steps if step.error)
             brief = {"flow_id": flow.id, "state": flow.state, "notes": notes, "errors": errors}
             return {key: value for key, value in brief.items() if value} | facts

@@ -33,7 +33,8 @@ PROPERTIES = [
     Property(r"convergence(?: (?:tests?|study))?|converge", ("converge",)),
     Property(r"lattice (?:constants?|parameters?)|cell (?:parameters?|volumes?)|relax(?:ed|ations?)?"
              rf"|optimi[sz](?:e|ed|ation)|equilibrium (?:volumes?|structures?|geometry)"
-             rf"|(?:volumes?|{_ENERGY}) per atom|(?:ground state|total) {_ENERGY}", ("relax",)),
+             rf"|atomic volumes?|(?:volumes?|{_ENERGY}) per atom|(?:ground state|total) {_ENERGY}",
+             ("relax",)),
     Property(r"space groups?|import", ("structure",)),
 ]  # fmt: skip
 
@@ -126,17 +127,18 @@ ADJUSTS = (
 # Words that add nothing to what is computed.
 FILLER = frozenset(
     """
-    a about again all also an analysis and angstrom angstroms are as at background both bulk but by
-    calculate calculated calculation calculations calculator can cell chart check compare compared
-    comparison compute computed could crystal crystalline crystals curve curves determine did do does done
-    draw each elemental estimate ev evaluate export figure file files find finished fit flow flows for from
-    full geometry get give gpa graph has have hello hi how i i'd id in instead into is it its job jobs just
-    kick kindly know lattice launch let's level like likewise list look make me metal metallic model my need
+    a about again ahead all also an analysis and angstrom angstroms are as at background both bulk but by
+    calculate calculated calculating calculation calculations calculator can cell chart check code compare
+    compared comparison compute computed computing could create crystal crystalline crystals curve curves
+    data determine did display do does done draw each elemental estimate ev evaluate export figure file
+    files find finished fit flow flows for from full generate geometry get give go gpa graph has have hello
+    help hi how i i'd id in instead interested into is it its job jobs just kick kindly know lattice launch
+    let's lets level like likewise list look make material materials me metal metallic method model my need
     next now obtain of off ok okay on only or out perform phase picture please plot plots plotted potential
-    predict protocol prototype pure queue redo repeat report rerun result results run same save see set
-    settings show simulate solid start starting state status stored structure structures submit table tell
-    thank thanks that the their them then these thing this those thz to too under up use using value values
-    versus via visualise visualize vs wait want was we well were what what's whats which with work workflow
-    workflows would write you å
+    predict print produce protocol prototype provide pure queue redo repeat report rerun result results
+    return run same save see set settings should show simulate solid start starting state status stored
+    structure structures submit table tell thank thanks that the their them then these thing this those thz
+    to too under up us use using value values versus via visualise visualize vs wait want was we well were
+    what what's whats which will with work workflow workflows would write you å
     """.split()  # noqa: SIM905
 )

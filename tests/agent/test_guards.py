@@ -133,9 +133,9 @@ def test_an_invented_number_is_redone_or_marked_and_a_repeated_call_is_one_flow(
     assert "180 GPa" in model.requests[-1]["messages"][-1]["content"]
     assert len(project.flows()) == 1
 
-    model.play(*["B is 173.7 GPa, and C44 is 42 GPa."] * 2)
+    model.play(*["B is 174 GPa, and C44 is 42 GPa."] * 2)
     answer = ask("Tell me more", after=first).answer
-    assert f"173.7 GPa (job {project.flows()[0]['eos'].id})" in answer and "42 GPa [unverified]" in answer
+    assert f"174 GPa (job {project.flows()[0]['eos'].id})" in answer and "42 GPa [unverified]" in answer
 
 
 def test_a_costly_flow_waits_for_approval(ask, model, accepted, isolated_settings, monkeypatch):

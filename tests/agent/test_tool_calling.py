@@ -61,6 +61,7 @@ def test_a_large_study_gives_a_bounded_summary(project):
     report = flow_report(flow)
     assert len(flow.results) == 24 and len(as_text(report)) < 8_000
     assert report["counts"]["finished"] == 16 and "Nope" in report["errors"][0]
+    assert "quick, rough" in report["notes"][0]
     volumes = {row["is"]: row for row in report["extremes"] if "volume_per_atom_A3" in row["values"]}
     assert (volumes["lowest"]["formula"], volumes["lowest"]["variant"]) == ("Cu", {"pressure_GPa": 6})
     assert {row["formula"] for row in flow_report(flow, formula="Ag", step="relax", offset=2)["results"]} == {
