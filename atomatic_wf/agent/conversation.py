@@ -1,6 +1,7 @@
 """Runs the turns of one thread: approvals, progress, and carrying on after a kill."""
 
 import re
+import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,7 +43,10 @@ class Conversation:
         config = config_for(toolbox, skills)
         checkpoints = open_checkpoints(toolbox.project.path)
         self.toolbox = toolbox
-        self.thread_id = checkpoints.find(thread) if thread else f"t{uuid.uuid4().hex[:11]}"
+        self.thread_id = thread or f"t{uuid.uuid4().hex[:11]}"
+        # One of our own IDs must exist, so a typo is caught. Any other name starts a thread or continues it.
+        if thread and re.fullmatch(r"t[0-9a-f]{5,12}", thread):
+            self.thread_id = checkpoints.find(thread)
         self._graph = create_deep_agent(**config, checkpointer=checkpoints)
 
     @property

@@ -20,7 +20,6 @@ GPA_PER_EV_A3 = 160.21766208
 Method = dict[str, Any]
 Purpose = Literal[
     "standard",
-    "relax",  # as standard, and reports the gap
     "elastic",  # differences of small stresses
     "supercell",
     "defect",  # vacancies and surfaces, whose states may lie in the gap

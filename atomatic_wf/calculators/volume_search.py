@@ -40,7 +40,7 @@ def search_volume(evaluate: Callable[[Structure], Outcome], structure: Structure
         volume, excess = structure.volume, outcome.pressure - goal.pressure_GPa
         # The hint comes from a rougher method, so it gives a slope only over a long enough distance.
         if previous is not None and abs(np.log(volume / previous[0])) > (0.01 if step == 0 else 0):
-            modulus = _modulus_between(previous, [volume, outcome.pressure]) or modulus
+            modulus = modulus_between(previous, [volume, outcome.pressure]) or modulus
         # A soft crystal needs a smaller stress for the same error in volume.
         if goal.is_met(outcome) and abs(excess) <= max(1e-3 * modulus, goal.max_stress_GPa / 5):
             return outcome
@@ -56,7 +56,7 @@ def search_volume(evaluate: Callable[[Structure], Outcome], structure: Structure
     raise goal.missed(outcome, step)
 
 
-def _modulus_between(first: list[float], second: list[float]) -> float | None:
+def modulus_between(first: list[float], second: list[float]) -> float | None:
     """The modulus at the second point of the Murnaghan curve through both; None if it is not positive."""
     stiffening = (second[0] / first[0]) ** _MODULUS_DERIVATIVE - 1
     modulus = _MODULUS_DERIVATIVE * (first[1] - second[1]) / stiffening

@@ -27,7 +27,7 @@ def add_commands(add: Callable[..., ArgumentParser]) -> None:
         parser.add_argument(
             "--mode", choices=["tools", "plan"], help="plan suits a model that cannot call tools"
         )
-        parser.add_argument("--thread", metavar="ID", help="continue this thread")
+        parser.add_argument("--thread", metavar="ID", help="continue this thread, or start one of this name")
         parser.add_argument(
             "--wait", action="store_true", help="wait for submitted flows, however long they take"
         )

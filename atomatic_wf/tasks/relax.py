@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from atomatic_wf.calculators.base import GPA_PER_EV_A3, Calculator, Goal, Outcome
-from atomatic_wf.calculators.volume_search import guess_modulus, scaled, volume_step
+from atomatic_wf.calculators.volume_search import guess_modulus, modulus_between, scaled, volume_step
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.structures.checks import require_bulk, validate
 from atomatic_wf.structures.reduction import Reduction, reduce_cell, unreduced
@@ -67,18 +67,18 @@ class Relax(Task):
         )
         structure, gap, hint = yield from _first_estimate(calculator, reduction.primitive, goal)
 
-        method = calculator.method(structure, gap, "relax")
+        method = calculator.method(structure, gap)
         for _ in range(3):  # the relaxed cell may call for another mesh, or have opened or closed its gap
             outcome = yield from calculate(Request("relaxation", structure, method, replace(goal, hint=hint)))
             used, used_gap = method, gap
             structure, gap, hint = outcome.structure, outcome.gap, None
-            if (method := calculator.method(structure, gap, "relax")) == used:
+            if (method := calculator.method(structure, gap)) == used:
                 break
 
         relaxed = reduction.expand(structure)
         _check_survived(relaxed, self.cell)
         reference = {
-            "method": {**used, "find_gap": False} if used.get("find_gap") else used,
+            "method": used,
             "stress_GPa": rotate_stress(outcome.stress, reduction.rotation.T),
             "energy_per_atom_eV": outcome.energy / len(structure),
         }
@@ -113,14 +113,17 @@ def _reduce(structure: Structure) -> Reduction:
 def _first_estimate(
     calculator: Calculator, structure: Structure, goal: Goal
 ) -> Calculating[tuple[Structure, float | None, list[float] | None]]:
-    """A better starting volume, the gap, and the survey's volume and pressure."""
+    """A better starting volume, the gap, and the first survey's volume and pressure."""
+    hint = None
     for _ in range(3):
         found = yield from survey(calculator, structure)
         gap = found.gap if found else None
         if found is None or goal.move != "cell":
             return structure, gap, None
-        step = volume_step(found.pressure, goal.pressure_GPa, guess_modulus(structure))
-        hint = [round(structure.volume, 8), round(found.pressure, 4)]
+        point = [round(structure.volume, 8), round(found.pressure, 3)]
+        measured = modulus_between(hint, point) if hint and hint[0] != point[0] else None
+        step = volume_step(found.pressure, goal.pressure_GPa, measured or guess_modulus(structure))
+        hint = hint or point  # the farthest, so that the survey's error matters least
         # Rounded, so that noise in the survey cannot defeat the reuse of what follows.
         structure = scaled(structure, np.exp(round(step, 4)))
         # With a gap the real calculation is nearly as cheap; without, it costs ten times more.

@@ -12,8 +12,8 @@ class ScaledStress(EMT):
         return self.factor * super().get_stress(atoms)
 
 
-class FailsWhenStretched(EMT):
+class FailsWhenSheared(EMT):
     def calculate(self, atoms, *arguments):
-        if atoms.cell.lengths().max() > 1.0005 * atoms.cell.lengths().min():
+        if abs(atoms.cell.angles() - 60).max() > 0.01:
             raise RuntimeError("licence server down")
         super().calculate(atoms, *arguments)

@@ -49,7 +49,7 @@ def test_stress_in_other_units_or_sign_is_caught(register, solve, factor):
 
 
 def test_one_failed_strain_gives_no_tensor(register, project):
-    register('factory = "potentials:FailsWhenStretched"')
+    register('factory = "potentials:FailsWhenSheared"')
     elastic = project.run("elastic", "Cu", calculator="mine")["elastic"]
     assert (elastic.state, elastic.output) == ("failed", {})
     assert "strain e1=" in elastic.error

@@ -94,7 +94,6 @@ class Espresso(Calculator):
         if structure.volume < 1e-6:
             raise InputError("pw.x needs a cell. Put the cluster in a box with vacuum around it.")
         self._cutoffs(structure)
-        self._moments(structure)
 
     def prepare(self, elements: set[str]) -> None:
         program = installation.find_program()
@@ -135,15 +134,11 @@ class Espresso(Calculator):
             chosen |= {"mixing_mode": "local-TF", "mixing_beta": 0.4}
         # The forces from one displaced atom are no larger in a large cell, so neither may the noise be.
         tighter = max(len(structure) / 4, 1) if purpose == "supercell" else 1
-        method = self._method(structure, mesh, chosen, self._protocol.conv_thr_per_atom / tighter)
-        return {**method, "find_gap": purpose == "relax"}
+        return self._method(structure, mesh, chosen, self._protocol.conv_thr_per_atom / tighter)
 
     def survey_method(self, structure: Structure) -> Method:
         mesh = mesh_for_spacing(structure, _SURVEY_SPACING, even=True)
-        return {
-            **self._method(structure, mesh, {**_NARROW_SMEARING, "degauss": 0.01}, 1e-7),
-            "find_gap": True,
-        }
+        return self._method(structure, mesh, {**_NARROW_SMEARING, "degauss": 0.01}, 1e-6)
 
     def rough_method(self, method: Method) -> Method | None:
         mesh = [math.ceil(count / 2) for count in method["kpoints"]]
@@ -170,7 +165,7 @@ class Espresso(Calculator):
         for_one_cell = [name for name in self.parameters if name in _FOR_ONE_CELL]
         if for_one_cell or self.kpoints:
             raise InputError(
-                f"{(for_one_cell or ['kpoints'])[0]} suits one cell, not the elements that it is compared with. "
+                f"{(for_one_cell or ['kpoints'])[0]} suits one cell, not also its elements. "
                 "Leave it out; kspacing_per_A sets the mesh of every cell."
             )
         parameters = self.parameters | dict(zip(("ecutwfc", "ecutrho"), self._cutoffs(compound), strict=True))

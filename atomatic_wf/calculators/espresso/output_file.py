@@ -48,6 +48,11 @@ class PwOutput:
         smeared = self._root.findtext("output/band_structure/occupations_kind") != "fixed"
         return smeared and np.abs(self._bands("occupations")[:, :, -1]).max() > 5e-3
 
+    @property
+    def bands_overlap(self) -> bool:
+        has_empty_band = 2 * self.n_bands > self._numbers("band_structure/nelec")[0] + 1
+        return has_empty_band and self._gap() is None
+
     def outcome(self, structure: Structure) -> Outcome:
         stress = -self._numbers("stress").reshape(3, 3) * Hartree / Bohr**3 * GPA_PER_EV_A3
         forces = self._numbers("forces").reshape(-1, 3) * Hartree / Bohr * ~held_axes(structure)

@@ -54,8 +54,6 @@ def next_remedy(
     remedy = dict(failure.remedies[tried])
     if "electron_maxstep" in overridden:  # the user's cap on cost
         remedy.pop("electron_maxstep", None)
-    if "mixing_beta" in remedy:
-        remedy["mixing_beta"] = min(remedy["mixing_beta"], parameters.get("mixing_beta", 1.0))
     return {key: value for key, value in remedy.items() if parameters.get(key) != value}
 
 

@@ -54,8 +54,11 @@ class _Runner:
                 self.warnings.append(f"{file.path.name} differs from the SSSP file of that name.")
         self.valences = {element: file.valence for element, file in self.files.items()}
         self.filled_bands = math.ceil(sum(self.valences[symbol] for symbol in structure.symbols) / 2)
-        if method["find_gap"] and self.parameters["occupations"] == "fixed" and method["moments"] is None:
-            self.parameters.setdefault("nbnd", self.filled_bands + 1)
+        self.expects_gap = self.parameters["occupations"] == "fixed" and method["moments"] is None
+        if self.expects_gap:
+            # Without pw.x's random admixture, GaAs converges in 10 iterations and not 30. A start that
+            # misses a filled state shows as overlapping bands, so one empty band is computed too.
+            self.parameters = {"startingwfc": "atomic", "nbnd": self.filled_bands + 1} | self.parameters
         self.log_tail = ""
 
     def single_point(self, structure: Structure) -> Outcome:
@@ -68,7 +71,7 @@ class _Runner:
         for _ in range(_MAX_RESTARTS):
             output, text = self._run_with_remedies(structure, replace(goal, max_steps=goal.max_steps - steps))
             steps += len(re.findall(r"number of scf cycles", text)) or 1
-            moved = output.structure
+            search, moved = self.attempts[-1], output.structure
             structure = structure.replace(positions=moved.positions) if goal.move == "ions" else moved
             # Only after a converged search does pw.x compute afresh at the final cell, free of the old basis.
             converged = "bfgs converged" in text and not re.search(recovery.STALLED.pattern, text)
@@ -78,7 +81,7 @@ class _Runner:
             if steps >= goal.max_steps:
                 break
             cause = "force or stress was left at the final geometry" if converged else recovery.STALLED.cause
-            self.attempts[-1] |= {"problem": cause, "remedy": "restart from the last geometry"}
+            search |= {"problem": cause, "remedy": "restart from the last geometry"}
             current_attempt().log(f"{cause}: restarting from the last geometry")
         self._fail(str(goal.missed(outcome, steps)))
 
@@ -86,6 +89,14 @@ class _Runner:
         seen: list[recovery.Failure] = []
         while True:
             output, text, problem = self._run(structure, goal)
+            if output is not None and self.expects_gap and output.bands_overlap:
+                if self.parameters["startingwfc"] == "atomic":
+                    self.parameters["startingwfc"] = "atomic+random"
+                    self.attempts[-1] |= {"problem": "bands overlap", "remedy": "startingwfc = atomic+random"}
+                    continue
+                self.warnings.append(
+                    "The gap closed in a calculation with fixed occupations. Give occupations: smearing."
+                )
             if output is not None and not output.top_band_is_occupied:
                 if output.functional != "PBE" and "input_dft" not in self.parameters:
                     self.warnings.append(

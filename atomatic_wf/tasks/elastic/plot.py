@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 
 def plot_elastic(figure: "Figure", output: Output) -> None:
+    from matplotlib.ticker import MaxNLocator
+
     tensor = np.array(output["elastic_tensor_GPa"])
     # Young's modulus of an unstable crystal has poles, and no meaning.
     grid = figure.add_gridspec(1, 2 if output["stable"] else 1)
@@ -30,6 +32,6 @@ def plot_elastic(figure: "Figure", output: Output) -> None:
             angles, youngs_modulus(tensor, directions), style, label=f"{'xyz'[first]} → {'xyz'[second]}"
         )
     polar.set_rmin(0)
-    polar.locator_params(axis="y", nbins=4)
+    polar.set_rticks(MaxNLocator(4).tick_values(0, polar.get_rmax())[1:])
     polar.tick_params(labelsize=8)
     polar.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3, fontsize=8, frameon=False)
