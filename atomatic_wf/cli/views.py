@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from atomatic_wf.documents.plan import Plan
 
 _MOST_ROWS = 300
+_MOST_NOTES = 12
 _LONGEST_LIST = 24
 
 
@@ -134,6 +135,7 @@ def _state(result: "Result") -> str:
 
 
 def _material(formula: str | None, variant: dict[str, Any]) -> str:
+    variant = variant | ({"file": str(variant["file"]).rpartition("/")[2]} if "file" in variant else {})
     details = [f"{key}={value}" for key, value in variant.items() if key != "calculator" and value != formula]
     return " ".join(filter(None, [formula, *details]))
 
@@ -147,8 +149,13 @@ def _remarks(results: "list[Result]") -> None:
             for text in texts:
                 remarks[kind, text].append(result.id)
     notes = [text for kind, text in remarks if kind == "Note"]
-    for text in notes if len(notes) <= 12 else [text for text in notes if len(remarks["Note", text]) > 12]:
+    shown = (
+        notes if len(notes) <= _MOST_NOTES else [n for n in notes if len(remarks["Note", n]) > _MOST_NOTES]
+    )
+    for text in shown:
         say(f"Note: {text}")
+    if len(shown) < len(notes):
+        say("Note: `atomatic show JOB` gives what was assumed for each material.")
     for (kind, text), ids in remarks.items():
         if kind != "Note":
             about = ", ".join(ids[:4]) + (f" and {len(ids) - 4} more" if len(ids) > 4 else "")

@@ -24,7 +24,8 @@ def plot_elastic(figure: "Figure", output: Output) -> None:
     if not output["stable"]:
         return
 
-    polar: Any = figure.add_subplot(grid[1], projection="polar", title="Young's modulus (GPa)")
+    polar: Any = figure.add_subplot(grid[1], projection="polar")
+    polar.set_title("Young's modulus (GPa)", y=1.12)
     angles = np.linspace(0, 2 * np.pi, 361)
     for (first, second), style in zip([(0, 1), (0, 2), (1, 2)], ["-", "--", ":"], strict=True):
         directions = np.outer(np.cos(angles), np.eye(3)[first]) + np.outer(np.sin(angles), np.eye(3)[second])
