@@ -1,7 +1,6 @@
 """Runs the turns of one thread: approvals, progress, and carrying on after a kill."""
 
 import re
-import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
