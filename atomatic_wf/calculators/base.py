@@ -20,7 +20,6 @@ GPA_PER_EV_A3 = 160.21766208
 Method = dict[str, Any]
 Purpose = Literal[
     "standard",
-    "elastic",  # differences of small stresses
     "supercell",
     "defect",  # vacancies and surfaces, whose states may lie in the gap
 ]
@@ -133,6 +132,14 @@ class Calculator(BaseModel):
 
     @abstractmethod
     def method(self, structure: Structure, gap: float | None, purpose: Purpose = "standard") -> Method: ...
+
+    def elastic_methods(self, structure: Structure, gap: float | None) -> list[Method]:
+        """Ever finer methods, to be tried until two in a row give the same tensor; or just one."""
+        return [self.method(structure, gap)]
+
+    def feels_fermi_surface(self, structure: Structure, gap: float | None) -> bool:
+        """Whether the elastic constants may need a far denser mesh than the volume does."""
+        return False
 
     def survey_method(self, structure: Structure) -> Method | None:
         """A cheap first calculation that finds the gap, where `method` depends on it."""

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from pytest import approx
 from atomatic_wf import InputError
 from atomatic_wf.calculators.base import Goal
 from atomatic_wf.calculators.espresso import installation, recovery
-from atomatic_wf.calculators.espresso.calculator import Espresso
+from atomatic_wf.calculators.espresso.calculator import PROTOCOLS, Espresso
 from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 from atomatic_wf.documents.validation import validate
@@ -87,6 +88,17 @@ def test_a_hexagonal_metal_relaxes_its_shape_at_each_volume(solve):
         [0.92, 0.96, 1, 1.04, 1.08], abs=1e-4
     )
     assert eos["bulk_modulus_GPa"] == approx(36, rel=0.2)
+
+
+def test_a_metals_tensor_is_checked_on_denser_meshes(solve, monkeypatch):
+    # Far too coarse, to be quick: so all three meshes are tried, and the result says that they disagree.
+    monkeypatch.setitem(PROTOCOLS, "balanced", replace(PROTOCOLS["balanced"], metal_spacing=0.7))
+    settings = {"name": "espresso", "ecutwfc": 12, "ecutrho": 60}
+    elastic = solve({"formula": "Al"}, settings, elastic={})["elastic"]
+    assert (elastic["method"]["kpoints"], elastic["n_strains"]) == ([8, 8, 8], 2)
+    assert f"moved by {elastic['mesh_error_GPa']:.1f} GPa" in elastic["warnings"][0]
+    given = solve({"formula": "Al"}, settings | {"kpoints": [3, 3, 3]}, elastic={})["elastic"]
+    assert "not checked" in given["warnings"][0]
 
 
 def test_a_cell_relaxation_is_judged_on_a_fresh_calculation():

@@ -121,9 +121,7 @@ class Espresso(Calculator):
                 "kpoints is the primitive cell's mesh. For supercells, give kspacing_per_A."
             )
         gap = _credible(gap, structure)
-        # A metal's elastic constants feel the Fermi surface far more than its volume does.
-        denser = 1.4 if purpose == "elastic" and gap is None else 1.0
-        mesh = list(self.kpoints or mesh_for_spacing(structure, self._spacing(gap) / denser))
+        mesh = list(self.kpoints or mesh_for_spacing(structure, self._spacing(gap)))
         if gap is None:
             chosen = self._cold_smearing
         elif gap == 0 or purpose == "defect" or any(self._moments(structure)):
@@ -135,6 +133,17 @@ class Espresso(Calculator):
         # The forces from one displaced atom are no larger in a large cell, so neither may the noise be.
         tighter = max(len(structure) / 4, 1) if purpose == "supercell" else 1
         return self._method(structure, mesh, chosen, self._protocol.conv_thr_per_atom / tighter)
+
+    def elastic_methods(self, structure: Structure, gap: float | None) -> list[Method]:
+        method = self.method(structure, gap)
+        if self.kpoints or not self.feels_fermi_surface(structure, gap):
+            return [method]
+        is_users_choice = self.kspacing_per_A or self.protocol == "fast"
+        densities = (1.4,) if is_users_choice else (1.0, 1.4, 2.0)
+        return [method | {"kpoints": mesh_for_spacing(structure, self._spacing(None) / d)} for d in densities]
+
+    def feels_fermi_surface(self, structure: Structure, gap: float | None) -> bool:
+        return _credible(gap, structure) is None
 
     def survey_method(self, structure: Structure) -> Method:
         mesh = mesh_for_spacing(structure, _SURVEY_SPACING, even=True)

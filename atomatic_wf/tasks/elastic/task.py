@@ -18,6 +18,8 @@ from atomatic_wf.tasks.voigt import rotate_stress
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MESH_TOLERANCE = 0.03  # of the largest constant
+
 
 class Elastic(BulkTask):
     """Elastic tensor in the IEEE frame, with Voigt, Reuss and Hill moduli and stability."""
@@ -44,12 +46,30 @@ class Elastic(BulkTask):
         n_steps = min(2 * len(primitive), 20) if self.relax_ions and modes.exist and not predicted else 1
         kept = [algebra.operations_kept(symmetry.cartesian, pattern) for pattern in patterns]
         seconds = 2 * n_steps * sum(calculator.core_seconds(primitive, count) for count in kept)
-        return Workload(2 * len(patterns) + predicted, seconds)
+        count = 2 * len(patterns) + predicted
+        # Surely a metal if even a small gap would not be believed; then a second, denser mesh follows.
+        if calculator.feels_fermi_surface(primitive, 0.1):
+            return Workload(2 * count + 1, 4 * seconds)
+        return Workload(count, seconds)
 
     def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
         crystal = yield from prepare_crystal(material)
         material, calculator = crystal.material, crystal.material.calculator
-        method = calculator.method(crystal.primitive, material.gap, "elastic")
+        previous = None
+        for method in calculator.elastic_methods(crystal.primitive, material.gap):
+            output = yield from self._measure(crystal, method)
+            tensor = output["elastic_tensor_GPa"]
+            if previous is not None:
+                output["mesh_error_GPa"] = np.abs(tensor - previous).max()
+                if output["mesh_error_GPa"] <= _MESH_TOLERANCE * np.abs(tensor).max():
+                    break
+            previous = tensor
+        if calculator.feels_fermi_surface(crystal.primitive, material.gap):
+            material = material.warned(*_mesh_warnings(output))
+        return material.warned(*_warnings(output)), output
+
+    def _measure(self, crystal: Crystal, method: Method) -> Calculating[Output]:
+        material, calculator = crystal.material, crystal.material.calculator
         structure, stress = yield from self._unstrained(crystal, method)
 
         symmetry = operations(structure)
@@ -62,7 +82,7 @@ class Elastic(BulkTask):
         linear, quadratic = (plus - minus) / 2, (plus + minus) / 2 - stress
         tensor = algebra.fit_tensor(rotations, strains, linear)
         pressure = material.context.pressure_GPa
-        output = {
+        return {
             "elastic_tensor_GPa": tensor,
             "constants_GPa": algebra.independent_constants(symmetry.cartesian, tensor),
             **algebra.moduli(tensor),
@@ -78,7 +98,6 @@ class Elastic(BulkTask):
             "nonlinear_error_GPa": np.abs(quadratic).max() ** 2 / max(np.abs(linear).max(), 1e-12) / size,
             "method": method,
         }
-        return material.warned(*_warnings(output)), output
 
     def _unstrained(self, crystal: Crystal, method: Method) -> Calculating[tuple[Structure, np.ndarray]]:
         if reference := crystal.reference(method):
@@ -99,6 +118,20 @@ class Elastic(BulkTask):
         from atomatic_wf.tasks.elastic.plot import plot_elastic
 
         plot_elastic(figure, output)
+
+
+def _mesh_warnings(output: Output) -> list[str]:
+    if "mesh_error_GPa" not in output:
+        return [
+            "A metal's elastic constants can be 30 % off on too coarse a k-mesh, and this one was not "
+            "checked. The balanced protocol, with no mesh given, checks it."
+        ]
+    if output["mesh_error_GPa"] <= _MESH_TOLERANCE * np.abs(output["elastic_tensor_GPa"]).max():
+        return []
+    return [
+        f"The constants still moved by {output['mesh_error_GPa']:.1f} GPa between the two densest k-meshes. "
+        "Give a smaller kspacing_per_A."
+    ]
 
 
 def _warnings(output: Output) -> list[str]:
