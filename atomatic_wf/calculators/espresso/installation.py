@@ -98,6 +98,9 @@ def run_environment(program: Program) -> dict[str, str]:
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
         "MKL_NUM_THREADS": "1",
+        # Else glibc returns pw.x's work arrays to the kernel at each call, and faults them in again.
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
         **program.environment,
     }
     if program.origin != "executor":

@@ -56,8 +56,8 @@ class _Runner:
         self.filled_bands = math.ceil(sum(self.valences[symbol] for symbol in structure.symbols) / 2)
         self.expects_gap = self.parameters["occupations"] == "fixed" and method["moments"] is None
         if self.expects_gap:
-            # Without pw.x's random admixture, GaAs converges in 10 iterations and not 30. A start that
-            # misses a filled state shows as overlapping bands, so one empty band is computed too.
+            # Without pw.x's random admixture, GaAs needs up to three times fewer iterations. A start
+            # that misses a filled state shows as overlapping bands, so one empty band is computed too.
             self.parameters = {"startingwfc": "atomic", "nbnd": self.filled_bands + 1} | self.parameters
         self.log_tail = ""
 
