@@ -22,10 +22,10 @@ from atomatic_wf.agent.number_guard import MARK
 from atomatic_wf.agent.reading import read_request
 from atomatic_wf.agent.settings import MODES, load_settings
 from atomatic_wf.agent.toolbox import Toolbox
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.project import Project
 from atomatic_wf.documents.plan import Plan, PlannedStep
 from atomatic_wf.errors import AtomaticError, InputError
-from atomatic_wf.flows import Flow
-from atomatic_wf.project import Project
 
 CASES = Path(__file__).with_name("evaluation.yaml")
 PARTS = ("development", "held_out")

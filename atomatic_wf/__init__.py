@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from atomatic_wf.agent import agent_config, create_atomatic_agent, create_atomatic_agent_nockpt
+    from atomatic_wf.api.flows import Flow
+    from atomatic_wf.api.project import Project
+    from atomatic_wf.api.results import Result
     from atomatic_wf.errors import AtomaticError, InputError
-    from atomatic_wf.flows import Flow
-    from atomatic_wf.project import Project
-    from atomatic_wf.results import Result
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,9 +24,9 @@ __all__ = [
 _MODULES = {
     "AtomaticError": "errors",
     "InputError": "errors",
-    "Flow": "flows",
-    "Project": "project",
-    "Result": "results",
+    "Flow": "api.flows",
+    "Project": "api.project",
+    "Result": "api.results",
 }
 
 

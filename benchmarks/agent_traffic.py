@@ -13,7 +13,7 @@ import numpy as np
 from ase.build import bulk
 
 from atomatic_wf.agent import create_atomatic_agent_nockpt
-from atomatic_wf.project import Project
+from atomatic_wf.api.project import Project
 from tests.agent.scripted import ScriptedServer, call, document, quote_last_result
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from atomatic_wf.api.project import Project
+from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
-from atomatic_wf.project import Project
-from atomatic_wf.results import Result
 
 _HOLD_A_STRUCTURE = ("structure", "relax", "supercell", "substitute", "remove", "primitive", "conventional")
 

@@ -21,8 +21,8 @@ from atomatic_wf.agent.small_model import SmallModelPlanner
 from atomatic_wf.agent.threads import open_checkpoints
 from atomatic_wf.agent.toolbox import Toolbox
 from atomatic_wf.agent.tools import make_tools
+from atomatic_wf.api.project import Project
 from atomatic_wf.errors import InputError
-from atomatic_wf.project import Project
 
 Location = str | Path
 

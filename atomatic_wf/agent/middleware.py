@@ -18,8 +18,8 @@ from atomatic_wf.agent.number_guard import MARK, Evidence
 from atomatic_wf.agent.reading import check_length
 from atomatic_wf.agent.toolbox import Toolbox
 from atomatic_wf.agent.tools import tool_message
+from atomatic_wf.api.flows import Flow
 from atomatic_wf.errors import StoreError
-from atomatic_wf.flows import Flow
 
 Handler = Callable[[ModelRequest], ModelResponse]
 REMEMBERED_TURNS = 12

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from atomatic_wf.agent.request import unique
-from atomatic_wf.flows import Flow
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.results import Result
 from atomatic_wf.report.text import format_summary
-from atomatic_wf.results import Result
 
 Report = dict[str, Any]
 

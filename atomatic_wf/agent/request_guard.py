@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf.agent.numbers import find_numbers
 from atomatic_wf.agent.request import Material, Request, unique
 from atomatic_wf.agent.toolbox import Toolbox
+from atomatic_wf.api.flows import Flow
 from atomatic_wf.errors import InputError
-from atomatic_wf.flows import Flow
 from atomatic_wf.structures.formula import count_atoms
 from atomatic_wf.structures.materials import USUAL_PROTOTYPE
 from atomatic_wf.structures.names import normalise_formula

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.agent.reports import MAX_ROWS, Report, bounded, clip, common_notes, flow_report, job_report
 from atomatic_wf.agent.settings import AgentSettings
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.project import Project
+from atomatic_wf.api.results import Result
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import AtomaticError, InputError, suggest
-from atomatic_wf.flows import Flow
-from atomatic_wf.project import Project
-from atomatic_wf.results import Result
 from atomatic_wf.structures.names import normalise_formula
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from langgraph.graph import START, StateGraph
 from atomatic_wf.agent.conversation import describe_step
 from atomatic_wf.agent.history import Turn, split_turns
 from atomatic_wf.agent.threads import FILE_NAME, Checkpoints, open_checkpoints
+from atomatic_wf.api.project import Project
 from atomatic_wf.errors import InputError
-from atomatic_wf.project import Project
 
 
 def list_threads(project: Project) -> list[dict[str, Any]]:

@@ -81,7 +81,7 @@ def chat(args: Namespace) -> int:
 
 def threads(args: Namespace) -> int:
     from atomatic_wf.agent.transcripts import list_threads, read_thread
-    from atomatic_wf.project import Project
+    from atomatic_wf.api.project import Project
 
     project = Project(args.project)
     found = read_thread(project, args.thread) if args.thread else list_threads(project)
@@ -112,7 +112,7 @@ def mcp(args: Namespace) -> int:
 def _toolbox(args: Namespace) -> "Toolbox":
     from atomatic_wf.agent.settings import load_settings
     from atomatic_wf.agent.toolbox import Toolbox
-    from atomatic_wf.project import Project
+    from atomatic_wf.api.project import Project
 
     return Toolbox(
         Project(args.project), load_settings(getattr(args, "model", None), getattr(args, "mode", None))

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.project import Project
+from atomatic_wf.api.results import Result
 from atomatic_wf.cli.output import print_json, say, tell
 from atomatic_wf.errors import InputError
-from atomatic_wf.flows import Flow
-from atomatic_wf.project import Project
-from atomatic_wf.results import Result
 
 if TYPE_CHECKING:
     from atomatic_wf.cli.main import AddCommand

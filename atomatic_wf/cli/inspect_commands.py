@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.project import Project
 from atomatic_wf.cli.output import print_json, print_table, say, tell
 from atomatic_wf.cli.views import show_flow, show_lineage, show_result
 from atomatic_wf.errors import InputError
-from atomatic_wf.flows import Flow
-from atomatic_wf.project import Project
 from atomatic_wf.quantities import format_value
 
 if TYPE_CHECKING:
@@ -84,8 +84,8 @@ def _lineage(args: argparse.Namespace) -> int:
 
 
 def _table(args: argparse.Namespace) -> int:
-    from atomatic_wf.exports import results_of
-    from atomatic_wf.tables import select_rows, table_rows, write_table
+    from atomatic_wf.api.exports import results_of
+    from atomatic_wf.api.tables import select_rows, table_rows, write_table
 
     project = Project(args.project)
     results = results_of([project.get(identifier) for identifier in args.ids])

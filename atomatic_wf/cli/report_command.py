@@ -3,8 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING
 
+from atomatic_wf.api.project import Project
 from atomatic_wf.cli.export_commands import print_files
-from atomatic_wf.project import Project
 
 if TYPE_CHECKING:
     from atomatic_wf.cli.main import AddCommand

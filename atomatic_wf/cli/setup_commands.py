@@ -17,7 +17,7 @@ def add_commands(add: "AddCommand") -> None:
 
 
 def _doctor(args: argparse.Namespace) -> int:
-    from atomatic_wf.doctor import check_installation
+    from atomatic_wf.cli.doctor import check_installation
 
     checks = check_installation(args.project)
     ok = all(check["state"] != "broken" for check in checks)
@@ -29,7 +29,7 @@ def _doctor(args: argparse.Namespace) -> int:
 
 
 def _setup(args: argparse.Namespace) -> int:
-    from atomatic_wf.doctor import set_up
+    from atomatic_wf.cli.doctor import set_up
 
     detail = set_up(args.calculator)
     print_json({"ok": True, "detail": detail}) if args.json else say(f"Ready: {detail}")

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.display import Html, tag
+from atomatic_wf.api.html import Html, tag
+from atomatic_wf.api.project import Project
 from atomatic_wf.errors import StoreError
-from atomatic_wf.project import Project
 
 if TYPE_CHECKING:
     from atomatic_wf import Result

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.display import Html, tag
+from atomatic_wf.api.html import Html, tag
 from atomatic_wf.report.citations import CITATIONS
 
 if TYPE_CHECKING:

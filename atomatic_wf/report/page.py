@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from atomatic_wf import __version__
-from atomatic_wf.display import Html, by_step, image, material_name, notes, remarks, results_table, tag
+from atomatic_wf.api.html import Html, by_step, image, material_name, notes, remarks, results_table, tag
 from atomatic_wf.errors import InputError
 
 if TYPE_CHECKING:

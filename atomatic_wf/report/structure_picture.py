@@ -7,7 +7,7 @@ from ase.data import atomic_numbers, covalent_radii
 from ase.data.colors import jmol_colors
 from ase.utils import rotate
 
-from atomatic_wf.display import Html, tag
+from atomatic_wf.api.html import Html, tag
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.edit import conventional
 from atomatic_wf.structures.symmetry import space_group

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 from atomatic_wf.quantities import format_quantities
 
 if TYPE_CHECKING:
-    from atomatic_wf.results import Result
+    from atomatic_wf.api.results import Result
 
 
 def format_summary(result: "Result") -> str:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.display import headline_values
+from atomatic_wf.api.html import headline_values
 from atomatic_wf.quantities import label_of, unit_of
 from atomatic_wf.structures.formula import count_atoms
 

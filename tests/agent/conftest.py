@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from atomatic_wf.agent import graph, skill_files
+from atomatic_wf.api.project import Project
 from atomatic_wf.cli.main import main
-from atomatic_wf.project import Project
 from tests.agent.scripted import ScriptedServer
 
 

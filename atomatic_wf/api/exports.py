@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
-from atomatic_wf.flows import Flow
-from atomatic_wf.results import Result
 from atomatic_wf.store import Store
 
 
@@ -32,14 +32,14 @@ def _write(store: Store, found: list[Flow | Result], path: Path) -> list[str]:
         export_archive(store, [item.id for item in found], path)
         return []
     if suffix in (".yaml", ".yml"):
-        from atomatic_wf.rerun import write_document
+        from atomatic_wf.api.rerun import write_document
 
         if len(found) > 1:
             raise InputError("A document is exported from one flow or job at a time.")
         write_document(store, found[0].id, path)
         return []
     if suffix in (".csv", ".tsv", ".json"):
-        from atomatic_wf.tables import table_rows, write_table
+        from atomatic_wf.api.tables import table_rows, write_table
 
         write_table(table_rows(results_of(found)), path)
         return []

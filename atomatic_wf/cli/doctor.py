@@ -9,6 +9,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 
 from atomatic_wf import __version__, engine
+from atomatic_wf.api.project import Project
 from atomatic_wf.calculators import BUILT_IN, calculator_class, canonical_name
 from atomatic_wf.calculators.conda import is_installed
 from atomatic_wf.calculators.custom import registered_names
@@ -17,7 +18,6 @@ from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotenti
 from atomatic_wf.config import config_path, read_config
 from atomatic_wf.engine.profiles import load_profile
 from atomatic_wf.errors import AtomaticError, InputError
-from atomatic_wf.project import Project
 from atomatic_wf.structures.build import build
 
 Finding = tuple[str, str]  # "ok" or "absent", and the detail

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from atomatic_wf.results import Result
+    from atomatic_wf.api.results import Result
 
 Row = dict[str, Any]
 _LAST = ("cached", "warnings", "error", "flow", "flow_id")

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf import engine
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
-from atomatic_wf.flows import Flow
-from atomatic_wf.results import Result
 from atomatic_wf.store import Store, job_id, new_flow_id
 
 if TYPE_CHECKING:
@@ -146,13 +146,13 @@ class Project:
 
     def lineage(self, identifier: str) -> dict[str, Any]:
         """All the jobs behind a result, back to the input files' checksums and the requests."""
-        from atomatic_wf.provenance import described_lineage
+        from atomatic_wf.api.provenance import described_lineage
 
         return described_lineage(self._store, self._store.resolve(identifier))
 
     def export(self, identifiers: str | Iterable[str], path: str | Path) -> list[str]:
         """Write structures, a table, a document or an archive, by the file's extension. Returns warnings."""
-        from atomatic_wf.exports import export
+        from atomatic_wf.api.exports import export
 
         names = [identifiers] if isinstance(identifiers, str) else list(identifiers)
         return export(self._store, [self.get(name) for name in names], Path(path))
@@ -193,7 +193,7 @@ def _document_path(name: str | Path) -> Path:
     """`workflows/NAME` also finds the examples that came with the package."""
     path = Path(name).expanduser()
     if path.parent.name == "workflows" and len(path.parts) == 2 and not path.exists():
-        package = Path(__file__).parent
+        package = Path(__file__).parents[1]
         return next((root / path for root in (package, package.parent) if (root / path).is_file()), path)
     return path
 

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf import engine
+from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError, suggest
-from atomatic_wf.results import Result
 from atomatic_wf.store import FlowRecord, JobRecord, Store
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Flow:
         return f"<Flow {self.id} {self.name!r}: {self.state}>"
 
     def _repr_html_(self) -> str:
-        from atomatic_wf.display import flow_html
+        from atomatic_wf.api.html import flow_html
 
         return flow_html(self)
 
@@ -71,7 +71,7 @@ class Flow:
         if not progress:
             engine.wait(self._store, self.id, timeout)
             return self
-        from atomatic_wf.progress import showing_progress
+        from atomatic_wf.api.progress import showing_progress
 
         with showing_progress() as show:
             engine.wait(self._store, self.id, timeout, show)
@@ -91,7 +91,7 @@ class Flow:
         """One row for each result, with its headline numbers."""
         from pandas import DataFrame
 
-        from atomatic_wf.tables import table_rows
+        from atomatic_wf.api.tables import table_rows
 
         return DataFrame(table_rows(self.results))
 

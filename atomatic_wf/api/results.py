@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ase import Atoms
     from matplotlib.figure import Figure
 
-    from atomatic_wf.flows import Flow
+    from atomatic_wf.api.flows import Flow
     from atomatic_wf.structures.value import Structure
 
 
@@ -50,7 +50,7 @@ class Result:
         return f"<Result {self.id} {self._title}: {self.state}{'; ' + found if found else ''}>"
 
     def _repr_html_(self) -> str:
-        from atomatic_wf.display import result_html
+        from atomatic_wf.api.html import result_html
 
         return result_html(self)
 

@@ -12,8 +12,8 @@ from atomatic_wf.quantities import format_value, label_of, unit_of
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from atomatic_wf.flows import Flow
-    from atomatic_wf.results import Result
+    from atomatic_wf.api.flows import Flow
+    from atomatic_wf.api.results import Result
 
 _EMPTY_TAGS = ("br", "img", "link", "meta")
 _ROWS_IN_NOTEBOOK = 20

@@ -1,0 +1,1 @@
+"""The Python API. `atomatic_wf` exports its public names."""
