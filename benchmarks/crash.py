@@ -18,8 +18,8 @@ import psutil
 
 from atomatic_wf import engine
 from atomatic_wf.engine.detach import fork_child
+from atomatic_wf.states.verify import verify
 from atomatic_wf.store import Store, job_id, new_flow_id
-from atomatic_wf.store.verify import verify
 from benchmarks.engine_jobs import study
 
 FLOW_ID = new_flow_id("crash")

@@ -5,6 +5,7 @@ PACKAGE = Path(__file__).parents[1] / "atomatic_wf"
 LAYERS = [
     {"errors", "limits", "config", "plain", "quantities"},
     {"store"},
+    {"states"},
     {"engine"},
     {"structures"},
     {"calculators"},

@@ -27,7 +27,7 @@ def export(store: Store, found: list[Flow | Result], path: Path) -> list[str]:
 def _write(store: Store, found: list[Flow | Result], path: Path) -> list[str]:
     suffix = path.suffix.lower()
     if suffix in (".h5", ".hdf5"):
-        from atomatic_wf.store.archive import export_archive
+        from atomatic_wf.states.archive import export_archive
 
         export_archive(store, [item.id for item in found], path)
         return []

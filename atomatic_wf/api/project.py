@@ -158,13 +158,13 @@ class Project:
         return export(self._store, [self.get(name) for name in names], Path(path))
 
     def import_archive(self, path: str | Path) -> list[Flow]:
-        from atomatic_wf.store.archive import import_archive
+        from atomatic_wf.states.archive import import_archive
 
         return [self._flow(flow_id) for flow_id in import_archive(self._store, Path(path))]
 
     def verify(self) -> dict[str, Any]:
         """Check every checksum and link, and rebuild the index."""
-        from atomatic_wf.store.verify import verify
+        from atomatic_wf.states.verify import verify
 
         return verify(self._store)
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from atomatic_wf.states.lineage import lineage
 from atomatic_wf.store import Store
-from atomatic_wf.store.lineage import lineage
 
 
 def described_lineage(store: Store, identifier: str) -> dict[str, Any]:

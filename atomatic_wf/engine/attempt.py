@@ -24,10 +24,10 @@ from atomatic_wf.engine.messages import Failure, NotStored, Reply, Task, process
 from atomatic_wf.engine.packing import unpack_job
 from atomatic_wf.engine.plans import OPTIONS_KEY, passes_output_on, plan_response
 from atomatic_wf.errors import AtomaticError, StoreError
+from atomatic_wf.states.catalog import QUEUE_NOTES
+from atomatic_wf.states.graph import Outcome
 from atomatic_wf.store import JobRecord, Store, locks, reuse
-from atomatic_wf.store.catalog import QUEUE_NOTES
 from atomatic_wf.store.events import now
-from atomatic_wf.store.graph import Outcome
 from atomatic_wf.store.records import job_content
 from atomatic_wf.store.sealed import write_once
 

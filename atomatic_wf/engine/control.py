@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf import __version__
 from atomatic_wf.engine.cores import core_budget
 from atomatic_wf.errors import AtomaticError, InputError, StoreError
-from atomatic_wf.store import FlowRecord, Store, catalog, locks
+from atomatic_wf.states import catalog
+from atomatic_wf.store import FlowRecord, Store, locks
 from atomatic_wf.store.events import add_event, begin_run, now, read_events
 from atomatic_wf.store.records import flow_content
 from atomatic_wf.store.sealed import write_once
@@ -164,7 +165,7 @@ def _lock(store: Store, flow_id: str, give_up: Callable[[], bool]) -> int | None
 def _launch(store: Store, flow: FlowRecord, lock: int, fork: bool) -> None:
     from atomatic_wf.engine.coordinator import CANCEL_REQUEST
     from atomatic_wf.engine.detach import can_fork, start_coordinator
-    from atomatic_wf.store.replay import replay
+    from atomatic_wf.states.replay import replay
 
     try:
         (store.flow_folder(flow.id) / CANCEL_REQUEST).unlink(missing_ok=True)

@@ -11,12 +11,12 @@ from atomatic_wf.engine.leftovers import clear_attempts
 from atomatic_wf.engine.scheduler import Scheduler
 from atomatic_wf.engine.slurm import Cluster
 from atomatic_wf.errors import AtomaticError, StoreError
+from atomatic_wf.states.catalog import flow_row, job_rows
+from atomatic_wf.states.graph import Graph
+from atomatic_wf.states.index import Index
+from atomatic_wf.states.replay import replay
 from atomatic_wf.store import FlowRecord, Store, locks
-from atomatic_wf.store.catalog import flow_row, job_rows
 from atomatic_wf.store.events import add_event
-from atomatic_wf.store.graph import Graph
-from atomatic_wf.store.index import Index
-from atomatic_wf.store.replay import replay
 
 CANCEL_REQUEST = "cancel-requested"  # a file, because the coordinator may be on another host
 INDEX_EVERY_SECONDS = 0.25

@@ -7,8 +7,8 @@ from jobflow import JobStore
 from maggma.stores import MemoryStore
 
 from atomatic_wf.errors import StoreError
+from atomatic_wf.states.replay import replay
 from atomatic_wf.store import Store, job_id
-from atomatic_wf.store.replay import replay
 from atomatic_wf.store.values import from_json, to_json
 
 MOST_REMEMBERED = 256

@@ -6,9 +6,10 @@ from typing import Any
 
 from atomatic_wf.engine.states import status
 from atomatic_wf.errors import StoreError
-from atomatic_wf.store import Store, catalog
+from atomatic_wf.states import catalog
+from atomatic_wf.states.index import JobRow
+from atomatic_wf.store import Store
 from atomatic_wf.store.events import read_events
-from atomatic_wf.store.index import JobRow
 
 MOST_JOBS = 200
 LOG_LINES = 200

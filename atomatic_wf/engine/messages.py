@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from atomatic_wf.states.graph import Outcome
 from atomatic_wf.store import Store
-from atomatic_wf.store.graph import Outcome
 
 
 @dataclass

@@ -13,10 +13,10 @@ from atomatic_wf.engine.cores import Slots, core_budget
 from atomatic_wf.engine.messages import Failure, NotStored, Reply, Task
 from atomatic_wf.engine.slurm import Cluster, Lost, News, Started
 from atomatic_wf.engine.workers import Workers
+from atomatic_wf.states.graph import Graph, Node, Outcome
+from atomatic_wf.states.replay import find_record
 from atomatic_wf.store import FlowRecord, Store, locks, reuse
 from atomatic_wf.store.events import add_event
-from atomatic_wf.store.graph import Graph, Node, Outcome
-from atomatic_wf.store.replay import find_record
 
 PASSING_SECONDS = 3.0  # a one-core job that is younger than this may well end in a moment
 LONGEST_HOLD_BACK_SECONDS = 6.0

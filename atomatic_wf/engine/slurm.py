@@ -23,11 +23,11 @@ from atomatic_wf.engine.slurm_commands import (
     read_queue,
     submit_job,
 )
+from atomatic_wf.states.catalog import QUEUE_NOTES, QUEUED_TASK, queued_jobs
+from atomatic_wf.states.graph import Outcome
+from atomatic_wf.states.replay import find_record
 from atomatic_wf.store import Store
-from atomatic_wf.store.catalog import QUEUE_NOTES, QUEUED_TASK, queued_jobs
 from atomatic_wf.store.events import add_event
-from atomatic_wf.store.graph import Outcome
-from atomatic_wf.store.replay import find_record
 from atomatic_wf.store.sealed import FORMAT_VERSION
 from atomatic_wf.store.values import from_json, to_json
 

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from atomatic_wf.store import Store, catalog, locks
-from atomatic_wf.store.index import JobRow
+from atomatic_wf.states import catalog
+from atomatic_wf.states.index import JobRow
+from atomatic_wf.store import Store, locks
 
 PROGRESS_EVERY_SECONDS = 0.25
 

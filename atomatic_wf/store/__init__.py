@@ -1,4 +1,4 @@
-"""Write-once HDF5 records of flows and jobs, with an index that is rebuilt from them. It knows no physics."""
+"""Write-once HDF5 records of flows and jobs: bytes and records only."""
 
 from atomatic_wf.store.ids import job_id, new_flow_id
 from atomatic_wf.store.records import FlowRecord, JobRecord

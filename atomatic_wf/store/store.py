@@ -105,7 +105,7 @@ class Store:
 
     def resolve(self, text: str) -> str:
         """The full ID of the one flow or job whose ID starts with `text`."""
-        from atomatic_wf.store.catalog import find_jobs
+        from atomatic_wf.states.catalog import find_jobs
 
         prefix = text.strip().lower()
         if len(prefix) < SHORTEST_PREFIX:
@@ -126,7 +126,7 @@ class Store:
         return matches[0]
 
     def flow_of(self, job_id: str) -> str:
-        from atomatic_wf.store.catalog import find_jobs
+        from atomatic_wf.states.catalog import find_jobs
 
         with suppress(DamagedRecordError):
             if record := self.job(job_id):

@@ -8,7 +8,7 @@ import pytest
 
 from atomatic_wf import engine
 from atomatic_wf.errors import StoreError
-from atomatic_wf.store.verify import verify
+from atomatic_wf.states.verify import verify
 from benchmarks.crash import crash_repeatedly
 from tests.engine import jobs
 from tests.engine.harness import Harness, Run, eventually, is_alive, lines

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from atomatic_wf import engine
-from atomatic_wf.store.verify import verify
+from atomatic_wf.states.verify import verify
 from tests.engine import jobs
 from tests.engine.harness import Harness, lines
 

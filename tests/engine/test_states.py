@@ -123,7 +123,8 @@ def test_reading_loads_no_heavy_library(project):
     script = f"""
 import sys
 from atomatic_wf import engine
-from atomatic_wf.store import Store, lineage
+from atomatic_wf.store import Store
+from atomatic_wf.states import lineage
 store = Store({str(project.store.root)!r})
 engine.list_flows(store, None), engine.wait(store, "{run.id}")
 print(sorted({{"numpy", "h5py"}} & set(sys.modules)))

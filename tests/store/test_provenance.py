@@ -9,11 +9,11 @@ import pytest
 
 from atomatic_wf import engine
 from atomatic_wf.errors import InputError
-from atomatic_wf.store.archive import export_archive, import_archive
+from atomatic_wf.states.archive import export_archive, import_archive
+from atomatic_wf.states.lineage import lineage
+from atomatic_wf.states.verify import verify
 from atomatic_wf.store.hdf import Group, build_image, read_member
-from atomatic_wf.store.lineage import lineage
 from atomatic_wf.store.sealed import seal, unseal
-from atomatic_wf.store.verify import verify
 from tests.engine import jobs
 from tests.engine.harness import Harness, Run
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.states.verify import verify
 from atomatic_wf.store.pyiron import to_pyiron
-from atomatic_wf.store.verify import verify
 from tests.engine import jobs
 
 SCRIPT = """

@@ -4,9 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable
 
+from atomatic_wf.states.graph import UNFINISHED, Graph, Node, Outcome
 from atomatic_wf.store import reuse
 from atomatic_wf.store.events import latest_run, read_events
-from atomatic_wf.store.graph import UNFINISHED, Graph, Node, Outcome
 from atomatic_wf.store.records import FlowRecord, JobRecord
 from atomatic_wf.store.sealed import DamagedRecordError, make_folder
 from atomatic_wf.store.store import Store

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from atomatic_wf.errors import StoreError
-from atomatic_wf.store.catalog import reindex, stamp
+from atomatic_wf.states.catalog import reindex, stamp
+from atomatic_wf.states.index import Index
 from atomatic_wf.store.ids import JOB_FILE, job_id
-from atomatic_wf.store.index import Index
 from atomatic_wf.store.store import Store
 
 

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from atomatic_wf.errors import StoreError
+from atomatic_wf.states.index import FlowRow, Index, JobRow
 from atomatic_wf.store import locks
 from atomatic_wf.store.events import events_path
-from atomatic_wf.store.index import FlowRow, Index, JobRow
 from atomatic_wf.store.records import FlowRecord
 from atomatic_wf.store.store import Store
 
 if TYPE_CHECKING:
-    from atomatic_wf.store.graph import Graph, Node
+    from atomatic_wf.states.graph import Graph, Node
 
 QUEUE_NOTES = "queue"  # in a flow's folder: one folder for each job that is with Slurm
 QUEUED_TASK = "task.json"
@@ -89,7 +89,7 @@ def index_graph(store: Store, flow: FlowRecord, graph: "Graph", state: str, erro
 
 
 def reindex(store: Store, flow_id: str, as_lock_holder: bool = False) -> tuple[FlowRow, list[JobRow]]:
-    from atomatic_wf.store.replay import replay
+    from atomatic_wf.states.replay import replay
 
     while True:
         before = stamp(store, flow_id)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from atomatic_wf.errors import InputError, StoreError
-from atomatic_wf.store import catalog
+from atomatic_wf.states import catalog
 from atomatic_wf.store.events import events_path
 from atomatic_wf.store.hdf import Group, build_image, read_member
 from atomatic_wf.store.ids import FLOW_ID, JOB_FILE, JOB_ID, job_id

@@ -5,9 +5,9 @@ from collections import defaultdict
 from functools import cache
 from typing import Any
 
-from atomatic_wf.store.catalog import look_up
+from atomatic_wf.states.catalog import look_up
+from atomatic_wf.states.index import JobRow
 from atomatic_wf.store.ids import job_id
-from atomatic_wf.store.index import JobRow
 from atomatic_wf.store.records import JobRecord
 from atomatic_wf.store.store import Store
 from atomatic_wf.store.values import strict_json

@@ -1,0 +1,1 @@
+"""What the records mean: states, their index, lineage, verification and archives. It knows no physics."""
