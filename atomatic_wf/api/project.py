@@ -201,7 +201,7 @@ def _document_path(name: str | Path) -> Path:
 def _prepare_calculators(plan: "Plan", executor: str | None) -> None:
     """As they will be seen from inside a job, where the executor's pw.x comes first."""
     from atomatic_wf.engine.context import Attempt, attempting
-    from atomatic_wf.engine.profiles import load_profile
+    from atomatic_wf.engine.slurm.profiles import load_profile
 
     with attempting(Attempt(profile=None if executor is None else load_profile(executor).model_dump())):
         plan.prepare_calculators()

@@ -16,7 +16,7 @@ from atomatic_wf.calculators.custom import registered_names
 from atomatic_wf.calculators.espresso import installation
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 from atomatic_wf.config import config_path, read_config
-from atomatic_wf.engine.profiles import load_profile
+from atomatic_wf.engine.slurm.profiles import load_profile
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.structures.build import build
 

@@ -104,8 +104,8 @@ def cancel(store: Store, flow_id: str) -> None:
         request.unlink(missing_ok=True)
         clear_attempts(store, flow_id)
         if catalog.queued_jobs(store, flow_id):
-            from atomatic_wf.engine.profiles import Profile
-            from atomatic_wf.engine.slurm import Cluster
+            from atomatic_wf.engine.slurm.cluster import Cluster
+            from atomatic_wf.engine.slurm.profiles import Profile
 
             Cluster(store, flow_id, Profile()).cancel_all()
         if catalog.reindex(store, flow_id, as_lock_holder=True)[0].state == "interrupted":
@@ -131,7 +131,7 @@ def _check_settings(executor: str | None) -> None:
     if executor is not None:
         import shutil
 
-        from atomatic_wf.engine.profiles import load_profile
+        from atomatic_wf.engine.slurm.profiles import load_profile
 
         load_profile(executor)
         if not shutil.which("sbatch"):

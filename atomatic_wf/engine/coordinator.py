@@ -9,7 +9,7 @@ from pathlib import Path
 
 from atomatic_wf.engine.leftovers import clear_attempts
 from atomatic_wf.engine.scheduler import Scheduler
-from atomatic_wf.engine.slurm import Cluster
+from atomatic_wf.engine.slurm.cluster import Cluster
 from atomatic_wf.errors import AtomaticError, StoreError
 from atomatic_wf.states.catalog import flow_row, job_rows
 from atomatic_wf.states.graph import Graph
@@ -84,7 +84,7 @@ class _Coordinator:
     def _cluster(self) -> Cluster | None:
         if self.flow.executor is None:
             return None
-        from atomatic_wf.engine.profiles import load_profile
+        from atomatic_wf.engine.slurm.profiles import load_profile
 
         return Cluster(self.store, self.flow.id, load_profile(self.flow.executor))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from atomatic_wf.engine.attempt import make_attempt
 from atomatic_wf.engine.coordinator import enter_submitters_place
 from atomatic_wf.engine.messages import Failure
-from atomatic_wf.engine.slurm import FAILURE_FILE, read_task
+from atomatic_wf.engine.slurm.cluster import FAILURE_FILE, read_task
 from atomatic_wf.engine.workers import limit_threads
 from atomatic_wf.store import Store
 

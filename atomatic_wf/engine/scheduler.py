@@ -11,7 +11,7 @@ from typing import Any
 
 from atomatic_wf.engine.cores import Slots, core_budget
 from atomatic_wf.engine.messages import Failure, NotStored, Reply, Task
-from atomatic_wf.engine.slurm import Cluster, Lost, News, Started
+from atomatic_wf.engine.slurm.cluster import Cluster, Lost, News, Started
 from atomatic_wf.engine.workers import Workers
 from atomatic_wf.states.graph import Graph, Node, Outcome
 from atomatic_wf.states.replay import find_record

@@ -56,7 +56,7 @@ def status(store: Store, flow_id: str, only: Collection[str] | None = None) -> F
     chosen = [row for row in rows if (row.owner is None if wanted is None else row.id in wanted)]
     jobs = {row.id: _rolled_up(row, members) for row in chosen}
     if flow.state == "interrupted" and catalog.queued_jobs(store, flow_id):
-        from atomatic_wf.engine.slurm import correct_states
+        from atomatic_wf.engine.slurm.cluster import correct_states
 
         correct_states(store, flow_id, list(jobs.values()))
     return FlowStatus(flow.id, flow.name, flow.state, flow.error, jobs)

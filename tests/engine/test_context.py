@@ -1,7 +1,7 @@
 import pytest
 
 from atomatic_wf.engine.context import current_attempt
-from atomatic_wf.engine.profiles import active_profile, load_profile
+from atomatic_wf.engine.slurm.profiles import active_profile, load_profile
 from atomatic_wf.errors import CalculationError, InputError
 
 

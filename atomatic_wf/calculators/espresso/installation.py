@@ -76,7 +76,7 @@ def ase_setting(key: str) -> str | None:
 
 def find_program() -> Program:
     """Installs nothing: the copy in the cache may still be missing."""
-    from atomatic_wf.engine.profiles import active_profile
+    from atomatic_wf.engine.slurm.profiles import active_profile
 
     if (profile := active_profile()) and profile.pw_command:
         return Program(_words(profile.pw_command), "executor", tuple(profile.setup))

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from atomatic_wf.engine.context import append_log, read_tail
 from atomatic_wf.engine.leftovers import remove_attempt
 from atomatic_wf.engine.messages import Failure, Task
-from atomatic_wf.engine.slurm_commands import (
+from atomatic_wf.engine.slurm.commands import (
     SLURM_LOG,
     QueueEntry,
     SlurmError,
@@ -32,7 +32,7 @@ from atomatic_wf.store.sealed import FORMAT_VERSION
 from atomatic_wf.store.values import from_json, to_json
 
 if TYPE_CHECKING:
-    from atomatic_wf.engine.profiles import Profile
+    from atomatic_wf.engine.slurm.profiles import Profile
     from atomatic_wf.engine.states import JobStatus
 
 FAILURE_FILE = "failure.json"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from atomatic_wf.errors import AtomaticError
 
 if TYPE_CHECKING:
-    from atomatic_wf.engine.profiles import Profile
+    from atomatic_wf.engine.slurm.profiles import Profile
 
 SLURM_LOG = "slurm.log"
 COMMAND_PATIENCE_SECONDS = 60

@@ -1,0 +1,1 @@
+"""Expensive jobs as Slurm jobs."""
