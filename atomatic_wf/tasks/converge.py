@@ -10,9 +10,9 @@ from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
-from atomatic_wf.tasks.crystal import BulkTask
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.survey import survey
+from atomatic_wf.tasks.procedures.crystal import BulkTask
+from atomatic_wf.tasks.procedures.survey import survey
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

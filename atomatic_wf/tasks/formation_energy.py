@@ -5,11 +5,11 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks import elements
 from atomatic_wf.tasks.base import Calculating, Output, Workload
-from atomatic_wf.tasks.crystal import BulkTask
-from atomatic_wf.tasks.host import prepare_host
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures import elements
+from atomatic_wf.tasks.procedures.crystal import BulkTask
+from atomatic_wf.tasks.procedures.host import prepare_host
 
 
 class FormationEnergy(BulkTask):

@@ -13,9 +13,9 @@ from atomatic_wf.structures.symmetry import free_parameters, operations
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Output, Request, Task, Workload, calculate, relaxation_goal
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.survey import survey
+from atomatic_wf.tasks.procedures.voigt import rotate_stress
 from atomatic_wf.tasks.structure import describe
-from atomatic_wf.tasks.survey import survey
-from atomatic_wf.tasks.voigt import rotate_stress
 
 
 class Relax(Task):

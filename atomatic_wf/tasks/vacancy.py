@@ -11,9 +11,10 @@ from atomatic_wf.structures.names import element_symbol
 from atomatic_wf.structures.reduction import Reduction, distinct_sites, reduce_cell
 from atomatic_wf.structures.symmetry import dataset, operations
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks import elements
 from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
-from atomatic_wf.tasks.host import (
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures import elements
+from atomatic_wf.tasks.procedures.host import (
     Repeat,
     SupercellTask,
     cell_count,
@@ -22,7 +23,6 @@ from atomatic_wf.tasks.host import (
     prepare_host,
     supercell_matrix,
 )
-from atomatic_wf.tasks.material import Material
 
 _LARGE_MOVE_A = 0.7
 

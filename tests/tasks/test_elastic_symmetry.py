@@ -15,7 +15,7 @@ from atomatic_wf.structures.symmetry import dataset, operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.elastic import tensor as algebra
 from atomatic_wf.tasks.elastic.internal_strain import StrainModes
-from atomatic_wf.tasks.voigt import strain_matrix
+from atomatic_wf.tasks.procedures.voigt import strain_matrix
 
 # The last space group of the class, its independent constants, and the fewest deformed cells.
 LAUE = {

@@ -12,7 +12,7 @@ from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.eos.fit import Fit, fit_eos
 from atomatic_wf.tasks.eos.task import check_fit
-from atomatic_wf.tasks.voigt import stress_rotation
+from atomatic_wf.tasks.procedures.voigt import stress_rotation
 
 COPPER = {"C11": 172.6, "C12": 115.4, "C44": 89.9}
 

@@ -12,7 +12,7 @@ import numpy as np
 from atomatic_wf.calculators.base import GPA_PER_EV_A3, Outcome
 from atomatic_wf.structures.symmetry import Operations, atom_images, free_parameters
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.voigt import stress_rotation
+from atomatic_wf.tasks.procedures.voigt import stress_rotation
 
 _PROBE_LENGTH = 0.01  # Å
 

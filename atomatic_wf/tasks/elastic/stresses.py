@@ -9,7 +9,7 @@ from atomatic_wf.structures.symmetry import Operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, calculate, relaxation_goal
 from atomatic_wf.tasks.elastic.internal_strain import LinearResponse, StrainModes
-from atomatic_wf.tasks.voigt import strain_matrix
+from atomatic_wf.tasks.procedures.voigt import strain_matrix
 
 _MAX_CORRECTION = 0.03  # of the stress; a rough model's error on so little is a few parts in a thousand
 

@@ -8,12 +8,12 @@ from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import free_parameters, operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Output, Request, Workload, calculate, relaxation_goal
-from atomatic_wf.tasks.crystal import BulkTask, Crystal, prepare_crystal
 from atomatic_wf.tasks.elastic import tensor as algebra
 from atomatic_wf.tasks.elastic.internal_strain import StrainModes
 from atomatic_wf.tasks.elastic.stresses import Straining
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.voigt import rotate_stress
+from atomatic_wf.tasks.procedures.crystal import BulkTask, Crystal, prepare_crystal
+from atomatic_wf.tasks.procedures.voigt import rotate_stress
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,7 +4,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from atomatic_wf.tasks.voigt import strain_matrix, stress_rotation
+from atomatic_wf.tasks.procedures.voigt import strain_matrix, stress_rotation
 
 _UNIT = np.eye(6)
 _CANDIDATES = [*_UNIT, *(_UNIT[normal] + _UNIT[shear] for normal in range(3) for shear in range(3, 6))]

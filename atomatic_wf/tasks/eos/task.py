@@ -10,9 +10,9 @@ from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import free_parameters, operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Output, Request, Workload, calculate, relaxation_goal
-from atomatic_wf.tasks.crystal import BulkTask, Crystal, prepare_crystal, relax_freely
 from atomatic_wf.tasks.eos.fit import Fit, Form, fit_eos
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.crystal import BulkTask, Crystal, prepare_crystal, relax_freely
 from atomatic_wf.tasks.structure import describe
 
 if TYPE_CHECKING:

@@ -11,7 +11,9 @@ from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import atom_images, dataset, operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
-from atomatic_wf.tasks.host import (
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.phonons.lattice import Lattice, lattice_for, shortest_period, vibrating_kinds
+from atomatic_wf.tasks.procedures.host import (
     Repeat,
     SupercellTask,
     cell_count,
@@ -19,8 +21,6 @@ from atomatic_wf.tasks.host import (
     prepare_host,
     supercell_matrix,
 )
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.phonons.lattice import Lattice, lattice_for, shortest_period, vibrating_kinds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,8 +12,14 @@ from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import dataset
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
-from atomatic_wf.tasks.host import MAX_SUPERCELL_ATOMS, SupercellTask, defect_goal, is_costly, prepare_host
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.host import (
+    MAX_SUPERCELL_ATOMS,
+    SupercellTask,
+    defect_goal,
+    is_costly,
+    prepare_host,
+)
 from atomatic_wf.tasks.surface.miller import face_names, indices_of
 from atomatic_wf.tasks.surface.slabs import Termination, oriented_cell, terminations
 

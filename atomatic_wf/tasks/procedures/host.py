@@ -12,8 +12,8 @@ from atomatic_wf.structures.reduction import distinct_sites
 from atomatic_wf.structures.symmetry import dataset, free_parameters
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, calculate, relaxation_goal
-from atomatic_wf.tasks.crystal import BulkTask, prepare_crystal
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.crystal import BulkTask, prepare_crystal
 
 MAX_SUPERCELL_ATOMS = 5_000
 

@@ -10,8 +10,8 @@ from atomatic_wf.structures.reduction import Reduction, reduce_cell
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Task
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.survey import survey
 from atomatic_wf.tasks.relax import Relax
-from atomatic_wf.tasks.survey import survey
 
 
 class BulkTask(Task):
