@@ -17,11 +17,11 @@ import yaml
 from ase import Atoms
 from ase.build import bulk
 
-from atomatic_wf.agent.conversation import Conversation, Outcome
-from atomatic_wf.agent.number_guard import MARK
-from atomatic_wf.agent.reading import read_request
+from atomatic_wf.agent.answers.number_guard import MARK
+from atomatic_wf.agent.chat.conversation import Conversation, Outcome
+from atomatic_wf.agent.planners.english.reading import read_request
 from atomatic_wf.agent.settings import MODES, load_settings
-from atomatic_wf.agent.toolbox import Toolbox
+from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.project import Project
 from atomatic_wf.documents.plan import Plan, PlannedStep

@@ -9,7 +9,7 @@ from langgraph_runtime_inmem.database import GLOBAL_STORE, OPS_FILENAME
 from langgraph_sdk import get_client
 from starlette.applications import Starlette
 
-from atomatic_wf.agent.threads import Checkpoints, connect_to
+from atomatic_wf.agent.chat.threads import Checkpoints, connect_to
 
 DATABASE = "server_checkpoints.db"
 

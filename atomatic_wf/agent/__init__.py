@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from atomatic_wf.agent.graph import agent_config, create_atomatic_agent, create_atomatic_agent_nockpt
+    from atomatic_wf.agent.chat.graph import agent_config, create_atomatic_agent, create_atomatic_agent_nockpt
 
 __all__ = ["agent_config", "create_atomatic_agent", "create_atomatic_agent_nockpt"]
 
@@ -11,7 +11,7 @@ __all__ = ["agent_config", "create_atomatic_agent", "create_atomatic_agent_nockp
 def __getattr__(name: str) -> Any:
     # LangGraph takes seconds to import, and the MCP server does not need it.
     if name in __all__:
-        from atomatic_wf.agent import graph
+        from atomatic_wf.agent.chat import graph
 
         return getattr(graph, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,10 +6,10 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 
-from atomatic_wf.agent.reading import read_request
-from atomatic_wf.agent.reports import Report
-from atomatic_wf.agent.request import Request, in_context, unique
-from atomatic_wf.agent.toolbox import Toolbox
+from atomatic_wf.agent.planners.english.reading import read_request
+from atomatic_wf.agent.planners.english.request import Request, in_context, unique
+from atomatic_wf.agent.toolbox.reports import Report
+from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.errors import InputError
 
 

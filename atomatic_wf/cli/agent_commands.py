@@ -12,8 +12,8 @@ from atomatic_wf.cli.output import print_json, print_table, say, tell
 from atomatic_wf.errors import AtomaticError, InputError
 
 if TYPE_CHECKING:
-    from atomatic_wf.agent.conversation import Conversation, Outcome
-    from atomatic_wf.agent.toolbox import Toolbox
+    from atomatic_wf.agent.chat.conversation import Conversation, Outcome
+    from atomatic_wf.agent.toolbox.tools import Toolbox
 
 _MCP_WAIT_S = 50  # clients commonly give up on a call after a minute
 _YES = "approve costly flows, and those bound for a cluster, without asking"
@@ -80,7 +80,7 @@ def chat(args: Namespace) -> int:
 
 
 def threads(args: Namespace) -> int:
-    from atomatic_wf.agent.transcripts import list_threads, read_thread
+    from atomatic_wf.agent.chat.transcripts import list_threads, read_thread
     from atomatic_wf.api.project import Project
 
     project = Project(args.project)
@@ -99,7 +99,7 @@ def threads(args: Namespace) -> int:
 
 
 def mcp(args: Namespace) -> int:
-    from atomatic_wf.agent.mcp_server import serve
+    from atomatic_wf.agent.toolbox.mcp_server import serve
 
     toolbox = _toolbox(args)
     toolbox.settings.wait_s = min(toolbox.settings.wait_s, _MCP_WAIT_S)
@@ -111,7 +111,7 @@ def mcp(args: Namespace) -> int:
 
 def _toolbox(args: Namespace) -> "Toolbox":
     from atomatic_wf.agent.settings import load_settings
-    from atomatic_wf.agent.toolbox import Toolbox
+    from atomatic_wf.agent.toolbox.tools import Toolbox
     from atomatic_wf.api.project import Project
 
     return Toolbox(
@@ -120,7 +120,7 @@ def _toolbox(args: Namespace) -> "Toolbox":
 
 
 def _conversation(args: Namespace) -> "Conversation":
-    from atomatic_wf.agent.conversation import Conversation
+    from atomatic_wf.agent.chat.conversation import Conversation
 
     toolbox = _toolbox(args)
     toolbox.must_wait, toolbox.executor, toolbox.progress = args.wait, args.executor, tell

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from atomatic_wf.agent import graph, skill_files
+from atomatic_wf.agent import skill_files
+from atomatic_wf.agent.chat import graph
 from atomatic_wf.api.project import Project
 from atomatic_wf.cli.main import main
 from tests.agent.scripted import ScriptedServer

@@ -6,7 +6,7 @@ import sys
 from ase.build import bulk
 from mcp import Client, StdioServerParameters
 
-from atomatic_wf.agent.toolbox import TOOL_NAMES
+from atomatic_wf.agent.toolbox.tools import TOOL_NAMES
 from tests.agent.scripted import document
 
 

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
+from atomatic_wf.agent.answers.number_guard import Evidence
+from atomatic_wf.agent.chat.tools import tool_message
 from atomatic_wf.agent.history import split_turns
-from atomatic_wf.agent.number_guard import Evidence
-from atomatic_wf.agent.reading import read_request
-from atomatic_wf.agent.tools import tool_message
+from atomatic_wf.agent.planners.english.reading import read_request
 
 GOLD, SILVER = "jgold2abcdef", "jsilv2abcdef"
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from atomatic_wf.agent.small_model import EXAMPLES
+from atomatic_wf.agent.planners.small_model import EXAMPLES
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +59,7 @@ def test_what_no_plan_can_hold_is_declined(ask, model, request_text):
 
 def test_the_evaluation_is_apart_from_the_prompt_and_hard_enough(project):
     from agent.evaluate import load_cases
-    from atomatic_wf.agent.reading import read_request
+    from atomatic_wf.agent.planners.english.reading import read_request
 
     requests = [case["say"] if isinstance(case["say"], str) else case["say"][-1] for case in load_cases()]
     readings = [

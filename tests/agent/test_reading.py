@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from atomatic_wf.agent.reading import read_request
-from atomatic_wf.agent.request import in_context
+from atomatic_wf.agent.planners.english.reading import read_request
+from atomatic_wf.agent.planners.english.request import in_context
 
 
 def read(*turns):

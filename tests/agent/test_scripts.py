@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from atomatic_wf.agent import graph, skill_files
+from atomatic_wf.agent import skill_files
+from atomatic_wf.agent.chat import graph
 from tests.agent.scripted import call, document
 
 SCRIPTS = Path(__file__).parents[2] / "agent"

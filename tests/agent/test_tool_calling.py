@@ -9,7 +9,7 @@ import pytest
 from deepagents import create_deep_agent
 
 from atomatic_wf.agent import agent_config, create_atomatic_agent
-from atomatic_wf.agent.reports import as_text, flow_report
+from atomatic_wf.agent.toolbox.reports import as_text, flow_report
 from benchmarks.agent_traffic import measure, write_large_file
 from tests.agent.scripted import HANG, Failure, call, document, last_report, quote_last_result
 
@@ -126,7 +126,7 @@ def test_a_crash_just_after_a_submission_loses_and_repeats_nothing(
 ):
     model.play(call("submit", document=document(formula="Pd")))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("atomatic_wf.agent.toolbox.Toolbox._await", lambda *_: 1 / 0)
+        patch.setattr("atomatic_wf.agent.toolbox.tools.Toolbox._await", lambda *_: 1 / 0)
         assert ask("Relax palladium").status == 1
     model.play("Here it is.")
     ask(next_request, "--thread", atomatic("threads")[1][0]["thread_id"])

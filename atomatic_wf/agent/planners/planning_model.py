@@ -10,12 +10,12 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.ai import add_usage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
-from atomatic_wf.agent.answers import write_answer
-from atomatic_wf.agent.compact_plan import CompactPlan, final_structures
+from atomatic_wf.agent.answers.additions import write_answer
+from atomatic_wf.agent.chat.request_guard import NO_SUBJECT
 from atomatic_wf.agent.history import Turn, read_turns, split_turns
-from atomatic_wf.agent.request import Request, in_context
-from atomatic_wf.agent.request_guard import NO_SUBJECT
-from atomatic_wf.agent.toolbox import Toolbox
+from atomatic_wf.agent.planners.compact_plan import CompactPlan, final_structures
+from atomatic_wf.agent.planners.english.request import Request, in_context
+from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
 

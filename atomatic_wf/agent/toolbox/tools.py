@@ -14,8 +14,16 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.agent.reports import MAX_ROWS, Report, bounded, clip, common_notes, flow_report, job_report
 from atomatic_wf.agent.settings import AgentSettings
+from atomatic_wf.agent.toolbox.reports import (
+    MAX_ROWS,
+    Report,
+    bounded,
+    clip,
+    common_notes,
+    flow_report,
+    job_report,
+)
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from atomatic_wf.agent.answers.numbers import Number, find_numbers
 from atomatic_wf.agent.history import Turn
-from atomatic_wf.agent.numbers import Number, find_numbers
-from atomatic_wf.agent.reports import Report
-from atomatic_wf.agent.request import Request
+from atomatic_wf.agent.planners.english.request import Request
+from atomatic_wf.agent.toolbox.reports import Report
 from atomatic_wf.structures.names import MATERIAL_NAMES
 
 MARK = "[unverified]"

@@ -2,7 +2,7 @@
 
 import re
 
-from atomatic_wf.agent.scanner import Scanner
+from atomatic_wf.agent.planners.english.scanner import Scanner
 
 _GPA_PER_UNIT = {"gpa": 1, "gigapascal": 1, "mpa": 1e-3, "tpa": 1e3, "kbar": 0.1, "kilobar": 0.1, "mbar": 100}
 _MOST_PRESSURES = 1_000

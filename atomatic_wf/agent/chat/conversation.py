@@ -11,12 +11,12 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
-from atomatic_wf.agent.graph import Location, config_for
+from atomatic_wf.agent.chat.graph import Location, config_for
+from atomatic_wf.agent.chat.threads import open_checkpoints
 from atomatic_wf.agent.history import Turn, split_turns
-from atomatic_wf.agent.reading import check_length
-from atomatic_wf.agent.reports import clip, rows_of
-from atomatic_wf.agent.threads import open_checkpoints
-from atomatic_wf.agent.toolbox import UNDER_WAY, Toolbox
+from atomatic_wf.agent.planners.english.reading import check_length
+from atomatic_wf.agent.toolbox.reports import clip, rows_of
+from atomatic_wf.agent.toolbox.tools import UNDER_WAY, Toolbox
 
 _CARRY_ON = re.compile(r"\W*(continue|resume|go on|carry on|go ahead|retry|try again|yes)\W*", re.IGNORECASE)
 

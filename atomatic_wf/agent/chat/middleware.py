@@ -11,13 +11,13 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.messages.ai import add_usage
 from langgraph.config import get_config
 
-from atomatic_wf.agent.answers import complete_answer
-from atomatic_wf.agent.endpoint import explained_failures
+from atomatic_wf.agent.answers.additions import complete_answer
+from atomatic_wf.agent.answers.number_guard import MARK, Evidence
+from atomatic_wf.agent.chat.endpoint import explained_failures
+from atomatic_wf.agent.chat.tools import tool_message
 from atomatic_wf.agent.history import Turn, read_turns, split_turns
-from atomatic_wf.agent.number_guard import MARK, Evidence
-from atomatic_wf.agent.reading import check_length
-from atomatic_wf.agent.toolbox import Toolbox
-from atomatic_wf.agent.tools import tool_message
+from atomatic_wf.agent.planners.english.reading import check_length
+from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.errors import StoreError
 

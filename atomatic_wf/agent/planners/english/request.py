@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from atomatic_wf.agent.vocabulary import ADJUSTS, REFERS_BACK
+from atomatic_wf.agent.planners.english.vocabulary import ADJUSTS, REFERS_BACK
 
 
 class Material(NamedTuple):

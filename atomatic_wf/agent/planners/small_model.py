@@ -13,9 +13,9 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from atomatic_wf.agent.compact_plan import CompactPlan
-from atomatic_wf.agent.planning_model import PROPERTY_LIST, Planner
-from atomatic_wf.agent.request import Request, unique
+from atomatic_wf.agent.planners.compact_plan import CompactPlan
+from atomatic_wf.agent.planners.english.request import Request, unique
+from atomatic_wf.agent.planners.planning_model import PROPERTY_LIST, Planner
 from atomatic_wf.agent.skill_files import guidance
 from atomatic_wf.errors import InputError
 

@@ -1,8 +1,8 @@
 """The built-in parser: plans a request only if it can account for every word."""
 
-from atomatic_wf.agent.compact_plan import CompactPlan
-from atomatic_wf.agent.planning_model import PROPERTY_LIST, Planner
-from atomatic_wf.agent.request import Request, unique
+from atomatic_wf.agent.planners.compact_plan import CompactPlan
+from atomatic_wf.agent.planners.english.request import Request, unique
+from atomatic_wf.agent.planners.planning_model import PROPERTY_LIST, Planner
 from atomatic_wf.errors import InputError
 
 

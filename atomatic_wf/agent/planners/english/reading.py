@@ -5,11 +5,11 @@ from collections.abc import Callable
 from itertools import pairwise, permutations
 from pathlib import Path
 
-from atomatic_wf.agent import vocabulary as words
-from atomatic_wf.agent.reading_materials import materials_with_prototypes, take_materials
-from atomatic_wf.agent.reading_pressures import take_pressures
-from atomatic_wf.agent.request import Request, unique
-from atomatic_wf.agent.scanner import TAKEN, Scanner
+from atomatic_wf.agent.planners.english import vocabulary as words
+from atomatic_wf.agent.planners.english.reading_materials import materials_with_prototypes, take_materials
+from atomatic_wf.agent.planners.english.reading_pressures import take_pressures
+from atomatic_wf.agent.planners.english.request import Request, unique
+from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
 

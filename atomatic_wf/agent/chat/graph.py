@@ -11,16 +11,16 @@ from deepagents.middleware.skills import SkillsMiddleware
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph.state import CompiledStateGraph
 
-from atomatic_wf.agent.endpoint import connect
-from atomatic_wf.agent.middleware import AnswerGuard, Disabled, RecoverSubmissions
-from atomatic_wf.agent.parser import Parser
-from atomatic_wf.agent.planning_model import PlanningModel
+from atomatic_wf.agent.chat.endpoint import connect
+from atomatic_wf.agent.chat.middleware import AnswerGuard, Disabled, RecoverSubmissions
+from atomatic_wf.agent.chat.threads import open_checkpoints
+from atomatic_wf.agent.chat.tools import make_tools
+from atomatic_wf.agent.planners.parser import Parser
+from atomatic_wf.agent.planners.planning_model import PlanningModel
+from atomatic_wf.agent.planners.small_model import SmallModelPlanner
 from atomatic_wf.agent.settings import load_settings
 from atomatic_wf.agent.skill_files import active_skills, skill_names
-from atomatic_wf.agent.small_model import SmallModelPlanner
-from atomatic_wf.agent.threads import open_checkpoints
-from atomatic_wf.agent.toolbox import Toolbox
-from atomatic_wf.agent.tools import make_tools
+from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.api.project import Project
 from atomatic_wf.errors import InputError
 

@@ -9,8 +9,8 @@ from typing import Any
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from atomatic_wf.agent.reports import Report, as_text
-from atomatic_wf.agent.toolbox import TOOL_NAMES, Toolbox
+from atomatic_wf.agent.toolbox.reports import Report, as_text
+from atomatic_wf.agent.toolbox.tools import TOOL_NAMES, Toolbox
 from atomatic_wf.errors import AtomaticError
 
 INSTRUCTIONS = (

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from atomatic_wf.agent.request import unique
+from atomatic_wf.agent.planners.english.request import unique
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.results import Result
 from atomatic_wf.report.text import format_summary

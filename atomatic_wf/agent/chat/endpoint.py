@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from langchain_core.language_models import BaseChatModel
 
-from atomatic_wf.agent.reports import clip
 from atomatic_wf.agent.settings import AgentSettings
+from atomatic_wf.agent.toolbox.reports import clip
 from atomatic_wf.errors import AtomaticError, InputError
 
 _ADVICE = {

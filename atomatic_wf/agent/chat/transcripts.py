@@ -5,9 +5,9 @@ from typing import Any
 from deepagents.graph import DeepAgentState
 from langgraph.graph import START, StateGraph
 
-from atomatic_wf.agent.conversation import describe_step
+from atomatic_wf.agent.chat.conversation import describe_step
+from atomatic_wf.agent.chat.threads import FILE_NAME, Checkpoints, open_checkpoints
 from atomatic_wf.agent.history import Turn, split_turns
-from atomatic_wf.agent.threads import FILE_NAME, Checkpoints, open_checkpoints
 from atomatic_wf.api.project import Project
 from atomatic_wf.errors import InputError
 

@@ -9,11 +9,11 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, create_schema_from_function
 from langgraph.types import interrupt
 
+from atomatic_wf.agent.chat.request_guard import RequestGuard, check_retry, check_subject
 from atomatic_wf.agent.history import Turn, read_turns, split_turns
-from atomatic_wf.agent.reports import Report, as_text, clip
-from atomatic_wf.agent.request import Request, in_context
-from atomatic_wf.agent.request_guard import RequestGuard, check_retry, check_subject
-from atomatic_wf.agent.toolbox import TOOL_NAMES, Toolbox, parse_document
+from atomatic_wf.agent.planners.english.request import Request, in_context
+from atomatic_wf.agent.toolbox.reports import Report, as_text, clip
+from atomatic_wf.agent.toolbox.tools import TOOL_NAMES, Toolbox, parse_document
 from atomatic_wf.errors import AtomaticError, InputError
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from atomatic_wf.agent.vocabulary import NEGATION
+from atomatic_wf.agent.planners.english.vocabulary import NEGATION
 
 TAKEN = "\0"
 _PLAIN_PUNCTUATION = str.maketrans(

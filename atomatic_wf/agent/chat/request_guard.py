@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.agent.numbers import find_numbers
-from atomatic_wf.agent.request import Material, Request, unique
-from atomatic_wf.agent.toolbox import Toolbox
+from atomatic_wf.agent.answers.numbers import find_numbers
+from atomatic_wf.agent.planners.english.request import Material, Request, unique
+from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.formula import count_atoms

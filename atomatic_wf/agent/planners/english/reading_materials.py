@@ -2,9 +2,16 @@
 
 import re
 
-from atomatic_wf.agent.request import Material, unique
-from atomatic_wf.agent.scanner import Mention, Scanner
-from atomatic_wf.agent.vocabulary import ACRONYMS, ANIONS, FILLER, IDIOMS, LOOKALIKES, SPELLED_PROTOTYPES
+from atomatic_wf.agent.planners.english.request import Material, unique
+from atomatic_wf.agent.planners.english.scanner import Mention, Scanner
+from atomatic_wf.agent.planners.english.vocabulary import (
+    ACRONYMS,
+    ANIONS,
+    FILLER,
+    IDIOMS,
+    LOOKALIKES,
+    SPELLED_PROTOTYPES,
+)
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.formula import count_atoms
 from atomatic_wf.structures.materials import CRYSTALS, POLYMORPH_NAMES

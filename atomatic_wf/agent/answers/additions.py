@@ -1,9 +1,9 @@
 """The parts of an answer that code writes, so that no model can leave them out."""
 
 from atomatic_wf.agent.history import Turn
-from atomatic_wf.agent.reports import Report, rows_of
-from atomatic_wf.agent.request import unique
-from atomatic_wf.agent.toolbox import UNDER_WAY
+from atomatic_wf.agent.planners.english.request import unique
+from atomatic_wf.agent.toolbox.reports import Report, rows_of
+from atomatic_wf.agent.toolbox.tools import UNDER_WAY
 
 
 def write_answer(turn: Turn) -> str:

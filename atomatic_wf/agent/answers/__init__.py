@@ -1,0 +1,1 @@
+"""What code adds to an answer."""

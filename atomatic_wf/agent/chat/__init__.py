@@ -1,0 +1,1 @@
+"""The graph, its threads and its endpoint."""

@@ -1,0 +1,1 @@
+"""Planners that stand in for a model that calls tools."""

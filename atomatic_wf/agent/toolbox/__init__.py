@@ -1,0 +1,1 @@
+"""The tools and their bounded reports, shared by the agent and the MCP server."""
