@@ -18,7 +18,7 @@ from ase import Atoms
 from ase.build import bulk
 
 from atomatic_wf.agent.answers.number_guard import MARK
-from atomatic_wf.agent.chat.conversation import Conversation, Outcome
+from atomatic_wf.agent.chat.conversation import Conversation, Ending
 from atomatic_wf.agent.planners.english.reading import read_request
 from atomatic_wf.agent.settings import MODES, load_settings
 from atomatic_wf.agent.toolbox.tools import Toolbox
@@ -133,7 +133,7 @@ def compare(case: dict[str, Any], plans: list[Plan]) -> str:
     return ""
 
 
-def judge_answer(case: dict[str, Any], outcome: Outcome, project: RecordingProject) -> str:
+def judge_answer(case: dict[str, Any], outcome: Ending, project: RecordingProject) -> str:
     answer = outcome.answer
     if case["expect"] and not project.plans:
         return f"submitted nothing: {answer.splitlines()[0][:120]}"

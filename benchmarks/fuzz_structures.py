@@ -13,10 +13,10 @@ from random import Random
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.build import PROTOTYPES, build
+from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.structures.formats import trajectory, xyz
 from atomatic_wf.structures.names import MATERIAL_NAMES
 from atomatic_wf.structures.read import read_structure
-from atomatic_wf.structures.value import Structure
 
 SAMPLES = Path(__file__).parent.parent / "tests" / "structures" / "files"
 WORDS = (
@@ -45,7 +45,7 @@ def damaged(data: bytes, random: Random) -> bytes:
 def check_file(data: bytes, name: str) -> None:
     structure = read_structure(data, name).structure
     stored = structure.to_dict()
-    assert Structure.from_dict(stored).to_dict() == stored
+    assert parse_structure(stored).to_dict() == stored
     again = read_structure(xyz.write(structure)[0].encode(), "again.xyz").structure
     assert again.to_dict() == stored
 

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 
 from atomatic_wf.agent.planners.english.reading import read_request
-from atomatic_wf.agent.planners.english.request import Request, in_context, unique
+from atomatic_wf.agent.planners.english.request import Reading, in_context, unique
 from atomatic_wf.agent.toolbox.reports import Report
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.errors import InputError
@@ -76,9 +76,9 @@ def split_turns(messages: Sequence[BaseMessage]) -> list[Turn]:
     return turns
 
 
-def read_turns(turns: list[Turn], toolbox: Toolbox) -> list[Request]:
+def read_turns(turns: list[Turn], toolbox: Toolbox) -> list[Reading]:
     return [read_request(turn.question.text, toolbox.folder, toolbox.is_stored) for turn in turns]
 
 
-def current_request(turns: list[Turn], toolbox: Toolbox) -> Request:
+def current_request(turns: list[Turn], toolbox: Toolbox) -> Reading:
     return in_context(read_turns(turns, toolbox))

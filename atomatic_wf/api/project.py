@@ -9,6 +9,7 @@ from atomatic_wf import engine
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
+from atomatic_wf.states.lookup import flow_of, resolve
 from atomatic_wf.store import Store, job_id, new_flow_id
 
 if TYPE_CHECKING:
@@ -118,17 +119,17 @@ class Project:
 
     def get(self, identifier: str) -> Flow | Result:
         """A flow or a job, by its ID or a unique prefix of six characters or more."""
-        found = self._store.resolve(identifier)
+        found = resolve(self._store, identifier)
         return (
             self._flow(found)
             if found.startswith("f")
-            else self._flow(self._store.flow_of(found))._result(found)
+            else self._flow(flow_of(self._store, found))._result(found)
         )
 
     def flow(self, identifier: str) -> Flow:
         """The flow with that ID, or the one that holds that job."""
-        found = self._store.resolve(identifier)
-        return self._flow(found if found.startswith("f") else self._store.flow_of(found))
+        found = resolve(self._store, identifier)
+        return self._flow(found if found.startswith("f") else flow_of(self._store, found))
 
     def job(self, identifier: str) -> Result:
         found = self.get(identifier)
@@ -142,13 +143,13 @@ class Project:
         return [self._flow(summary.id) for summary in self._summaries(limit)]
 
     def log(self, identifier: str) -> str:
-        return engine.read_log(self._store, self._store.resolve(identifier))
+        return engine.read_log(self._store, resolve(self._store, identifier))
 
     def lineage(self, identifier: str) -> dict[str, Any]:
         """All the jobs behind a result, back to the input files' checksums and the requests."""
         from atomatic_wf.api.provenance import described_lineage
 
-        return described_lineage(self._store, self._store.resolve(identifier))
+        return described_lineage(self._store, resolve(self._store, identifier))
 
     def export(self, identifiers: str | Iterable[str], path: str | Path) -> list[str]:
         """Write structures, a table, a document or an archive, by the file's extension. Returns warnings."""

@@ -8,12 +8,13 @@ import yaml
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.plain import plain
+from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import FlowRecord, Store
 
 
 def write_document(store: Store, identifier: str, path: Path) -> None:
     writer = _Writer(store, path)
-    flow = writer.flow(identifier if identifier.startswith("f") else store.flow_of(identifier))
+    flow = writer.flow(identifier if identifier.startswith("f") else flow_of(store, identifier))
     if "document" not in flow.info:
         raise InputError(f"Flow {flow.id} was built in Python, not from a document. Export it as .h5.")
     planned = {step["job_id"]: step for step in flow.info["steps"]}
@@ -63,7 +64,7 @@ class _Writer:
     def spell_out(self, job_id: str) -> str:
         """Add the job's step after those before it, and return its id."""
         if job_id not in self.steps:
-            flow = self.flow(self.store.flow_of(job_id))
+            flow = self.flow(flow_of(self.store, job_id))
             step = next((step for step in flow.info.get("steps", []) if step["job_id"] == job_id), None)
             if step is None:  # a single calculation, of which only the atoms were used
                 return self._add(job_id, "structure", {"task": "structure", "atoms": self._atoms(job_id)})

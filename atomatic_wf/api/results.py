@@ -196,4 +196,4 @@ class Result:
         self._require_finished()
         if "structure" not in self._value:
             raise InputError(f"Job {self.id} holds no structure. Use the ID of a workflow's step.")
-        return Structure.from_dict(self._value["structure"], check_geometry=False)
+        return Structure.from_dict(self._value["structure"])

@@ -98,7 +98,7 @@ class Outcome:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Outcome":
         return cls(
-            Structure.from_dict(data["structure"], check_geometry=False),
+            Structure.from_dict(data["structure"]),
             data["energy_eV"],
             np.array(data["forces_eV_A"], dtype=float),
             np.array(data["stress_GPa"], dtype=float),

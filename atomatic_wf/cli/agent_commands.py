@@ -12,7 +12,7 @@ from atomatic_wf.cli.output import print_json, print_table, say, tell
 from atomatic_wf.errors import AtomaticError, InputError
 
 if TYPE_CHECKING:
-    from atomatic_wf.agent.chat.conversation import Conversation, Outcome
+    from atomatic_wf.agent.chat.conversation import Conversation, Ending
     from atomatic_wf.agent.toolbox.tools import Toolbox
 
 _MCP_WAIT_S = 50  # clients commonly give up on a call after a minute
@@ -154,7 +154,7 @@ def _next_request(args: Namespace) -> str | None:
         return None
 
 
-def _as_json(conversation: "Conversation", outcome: "Outcome") -> dict[str, Any]:
+def _as_json(conversation: "Conversation", outcome: "Ending") -> dict[str, Any]:
     toolbox = conversation.toolbox
     return {
         "thread_id": conversation.thread_id,

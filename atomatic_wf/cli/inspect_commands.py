@@ -10,6 +10,7 @@ from atomatic_wf.cli.output import print_json, print_table, say, tell
 from atomatic_wf.cli.views import show_flow, show_lineage, show_result
 from atomatic_wf.errors import InputError
 from atomatic_wf.quantities import format_value
+from atomatic_wf.states.lookup import resolve
 
 if TYPE_CHECKING:
     from atomatic_wf.cli.main import AddCommand
@@ -71,7 +72,7 @@ def _show(args: argparse.Namespace) -> int:
 
 def _log(args: argparse.Namespace) -> int:
     project = Project(args.project)
-    identifier = project._store.resolve(args.id)
+    identifier = resolve(project._store, args.id)
     text = project.log(identifier)
     print_json({"id": identifier, "log": text}) if args.json else say(text.rstrip())
     return 0

@@ -79,7 +79,7 @@ def inline_atoms(value: Any, warn: Callable[[str], None]) -> Any:
     if isinstance(value, list):
         return [inline_atoms(item, warn) for item in value]
     if hasattr(value, "get_atomic_numbers"):
-        from atomatic_wf.structures.value import Structure
+        from atomatic_wf.structures.ase_atoms import from_atoms
 
-        return Structure.from_atoms(value, warn).to_dict()
+        return from_atoms(value, warn).to_dict()
     return value

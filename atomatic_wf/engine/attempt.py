@@ -20,12 +20,12 @@ from monty.json import jsanitize
 
 from atomatic_wf.engine.context import Attempt, attempting, tail
 from atomatic_wf.engine.jobstore import FlowJobStore, remember
-from atomatic_wf.engine.messages import Failure, NotStored, Reply, Task, process_tag
+from atomatic_wf.engine.messages import Assignment, Failure, NotStored, Reply, process_tag
 from atomatic_wf.engine.packing import unpack_job
 from atomatic_wf.engine.plans import OPTIONS_KEY, passes_output_on, plan_response
 from atomatic_wf.errors import AtomaticError, StoreError
 from atomatic_wf.states.catalog import QUEUE_NOTES
-from atomatic_wf.states.graph import Outcome
+from atomatic_wf.states.graph import Completion
 from atomatic_wf.store import JobRecord, Store, locks, reuse
 from atomatic_wf.store.events import now
 from atomatic_wf.store.records import job_content
@@ -36,7 +36,7 @@ WORTH_AN_FSYNC_SECONDS = 1.0
 LONGEST_ERROR = 2_000
 
 
-def make_attempt(store: Store, task: Task) -> Reply:
+def make_attempt(store: Store, task: Assignment) -> Reply:
     """Never raises for a job's own fault: that is a Failure, with its traceback in the job's log."""
     home = (
         store.flow_folder(task.flow_id) / QUEUE_NOTES if task.on_cluster else store.work_folder(task.flow_id)
@@ -58,7 +58,7 @@ def make_attempt(store: Store, task: Task) -> Reply:
 
 
 class _JobRun:
-    def __init__(self, store: Store, task: Task, attempt: Attempt, staging: Path) -> None:
+    def __init__(self, store: Store, task: Assignment, attempt: Attempt, staging: Path) -> None:
         self.store, self.task, self.attempt, self.staging = store, task, attempt, staging
         self.started, self.began, self.cpu_before = now(), time.monotonic(), _cpu_seconds()
         self.job = unpack_job(task.planned)
@@ -98,7 +98,7 @@ class _JobRun:
             job.resolve_args(self.jobs, wrap_resolved=job.config.resolve_references == "both")
         return jsanitize(_named_arguments(job), strict=True, enum_values=True, allow_bson=True)
 
-    def _run(self) -> Outcome:
+    def _run(self) -> Completion:
         job, metadata, resolve_references = self.job, self.job.metadata, self.job.config.resolve_references
         # jobflow copies metadata over a replacement's own, which would give it this function's version.
         job.metadata = {key: value for key, value in metadata.items() if key != OPTIONS_KEY}
@@ -111,10 +111,10 @@ class _JobRun:
             self.key = None  # the result lies partly in this flow's other jobs
         return self._commit(self.jobs.output, asked, None)
 
-    def _reuse(self, origin: JobRecord) -> Outcome:
+    def _reuse(self, origin: JobRecord) -> Completion:
         return self._commit(origin.output, origin.response, origin)
 
-    def _commit(self, output: Any, response: dict[str, Any], origin: JobRecord | None) -> Outcome:
+    def _commit(self, output: Any, response: dict[str, Any], origin: JobRecord | None) -> Completion:
         job, task = self.job, self.task
         seconds = time.monotonic() - self.began
         # srun's ranks are no children of this process, and Slurm charges for all that it granted.
@@ -150,8 +150,8 @@ class _JobRun:
         if write_once(path, content, self.staging):
             if not is_replaced:
                 remember(header, output, len(content))
-            return Outcome(response, origin is not None, core_seconds)
-        return Outcome.of(
+            return Completion(response, origin is not None, core_seconds)
+        return Completion.of(
             JobRecord(self.store, path)
         )  # an earlier attempt got there first, and its record stands
 

@@ -4,18 +4,14 @@ The lock passes as an open descriptor. So it is held without a gap from before t
 coordinator ends, and a flow that is starting never looks interrupted.
 """
 
-import gc
 import os
 import signal
 import subprocess
 import sys
 import threading
-import traceback
-from collections.abc import Callable, Collection
-from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
 
+from atomatic_wf.engine.forks import drop_descriptors, fork_child
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.store import Store
 
@@ -81,35 +77,6 @@ def _orphan(store: Store, flow_id: str, lock: int) -> None:
 
     os.set_inheritable(lock, False)
     fork_child(coordinate)
-
-
-def fork_child(work: Callable[[], None]) -> int:
-    """Run `work` in a child that never returns into its parent's code. Returns its process ID."""
-    return os.fork() or _run_and_exit(work)
-
-
-def _run_and_exit(work: Callable[[], None]) -> NoReturn:
-    status = 1
-    try:
-        gc.freeze()  # the parent's garbage is not ours to finalise, and left untouched its pages stay shared
-        work()
-        status = 0
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(status)
-
-
-def drop_descriptors(keep: Collection[int]) -> None:
-    """Let go of the parent's pipes and locks. The numbers stay taken, since objects still refer to them."""
-    listing = Path("/proc/self/fd") if Path("/proc/self/fd").exists() else Path("/dev/fd")
-    null = os.open(os.devnull, os.O_RDWR)
-    for descriptor in {int(entry.name) for entry in listing.iterdir()} - {null, *keep}:
-        with suppress(OSError):
-            os.fstat(descriptor)
-            os.dup2(null, descriptor, inheritable=descriptor == 0)
-    if null > 2:
-        os.close(null)
 
 
 def main() -> None:

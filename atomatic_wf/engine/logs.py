@@ -8,6 +8,7 @@ from atomatic_wf.engine.states import status
 from atomatic_wf.errors import StoreError
 from atomatic_wf.states import catalog
 from atomatic_wf.states.index import JobRow
+from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import Store
 from atomatic_wf.store.events import read_events
 
@@ -21,7 +22,7 @@ def read_log(store: Store, identifier: str) -> str:
     from atomatic_wf.engine.detach import OUTPUT_FILE
 
     is_flow = identifier.startswith("f")
-    flow_id = identifier if is_flow else store.flow_of(identifier)
+    flow_id = identifier if is_flow else flow_of(store, identifier)
     flow, rows = catalog.look_up(store, flow_id, None if is_flow else [identifier])
     events = defaultdict(list)
     for event in read_events(store, flow_id):

@@ -5,12 +5,12 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from atomatic_wf.states.graph import Outcome
+from atomatic_wf.states.graph import Completion
 from atomatic_wf.store import Store
 
 
 @dataclass
-class Task:
+class Assignment:
     root: str
     flow_id: str
     job_id: str
@@ -38,7 +38,7 @@ class NotStored:
     key: str
 
 
-Reply = Outcome | Failure | NotStored
+Reply = Completion | Failure | NotStored
 
 
 def process_tag(store: Store, flow_id: str, job_id: str = "") -> str:

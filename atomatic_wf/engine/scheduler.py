@@ -10,10 +10,10 @@ from math import ceil
 from typing import Any
 
 from atomatic_wf.engine.cores import Slots, core_budget
-from atomatic_wf.engine.messages import Failure, NotStored, Reply, Task
+from atomatic_wf.engine.messages import Assignment, Failure, NotStored, Reply
 from atomatic_wf.engine.slurm.cluster import Cluster, Lost, News, Started
 from atomatic_wf.engine.workers import Workers
-from atomatic_wf.states.graph import Graph, Node, Outcome
+from atomatic_wf.states.graph import Completion, Graph, Node
 from atomatic_wf.states.replay import find_record
 from atomatic_wf.store import FlowRecord, Store, locks, reuse
 from atomatic_wf.store.events import add_event
@@ -116,9 +116,9 @@ class Scheduler:
         self.holding_back_since = self.holding_back_since or time.monotonic()
         return time.monotonic() - self.holding_back_since < LONGEST_HOLD_BACK_SECONDS
 
-    def _task(self, node: Node, **details: Any) -> Task:
+    def _task(self, node: Node, **details: Any) -> Assignment:
         place = str(self.store.root), self.flow.id, node.id
-        return Task(*place, node.planned, node.parent_ids, self.flow.reuse, self.profile, **details)
+        return Assignment(*place, node.planned, node.parent_ids, self.flow.reuse, self.profile, **details)
 
     def _start(self, node: Node, cores: int, look_up_only: bool = False) -> None:
         self.granted[node.id] = self.slots.grant(cores, look_up_only or self._most_cores(node) == 1)
@@ -148,9 +148,9 @@ class Scheduler:
         if isinstance(reply, Failure) and (
             record := find_record(self.store, node.id, node.planned["index"], True)
         ):
-            reply = Outcome.of(record)
+            reply = Completion.of(record)
         self._drop_claim(node)
-        if isinstance(reply, Outcome):
+        if isinstance(reply, Completion):
             self.graph.finish(node, reply)
         else:
             add_event(self.store, self.flow.id, reply.state, durable=True, job=node.id, error=reply.error)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
-from atomatic_wf.engine.detach import drop_descriptors, fork_child
+from atomatic_wf.engine.forks import drop_descriptors, fork_child
 from atomatic_wf.engine.leftovers import clear_attempts
-from atomatic_wf.engine.messages import Failure, Reply, Task
+from atomatic_wf.engine.messages import Assignment, Failure, Reply
 from atomatic_wf.store import Store
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -29,11 +29,11 @@ class Workers:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.idle: list[_Worker] = []
-        self.busy: dict[int, tuple[_Worker, Task]] = {}  # by the descriptor of the replies
+        self.busy: dict[int, tuple[_Worker, Assignment]] = {}  # by the descriptor of the replies
         self.poller = select.poll()
         self.lifeline, self._lifeline_end = os.pipe()  # never written to: it closes when this process dies
 
-    def start(self, task: Task) -> None:
+    def start(self, task: Assignment) -> None:
         while True:
             # The worker that ran last has the modules imported and the models loaded.
             worker = self.idle.pop() if self.idle else self._fork()
@@ -45,7 +45,7 @@ class Workers:
         self.busy[worker.replies.fileno()] = worker, task
         self.poller.register(worker.replies, select.POLLIN)
 
-    def replies(self, timeout: float) -> list[tuple[Task, Reply]]:
+    def replies(self, timeout: float) -> list[tuple[Assignment, Reply]]:
         ready = [descriptor for descriptor, _ in self.poller.poll(timeout * 1000)]
         # A process that a job forked can keep a dead worker's pipe open.
         ready = ready or [descriptor for descriptor, (worker, _) in self.busy.items() if _has_died(worker)]
@@ -56,7 +56,7 @@ class Workers:
             _end(worker)
         self.idle, self.busy = [], {}
 
-    def _receive(self, descriptor: int) -> tuple[Task, Reply]:
+    def _receive(self, descriptor: int) -> tuple[Assignment, Reply]:
         worker, task = self.busy.pop(descriptor)
         self.poller.unregister(descriptor)
         with suppress(EOFError, OSError):

@@ -12,6 +12,7 @@ from typing import Any
 
 from atomatic_wf.errors import InputError, StoreError
 from atomatic_wf.states import catalog
+from atomatic_wf.states.lookup import flow_of, resolve
 from atomatic_wf.store.events import events_path
 from atomatic_wf.store.hdf import Group, build_image, read_member
 from atomatic_wf.store.ids import FLOW_ID, JOB_FILE, JOB_ID, job_id
@@ -24,8 +25,8 @@ MALFORMED = (StoreError, OSError, KeyError, IndexError, TypeError, ValueError, A
 
 def export_archive(store: Store, ids: Iterable[str], path: Path) -> list[str]:
     """Write the flows of `ids`, and every flow that they start from or reuse. Returns the flows' IDs."""
-    full_ids = [store.resolve(text) for text in ids]
-    pending = [name if name.startswith("f") else store.flow_of(name) for name in full_ids]
+    full_ids = [resolve(store, text) for text in ids]
+    pending = [name if name.startswith("f") else flow_of(store, name) for name in full_ids]
     flows = Group()
     while pending:
         if (flow_id := pending.pop(0)) not in flows:

@@ -14,7 +14,7 @@ UNFINISHED = ("failed", "interrupted", "cancelled")  # the first of these among 
 
 
 @dataclass
-class Outcome:
+class Completion:
     """The little that a graph needs to know of a record."""
 
     response: dict[str, Any]
@@ -22,7 +22,7 @@ class Outcome:
     core_seconds: float
 
     @classmethod
-    def of(cls, record: JobRecord) -> "Outcome":
+    def of(cls, record: JobRecord) -> "Completion":
         return cls(record.response, record.reused_from is not None, record.core_seconds)
 
 
@@ -83,7 +83,7 @@ class Graph:
         node.started = True
         self.changed.add(node)
 
-    def finish(self, node: Node, outcome: Outcome) -> list[Node]:
+    def finish(self, node: Node, outcome: Completion) -> list[Node]:
         """Take in a record. Returns the nodes that have a new job to run, which may include this one."""
         self.mark_started(node)
         node.phase = "finished"

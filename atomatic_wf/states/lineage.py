@@ -7,6 +7,7 @@ from typing import Any
 
 from atomatic_wf.states.catalog import look_up
 from atomatic_wf.states.index import JobRow
+from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store.ids import job_id
 from atomatic_wf.store.records import JobRecord
 from atomatic_wf.store.store import Store
@@ -98,7 +99,7 @@ class _Walk:
         if name not in self.rows:
             record = self.store.job(name)
             if record or not self.flow_ids:
-                self.load_flow(record.flow_id if record else self.store.flow_of(name))
+                self.load_flow(record.flow_id if record else flow_of(self.store, name))
         return self.rows.get(name)
 
     def _records(self, name: str) -> list[JobRecord]:

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable
 
-from atomatic_wf.states.graph import UNFINISHED, Graph, Node, Outcome
+from atomatic_wf.states.graph import UNFINISHED, Completion, Graph, Node
 from atomatic_wf.store import reuse
 from atomatic_wf.store.events import latest_run, read_events
 from atomatic_wf.store.records import FlowRecord, JobRecord
@@ -28,7 +28,7 @@ def replay(
             graph.end(node, "failed", str(error))
             continue
         if record:
-            queue.extend(graph.finish(node, Outcome.of(record)))
+            queue.extend(graph.finish(node, Completion.of(record)))
             if record.reuse_key and not record.reused_from and not flow.imported:
                 reuse.offer(store, record.reuse_key, record.id)
             if visit:

@@ -1,11 +1,10 @@
 """A project's folder: where each file lies, and how an ID leads to it. docs/store.md describes the layout."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from atomatic_wf.errors import InputError, StoreError
-from atomatic_wf.store.ids import FLOW_ID, ID_PREFIX, JOB_ID, SHORTEST_PREFIX
+from atomatic_wf.store.ids import FLOW_ID, JOB_ID
 from atomatic_wf.store.records import FlowRecord, JobRecord
 from atomatic_wf.store.sealed import DamagedRecordError, make_folder
 
@@ -102,38 +101,6 @@ class Store:
             return None
         except DamagedRecordError as error:
             raise DamagedRecordError(f"{error} `atomatic resume` on its flow computes it again.") from error
-
-    def resolve(self, text: str) -> str:
-        """The full ID of the one flow or job whose ID starts with `text`."""
-        from atomatic_wf.states.catalog import find_jobs
-
-        prefix = text.strip().lower()
-        if len(prefix) < SHORTEST_PREFIX:
-            raise InputError(f"{text!r} is too short for an ID: give at least {SHORTEST_PREFIX} characters.")
-        if not ID_PREFIX.fullmatch(prefix):
-            raise self.unknown(text)
-        if JOB_ID.fullmatch(prefix) and self.job_path(prefix).exists():
-            return prefix
-        if prefix.startswith("j"):
-            matches = list(find_jobs(self, prefix))
-        else:
-            folders = [prefix] if FLOW_ID.fullmatch(prefix) else self.flow_folders()
-            matches = [name for name in folders if name.startswith(prefix) and self.flow_path(name).exists()]
-        if len(matches) > 1:
-            raise InputError(f"{text!r} starts several IDs: {', '.join(sorted(matches))}. Give more of it.")
-        if not matches:
-            raise self.unknown(text)
-        return matches[0]
-
-    def flow_of(self, job_id: str) -> str:
-        from atomatic_wf.states.catalog import find_jobs
-
-        with suppress(DamagedRecordError):
-            if record := self.job(job_id):
-                return record.flow_id
-        if flow_id := find_jobs(self, job_id).get(job_id):
-            return flow_id
-        raise self.unknown(job_id)
 
     def unknown(self, text: str) -> InputError:
         return InputError(

@@ -1,4 +1,4 @@
-"""To and from `ase.Atoms`, with nothing dropped in silence."""
+"""From `ase.Atoms`, with nothing dropped in silence."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,28 +13,8 @@ OCCUPANCY_TOLERANCE = 1e-3
 DISORDER_ADVICE = "Calculations need an ordered cell: make a supercell, then substitute or remove atoms."
 
 
-def to_atoms(structure: Structure) -> Atoms:
-    atoms = Atoms(
-        numbers=structure.numbers,
-        positions=structure.positions,
-        cell=structure.cell.copy(),
-        pbc=structure.pbc,
-        magmoms=structure.magmoms,
-        tags=structure.tags,
-        masses=structure.masses,
-        charges=structure.charges,
-    )
-    if structure.fixed is not None:
-        from ase.constraints import FixAtoms, FixCartesian, FixScaled
-
-        fix_partly = FixScaled if structure.fixed_along == "lattice" else FixCartesian
-        for mask in np.unique(structure.fixed[structure.fixed.any(axis=1)], axis=0):
-            indices = np.flatnonzero((structure.fixed == mask).all(axis=1))
-            atoms.constraints.append(FixAtoms(indices) if mask.all() else fix_partly(indices, mask))
-    return atoms
-
-
 def from_atoms(atoms: Atoms, warn: Callable[[str], None] | None = None) -> Structure:
+    """Whatever cannot be kept is reported to `warn`. A calculator's results are never kept."""
     warn = warn or (lambda message: None)
     check_atom_count(len(atoms))
     _refuse_disorder(atoms)

@@ -1,12 +1,16 @@
 """Refuse structures that no calculation can make sense of, and bulk properties of what is not bulk."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from ase.data import chemical_symbols, covalent_radii
 
-from atomatic_wf.errors import InputError
+from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.structures.formula import NONMETALS
+from atomatic_wf.structures.names import element_symbol
 from atomatic_wf.structures.neighbours import Pairs, nearest_pairs, reduced_vectors, wrapped_positions
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.value import FIELD_OF_KEY, Structure
 
 MAX_LENGTH_A = 1e6
 # Atoms overlap below half the sum of their covalent radii, kept within these bounds: H2 has 0.74 Å, and
@@ -19,6 +23,23 @@ _CONTACT_RADII = np.where(
     [symbol in NONMETALS for symbol in chemical_symbols], covalent_radii + 1.7, 1.15 * covalent_radii + 0.55
 )
 _SHAPES = ("a cluster or molecule", "a wire", "a slab")
+
+
+def parse_structure(stored: Any) -> Structure:
+    """A checked structure from its stored form, with `symbols` allowed for `numbers`, and `pbc` optional."""
+    if not isinstance(stored, Mapping):
+        raise InputError("A structure must be a mapping with numbers, positions_A and cell_A.")
+    given = dict(stored)
+    if "numbers" not in given and isinstance(given.get("symbols"), list | tuple | np.ndarray):
+        given["numbers"] = [chemical_symbols.index(element_symbol(str(s))) for s in given.pop("symbols")]
+    for key in given:
+        if key not in FIELD_OF_KEY:
+            raise InputError(f"A structure has no key '{key}'. {suggest(str(key), FIELD_OF_KEY)}")
+    if missing := [key for key in ("numbers", "positions_A", "cell_A") if key not in given]:
+        raise InputError(f"The structure lacks {' and '.join(missing)}.")
+    structure = Structure.from_dict(given)
+    validate(structure)
+    return structure
 
 
 def validate(structure: Structure) -> None:

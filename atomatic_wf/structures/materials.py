@@ -8,7 +8,7 @@ from Ashcroft and Mermin, Solid State Physics (1976).
 from typing import NamedTuple
 
 
-class Crystal(NamedTuple):
+class KnownCrystal(NamedTuple):
     prototype: str
     a: float  # conventional cell, Å
     c: float | None = None
@@ -78,12 +78,12 @@ _BY_PROTOTYPE = {
 }
 
 
-def _tables() -> tuple[dict[str, dict[str, Crystal]], dict[str, str]]:
-    crystals: dict[str, dict[str, Crystal]] = {}
+def _tables() -> tuple[dict[str, dict[str, KnownCrystal]], dict[str, str]]:
+    crystals: dict[str, dict[str, KnownCrystal]] = {}
     usual = {}
     for prototype, entries in _BY_PROTOTYPE.items():
         for formula, a, *c in map(str.split, entries.split(",")):
-            crystal = Crystal(prototype, float(a), float(c[0]) if c else None)
+            crystal = KnownCrystal(prototype, float(a), float(c[0]) if c else None)
             crystals.setdefault(formula.lstrip("+"), {})[prototype] = crystal
             if not formula.startswith("+"):
                 usual[formula] = prototype

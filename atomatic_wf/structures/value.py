@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,7 +12,7 @@ import numpy as np
 from ase.data import chemical_symbols
 from numpy.typing import ArrayLike
 
-from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_ATOMS
 from atomatic_wf.structures.formula import full_formula, reduced_formula
 
@@ -29,7 +29,7 @@ _PER_ATOM: dict[str, tuple[str, type, tuple[int, ...]]] = {
     "charges": ("charges_e", float, ()),
     "fixed": ("fixed", bool, (3,)),
 }
-_FIELD_OF_KEY = {key: name for name, (key, _, _) in _PER_ATOM.items()} | {
+FIELD_OF_KEY = {key: name for name, (key, _, _) in _PER_ATOM.items()} | {
     "cell_A": "cell",
     "pbc": "pbc",
     "fixed_along": "fixed_along",
@@ -127,45 +127,39 @@ class Structure:
         return self.replace(cell=self.cell @ transposed, positions=self.positions @ transposed)
 
     def to_atoms(self) -> Atoms:
-        from atomatic_wf.structures.ase_atoms import to_atoms
+        from ase import Atoms
 
-        return to_atoms(self)
+        atoms = Atoms(
+            numbers=self.numbers,
+            positions=self.positions,
+            cell=self.cell.copy(),
+            pbc=self.pbc,
+            magmoms=self.magmoms,
+            tags=self.tags,
+            masses=self.masses,
+            charges=self.charges,
+        )
+        if self.fixed is not None:
+            from ase.constraints import FixAtoms, FixCartesian, FixScaled
 
-    @staticmethod
-    def from_atoms(atoms: Atoms, warn: Callable[[str], None] | None = None) -> Structure:
-        """Whatever cannot be kept is reported to `warn`. A calculator's results are never kept."""
-        from atomatic_wf.structures.ase_atoms import from_atoms
-
-        return from_atoms(atoms, warn)
+            fix_partly = FixScaled if self.fixed_along == "lattice" else FixCartesian
+            for mask in np.unique(self.fixed[self.fixed.any(axis=1)], axis=0):
+                indices = np.flatnonzero((self.fixed == mask).all(axis=1))
+                atoms.constraints.append(FixAtoms(indices) if mask.all() else fix_partly(indices, mask))
+        return atoms
 
     def to_dict(self) -> dict[str, Any]:
         """The stored form: plain lists, with absent fields left out."""
-        arrays = {key: getattr(self, name) for key, name in _FIELD_OF_KEY.items() if name != "fixed_along"}
+        arrays = {key: getattr(self, name) for key, name in FIELD_OF_KEY.items() if name != "fixed_along"}
         stored = {key: array.tolist() for key, array in arrays.items() if array is not None}
         if self.fixed is not None:
             stored["fixed_along"] = self.fixed_along
         return stored
 
     @staticmethod
-    def from_dict(stored: Mapping[str, Any], *, check_geometry: bool = True) -> Structure:
-        """The inverse of `to_dict`. People may write `symbols` in place of `numbers`, and leave out `pbc`."""
-        from atomatic_wf.structures.checks import validate
-        from atomatic_wf.structures.names import element_symbol
-
-        if not isinstance(stored, Mapping):
-            raise InputError("A structure must be a mapping with numbers, positions_A and cell_A.")
-        given = dict(stored)
-        if "numbers" not in given and isinstance(given.get("symbols"), list | tuple | np.ndarray):
-            given["numbers"] = [chemical_symbols.index(element_symbol(str(s))) for s in given.pop("symbols")]
-        for key in given:
-            if key not in _FIELD_OF_KEY:
-                raise InputError(f"A structure has no key '{key}'. {suggest(str(key), _FIELD_OF_KEY)}")
-        if missing := [key for key in ("numbers", "positions_A", "cell_A") if key not in given]:
-            raise InputError(f"The structure lacks {' and '.join(missing)}.")
-        structure = Structure(**{_FIELD_OF_KEY[key]: value for key, value in given.items()})
-        if check_geometry:
-            validate(structure)
-        return structure
+    def from_dict(stored: Mapping[str, Any]) -> Structure:
+        """The inverse of `to_dict`, for our own records. `checks.parse_structure` reads what people write."""
+        return Structure(**{FIELD_OF_KEY[key]: value for key, value in stored.items()})
 
 
 @dataclass

@@ -15,7 +15,7 @@ from atomatic_wf.tasks.procedures.host import prepare_host
 class FormationEnergy(BulkTask):
     """Formation energy against the elements, with the same settings; under pressure, the enthalpy."""
 
-    references: elements.Choices = Field({}, description=elements.CHOICES_HELP)
+    references: elements.PhaseChoices = Field({}, description=elements.CHOICES_HELP)
 
     headline: ClassVar[tuple[str, ...]] = ("formation_energy_per_atom_eV",)
 

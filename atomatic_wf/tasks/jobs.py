@@ -44,7 +44,7 @@ def refuse(reason: str, source: Any) -> None:
 
 
 def calculate(structure: dict[str, Any], method: dict[str, Any], goal: dict[str, Any]) -> dict[str, Any]:
-    geometry = Structure.from_dict(structure, check_geometry=False)
+    geometry = Structure.from_dict(structure)
     return (
         calculator_class(method["calculator"]).compute(geometry, plain(method), Goal(**plain(goal))).to_dict()
     )

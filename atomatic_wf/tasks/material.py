@@ -59,5 +59,5 @@ class Material:
 
     @classmethod
     def from_value(cls, value: dict[str, Any]) -> "Material":
-        structure = Structure.from_dict(value["structure"], check_geometry=False)
+        structure = Structure.from_dict(value["structure"])
         return cls(structure, Context(**plain(value.get("context", {}))), tuple(value["warnings"]))

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.structures.symmetry import space_group
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Output, Task
@@ -75,7 +76,7 @@ class ImportStructure(Task):
 
             imported = build(self.formula, self.prototype, self.a_A, self.c_A)
         elif self.atoms is not None:
-            imported = Imported(Structure.from_dict(self.atoms))
+            imported = Imported(parse_structure(self.atoms))
         else:
             from atomatic_wf.structures.read import read_structure
 

@@ -34,7 +34,7 @@ class Vacancy(SupercellTask):
         None, description="Repeats of the conventional cell; default: to 10 Å, or 7 Å with DFT"
     )
     element: str | None = Field(None, max_length=30, description="Only this element's sites")
-    references: elements.Choices = Field({}, description=elements.CHOICES_HELP)
+    references: elements.PhaseChoices = Field({}, description=elements.CHOICES_HELP)
 
     headline: ClassVar[tuple[str, ...]] = ("formation_energy_eV", "n_sites")
 

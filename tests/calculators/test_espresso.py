@@ -18,13 +18,13 @@ from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotenti
 from atomatic_wf.documents.validation import validate
 from atomatic_wf.engine.context import Attempt, attempting
 from atomatic_wf.errors import CalculationError
+from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
 
 pytestmark = pytest.mark.dft
 TINY = {"name": "espresso", "protocol": "fast", "kpoints": [2, 2, 2], "ecutwfc": 12, "ecutrho": 60}
-SILICON = Structure.from_atoms(bulk("Si", a=5.47))
+SILICON = from_atoms(bulk("Si", a=5.47))
 
 
 def compute(structure=SILICON, gap=1.0, goal=None, **settings):
@@ -111,7 +111,7 @@ def test_a_cell_relaxation_is_judged_on_a_fresh_calculation():
 def test_magnetic_order_reaches_the_input():
     nickel = bulk("Ni", cubic=True)
     nickel.set_initial_magnetic_moments([1, 1, -1, -1])
-    primitive = reduce_cell(Structure.from_atoms(nickel)).primitive
+    primitive = reduce_cell(from_atoms(nickel)).primitive
     strained = primitive.deformed(np.diag([1.01, 1, 1]))
     outcome, files = compute(strained, None, ecutwfc=20, ecutrho=120, conv_thr=1e-3)
     assert sorted(
@@ -122,7 +122,7 @@ def test_magnetic_order_reaches_the_input():
 
 def test_which_crystals_start_magnetic():
     def spins(element, moments=None, **settings):
-        structure = Structure.from_atoms(bulk(element)).replace(magmoms=moments)
+        structure = from_atoms(bulk(element)).replace(magmoms=moments)
         return (
             validate(Espresso, {"name": "espresso", **settings})
             .method(structure, None)["parameters"]
@@ -143,7 +143,7 @@ def test_a_collapse_is_a_warning():
 
 
 def test_meshes_keep_the_symmetry():
-    tin = reduce_cell(Structure.from_atoms(bulk("Sn", "bct", a=5.83, c=3.18, basis=[[0, 0, 0]]))).primitive
+    tin = reduce_cell(from_atoms(bulk("Sn", "bct", a=5.83, c=3.18, basis=[[0, 0, 0]]))).primitive
     steps = np.diag(1 / np.array(mesh_for_spacing(tin, 0.2)))
     for rotation in operations(tin).integer:
         moved = np.linalg.inv(steps) @ rotation.T @ steps
@@ -220,7 +220,7 @@ def test_a_changed_pseudopotential_is_never_taken_for_the_old(isolated_settings,
     with pytest.raises(CalculationError, match="changed after"):
         Espresso.compute(SILICON, before, Goal())
     with pytest.raises(InputError, match="not in pseudo_dir"):
-        calculator.check(Structure.from_atoms(bulk("Al")))
+        calculator.check(from_atoms(bulk("Al")))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 
 from atomatic_wf import engine
 from atomatic_wf.errors import StoreError
+from atomatic_wf.states.lookup import resolve
 from atomatic_wf.states.verify import verify
 from benchmarks.crash import crash_repeatedly
 from tests.engine import jobs
@@ -85,7 +86,7 @@ def test_the_index_is_only_a_copy(project, busy, tmp_path, harm):
         shutil.rmtree(project.store.index_folder)
     else:
         (project.store.index_folder / "states.sqlite").write_bytes(b"nonsense" * 1000)
-    assert project.store.resolve(run.id_of(child)[:8]) == run.id_of(child)
+    assert resolve(project.store, run.id_of(child)[:8]) == run.id_of(child)
     assert (run.status, failed.status, engine.list_flows(project.store, None)) == before
     (tmp_path / "go").touch()
     assert [job.state for job in run.wait().status.jobs.values()] == ["finished"] * 3

@@ -6,6 +6,7 @@ import pytest
 
 from atomatic_wf import engine
 from atomatic_wf.errors import InputError
+from atomatic_wf.states.lookup import flow_of, resolve
 from atomatic_wf.store import Store, new_flow_id
 from tests.engine import jobs
 from tests.engine.harness import lines
@@ -35,8 +36,8 @@ def test_a_failure_stops_its_descendants_only_and_says_why(project, tmp_path):
     assert run.id_of(step) in run[child].error
     assert "iteration 2 diverged" in run.log(step) and "Traceback" in run.log()
     for job in (child, step):
-        assert project.store.resolve(run.id_of(job)[:8]) == run.id_of(job)
-        assert project.store.flow_of(run.id_of(job)) == run.id
+        assert resolve(project.store, run.id_of(job)[:8]) == run.id_of(job)
+        assert flow_of(project.store, run.id_of(job)) == run.id
 
     before = project.checksums()
     (tmp_path / "fixed").touch()
@@ -101,7 +102,7 @@ def test_reading_creates_nothing(tmp_path):
     assert engine.list_flows(store, None) == []
     for text in ("faaaaaaaaaaa", "jaaaaaaaaaaa", "jaaaaa", "../../etc", "j%____"):
         with pytest.raises(InputError, match="no flow or job"):
-            store.resolve(text)
+            resolve(store, text)
     for call in (engine.status, engine.wait, engine.cancel, engine.resume, engine.read_log):
         with pytest.raises(InputError, match="no flow or job"):
             call(store, "faaaaaaaaaaa")
@@ -111,11 +112,11 @@ def test_reading_creates_nothing(tmp_path):
 def test_a_prefix_must_be_long_enough_and_unique(project):
     for flow_id in ("fabcdeaaaaaa", "fabcdebbbbbb"):
         project.run(jobs.add(1, 2), flow_id=flow_id)
-    assert project.store.resolve("FABCDEB") == "fabcdebbbbbb"
+    assert resolve(project.store, "FABCDEB") == "fabcdebbbbbb"
     with pytest.raises(InputError, match="several IDs"):
-        project.store.resolve("fabcde")
+        resolve(project.store, "fabcde")
     with pytest.raises(InputError, match="too short"):
-        project.store.resolve("fabcd")
+        resolve(project.store, "fabcd")
 
 
 def test_reading_loads_no_heavy_library(project):

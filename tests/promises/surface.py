@@ -22,8 +22,8 @@ from atomatic_wf.cli.main import main
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.report import write_report
 
-COMMANDS = """ask chat threads mcp run submit wait resume cancel list show log lineage table verify plot export
-    import report doctor setup tasks"""
+COMMANDS = """ask chat threads mcp run submit wait resume cancel list show log lineage table verify plot
+    export import report doctor setup tasks"""
 CONFIGURATION = """
 cores = 2
 [agent]

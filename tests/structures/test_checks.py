@@ -5,17 +5,17 @@ from ase.build import bulk, fcc111, molecule, nanotube
 from ase.neighborlist import neighbor_list
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.build import build
 from atomatic_wf.structures.checks import periodic_dimensions, require_bulk, validate
 from atomatic_wf.structures.edit import remove, supercell
 from atomatic_wf.structures.neighbours import nearest_pairs
-from atomatic_wf.structures.value import Structure
 
 SKEW = [[1, 0, 0], [7, 1, 0], [-5, 9, 1]]
 
 
 def periodic(atoms):
-    return Structure.from_atoms(atoms).replace(pbc=[True] * 3)
+    return from_atoms(atoms).replace(pbc=[True] * 3)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -23,7 +23,7 @@ def test_neighbours_agree_with_ase_in_any_cell(seed):
     random = np.random.default_rng(seed)
     cell = 3 * np.eye(3) + random.normal(0, 0.7, (3, 3))
     atoms = Atoms("Cu5", random.normal(0, 8, (5, 3)), cell=cell, pbc=[True, seed % 3 > 0, seed % 2 > 0])
-    found = nearest_pairs(Structure.from_atoms(atoms), 5, 100).distance
+    found = nearest_pairs(from_atoms(atoms), 5, 100).distance
     assert np.sort(found) == pytest.approx(np.sort(neighbor_list("d", atoms, 5)))
 
 
@@ -85,7 +85,7 @@ def test_impossible_geometry_is_refused(atoms, message):
 
 def test_short_real_bonds_pass_and_one_overlap_among_thousands_does_not():
     for name in ("H2", "N2", "CO"):
-        validate(Structure.from_atoms(molecule(name)))
+        validate(from_atoms(molecule(name)))
     atoms = bulk("Cu") * 12
     atoms.positions[5] = atoms.positions[900] + 0.5
     with pytest.raises(InputError, match=r"atom 5 .* atom 900"):

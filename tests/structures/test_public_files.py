@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.checks import require_bulk
+from atomatic_wf.structures.checks import parse_structure, require_bulk
 from atomatic_wf.structures.read import load_bytes, read_structure
-from atomatic_wf.structures.value import Structure
 from atomatic_wf.structures.write import write_structure
 
 
@@ -72,7 +71,7 @@ def test_what_the_files_say_beyond_their_atoms(public):
 
 @pytest.mark.parametrize("name", ["POSCAR", "out.xyz"])
 def test_thirteen_fixed_atoms_survive_storage_and_export(public, tmp_path, name):
-    structure = Structure.from_dict(public("POSCAR_v5_seldyn_velocities").structure.to_dict())
+    structure = parse_structure(public("POSCAR_v5_seldyn_velocities").structure.to_dict())
     write_structure(structure, tmp_path / name)
     back = read_structure(load_bytes(tmp_path / name), name).structure
     assert (back.composition, back.fixed.all(axis=1).sum(), back.fixed.sum()) == ("Mg10Ne3H2O4", 13, 39)

@@ -8,14 +8,15 @@ from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixCartesian, FixedLine, FixedPlane, FixScaled, FixSymmetry
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.ase_atoms import from_atoms
+from atomatic_wf.structures.checks import parse_structure
 
 
 @pytest.mark.parametrize("along", ["cartesian", "lattice"])
 def test_nothing_is_lost_through_json_or_ase(decorated, along):
     stored = decorated.replace(fixed_along=along, pbc=[True, True, False]).to_dict()
-    structure = Structure.from_dict(json.loads(json.dumps(stored)))
-    assert Structure.from_atoms(structure.to_atoms()).to_dict() == stored
+    structure = parse_structure(json.loads(json.dumps(stored)))
+    assert from_atoms(structure.to_atoms()).to_dict() == stored
     assert stored["fixed_along"] == along
 
 
@@ -27,12 +28,12 @@ def test_the_stored_form_is_fixed():
         "pbc": [True, True, True],
     }
     by_hand = {"symbols": ["cu"], "positions_A": np.zeros((1, 3)), "cell_A": 2.5 * np.eye(3)}
-    assert Structure.from_dict(by_hand).to_dict() == stored
+    assert parse_structure(by_hand).to_dict() == stored
 
 
 def test_zero_moments_are_not_absent_moments(decorated):
-    assert Structure.from_atoms(decorated.replace(magmoms=None).to_atoms()).magmoms is None
-    assert Structure.from_atoms(decorated.replace(magmoms=[0] * 4).to_atoms()).magmoms.tolist() == [0] * 4
+    assert from_atoms(decorated.replace(magmoms=None).to_atoms()).magmoms is None
+    assert from_atoms(decorated.replace(magmoms=[0] * 4).to_atoms()).magmoms.tolist() == [0] * 4
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_zero_moments_are_not_absent_moments(decorated):
 )
 def test_a_bad_stored_form_is_refused(decorated, change, message):
     with pytest.raises(InputError, match=message):
-        Structure.from_dict(decorated.to_dict() | change)
+        parse_structure(decorated.to_dict() | change)
 
 
 def test_arrays_are_read_only_copies(decorated):
@@ -81,7 +82,7 @@ def test_a_symmetry_constraint_and_an_old_energy_are_not_kept():
     atoms.set_constraint(FixSymmetry(atoms))
     atoms.calc = SinglePointCalculator(atoms, energy=-1)
     warnings = []
-    back = Structure.from_atoms(atoms, warnings.append).to_atoms()
+    back = from_atoms(atoms, warnings.append).to_atoms()
     assert (back.constraints, back.calc) == ([], None)
     assert "FixSymmetry" in warnings[0]
 
@@ -90,7 +91,7 @@ def test_lines_and_planes_along_axes_become_fixed_axes():
     atoms = bulk("Cu", cubic=True)
     atoms.set_constraint([FixedLine(0, [0, 0, 2]), FixedPlane(1, [1, 0, 0]), FixedLine(2, [1, 1, 0])])
     warnings = []
-    fixed = Structure.from_atoms(atoms, warnings.append).fixed
+    fixed = from_atoms(atoms, warnings.append).fixed
     assert fixed.astype(int).tolist() == [[1, 1, 0], [1, 0, 0], [0, 0, 0], [0, 0, 0]]
     assert len(warnings) == 1
 
@@ -99,21 +100,21 @@ def test_two_kinds_of_fixed_axes_are_refused_in_a_skewed_cell():
     atoms = bulk("Si")
     atoms.set_constraint([FixCartesian(0, [1, 0, 0]), FixScaled(1, [1, 0, 0])])
     with pytest.raises(InputError, match="both Cartesian"):
-        Structure.from_atoms(atoms)
+        from_atoms(atoms)
 
 
 def test_moment_vectors_must_share_an_axis():
     atoms = Atoms("Fe2", [[0, 0, 0], [2, 0, 0]], magmoms=[[0, 3, 4], [0, -3, -4]])
-    assert Structure.from_atoms(atoms).magmoms == pytest.approx([5, -5])
+    assert from_atoms(atoms).magmoms == pytest.approx([5, -5])
     atoms.arrays["initial_magmoms"][1] = [5, 0, 0]
     with pytest.raises(InputError, match="non-collinear"):
-        Structure.from_atoms(atoms)
+        from_atoms(atoms)
 
 
 def test_disorder_hidden_in_ase_is_refused():
     atoms = bulk("Cu")
     atoms.info["occupancy"] = {"0": {"Cu": 1.0}}
-    assert Structure.from_atoms(atoms).formula == "Cu"
+    assert from_atoms(atoms).formula == "Cu"
     atoms.info["occupancy"] = {"0": {"Cu": 0.75, "Au": 0.25}}
     with pytest.raises(InputError, match="partial occupancy"):
-        Structure.from_atoms(atoms)
+        from_atoms(atoms)

@@ -4,11 +4,11 @@ import pytest
 from ase.build import molecule
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.build import build
 from atomatic_wf.structures.edit import supercell
 from atomatic_wf.structures.read import read_structure
 from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.value import Structure
 from atomatic_wf.structures.write import is_structure_path, write_structure, write_structures
 
 
@@ -41,7 +41,7 @@ def test_other_formats_keep_what_they_can_and_name_the_rest(decorated, tmp_path,
 def test_ase_reads_what_we_write(decorated, tmp_path, name):
     structure = decorated.replace(fixed=[[True] * 3] + [[False] * 3] * 3)
     write_structure(structure, tmp_path / name)
-    theirs = Structure.from_atoms(ase.io.read(tmp_path / name))
+    theirs = from_atoms(ase.io.read(tmp_path / name))
     assert theirs.symbols == structure.symbols
     assert theirs.scaled_positions % 1 == pytest.approx(structure.scaled_positions % 1, abs=1e-9)
     assert name == "a.cif" or np.array_equal(theirs.fixed, structure.fixed)
@@ -63,7 +63,7 @@ def test_a_left_handed_cell_does_not_mirror_a_chiral_crystal_in_cif(tmp_path):
 @pytest.mark.parametrize("name", ["a.cif", "CONTCAR"])
 def test_a_molecule_gets_a_box_in_a_periodic_format(tmp_path, name):
     atoms = molecule("C6H6")
-    assert "vacuum" in write_structure(Structure.from_atoms(atoms), tmp_path / name)[0]
+    assert "vacuum" in write_structure(from_atoms(atoms), tmp_path / name)[0]
     assert read_back(tmp_path / name).to_atoms().get_all_distances(mic=True) == pytest.approx(
         atoms.get_all_distances()
     )

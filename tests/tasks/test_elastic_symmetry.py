@@ -10,9 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from atomatic_wf.calculators.base import Goal
 from atomatic_wf.calculators.emt import Emt
+from atomatic_wf.structures.ase_atoms import from_atoms
+from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import dataset, operations
-from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.elastic import tensor as algebra
 from atomatic_wf.tasks.elastic.internal_strain import StrainModes
 from atomatic_wf.tasks.procedures.voigt import strain_matrix
@@ -34,7 +35,7 @@ LAUE = {
 
 
 def laue_class(atoms):
-    number = dataset(Structure.from_atoms(atoms), atoms.numbers).number
+    number = dataset(from_atoms(atoms), atoms.numbers).number
     return next(name for name, (last, _, _) in LAUE.items() if number <= last)
 
 
@@ -71,7 +72,7 @@ def disguised(atoms, random):
 def test_emt_alloys(solve, laue):
     random = np.random.default_rng(list(LAUE).index(laue))
     found = solve(alloy(laue, random), relax={}, elastic={})
-    relaxed = Structure.from_dict(found["relax"]["structure"]).to_atoms()
+    relaxed = parse_structure(found["relax"]["structure"]).to_atoms()
     assert laue_class(relaxed) == laue
     reduced = np.array(found["elastic"]["elastic_tensor_GPa"])
     tolerance = 0.01 * reduced.max()
@@ -107,7 +108,7 @@ def test_synthetic_tensors(number):
     ends |= {194: (a, a, c, 90, 90, 120), 230: (a, a, a, 90, 90, 90)}
     cell = next(cell for last, cell in ends.items() if number <= last)
     atoms = crystal(["Cu", "Au", "Ni"], random.random((3, 3)), spacegroup=number, cellpar=cell)
-    structure = Structure.from_atoms(disguised(atoms, random))
+    structure = from_atoms(disguised(atoms, random))
     reduction = reduce_cell(structure)
     assert np.linalg.det(reduction.rotation) == approx(1)
     assert reduction.expand(reduction.primitive).positions == approx(structure.positions, abs=1e-4)
@@ -137,7 +138,7 @@ def test_synthetic_tensors(number):
 
 
 def test_one_displacement_predicts_the_relaxation():
-    structure = reduce_cell(Structure.from_atoms(bulk("Cu", "hcp", a=2.5386, c=4.143))).primitive
+    structure = reduce_cell(from_atoms(bulk("Cu", "hcp", a=2.5386, c=4.143))).primitive
     symmetry = operations(structure)
     modes = StrainModes(structure, symmetry)
     shift = modes.probe(algebra.strain_patterns(symmetry.cartesian))

@@ -3,8 +3,8 @@ import pytest
 from ase.build import bulk
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.build import build
-from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.phonons.lattice import Lattice
 from atomatic_wf.tasks.phonons.task import _caveats, _primitive_with_masses
 
@@ -69,7 +69,7 @@ def test_an_unrelaxed_cell_is_reported(solve):
 def test_moments_reach_the_displaced_cells():
     atoms = bulk("Ni", cubic=True)
     atoms.set_initial_magnetic_moments([1, 1, -1, -1])
-    primitive = _primitive_with_masses(Structure.from_atoms(atoms))
+    primitive = _primitive_with_masses(from_atoms(atoms))
     cells = Lattice(primitive, 2 * np.eye(3, dtype=int), 0.01).displaced_cells()
     assert len(cells) >= 2  # up and down are never taken for the same site
     for cell in cells:

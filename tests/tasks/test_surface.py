@@ -4,8 +4,8 @@ from ase.build import bulk
 
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.build import build
-from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.surface.task import Surface
 
 COPPER = {"111": 1.044, "100": 1.134, "110": 1.229}
@@ -32,7 +32,7 @@ def test_indices_are_the_conventional_cells_whatever_cell_is_given(solve):
 def test_indices_ignore_magnetic_order():
     atoms = bulk("Ni", cubic=True)
     atoms.set_initial_magnetic_moments([1, 1, -1, -1])
-    (face,) = faces(Structure.from_atoms(atoms), miller="111")
+    (face,) = faces(from_atoms(atoms), miller="111")
     layers = np.unique(np.round(face.slabs[0].positions[:, 2], 4))
     assert np.diff(layers) == pytest.approx(atoms.cell[0, 0] / 3**0.5, abs=1e-3)
     assert set(face.slabs[0].magmoms) == {1, -1}

@@ -9,7 +9,7 @@ from pytest import approx
 
 from atomatic_wf import InputError
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.tasks.eos.fit import Fit, fit_eos
 from atomatic_wf.tasks.eos.task import check_fit
 from atomatic_wf.tasks.procedures.voigt import stress_rotation
@@ -44,7 +44,7 @@ def shaken(atoms):
 def test_the_cell_and_its_frame_do_not_matter(solve, atoms):
     found = solve(atoms, relax={}, elastic={})
     assert found["elastic"]["constants_GPa"] == approx(COPPER, rel=0.01)
-    relaxed = Structure.from_dict(found["relax"]["structure"])
+    relaxed = parse_structure(found["relax"]["structure"])
     assert relaxed.cell == approx(atoms.cell.array * 3.5898 / 3.61, abs=2e-3)
     assert relaxed.scaled_positions == approx(atoms.get_scaled_positions(wrap=False), abs=1e-5)
 
@@ -57,9 +57,7 @@ def test_the_rotation_recovers_the_tensor_in_the_input_frame(solve):
     back = stress_rotation(np.array(found["elastic"]["rotation"]).T)
     stresses = []
     for strain in (1e-3, -1e-3):
-        atoms = (
-            Structure.from_dict(found["relax"]["structure"]).deformed(np.diag([1 + strain, 1, 1])).to_atoms()
-        )
+        atoms = parse_structure(found["relax"]["structure"]).deformed(np.diag([1 + strain, 1, 1])).to_atoms()
         atoms.calc = EMT()
         stresses.append(atoms.get_stress() / GPa)
     measured = (stresses[0] - stresses[1]) / 2e-3
@@ -80,7 +78,7 @@ def test_held_atoms_stay_and_nothing_is_dropped(solve):
     slab = fcc111("Ni", (1, 1, 4), vacuum=8)
     slab.set_constraint(FixAtoms([0, 1]))
     slab.set_initial_magnetic_moments([1, 1, -1, -1])
-    relaxed = Structure.from_dict(solve(slab, relax={"cell": False})["relax"]["structure"]).to_atoms()
+    relaxed = parse_structure(solve(slab, relax={"cell": False})["relax"]["structure"]).to_atoms()
     moved = np.linalg.norm(relaxed.positions - slab.positions, axis=1)
     assert moved[:2].max() < 1e-9 < 1e-3 < moved[3]
     assert relaxed.constraints[0].get_indices().tolist() == [0, 1]

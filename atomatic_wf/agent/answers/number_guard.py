@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from atomatic_wf.agent.answers.numbers import Number, find_numbers
 from atomatic_wf.agent.history import Turn
-from atomatic_wf.agent.planners.english.request import Request
+from atomatic_wf.agent.planners.english.request import Reading
 from atomatic_wf.agent.toolbox.reports import Report
 from atomatic_wf.structures.names import MATERIAL_NAMES
 
@@ -50,7 +50,7 @@ class Evidence:
     materials: dict[str, str]  # name or formula to formula, for those of this thread
 
     @classmethod
-    def of(cls, turns: list[Turn], requests: list[Request]) -> "Evidence":
+    def of(cls, turns: list[Turn], requests: list[Reading]) -> "Evidence":
         facts = [Fact(0, "temperature_K", True), Fact(0, "pressure_GPa", True)]  # what holds unless asked
         for request in requests:
             facts += [Fact(pressure, "pressure_GPa", True) for pressure in request.pressures]

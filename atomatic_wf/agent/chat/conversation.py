@@ -22,7 +22,7 @@ _CARRY_ON = re.compile(r"\W*(continue|resume|go on|carry on|go ahead|retry|try a
 
 
 @dataclass
-class Outcome:
+class Ending:
     answer: str
     turn: Turn
     declined: bool
@@ -56,7 +56,7 @@ class Conversation:
     def messages(self) -> list[BaseMessage]:
         return self._graph.get_state(self._config).values.get("messages", [])
 
-    def ask(self, request: str, approve: Callable[[str, str], bool]) -> Outcome:
+    def ask(self, request: str, approve: Callable[[str, str], bool]) -> Ending:
         """One turn. `approve(reason, plan)` may raise, which leaves the turn waiting in the thread."""
         check_length(request)
         state = self._graph.get_state(self._config)
@@ -95,11 +95,11 @@ def _brief(arguments: dict[str, Any]) -> str:
     return " ".join(value for value in arguments.values() if isinstance(value, str))
 
 
-def _outcome(turns: list[Turn]) -> Outcome:
+def _outcome(turns: list[Turn]) -> Ending:
     turn = turns[-1]
     answer = turn.replies[-1].text
     did_something = any("error" not in report and "reference" not in report for report in turn.reports)
     known_ids = {row["job_id"] for earlier in turns for row in rows_of(earlier.reports)}
     known_ids |= {flow_id for earlier in turns for flow_id in earlier.flow_ids}
     recalls = not turn.reports and any(id[:6] in answer for id in known_ids)
-    return Outcome(answer, turn, declined=bool(turn.refusal) or not (did_something or recalls))
+    return Ending(answer, turn, declined=bool(turn.refusal) or not (did_something or recalls))

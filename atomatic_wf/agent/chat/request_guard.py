@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.agent.answers.numbers import find_numbers
-from atomatic_wf.agent.planners.english.request import Material, Request, unique
+from atomatic_wf.agent.planners.english.request import NamedMaterial, Reading, unique
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.errors import InputError
@@ -31,16 +31,16 @@ _ASKS_FOR_CHANGE = (
 _ASKS_FOR_LATTICE = r"hexagonal|cubic|tetragonal|polymorph|prototype|phases?\b|structures\b|lattices\b|packed"
 
 
-def check_subject(request: Request) -> None:
+def check_subject(request: Reading) -> None:
     if not (request.has_subject and request.asks_for_work):
         raise InputError(NO_SUBJECT)
 
 
 @dataclass
 class RequestGuard:
-    request: Request
+    request: Reading
     toolbox: Toolbox
-    earlier: list[Request]  # the thread's requests, whose materials a follow-up may bring back
+    earlier: list[Reading]  # the thread's requests, whose materials a follow-up may bring back
 
     def check(self, flows: list[tuple[dict[str, Any], "Plan"]], executor: str | None) -> None:
         """`flows` holds every document of this turn, so that a request may be split over several."""
@@ -115,7 +115,7 @@ class RequestGuard:
                     yield f"the user did not ask to {step.task} atoms"
                 yield from (f"the user did not name {element}" for element in sorted(_elements(step) - known))
 
-    def _foreign_lattice(self, step: "PlannedStep", sources: list[Request]) -> Iterator[str]:
+    def _foreign_lattice(self, step: "PlannedStep", sources: list[Reading]) -> Iterator[str]:
         formula, lattice = _formula(step), _prototype(step)
         named = [m.prototype for source in sources for m in source.materials if m.formula == formula]
         allowed = {p or USUAL_PROTOTYPE.get(formula) for p in named or [None]} | set(self.request.prototypes)
@@ -157,7 +157,7 @@ class RequestGuard:
             if not in_range and not any(_same(value, pressure) for pressure in wanted):
                 yield f"'{step.step}' would be at {value:g} GPa, which the user did not name"
 
-    def _is(self, step: "PlannedStep", material: Material) -> bool:
+    def _is(self, step: "PlannedStep", material: NamedMaterial) -> bool:
         if _formula(step) != material.formula or not (step.task == "structure" or step.parent_job):
             return False
         if material.prototype is None or step.file or step.error:
@@ -192,7 +192,7 @@ class RequestGuard:
         return json.dumps(self.toolbox.project.flow(str(step.parent_job)).document, default=str)
 
 
-def check_retry(request: Request, refused: list[dict[str, Any]], document: dict[str, Any]) -> None:
+def check_retry(request: Reading, refused: list[dict[str, Any]], document: dict[str, Any]) -> None:
     """A number that the user gave, and a refused document held, may not be dropped from the next one."""
     typed = {number.value for number in find_numbers(request.text)} - set(request.pressures)
     kept = {value for _, value in _numbers_in(document)}

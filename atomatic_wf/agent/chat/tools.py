@@ -11,7 +11,7 @@ from langgraph.types import interrupt
 
 from atomatic_wf.agent.chat.request_guard import RequestGuard, check_retry, check_subject
 from atomatic_wf.agent.history import Turn, read_turns, split_turns
-from atomatic_wf.agent.planners.english.request import Request, in_context
+from atomatic_wf.agent.planners.english.request import Reading, in_context
 from atomatic_wf.agent.toolbox.reports import Report, as_text, clip
 from atomatic_wf.agent.toolbox.tools import TOOL_NAMES, Toolbox, parse_document
 from atomatic_wf.errors import AtomaticError, InputError
@@ -69,7 +69,7 @@ def _for_this_call(toolbox: Toolbox, name: str, runtime: ToolRuntime) -> Toolbox
 def _check_submission(
     toolbox: Toolbox,
     turn: Turn,
-    requests: list[Request],
+    requests: list[Reading],
     document: dict[str, Any],
     plan: "Plan",
     executor: str | None,

@@ -1,13 +1,13 @@
 """The built-in parser: plans a request only if it can account for every word."""
 
 from atomatic_wf.agent.planners.compact_plan import CompactPlan
-from atomatic_wf.agent.planners.english.request import Request, unique
+from atomatic_wf.agent.planners.english.request import Reading, unique
 from atomatic_wf.agent.planners.planning_model import PROPERTY_LIST, Planner
 from atomatic_wf.errors import InputError
 
 
 class Parser(Planner):
-    def plan(self, request: Request, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
+    def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
         if request.unread:
             quoted = ", ".join(f"'{phrase[:80]}'" for phrase in request.unread[:5])
             raise InputError(

@@ -14,7 +14,7 @@ from atomatic_wf.agent.answers.additions import write_answer
 from atomatic_wf.agent.chat.request_guard import NO_SUBJECT
 from atomatic_wf.agent.history import Turn, read_turns, split_turns
 from atomatic_wf.agent.planners.compact_plan import CompactPlan, final_structures
-from atomatic_wf.agent.planners.english.request import Request, in_context
+from atomatic_wf.agent.planners.english.request import Reading, in_context
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
@@ -39,7 +39,7 @@ class Planner(ABC):
         self.model_replies: list[AIMessage] = []
 
     @abstractmethod
-    def plan(self, request: Request, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
+    def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
         """`earlier` is the last request that gave a plan. Raises InputError to decline."""
 
 

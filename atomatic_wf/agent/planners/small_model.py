@@ -14,7 +14,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from atomatic_wf.agent.planners.compact_plan import CompactPlan
-from atomatic_wf.agent.planners.english.request import Request, unique
+from atomatic_wf.agent.planners.english.request import Reading, unique
 from atomatic_wf.agent.planners.planning_model import PROPERTY_LIST, Planner
 from atomatic_wf.agent.skill_files import guidance
 from atomatic_wf.errors import InputError
@@ -70,7 +70,7 @@ class SmallModelPlanner(Planner):
         self._model = model
         self._skills = skills
 
-    def plan(self, request: Request, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
+    def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
         _refuse_what_no_plan_can_hold(request)
         topics, fields = _possible_topics(request, earlier), _named_fields(request)
         if not topics:
@@ -123,7 +123,7 @@ class SmallModelPlanner(Planner):
         return self.model_replies[-1]
 
 
-def _refuse_what_no_plan_can_hold(request: Request) -> None:
+def _refuse_what_no_plan_can_hold(request: Reading) -> None:
     if request.says(_WANTS_PROSE):
         raise InputError("In plan mode I compute properties, and cannot explain or discuss them.")
     for phrase in request.unread:
@@ -135,12 +135,12 @@ def _refuse_what_no_plan_can_hold(request: Request) -> None:
             )
 
 
-def _possible_topics(request: Request, earlier: tuple[str, CompactPlan] | None) -> list[str]:
+def _possible_topics(request: Reading, earlier: tuple[str, CompactPlan] | None) -> list[str]:
     tasks = [task for choices in request.properties for task in choices] + request.hinted_tasks
     return [TOPICS[task] for task in unique(tasks or (earlier[1].tasks if earlier else []))]
 
 
-def _named_fields(request: Request) -> dict[str, list[Any]]:
+def _named_fields(request: Reading) -> dict[str, list[Any]]:
     fields: dict[str, list[Any]] = {
         "of": [*map(str, request.materials), *request.files, *request.ids],
         "calculator": request.calculators,
@@ -185,7 +185,7 @@ def _parse(text: str, schema: dict[str, Any]) -> dict[str, list[Any]] | None:
     return {key: unique(values) for key, values in written.items()}
 
 
-def _needs(request: Request) -> list[tuple[str, ...]]:
+def _needs(request: Reading) -> list[tuple[str, ...]]:
     """The properties that need a task of their own: any task relaxes, and any imports."""
     needs = [tasks for tasks in request.properties if tasks not in (("relax",), ("structure",))]
     needs += [tasks for tasks in request.paraphrases if not {"relax", "structure"} & set(tasks)]
@@ -195,7 +195,7 @@ def _needs(request: Request) -> list[tuple[str, ...]]:
 
 
 def _left_out(
-    written: dict[str, list[Any]], request: Request, fields: dict[str, list[Any]]
+    written: dict[str, list[Any]], request: Reading, fields: dict[str, list[Any]]
 ) -> dict[str, list[Any]]:
     missing = {
         key: [value for value in values if value not in written[key]] for key, values in fields.items()
@@ -209,7 +209,7 @@ def _left_out(
     return {key: values for key, values in missing.items() if values}
 
 
-def _as_plan(written: dict[str, list[Any]], request: Request) -> CompactPlan:
+def _as_plan(written: dict[str, list[Any]], request: Reading) -> CompactPlan:
     tasks = {topic: task for task, topic in TOPICS.items()}
     subjects = written["of"]
     return CompactPlan(

@@ -8,18 +8,18 @@ MAX_REMEDIES = 3
 
 
 @dataclass(frozen=True)
-class Failure:
+class Fault:
     cause: str
     pattern: str
     remedies: tuple[dict[str, Any], ...] = ()
 
 
-TOO_FEW_BANDS = Failure("too few bands", r"too few bands")
-STALLED = Failure("the relaxation stalled", r"history already reset|bfgs failed|dE0s is positive")
+TOO_FEW_BANDS = Fault("too few bands", r"too few bands")
+STALLED = Fault("the relaxation stalled", r"history already reset|bfgs failed|dE0s is positive")
 
 _FAILURES = (
     TOO_FEW_BANDS,
-    Failure(
+    Fault(
         "the SCF did not converge",
         r"convergence NOT achieved",
         (
@@ -27,26 +27,26 @@ _FAILURES = (
             {"mixing_beta": 0.1, "mixing_mode": "local-TF", "electron_maxstep": 300},
         ),
     ),
-    Failure(
+    Fault(
         "the diagonalisation failed",
         r"routine\s+(p?[cr]diaghg|[cr]egterg|c_bands|\w*rmm\w*)|not positive definite|cholesky|zhegv",
         ({"diagonalization": "cg"}, {"diagonalization": "cg", "startingwfc": "random"}),
     ),
-    Failure(
+    Fault(
         "pw.x lost the symmetry",
         r"routine\s+(checkallsym|sym_rho_init_shell|inverse_s|d_matrix\w*|set_sym\w*|irreducible_BZ)",
         ({"nosym": True},),
     ),
-    Failure("the cell outgrew pw.x's tables", r"larger cell_factor", ({"cell_factor": 4.0},)),
+    Fault("the cell outgrew pw.x's tables", r"larger cell_factor", ({"cell_factor": 4.0},)),
 )
 
 
-def recognise(text: str) -> Failure | None:
+def recognise(text: str) -> Fault | None:
     return next((failure for failure in _FAILURES if re.search(failure.pattern, text, re.IGNORECASE)), None)
 
 
 def next_remedy(
-    failure: Failure, tried: int, parameters: dict[str, Any], overridden: list[str]
+    failure: Fault, tried: int, parameters: dict[str, Any], overridden: list[str]
 ) -> dict[str, Any]:
     """Empty when nothing is left to try."""
     if tried >= len(failure.remedies):

@@ -86,7 +86,7 @@ class _Runner:
         self._fail(str(goal.missed(outcome, steps)))
 
     def _run_with_remedies(self, structure: Structure, goal: Goal) -> tuple[PwOutput, str]:
-        seen: list[recovery.Failure] = []
+        seen: list[recovery.Fault] = []
         while True:
             output, text, problem = self._run(structure, goal)
             if output is not None and self.expects_gap and output.bands_overlap:
@@ -118,7 +118,7 @@ class _Runner:
             seen.append(failure)
             self._apply(failure, remedy)
 
-    def _apply(self, failure: recovery.Failure, remedy: dict[str, Any]) -> None:
+    def _apply(self, failure: recovery.Fault, remedy: dict[str, Any]) -> None:
         changes = ", ".join(f"{key} = {value}" for key, value in remedy.items())
         self.attempts[-1] |= {"problem": failure.cause, "remedy": changes}
         self.warnings.append(

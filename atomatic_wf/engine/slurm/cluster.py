@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from atomatic_wf.engine.context import append_log, read_tail
 from atomatic_wf.engine.leftovers import remove_attempt
-from atomatic_wf.engine.messages import Failure, Task
+from atomatic_wf.engine.messages import Assignment, Failure
 from atomatic_wf.engine.slurm.commands import (
     SLURM_LOG,
     QueueEntry,
@@ -24,7 +24,7 @@ from atomatic_wf.engine.slurm.commands import (
     submit_job,
 )
 from atomatic_wf.states.catalog import QUEUE_NOTES, QUEUED_TASK, queued_jobs
-from atomatic_wf.states.graph import Outcome
+from atomatic_wf.states.graph import Completion
 from atomatic_wf.states.replay import find_record
 from atomatic_wf.store import Store
 from atomatic_wf.store.events import add_event
@@ -48,7 +48,7 @@ class Lost:
     """An adopted job had ended with no record. A resume is a request to try such jobs again."""
 
 
-News = Outcome | Failure | Started | Lost
+News = Completion | Failure | Started | Lost
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Cluster:
     def reuse_key(self, job_id: str) -> str | None:
         return self.sent[job_id].reuse_key
 
-    def submit(self, task: Task, reuse_key: str | None) -> None:
+    def submit(self, task: Assignment, reuse_key: str | None) -> None:
         folder = self.folder / task.job_id
         try:
             shutil.rmtree(folder, ignore_errors=True)
@@ -112,7 +112,11 @@ class Cluster:
                 news.append((job_id, Started()))
             record = find_record(self.store, job_id, sent.index, repair=True)
             fate = (
-                Outcome.of(record) if record else None if queue is None else self._fate(job_id, sent, queue)
+                Completion.of(record)
+                if record
+                else None
+                if queue is None
+                else self._fate(job_id, sent, queue)
             )
             if fate:
                 self._forget(job_id)
@@ -184,9 +188,9 @@ class Cluster:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def read_task(folder: Path) -> tuple[Task, str | None]:
+def read_task(folder: Path) -> tuple[Assignment, str | None]:
     note = from_json((folder / QUEUED_TASK).read_text())
-    return Task(**note["task"]), note["reuse_key"]
+    return Assignment(**note["task"]), note["reuse_key"]
 
 
 def _explain(folder: Path, number: int, state: str | None) -> Failure:

@@ -11,7 +11,12 @@ import numpy as np
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_ATOMS, MAX_NESTING
-from atomatic_wf.structures.ase_atoms import DISORDER_ADVICE, OCCUPANCY_TOLERANCE, collinear_moments
+from atomatic_wf.structures.ase_atoms import (
+    DISORDER_ADVICE,
+    OCCUPANCY_TOLERANCE,
+    collinear_moments,
+)
+from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.structures.formats.common import Choices, choose_frame, label_element, shown, to_numbers
 from atomatic_wf.structures.value import Imported, Structure, check_atom_count
 
@@ -32,7 +37,7 @@ def read(text: str, choices: Choices) -> Imported:
     if len(found) > 1 and choices.frame is None:
         raise InputError(f"It holds {len(found)} structures. Choose one with `frame`, counting from 0.")
     entry = found[choose_frame(len(found), choices.frame)[0]]
-    return Imported(Structure.from_dict(entry)) if "positions_A" in entry else _from_pymatgen(entry)
+    return Imported(parse_structure(entry)) if "positions_A" in entry else _from_pymatgen(entry)
 
 
 def _structures(node: Any, depth: int) -> Iterator[dict[str, Any]]:

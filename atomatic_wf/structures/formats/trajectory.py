@@ -5,6 +5,7 @@ from io import BytesIO
 from ase.io.trajectory import TrajectoryReader, TrajectoryWriter
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.formats.common import Choices, choose_frame
 from atomatic_wf.structures.value import Imported, Structure
 
@@ -23,7 +24,7 @@ def read(data: bytes, choices: Choices) -> Imported:
     if atoms.calc and "magmoms" in atoms.calc.results and not atoms.has("initial_magmoms"):
         atoms.set_initial_magnetic_moments(atoms.calc.results["magmoms"])
         notes.append("The moments are the calculated ones in the file.")
-    return Imported(Structure.from_atoms(atoms, warnings.append), notes, warnings)
+    return Imported(from_atoms(atoms, warnings.append), notes, warnings)
 
 
 def write(structures: list[Structure]) -> bytes:

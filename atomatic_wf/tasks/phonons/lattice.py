@@ -43,7 +43,7 @@ def lattice_for(primitive: Structure, matrix: np.ndarray, displacement_A: float)
 @lru_cache(maxsize=2)
 def _remembered(arguments: str) -> "Lattice":
     primitive, matrix, displacement_A = json.loads(arguments)
-    return Lattice(Structure.from_dict(primitive, check_geometry=False), np.array(matrix), displacement_A)
+    return Lattice(Structure.from_dict(primitive), np.array(matrix), displacement_A)
 
 
 class Lattice:

@@ -9,13 +9,13 @@ from ase.data import atomic_numbers
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.build import build, known_prototype
-from atomatic_wf.structures.checks import require_bulk
+from atomatic_wf.structures.checks import parse_structure, require_bulk
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Output, Request, Workload, calculate, relaxation_goal
 from atomatic_wf.tasks.material import Context, Material
 from atomatic_wf.tasks.relax import Relax
 
-Choices = dict[str, str | dict[str, Any]]  # element → a prototype, or a structure
+PhaseChoices = dict[str, str | dict[str, Any]]  # element → a prototype, or a structure
 CHOICES_HELP = "Other phases for the elements, such as {Fe: fcc}"
 
 _BOND_LENGTHS_A = {"H": 0.75, "N": 1.11, "O": 1.23, "F": 1.42, "Cl": 2.0}  # to start from
@@ -36,7 +36,7 @@ class Reference:
         return not self.structure.pbc.any()
 
 
-def find_references(elements: list[str], choices: Choices) -> list[Reference]:
+def find_references(elements: list[str], choices: PhaseChoices) -> list[Reference]:
     for element in choices:
         if element not in atomic_numbers:
             raise InputError(f"references: '{element[:20]}' is no element. Write its symbol, such as Fe.")
@@ -86,7 +86,7 @@ def compute_references(
 
 def _reference(element: str, choice: str | dict[str, Any] | None) -> Reference:
     if isinstance(choice, dict):
-        structure = Structure.from_dict(choice).replace(fixed=None)
+        structure = parse_structure(choice).replace(fixed=None)
         if structure.elements != (element,):
             raise InputError(f"references: the structure for {element} holds {structure.composition}.")
         require_bulk(structure, f"The reference for {element}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from atomatic_wf.agent.planners.english import vocabulary as words
 from atomatic_wf.agent.planners.english.reading_materials import materials_with_prototypes, take_materials
 from atomatic_wf.agent.planners.english.reading_pressures import take_pressures
-from atomatic_wf.agent.planners.english.request import Request, unique
+from atomatic_wf.agent.planners.english.request import Reading, unique
 from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
@@ -29,7 +29,7 @@ def check_length(text: str) -> None:
         raise InputError(f"The request is over {MAX_REQUEST_CHARACTERS} characters. Put structures in files.")
 
 
-def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> Request:
+def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> Reading:
     """`folder` and `is_stored` tell the names of files and jobs from other words."""
     scanner = Scanner(text[:MAX_REQUEST_CHARACTERS])
     _take_files(scanner, folder)
@@ -49,7 +49,7 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
         properties.append(("surface",))
     unread = _unread_phrases(scanner)
     hinted = [task for task, stems in words.HINTS.items() if re.search(stems, scanner.rest, re.IGNORECASE)]
-    return Request(
+    return Reading(
         text=scanner.text,
         materials=materials,
         systems=scanner.values("system"),

@@ -2,7 +2,7 @@
 
 import re
 
-from atomatic_wf.agent.planners.english.request import Material, unique
+from atomatic_wf.agent.planners.english.request import NamedMaterial, unique
 from atomatic_wf.agent.planners.english.scanner import Mention, Scanner
 from atomatic_wf.agent.planners.english.vocabulary import (
     ACRONYMS,
@@ -131,7 +131,7 @@ def _join_systems(scanner: Scanner) -> None:
             scanner.take((group[0].start, group[-1].end), "system", frozenset(m.value for m in group))
 
 
-def materials_with_prototypes(scanner: Scanner) -> list[Material]:
+def materials_with_prototypes(scanner: Scanner) -> list[NamedMaterial]:
     """A lattice belongs to the material right after it ("hcp Cu"), else to those before it ("Cu in hcp")."""
     named = [m for m in scanner.mentions if m.kind == "material"]
     lattices: dict[Mention, list[str]] = {mention: [] for mention in named}
@@ -150,4 +150,4 @@ def materials_with_prototypes(scanner: Scanner) -> list[Material]:
         waiting = bare or waiting or ([following] if following else named[-1:])
         for mention in waiting:
             lattices[mention].append(prototype.value)
-    return unique(Material(m.value, prototype) for m in named for prototype in lattices[m] or usual)
+    return unique(NamedMaterial(m.value, prototype) for m in named for prototype in lattices[m] or usual)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from atomatic_wf.agent.planners.english.vocabulary import ADJUSTS, REFERS_BACK
 
 
-class Material(NamedTuple):
+class NamedMaterial(NamedTuple):
     formula: str
     prototype: str | None = None
 
@@ -17,9 +17,9 @@ class Material(NamedTuple):
 
 
 @dataclass
-class Request:
+class Reading:
     text: str = ""
-    materials: list[Material] = field(default_factory=list)
+    materials: list[NamedMaterial] = field(default_factory=list)
     systems: list[frozenset[str]] = field(default_factory=list)  # "copper oxide": elements, but no formula
     files: list[str] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Request:
         goes_on = self.obstacles or self.executor is not None or self.says(REFERS_BACK) or self.says(ADJUSTS)
         return not self.is_small_talk and bool(named or goes_on)
 
-    def after(self, earlier: "Request") -> "Request":
+    def after(self, earlier: "Reading") -> "Reading":
         """This request, with what it leaves unsaid taken from the one before: "now the same for silver"."""
         has_property = bool(self.properties or self.hinted_tasks)
         is_bare = not self.unread or self.says(REFERS_BACK)
@@ -68,7 +68,7 @@ class Request:
             merged.systems, merged.files, merged.ids = earlier.systems, earlier.files, earlier.ids
             if self.prototypes and merged.materials:
                 merged.materials = unique(
-                    Material(m.formula, p) for m in merged.materials for p in self.prototypes
+                    NamedMaterial(m.formula, p) for m in merged.materials for p in self.prototypes
                 )
                 merged.prototypes = []
         if not has_property:
@@ -83,9 +83,9 @@ class Request:
         return merged
 
 
-def in_context(requests: Iterable[Request]) -> Request:
+def in_context(requests: Iterable[Reading]) -> Reading:
     """The last request of a thread, completed by those before it."""
-    current = Request()
+    current = Reading()
     for request in requests:
         current = request.after(current)
     return current

@@ -1,0 +1,38 @@
+"""Child processes that share nothing with their parent but memory."""
+
+import gc
+import os
+import traceback
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+
+def fork_child(work: Callable[[], None]) -> int:
+    """Run `work` in a child that never returns into its parent's code. Returns its process ID."""
+    return os.fork() or _run_and_exit(work)
+
+
+def _run_and_exit(work: Callable[[], None]) -> NoReturn:
+    status = 1
+    try:
+        gc.freeze()  # the parent's garbage is not ours to finalise, and left untouched its pages stay shared
+        work()
+        status = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def drop_descriptors(keep: Collection[int]) -> None:
+    """Let go of the parent's pipes and locks. The numbers stay taken, since objects still refer to them."""
+    listing = Path("/proc/self/fd") if Path("/proc/self/fd").exists() else Path("/dev/fd")
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in {int(entry.name) for entry in listing.iterdir()} - {null, *keep}:
+        with suppress(OSError):
+            os.fstat(descriptor)
+            os.dup2(null, descriptor, inheritable=descriptor == 0)
+    if null > 2:
+        os.close(null)
