@@ -10,6 +10,7 @@ import yaml
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_DOCUMENT_BYTES, MAX_DOCUMENT_NODES, MAX_NESTING
+from atomatic_wf.text import decode
 
 _Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -53,7 +54,7 @@ def read_document(path: Path) -> Any:
     if len(content) > MAX_DOCUMENT_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for a document.")
     try:
-        return parse_text(_decode(content))
+        return parse_text(decode(content).rstrip("\x1a"))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -112,15 +113,6 @@ def checked(document: Any) -> Any:
         )
 
     return copy(document, ())
-
-
-def _decode(content: bytes) -> str:
-    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig").rstrip("\x1a")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def _parse_yaml(text: str) -> Any:

@@ -1,6 +1,5 @@
 """From a path to bytes to clean text, within the limit on size."""
 
-import codecs
 import gzip
 import os
 import stat
@@ -10,20 +9,15 @@ from pathlib import Path
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_STRUCTURE_FILE_BYTES
+from atomatic_wf.text import decode
 
 _TOO_LARGE = f"larger than {MAX_STRUCTURE_FILE_BYTES // 2**20} MiB, the limit for a structure file"
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"BZh91AY": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 # What word processors, web pages and DOS leave behind.
 _REPLACEMENTS = {
-    "\r\r\n": "\n", "\r\n": "\n", "\r": "\n", "\f": "\n", "\u2028": "\n", "\ufeff": "", "\u200b": "",
-    "\x1a": "", "\xa0": " ", "\u2009": " ", "\u202f": " ", "−": "-", "–": "-", "‘": "'", "’": "'",
-    "“": '"', "”": '"', "\t": " ",
+    "\r\r\n": "\n", "\r\n": "\n", "\r": "\n", "\f": "\n", "\u2028": "\n", "\ufeff": "", "ï»¿": "",
+    "\u200b": "", "\x1a": "", "\xa0": " ", "\u2009": " ", "\u202f": " ", "−": "-", "–": "-",
+    "‘": "'", "’": "'", "“": '"', "”": '"', "\t": " ",
 }  # fmt: skip
 
 
@@ -74,13 +68,7 @@ def _gunzip(data: bytes) -> bytes:
 
 def decoded(data: bytes) -> str:
     """Text with plain line ends, blanks, quotes and minus signs, from any usual encoding."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and data[:40].count(0) >= 15:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    text = decode(data)
     for old, new in _REPLACEMENTS.items():
         text = text.replace(old, new)
     if text.count("\0") > 2:
