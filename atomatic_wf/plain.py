@@ -1,13 +1,50 @@
+"""Values as plain data."""
+
+import io
 import math
 from typing import Any
 
+ARRAY_TAG = "@npy"
+# jobflow makes lists of arrays, at twenty times the memory. From this many numbers they pass it as bytes.
+LARGE_ARRAY = 250_000
 
-def plain(value: Any) -> Any:
-    """Strict JSON: arrays and tuples become lists, and NaN or infinity becomes None."""
+
+def plain(value: Any, pack_arrays: bool = False) -> Any:
+    """Strict JSON: arrays and tuples become lists, and NaN or infinity becomes None.
+
+    With `pack_arrays`, a large array becomes bytes, which the store writes as a dataset.
+    """
     if hasattr(value, "tolist"):
+        if pack_arrays and getattr(value, "size", 0) >= LARGE_ARRAY:
+            return pack_array(value)
         value = value.tolist()
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): plain(item, pack_arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [plain(item, pack_arrays) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def pack_array(array: Any) -> dict[str, bytes]:
+    import numpy as np
+
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return {ARRAY_TAG: buffer.getvalue()}
+
+
+def is_packed_array(value: Any) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and isinstance(value.get(ARRAY_TAG), bytes)
+
+
+def with_arrays(value: Any) -> Any:
+    """The value with its packed arrays as arrays again."""
+    if is_packed_array(value):
+        import numpy as np
+
+        return np.load(io.BytesIO(value[ARRAY_TAG]), allow_pickle=False)
+    if isinstance(value, dict):
+        return {key: with_arrays(item) for key, item in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], dict | list):
+        return [with_arrays(item) for item in value]
+    return value

@@ -3,7 +3,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "atomatic_wf"
 LAYERS = [
-    {"errors", "limits", "config", "plain", "quantities"},
+    {"errors", "limits", "config", "plain", "text", "units"},
     {"store"},
     {"states"},
     {"engine"},

@@ -4,10 +4,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from atomatic_wf.api.quantities import format_quantities
 from atomatic_wf.engine import JobStatus
 from atomatic_wf.errors import InputError, StoreError
 from atomatic_wf.plain import plain
-from atomatic_wf.quantities import format_quantities
 from atomatic_wf.store import JobRecord
 from atomatic_wf.tasks import HANDED_ON, TASK_NAMES, cross_check, task_class
 

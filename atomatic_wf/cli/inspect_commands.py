@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.project import Project
+from atomatic_wf.api.quantities import format_value
 from atomatic_wf.cli.output import print_json, print_table, say, tell
 from atomatic_wf.cli.views import show_flow, show_lineage, show_result
 from atomatic_wf.errors import InputError
-from atomatic_wf.quantities import format_value
 from atomatic_wf.states.lookup import resolve
 
 if TYPE_CHECKING:
@@ -45,20 +45,23 @@ def _list(args: argparse.Namespace) -> int:
     limit = args.limit or (None if args.json else _LISTED)
     flows = project._summaries(limit)
     if args.json:
-        print_json(
-            [
-                {"flow_id": f.id, "name": f.name, "state": f.state, "created": f.created, "error": f.error}
-                for f in flows
-            ]
-        )
+        keys = ("name", "state", "created", "error", "materials", "calculators")
+        print_json([{"flow_id": flow.id} | {key: getattr(flow, key) for key in keys} for flow in flows])
     elif flows:
-        rows = [[flow.id, flow.created[:16].replace("T", " "), flow.state, flow.name] for flow in flows]
-        print_table(["flow", "submitted (UTC)", "state", "name"], rows)
+        rows = [
+            [f.id, f.created[:16].replace("T", " "), f.state, _few(f.materials), _few(f.calculators), f.name]
+            for f in flows
+        ]
+        print_table(["flow", "submitted (UTC)", "state", "materials", "calculators", "name"], rows)
         if len(flows) == limit:
             tell(f"These are the newest {limit}; --limit shows more.")
     else:
         tell(f"There are no flows in {project.path}.")
     return 0
+
+
+def _few(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
 
 
 def _show(args: argparse.Namespace) -> int:

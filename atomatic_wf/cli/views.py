@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
+from atomatic_wf.api.quantities import format_quantities, format_value, label_of, largest, unit_of
 from atomatic_wf.cli.output import print_json, print_table, say
-from atomatic_wf.quantities import format_quantities, format_value, label_of, unit_of
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Result
@@ -63,8 +63,9 @@ def _show_value(key: str, value: Any, indent: str, unit_key: str | None = None) 
         say(f"{label}: {len(value)} values{f' in {unit}' if unit else ''} (see --json)")
     elif isinstance(value, list) and value and isinstance(value[0], list):
         say(f"{label}{f' ({unit})' if unit else ''}:")
+        size = largest(value)
         for row in value:
-            say(indent + "".join(f"{format_value(unit_key, item):>10}" for item in row))
+            say(indent + "".join(f"{format_value(unit_key, item, size):>11}" for item in row))
     else:
         say(f"{label}: {format_value(unit_key, value)} {unit if value is not None else ''}".rstrip())
 

@@ -43,6 +43,8 @@ class FlowSummary:
     state: str
     created: str
     error: str | None
+    materials: list[str]
+    calculators: list[str]
 
 
 def status(store: Store, flow_id: str, only: Collection[str] | None = None) -> FlowStatus:
@@ -83,7 +85,18 @@ def _rolled_up(job: JobRow, members: dict[str | None, list[JobRow]]) -> JobStatu
 def list_flows(store: Store, limit: int | None = None) -> list[FlowSummary]:
     """Newest first. A flow whose record is damaged is listed as failed, with the reason."""
     rows = catalog.newest_flows(store, limit)
-    return [FlowSummary(row.id, row.name, row.state, row.created, row.error) for row in rows]
+    return [
+        FlowSummary(
+            row.id,
+            row.name,
+            row.state,
+            row.created,
+            row.error,
+            row.materials.splitlines(),
+            row.calculators.splitlines(),
+        )
+        for row in rows
+    ]
 
 
 def wait(

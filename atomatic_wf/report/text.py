@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from atomatic_wf.quantities import format_quantities
+from atomatic_wf.api.quantities import format_quantities
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.html import headline_values
-from atomatic_wf.quantities import label_of, unit_of
+from atomatic_wf.api.quantities import label_of, unit_of
 from atomatic_wf.structures.formula import count_atoms
 
 if TYPE_CHECKING:

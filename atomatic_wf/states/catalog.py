@@ -32,8 +32,9 @@ def stamp(store: Store, flow_id: str) -> str:
 
 
 def flow_row(store: Store, flow: FlowRecord, state: str, error: str | None = None) -> FlowRow:
+    named = ("\n".join(flow.named_by_steps[key]) for key in ("formula", "calculator"))
     return FlowRow(
-        flow.id, _text(flow.name), flow.created, state, error and _text(error), stamp(store, flow.id)
+        flow.id, _text(flow.name), flow.created, state, error and _text(error), stamp(store, flow.id), *named
     )
 
 

@@ -3,20 +3,18 @@
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable
-from contextlib import closing, suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from atomatic_wf.states.database import Database
 from atomatic_wf.store.store import Store
 
-Value = TypeVar("Value")
-
+VERSION = 2
 SCHEMA = (
-    "CREATE TABLE flows (id TEXT PRIMARY KEY, name, created, state, error, stamp)",
+    "CREATE TABLE flows (id TEXT PRIMARY KEY, name, created, state, error, stamp, materials, calculators)",
     "CREATE TABLE jobs (id TEXT PRIMARY KEY, flow_id TEXT, position, owner TEXT, is_member, name, state,"
     " error, total, done, reused, core_seconds, parents) WITHOUT ROWID",
     "CREATE INDEX jobs_by_flow ON jobs (flow_id, position)",
     "CREATE INDEX jobs_by_owner ON jobs (owner) WHERE owner IS NOT NULL",
-    "PRAGMA user_version = 1",
 )
 WITH_MEMBERS = """
     WITH RECURSIVE wanted(id) AS (
@@ -33,6 +31,8 @@ class FlowRow(NamedTuple):
     state: str
     error: str | None
     stamp: str  # what the flow's files looked like when this was true
+    materials: str = ""  # as its planned steps name them, one to a line
+    calculators: str = ""
 
 
 class JobRow(NamedTuple):
@@ -51,14 +51,12 @@ class JobRow(NamedTuple):
     parents: str  # IDs, with spaces between them
 
 
-class Index:
-    """Each call has a connection of its own, so that none is shared with a thread or inherited by a fork."""
-
+class Index(Database):
     def __init__(self, store: Store) -> None:
-        self.path = store.index_folder / "states.sqlite"
+        super().__init__(store, "states", VERSION, SCHEMA)
 
     def flows(self) -> dict[str, FlowRow]:
-        rows = self._read(lambda database: database.execute("SELECT * FROM flows").fetchall())
+        rows = self.read(lambda database: database.execute("SELECT * FROM flows").fetchall())
         return {row[0]: FlowRow(*row) for row in rows or []}
 
     def flow(self, flow_id: str, only: Collection[str] | None = ()) -> tuple[FlowRow, list[JobRow]] | None:
@@ -72,11 +70,11 @@ class Index:
                 jobs = database.execute(WITH_MEMBERS, [json.dumps(list(only)), flow_id])
             return (FlowRow(*flow), [JobRow(*job) for job in jobs]) if flow else None
 
-        return self._read(read)
+        return self.read(read)
 
     def jobs_starting_with(self, prefix: str) -> dict[str, str]:
         query = "SELECT id, flow_id FROM jobs WHERE id >= ? AND id < ? LIMIT 10"
-        return self._read(lambda database: dict(database.execute(query, [prefix, prefix + "~"]))) or {}
+        return self.read(lambda database: dict(database.execute(query, [prefix, prefix + "~"]))) or {}
 
     def replace(
         self, flow: FlowRow, jobs: Iterable[JobRow], still_true: Callable[[], bool] | None = None
@@ -89,7 +87,7 @@ class Index:
             database.execute("DELETE FROM jobs WHERE flow_id = ?", [flow.id])
             return _put(database, flow, jobs)
 
-        return self._write(write)
+        return self.write(write)
 
     def update(self, flow: FlowRow, jobs: Iterable[JobRow], since: str) -> bool:
         """Put in the rows that changed, if the index still holds the flow as it was at the stamp `since`."""
@@ -98,7 +96,7 @@ class Index:
             stamp = database.execute("SELECT stamp FROM flows WHERE id = ?", [flow.id]).fetchone()
             return stamp == (since,) and _put(database, flow, jobs)
 
-        return self._write(write)
+        return self.write(write)
 
     def tidy(self, keep: Callable[[], Collection[str]]) -> None:
         """Drop the rows of flows that are gone, or the whole index if it is unsound."""
@@ -109,48 +107,11 @@ class Index:
             database.execute("DELETE FROM jobs WHERE flow_id NOT IN (SELECT value FROM json_each(?))", kept)
             return database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
 
-        if self.path.exists() and not self._write(write):
+        if self.path.exists() and not self.write(write):
             self.discard()
-
-    def discard(self) -> None:
-        with suppress(OSError):
-            self.path.unlink(missing_ok=True)
-            self.path.with_name(self.path.name + "-journal").unlink(missing_ok=True)
-
-    def _read(self, read: Callable[[sqlite3.Connection], Value]) -> Value | None:
-        return self._transact("rw", "BEGIN", read)
-
-    def _write(self, write: Callable[[sqlite3.Connection], bool]) -> bool:
-        def with_tables(database: sqlite3.Connection) -> bool:
-            if database.execute("PRAGMA user_version").fetchone() == (0,):
-                for statement in SCHEMA:
-                    database.execute(statement)
-            return write(database)
-
-        with suppress(OSError):
-            self.path.parent.mkdir(exist_ok=True)
-        return bool(self._transact("rwc", "BEGIN IMMEDIATE", with_tables))
-
-    def _transact(self, mode: str, begin: str, work: Callable[[sqlite3.Connection], Value]) -> Value | None:
-        """None if the index is missing, damaged, read-only or on a full disk. Callers then use the files."""
-        # The default rollback journal stays, because WAL does not work on shared file systems.
-        address = f"{self.path.as_uri()}?mode={mode}"
-        try:
-            with closing(sqlite3.connect(address, 30, isolation_level=None, uri=True)) as database:
-                database.execute(begin)
-                value = work(database)
-                database.execute("COMMIT")
-                return value
-        except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
-                sqlite3.SQLITE_CORRUPT,
-                sqlite3.SQLITE_NOTADB,
-            ):
-                self.discard()
-            return None
 
 
 def _put(database: sqlite3.Connection, flow: FlowRow, jobs: Iterable[JobRow]) -> bool:
-    database.execute("REPLACE INTO flows VALUES (?, ?, ?, ?, ?, ?)", flow)
+    database.execute("REPLACE INTO flows VALUES (?, ?, ?, ?, ?, ?, ?, ?)", flow)
     database.executemany("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", jobs)
     return True

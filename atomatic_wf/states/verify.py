@@ -61,7 +61,8 @@ def _broken_links(store: Store, path: Path, flow_ids: set[str], states: dict[str
     if record.reused_from and not store.job_paths(record.reused_from):
         yield f"Job {record.id} reuses job {record.reused_from}, whose record is missing."
     for parent in record.parents:
-        # A job that accepts missing inputs may follow one that gave none.
-        may_lack_record = record.header["tolerant"] and states.get(parent) != "finished"
-        if not may_lack_record and not store.job_path(parent).exists() and not store.job_paths(parent):
-            yield f"Job {record.id} starts from job {parent}, whose record is missing."
+        if not store.job_path(parent).exists() and not store.job_paths(parent):
+            # A job that accepts missing inputs may follow one that gave none.
+            rounds = filter(None, map(store.read_job, store.job_paths(record.id)))
+            if states.get(parent) == "finished" or not any(r.header["tolerant"] for r in rounds):
+                yield f"Job {record.id} starts from job {parent}, whose record is missing."

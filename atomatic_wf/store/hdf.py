@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 from h5py import h5a, h5d, h5f, h5g, h5l, h5o, h5p, h5s, h5t
 
-from atomatic_wf.store.values import from_json, leaf_types, to_json, units_of
+from atomatic_wf.plain import is_packed_array, pack_array, with_arrays
+from atomatic_wf.store.values import from_json, leaf_types, to_json
+from atomatic_wf.units import find_unit
 
 MOST_GROUP_MEMBERS = 500  # a larger dict is a table of data, and far quicker as JSON
 COMPRESS_FROM_BYTES = 16_384
 BEST_COMPRESSION = 1_100  # deflate cannot do better
+KEPT_ARRAY = b"KEPT"  # marks a dataset that is never to become a list
 ARRAY_TYPES: dict[type, str] = {float: "f8", int: "i8", bool: "?"}
 SCALAR_TITLES: dict[type, bytes] = {float: b"float", int: b"int", bool: b"np_bool"}
 
@@ -60,11 +63,14 @@ def read_member(image: bytes, path: str) -> Any:
 
 
 def _write(parent: Any, name: str, value: Any, units: str | None) -> None:
-    units = units_of(name) or units  # inherited, as in frequencies_THz/G
+    units = unit.stored if (unit := find_unit(name)) else units  # inherited, as in frequencies_THz/G
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     kind = type(value)
-    if kind is Group or (kind is dict and len(value) <= MOST_GROUP_MEMBERS and all(map(_is_name, value))):
+    if is_packed_array(value):
+        dataset = _write_dataset(parent, name, np.ascontiguousarray(with_arrays(value)), b"ndarray", units)
+        _write_attribute(dataset, KEPT_ARRAY, b"yes")
+    elif kind is Group or (kind is dict and len(value) <= MOST_GROUP_MEMBERS and all(map(_is_name, value))):
         group = h5g.create(parent, name.encode(), gcpl=_group_options())
         for key, item in value.items():
             _write(group, key, item, units)
@@ -109,7 +115,7 @@ def _as_bytes(text: str) -> np.ndarray:
     return np.frombuffer(data, "u1") if len(data) >= COMPRESS_FROM_BYTES else np.array(data)
 
 
-def _write_dataset(parent: Any, name: str, array: np.ndarray, title: bytes, units: str | None) -> None:
+def _write_dataset(parent: Any, name: str, array: np.ndarray, title: bytes, units: str | None) -> Any:
     options = _dataset_options()
     if array.dtype == "u1" and array.size >= COMPRESS_FROM_BYTES:
         options = options.copy()
@@ -121,6 +127,7 @@ def _write_dataset(parent: Any, name: str, array: np.ndarray, title: bytes, unit
     _write_attribute(dataset, b"TITLE", title)
     if units:
         _write_attribute(dataset, b"units", units.encode())
+    return dataset
 
 
 def _write_attribute(dataset: Any, name: bytes, text: bytes) -> None:
@@ -198,5 +205,5 @@ def _read(parent: Any, name: bytes) -> Any:
         case b"void":
             return array.tobytes()
         case b"ndarray":
-            return array.tolist()
+            return pack_array(array) if h5a.exists(node, KEPT_ARRAY) else array.tolist()
     return array.item()

@@ -102,6 +102,15 @@ class FlowRecord(_Record):
         return defuse(self._read("info")) if self.imported else self._read("info")
 
     @cached_property
+    def named_by_steps(self) -> dict[str, list[str]]:
+        """The distinct formulas and calculators of its planned steps, for listings."""
+        steps = self._read("info").get("steps", [])
+        return {
+            key: list(dict.fromkeys(str(step[key]) for step in steps if step.get(key)))
+            for key in ("formula", "calculator")
+        }
+
+    @cached_property
     def files(self) -> dict[str, bytes]:
         return self._read("files")
 

@@ -6,39 +6,6 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
-# Longest first, so that `_eV_A` is not read as `_A`.
-UNITS = {
-    "_J_K_mol": "J/(K mol)",
-    "_kJ_mol": "kJ/mol",
-    "_g_cm3": "g/cm^3",
-    "_per_THz": "1/THz",
-    "_per_A": "1/Angstrom",
-    "_eV_A3": "eV/Angstrom^3",
-    "_eV_A2": "eV/Angstrom^2",
-    "_eV_A": "eV/Angstrom",
-    "_J_m2": "J/m^2",
-    "_m_s": "m/s",
-    "_GPa": "GPa",
-    "_THz": "THz",
-    "_muB": "Bohr magneton",
-    "_amu": "amu",
-    "_deg": "degree",
-    "_meV": "meV",
-    "_eV": "eV",
-    "_Ry": "Ry",
-    "_A3": "Angstrom^3",
-    "_A2": "Angstrom^2",
-    "_A": "Angstrom",
-    "_K": "K",
-}
-_SUFFIXES = tuple(UNITS)
-
-
-def units_of(key: str) -> str | None:
-    if not key.endswith(_SUFFIXES):
-        return None
-    return next(units for suffix, units in UNITS.items() if key.endswith(suffix))
-
 
 def leaf_types(value: list) -> set[type]:
     """The types at the bottom of a rectangular nest of lists. A ragged one gives `list` among them."""

@@ -1,0 +1,91 @@
+"""Numbers as people read them: a symbol, enough digits and the unit that the key carries."""
+
+import math
+from typing import Any
+
+from atomatic_wf.units import find_unit
+
+_LEAST_FIGURES = 3
+_NOISE = 1e-9  # of a unit that has a usual size
+_SYMBOLS = {
+    "volume_per_atom_A3": "V",
+    "energy_per_atom_eV": "E",
+    "bulk_modulus_GPa": "B",
+    "bulk_modulus_derivative": "B′",
+    "shear_modulus_GPa": "G",
+    "youngs_modulus_GPa": "Young's modulus",
+    "poisson_ratio": "Poisson ratio",
+    "pugh_ratio": "Pugh ratio B/G",
+    "zener_ratio": "Zener ratio",
+    "debye_temperature_K": "Debye temperature",
+    "pressure_GPa": "P",
+    "temperature_K": "T",
+    "n_atoms": "atoms",
+    "space_group_number": "space group",
+}
+
+
+def unit_of(key: str) -> str:
+    return unit.symbol if (unit := find_unit(key)) else ""
+
+
+def label_of(key: str, short: bool = True) -> str:
+    stem = key.removesuffix(unit.suffix) if (unit := find_unit(key)) else key
+    return (short and _SYMBOLS.get(key)) or stem.replace("_", " ")
+
+
+def format_value(key: str, value: Any, size: float | None = None) -> str:
+    """Without the unit. The numbers of one array take their digits from its largest, `size`."""
+    if isinstance(value, list):
+        return ("×" if key == "kpoints" else ", ").join(
+            format_value(key, item, size or largest(value)) for item in value
+        )
+    if isinstance(value, dict):
+        return format_quantities(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, float):
+        return "none" if value is None else str(value)
+    if "residual" in key or "error" in key or key.startswith("max_") or key.endswith("_thr"):
+        return f"{value:.2g}"
+    if key == "pressure_GPa":  # what a relaxation leaves of it is no number to read
+        return f"{round(value, 2) + 0.0:.2f}"
+    size, usual = size or abs(value), unit.decimals if (unit := find_unit(key)) else None
+    if not math.isfinite(size):
+        return str(value)
+    if size == 0 or (usual is not None and size < _NOISE):
+        return f"{0:.{usual or 0}f}"
+    if not 1e-4 <= size < 1e9:
+        return f"{value:.{_LEAST_FIGURES - 1}e}"
+    decimals = max(3 if usual is None else usual, _LEAST_FIGURES - 1 - math.floor(math.log10(size)))
+    return f"{round(value, decimals) + 0.0:.{decimals}f}"
+
+
+def largest(value: Any) -> float:
+    if isinstance(value, list):
+        return max(map(largest, value), default=0.0)
+    return abs(value) if isinstance(value, float) else 0.0
+
+
+def format_quantities(values: dict[str, Any]) -> str:
+    """Such as "a = 4.056 Å, B = 173.8 GPa"."""
+    return ", ".join(
+        part for key, value in values.items() if value is not None for part in _parts(key, value)
+    )
+
+
+def with_unit(key: str, value: Any) -> str:
+    unit = unit_of(key)
+    return format_value(key, value) + (unit if unit in ("", "°") else f" {unit}")
+
+
+def _parts(key: str, value: Any) -> list[str]:
+    if key == "lattice_A":
+        lengths = dict(zip("abc", (with_unit(key, length) for length in value), strict=False))
+        hidden = "bc" if len(set(lengths.values())) == 1 else "b" if lengths["a"] == lengths["b"] else ""
+        return [f"{axis} = {length}" for axis, length in lengths.items() if axis not in hidden]
+    if key == "stable":
+        return ["stable" if value else "unstable"]
+    if isinstance(value, dict):
+        return [f"{label_of(key)} ({name}) = {with_unit(key, item)}" for name, item in value.items()]
+    return [f"{label_of(key)} = {with_unit(key, value)}"]

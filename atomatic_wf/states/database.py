@@ -1,0 +1,54 @@
+"""An SQLite file in `index/`. It is only ever a copy, so any fault means "use the records"."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from typing import TypeVar
+
+from atomatic_wf.store.store import Store
+
+Value = TypeVar("Value")
+
+
+class Database:
+    """Each call has a connection of its own, so that none is shared with a thread or inherited by a fork."""
+
+    def __init__(self, store: Store, name: str, version: int, schema: Sequence[str]) -> None:
+        # The version is in the name, so that releases which share a project each keep their own file.
+        self.path = store.index_folder / f"{name}-{version}.sqlite"
+        self.schema = schema
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self.path.unlink(missing_ok=True)
+            self.path.with_name(self.path.name + "-journal").unlink(missing_ok=True)
+
+    def read(self, read: Callable[[sqlite3.Connection], Value]) -> Value | None:
+        return self._transact("rw", "BEGIN", read)
+
+    def write(self, write: Callable[[sqlite3.Connection], bool]) -> bool:
+        def with_tables(database: sqlite3.Connection) -> bool:
+            if database.execute("PRAGMA user_version").fetchone() == (0,):
+                for statement in (*self.schema, "PRAGMA user_version = 1"):
+                    database.execute(statement)
+            return write(database)
+
+        with suppress(OSError):
+            self.path.parent.mkdir(exist_ok=True)
+        return bool(self._transact("rwc", "BEGIN IMMEDIATE", with_tables))
+
+    def _transact(self, mode: str, begin: str, work: Callable[[sqlite3.Connection], Value]) -> Value | None:
+        """None if the file is missing, damaged, read-only or on a full disk."""
+        # The default rollback journal stays, because WAL does not work on shared file systems.
+        address = f"{self.path.as_uri()}?mode={mode}"
+        try:
+            with closing(sqlite3.connect(address, 30, isolation_level=None, uri=True)) as database:
+                database.execute(begin)
+                value = work(database)
+                database.execute("COMMIT")
+                return value
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                self.discard()
+            return None
