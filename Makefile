@@ -21,7 +21,7 @@ mlip: .venv/.installed
 	$(BIN)/pip install -q -c constraints.txt -e '.[mlip]'
 
 docs: .venv/.installed
-	$(BIN)/python -c 'from atomatic_wf.documents.reference import *; print(as_markdown(), end="")' > docs/reference.md
+	$(BIN)/python -m atomatic_wf.documents.reference docs
 
 pins: .venv/.installed-dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

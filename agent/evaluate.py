@@ -24,7 +24,7 @@ from atomatic_wf.agent.settings import MODES, load_settings
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.project import Project
-from atomatic_wf.documents.plan import Plan, PlannedStep
+from atomatic_wf.documents.planned import Plan, PlannedStep
 from atomatic_wf.errors import AtomaticError, InputError
 
 CASES = Path(__file__).with_name("evaluation.yaml")

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf import engine
 from atomatic_wf.api.results import Result
+from atomatic_wf.api.stored_step import StoredStep, stored_steps
 from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import FlowRecord, JobRecord, Store
 
 if TYPE_CHECKING:
@@ -14,7 +16,14 @@ if TYPE_CHECKING:
 
 
 class Flow:
-    """`state` and `results` are looked up each time they are read."""
+    """A submitted workflow. `state` and `results` are looked up each time they are read.
+
+    >>> flow = Project("study").submit("workflows/relax_eos.yaml").wait()
+    >>> flow.state
+    'finished'
+    >>> [result.step for result in flow.results]
+    ['start', 'relaxed', 'eos']
+    """
 
     def __init__(self, store: Store, flow_id: str, may_fork: bool = False) -> None:
         self._store, self._may_fork = store, may_fork
@@ -78,6 +87,7 @@ class Flow:
         return self
 
     def cancel(self) -> "Flow":
+        """Stop it. Finished jobs are kept, and `resume` goes on from them."""
         engine.cancel(self._store, self.id)
         return self
 
@@ -96,6 +106,7 @@ class Flow:
         return DataFrame(table_rows(self.results))
 
     def to_dict(self) -> dict[str, Any]:
+        """What `atomatic show FLOW --json` prints."""
         status = engine.status(self._store, self.id)
         results = self._results(status)
         damage = next((result._damage for result in results if result._damage), None)
@@ -114,14 +125,15 @@ class Flow:
         return self._store.flow(self.id)
 
     @cached_property
-    def _planned(self) -> dict[str, dict[str, Any]]:
-        return {step["job_id"]: step for step in self._record.info.get("steps", [])}
+    def _planned(self) -> dict[str, StoredStep]:
+        return stored_steps(self._record)
 
     @cached_property
-    def _children(self) -> dict[str, list[dict[str, Any]]]:
+    def _children(self) -> dict[str, list[StoredStep]]:
         children = defaultdict(list)
         for step in self._planned.values():
-            children[step["parent_job"]].append(step)
+            for parent in step.parent_ids:
+                children[parent].append(step)
         return children
 
     def _results(self, status: engine.FlowStatus) -> list[Result]:
@@ -142,14 +154,16 @@ class Flow:
             raise InputError(f"Flow {self.id} has no job {job_id}. `atomatic verify` checks the project.")
         return found[0]
 
-    def _siblings(self, step: dict[str, Any], task: str) -> list[Result]:
+    def _siblings(self, step: StoredStep, task: str) -> list[Result]:
         """The steps of that task which start from the same job with the same calculator."""
-        others = self._children[step["parent_job"]]
-        return [
-            self._result(o["job_id"])
-            for o in others
-            if (o["task"], o["settings"]) == (task, step["settings"])
-        ]
+        others = self._children[step.parent_job] if step.parent_job else []
+        return [self._result(o.job_id) for o in others if (o.task, o.settings) == (task, step.settings)]
+
+    def _any_result(self, job_id: str) -> Result:
+        """Also one of another flow."""
+        if job_id in self._planned:
+            return self._result(job_id)
+        return Flow(self._store, flow_of(self._store, job_id))._result(job_id)
 
     def _decoded_output(self, record: JobRecord) -> Any:
         """As `run_locally` gives it. An imported record names no code by now, so none is loaded."""

@@ -9,14 +9,16 @@ from atomatic_wf import engine
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
+from atomatic_wf.plain import plain
 from atomatic_wf.states.lookup import flow_of, resolve
 from atomatic_wf.store import Store, job_id, new_flow_id
 
 if TYPE_CHECKING:
     import jobflow
     import pyiron_base
+    from pandas import DataFrame
 
-    from atomatic_wf.documents.plan import Plan
+    from atomatic_wf.documents.planned import Plan, PlannedStep
     from atomatic_wf.documents.sources import Source
 
 
@@ -24,6 +26,11 @@ class Project:
     """A folder of flows and their results: `path`, else $ATOMATIC_PROJECT, else ./atomatic-project.
 
     The folder is made by the first submission.
+
+    >>> project = Project("study")
+    >>> flow = project.run("elastic", "Cu", "Ag")
+    >>> project.table(where=["task=elastic", "bulk_modulus_GPa>120"]).formula.tolist()
+    ['Cu']
     """
 
     # The CLI sets this: forking its warm process saves a second, but is unsafe in a host program.
@@ -50,6 +57,9 @@ class Project:
         """Check a document and say what it would run. Nothing is stored.
 
         Its files are relative to `folder`, else to the document, else to the working folder.
+
+        >>> Project("study").plan("workflows/relax_eos.yaml").n_calculations
+        8
         """
         from atomatic_wf.documents.loading import read_document
         from atomatic_wf.documents.plan import make_plan
@@ -72,6 +82,10 @@ class Project:
 
         `cache=False` computes everything afresh. `executor` names a Slurm profile. `origin` is recorded.
         A second call with the same `key` gives the first call's flow.
+
+        >>> steps = [{"task": "structure", "formula": "Cu"}, {"task": "static", "structure": "structure"}]
+        >>> Project("study").submit({"steps": steps}).wait().state
+        'finished'
         """
         import jobflow
 
@@ -80,7 +94,7 @@ class Project:
         if isinstance(workflow, jobflow.Flow | jobflow.Job):
             compiled, files = workflow, {}
         else:
-            from atomatic_wf.documents.plan import Plan
+            from atomatic_wf.documents.planned import Plan
 
             plan = workflow if isinstance(workflow, Plan) else self.plan(workflow)
             _prepare_calculators(plan, executor)
@@ -111,6 +125,10 @@ class Project:
         """Structure → relax → `task` for each file, formula, job ID or ase.Atoms, and wait for it.
 
         `settings` are such as {"relax.pressure_GPa": 10}.
+
+        >>> flow = Project("study").run("relax", "Cu", settings={"relax.pressure_GPa": 10})
+        >>> round(flow["relax"].output["volume_per_atom_A3"], 3)
+        10.837
         """
         from atomatic_wf.documents.shortcut import shortcut_document
 
@@ -132,6 +150,7 @@ class Project:
         return self._flow(found if found.startswith("f") else flow_of(self._store, found))
 
     def job(self, identifier: str) -> Result:
+        """The result with that ID."""
         found = self.get(identifier)
         if isinstance(found, Flow):
             jobs = ", ".join(f"{result.id} ({result.step})" for result in found.results[:6])
@@ -142,7 +161,23 @@ class Project:
         """Newest first."""
         return [self._flow(summary.id) for summary in self._summaries(limit)]
 
+    def table(self, where: str | Iterable[str] = ()) -> "DataFrame":
+        """Search the whole project: one row for each result that passes every test, newest flow first.
+
+        A test is such as "formula=GaAs", "element=Cu", "date>=2026-01-01" or "bulk_modulus_GPa>150".
+        """
+        from pandas import DataFrame
+
+        from atomatic_wf.api.search import search
+        from atomatic_wf.api.tables import BASIC_COLUMNS, aligned
+
+        rows = aligned(
+            [found.row for found in search(self._store, [where] if isinstance(where, str) else where)]
+        )
+        return DataFrame(rows) if rows else DataFrame(columns=BASIC_COLUMNS)
+
     def log(self, identifier: str) -> str:
+        """The attempts, errors and program output of a flow or job."""
         return engine.read_log(self._store, resolve(self._store, identifier))
 
     def lineage(self, identifier: str) -> dict[str, Any]:
@@ -159,17 +194,21 @@ class Project:
         return export(self._store, [self.get(name) for name in names], Path(path))
 
     def import_archive(self, path: str | Path) -> list[Flow]:
+        """Read the flows of an `.h5` export, under the same IDs."""
         from atomatic_wf.states.archive import import_archive
 
         return [self._flow(flow_id) for flow_id in import_archive(self._store, Path(path))]
 
     def verify(self) -> dict[str, Any]:
         """Check every checksum and link, and rebuild the index."""
+        from atomatic_wf.api.search import SearchIndex
         from atomatic_wf.states.verify import verify
 
+        SearchIndex(self._store).discard()
         return verify(self._store)
 
     def to_pyiron(self) -> "pyiron_base.Project":
+        """The same records, as a pyiron project."""
         from atomatic_wf.store.pyiron import to_pyiron
 
         return to_pyiron(self._store)
@@ -187,7 +226,13 @@ class Project:
         result = self.job(identifier)
         result._structure()  # refuses a job that has none
         material = Material.from_value(result._value).warned(*result.warnings)
-        return Source(material, tuple(result.notes), job_id=result.id)
+        return Source(
+            material,
+            tuple(result.notes),
+            job_id=result.id,
+            task=result.task,
+            output=plain(result.output, pack_arrays=True),
+        )
 
 
 def _document_path(name: str | Path) -> Path:
@@ -210,8 +255,13 @@ def _prepare_calculators(plan: "Plan", executor: str | None) -> None:
 
 def _stored_steps(plan: "Plan", compiled: "jobflow.Flow", flow_id: str) -> list[dict[str, Any]]:
     ids = {step: job_id(flow_id, job.uuid) for step, job in zip(plan.steps, compiled.jobs, strict=True)}
+
+    def id_of(step: "PlannedStep") -> str | None:
+        return step.parent_job if step.is_stored else ids[step]
+
     return [
         step.to_dict()
         | {"job_id": ids[step], "parent_job": ids[step.parent] if step.parent else step.parent_job}
+        | {"input_jobs": {name: [id_of(i.branch) for i in given] for name, given in step.inputs.items()}}
         for step in plan.steps
     ]

@@ -2,22 +2,24 @@
 
 from typing import Any
 
+from atomatic_wf.api.stored_step import StoredStep, stored_steps
 from atomatic_wf.states.lineage import lineage
 from atomatic_wf.store import Store
 
 
 def described_lineage(store: Store, identifier: str) -> dict[str, Any]:
     graph = lineage(store, identifier)
-    planned: dict[str, dict[str, Any]] = {}
+    planned: dict[str, StoredStep] = {}
     for flow in graph["flows"]:
-        info = store.flow(flow["flow_id"]).info
-        flow["origin"] = info.get("origin") or {}
-        planned |= {step["job_id"]: step for step in info.get("steps", [])}
+        record = store.flow(flow["flow_id"])
+        flow["origin"] = record.info.get("origin") or {}
+        planned |= stored_steps(record)
     for job in graph["jobs"]:
         options = job["metadata"].get("atomatic", {})
-        step = planned.get(job["job_id"], {})
-        job["task"] = step.get("task", "calculation" if "calculator" in options else None)
-        job["formula"] = step.get("formula")
-        job["calculator"] = step.get("calculator", options.get("calculator"))
+        if step := planned.get(job["job_id"]):
+            job |= {"task": step.task, "formula": step.formula, "calculator": step.calculator}
+        else:
+            task = "calculation" if "calculator" in options else None
+            job |= {"task": task, "formula": None, "calculator": options.get("calculator")}
         job["source"] = options.get("source")
     return {"id": identifier, **graph}

@@ -89,3 +89,9 @@ def _parts(key: str, value: Any) -> list[str]:
     if isinstance(value, dict):
         return [f"{label_of(key)} ({name}) = {with_unit(key, item)}" for name, item in value.items()]
     return [f"{label_of(key)} = {with_unit(key, value)}"]
+
+
+def material_text(formula: str | None, variant: dict[str, Any]) -> str:
+    variant = variant | ({"file": str(variant["file"]).rpartition("/")[2]} if "file" in variant else {})
+    details = [f"{key}={value}" for key, value in variant.items() if key != "calculator" and value != formula]
+    return " ".join(filter(None, [formula, *details]))

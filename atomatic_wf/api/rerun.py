@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from atomatic_wf.api.stored_step import StoredStep, stored_steps
 from atomatic_wf.errors import InputError
 from atomatic_wf.plain import plain
 from atomatic_wf.states.lookup import flow_of
@@ -17,10 +18,12 @@ def write_document(store: Store, identifier: str, path: Path) -> None:
     flow = writer.flow(identifier if identifier.startswith("f") else flow_of(store, identifier))
     if "document" not in flow.info:
         raise InputError(f"Flow {flow.id} was built in Python, not from a document. Export it as .h5.")
-    planned = {step["job_id"]: step for step in flow.info["steps"]}
+    planned = writer.planned(flow.id)
     if identifier != flow.id and identifier not in planned:
         raise InputError(f"Job {identifier} is one calculation within a step. Export the step or the flow.")
-    if identifier == flow.id and all(step["parent_job"] in (None, *planned) for step in planned.values()):
+    if identifier == flow.id and all(
+        parent in planned for step in planned.values() for parent in step.parent_ids
+    ):
         document = writer.as_submitted(flow)
     else:
         for job_id in planned if identifier == flow.id else [identifier]:
@@ -46,16 +49,17 @@ class _Writer:
     def __init__(self, store: Store, path: Path) -> None:
         self.store, self.path = store, path
         self.flow = cache(store.flow)
+        self.planned = cache(lambda flow_id: stored_steps(self.flow(flow_id)))
         self.steps: dict[str, dict[str, Any]] = {}
 
     def as_submitted(self, flow: FlowRecord) -> dict[str, Any]:
         """The user's own document, in which only the steps that read files change."""
         document = {key.strip().lower(): value for key, value in flow.info["document"].items()}
-        by_step: dict[str, list[dict[str, Any]]] = {}
-        for step in flow.info["steps"]:
-            by_step.setdefault(step["step"], []).append(step)
+        by_step: dict[str, list[StoredStep]] = {}
+        for step in self.planned(flow.id).values():
+            by_step.setdefault(step.step, []).append(step)
         for position, (name, steps) in enumerate(by_step.items()):
-            if any(step["file"] for step in steps):
+            if any(step.file for step in steps):
                 each = [self._parameters(flow, step) for step in steps]
                 given = each[0] if len(each) == 1 else {"each": each}
                 document["steps"][position] = {"id": name, "task": "structure", **given}
@@ -65,17 +69,20 @@ class _Writer:
         """Add the job's step after those before it, and return its id."""
         if job_id not in self.steps:
             flow = self.flow(flow_of(self.store, job_id))
-            step = next((step for step in flow.info.get("steps", []) if step["job_id"] == job_id), None)
+            step = self.planned(flow.id).get(job_id)
             if step is None:  # a single calculation, of which only the atoms were used
                 return self._add(job_id, "structure", {"task": "structure", "atoms": self._atoms(job_id)})
-            parent = step["parent_job"] and self.spell_out(step["parent_job"])
-            if parent and step["task"] == "structure":
+            parent = step.parent_job and self.spell_out(step.parent_job)
+            if parent and step.task == "structure":
                 return str(parent)
-            given = {"structure": parent, "calculator": step["settings"], **self._parameters(flow, step)}
+            given = {"structure": parent, "calculator": step.settings, **self._parameters(flow, step)}
+            for name, jobs in step.input_jobs.items():
+                names = [self.spell_out(job) for job in jobs]
+                given[name] = names if isinstance(given[name], list) else names[0]
             self._add(
                 job_id,
-                step["step"],
-                {"task": step["task"], **{k: v for k, v in given.items() if v is not None}},
+                step.step,
+                {"task": step.task, **{k: v for k, v in given.items() if v is not None}},
             )
         return str(self.steps[job_id]["id"])
 
@@ -85,17 +92,17 @@ class _Writer:
         self.steps[job_id] = {"id": name, **step}
         return name
 
-    def _parameters(self, flow: FlowRecord, step: dict[str, Any]) -> dict[str, Any]:
-        parameters = dict(step["parameters"])
-        if step["file"] in flow.files:
+    def _parameters(self, flow: FlowRecord, step: StoredStep) -> dict[str, Any]:
+        parameters = dict(step.parameters)
+        if step.file and step.file in flow.files:
             # One folder for each content keeps the name, which may say the format, and no two files clash.
-            digest = "".join(filter(str.isalnum, str(step["sha256"])))[:8]
-            copy = Path(f"{self.path.stem}_files", digest, Path(step["file"]).name)
+            digest = "".join(filter(str.isalnum, str(step.sha256)))[:8]
+            copy = Path(f"{self.path.stem}_files", digest, Path(step.file).name)
             (self.path.parent / copy).parent.mkdir(parents=True, exist_ok=True)
-            (self.path.parent / copy).write_bytes(flow.files[step["file"]])
+            (self.path.parent / copy).write_bytes(flow.files[step.file])
             parameters["file"] = str(copy)
-        elif step["task"] == "structure" and not {"file", "formula", "job"} & set(parameters):
-            parameters["atoms"] = self._atoms(step["job_id"])
+        elif step.task == "structure" and not {"file", "formula", "job"} & set(parameters):
+            parameters["atoms"] = self._atoms(step.job_id)
         return parameters
 
     def _atoms(self, job_id: str) -> dict[str, Any]:

@@ -4,12 +4,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from atomatic_wf.api.provenance import described_lineage
 from atomatic_wf.api.quantities import format_quantities
+from atomatic_wf.api.stored_step import StoredStep
 from atomatic_wf.engine import JobStatus
 from atomatic_wf.errors import InputError, StoreError
-from atomatic_wf.plain import plain
+from atomatic_wf.plain import plain, with_arrays
 from atomatic_wf.store import JobRecord
-from atomatic_wf.tasks import HANDED_ON, TASK_NAMES, cross_check, task_class
+from atomatic_wf.tasks import all_tasks, find_task
+from atomatic_wf.tasks.stored import DESCRIBED, output_of
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
     from atomatic_wf.api.flows import Flow
     from atomatic_wf.structures.value import Structure
+    from atomatic_wf.tasks.base import Task
 
 
 class _NoOutput(dict):
@@ -32,18 +36,28 @@ class Result:
     """A step on one material, a single calculation within it, or a job of a plain jobflow Flow.
 
     It shows the job as it was when it was looked up.
+
+    >>> result = Project("study").run("eos", "Au")["eos"]
+    >>> round(result.output["bulk_modulus_GPa"], 1), result.warnings
+    (173.8, [])
+    >>> result.atoms.get_chemical_formula()
+    'Au'
     """
 
-    def __init__(self, flow: "Flow", status: JobStatus, planned: dict[str, Any] | None) -> None:
-        self._flow, self._status, self._planned = flow, status, planned or {}
+    def __init__(self, flow: "Flow", status: JobStatus, planned: StoredStep | None) -> None:
+        self._status, self._planned = status, planned
         self.id: str = status.id
+        self.flow: Flow = flow
         self.flow_id: str = flow.id
-        self.step: str = self._planned.get("step", status.name)
+        self.step: str = planned.step if planned else status.name
         self.cached: bool = status.cached
         self.core_seconds: float = status.core_seconds
-        self.variant: dict[str, Any] = self._planned.get("variant", {})
-        self.parameters: dict[str, Any] = self._planned.get("parameters", {})
-        self.notes: list[str] = self._planned.get("notes", [])
+        self.variant: dict[str, Any] = planned.variant if planned else {}
+        self.parameters: dict[str, Any] = planned.parameters if planned else {}
+        self.notes: list[str] = planned.notes if planned else []
+        self.parent_ids: list[str] = (
+            planned.parent_ids if planned else []
+        )  # its structure's, then its inputs'
 
     def __repr__(self) -> str:
         found = self.error or format_quantities(self.summary)
@@ -56,18 +70,18 @@ class Result:
 
     @property
     def task(self) -> str:
-        return self._planned.get("task") or ("calculation" if self._flow.document else self.step)
+        return self._planned.task if self._planned else "calculation" if self.flow.document else self.step
 
     @property
     def formula(self) -> str | None:
-        if self._planned or "structure" not in self._value:
-            return self._planned.get("formula")
-        return self._structure().formula
+        if self._planned:
+            return self._planned.formula
+        return self._structure().formula if "structure" in self._value else None
 
     @property
     def calculator(self) -> str | None:
         if self._planned or not self._value or self._record is None:
-            return self._planned.get("calculator")
+            return self._planned.calculator if self._planned else None
         return self._record.metadata.get("atomatic", {}).get("calculator")
 
     @property
@@ -85,60 +99,76 @@ class Result:
             nothing = _NoOutput()
             nothing.reason = f"job {self.id} is {self.state}, so it has no output. {self.error or ''}"
             return nothing
-        if not self._flow.document:
-            return self._flow._decoded_output(self._record)
-        return {key: value for key, value in self._value.items() if key not in HANDED_ON}
+        if not self.flow.document:
+            return self.flow._decoded_output(self._record)
+        return output_of(self._value)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The few headline numbers of the output."""
-        if not self._value:
-            return {}
-        if self.task in TASK_NAMES:
-            return task_class(self.task).summary(self.output)
-        return {key: self.output[key] for key in ("energy_eV", "stress_GPa") if key in self.output}
+        if DESCRIBED in self._value:
+            return dict(self._value[DESCRIBED]["summary"])
+        if self._task_class:
+            return self._task_class.summary(self.output)
+        return {key: self._value[key] for key in ("energy_eV", "stress_GPa") if key in self._value}
 
     @cached_property
     def warnings(self) -> list[str]:
         """Its own, and those of the steps before it."""
-        warnings = list(self._value.get("warnings", []))
-        if self._value and self.task in cross_check.CHECKED_AGAINST:
-            for other in self._flow._siblings(self._planned, cross_check.CHECKED_AGAINST[self.task]):
-                if other._value:
-                    warnings += cross_check.compare({self.task: self.output, other.task: other.output})
+        warnings, task = list(self._value.get("warnings", [])), self._task_class
+        if task and task.checked_against and self._planned:
+            for other in self.flow._siblings(self._planned, task.checked_against):
+                warnings += task.cross_check(self.output, other.output) if other._value else []
         return list(dict.fromkeys(warnings))
 
     @property
     def atoms(self) -> "Atoms":
-        return self._structure().to_atoms()
+        """The structure, with its energy, forces and stress where they were computed for exactly it."""
+        from ase.calculators.singlepoint import SinglePointCalculator
+        from ase.units import GPa
+
+        atoms, known = self._structure().to_atoms(), self._calculated
+        if known:
+            stress = known.get("stress_GPa") if atoms.pbc.all() else None
+            atoms.calc = SinglePointCalculator(
+                atoms,
+                energy=known["energy_eV"],
+                forces=known.get("forces_eV_A"),
+                stress=stress and [component * GPa for component in stress],
+            )
+        return atoms
 
     @property
     def has_plot(self) -> bool:
-        return bool(self._value) and self.task in TASK_NAMES and task_class(self.task).has_plot
+        return self._task_class is not None and self._task_class.has_plot()
 
     def figure(self) -> "Figure":
+        """The plot, as a Matplotlib figure."""
         from atomatic_wf.tasks.figure import make_figure
 
         self._require_finished()
-        if not self.has_plot:
-            plotted = [name for name in TASK_NAMES if task_class(name).has_plot]
+        if not (self.has_plot and (task := self._task_class)):
+            plotted = [name for name, other in all_tasks().items() if other.has_plot()]
             raise InputError(
-                f"Job {self.id} is a {self.task}, which has no plot. These do: {', '.join(plotted)}."
+                f"Job {self.id} is a {self.task}, which has no plot here. These do: {', '.join(plotted)}."
             )
         title = f"{self._title}, job {self.id}"
-        return make_figure(
-            lambda figure: task_class(self.task).plot(figure, self.output), title, self.warnings
-        )
+        return make_figure(lambda figure: task.plot(figure, self.output), title, self.warnings)
+
+    def lineage(self) -> dict[str, Any]:
+        """All the jobs behind it, back to the input files' checksums and the requests."""
+        return described_lineage(self.flow._store, self.id)
 
     def plot(self, path: str | Path | None = None) -> Path:
         """Write the plot, by default into the project's `plots` folder, and return its path."""
         from atomatic_wf.tasks.figure import save_figure
 
-        default = self._flow._store.root / "plots" / f"{self.task}-{self.id}.png"
+        default = self.flow._store.root / "plots" / f"{self.task}-{self.id}.png"
         return save_figure(self.figure(), Path(path) if path else default)
 
     def to_dict(self) -> dict[str, Any]:
-        output = self.output if self._flow.document or self._record is None else self._record.output
+        """What `atomatic show JOB --json` prints."""
+        output = self.output if self.flow.document or self._record is None else self._record.output
         keys = "step task formula calculator state cached warnings error notes variant core_seconds flow_id"
         return plain(
             {"job_id": self.id, **{key: getattr(self, key) for key in keys.split()}, "output": output}
@@ -154,10 +184,10 @@ class Result:
         if self._status.state != "finished":
             return None, None
         try:
-            record = self._flow._store.job(self.id)
+            record = self.flow._store.job(self.id)
         except StoreError as error:
             return None, str(error)
-        if record is None or (self._flow.document and record.output is None):
+        if record is None or (self.flow.document and record.output is None):
             return (
                 None,
                 f"The record of job {self.id} is missing. `atomatic resume {self.flow_id}` restores it.",
@@ -175,7 +205,23 @@ class Result:
     @cached_property
     def _value(self) -> dict[str, Any]:
         """All that a finished job of a document returned."""
-        return plain(self._record.output) if self._record and self._flow.document else {}
+        return with_arrays(plain(self._record.output)) if self._record and self.flow.document else {}
+
+    @cached_property
+    def _task_class(self) -> "type[Task] | None":
+        """Of a finished step, unless its plug-in is gone."""
+        return find_task(self.task) if self._planned and self._value else None
+
+    @property
+    def _calculated(self) -> dict[str, Any]:
+        if not self._planned:
+            return self._value if "energy_eV" in self._value else {}
+        context = self._value["context"]
+        if calculated := context.get("calculated"):
+            return dict(calculated)
+        if self.task == "relax":  # of release 0.1, which kept no forces with the step
+            return {"energy_eV": self._value["energy_per_atom_eV"] * self._value["n_atoms"]}
+        return {}
 
     def _require_finished(self) -> None:
         if self._damage:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from atomatic_wf.calculators.base import GPA_PER_EV_A3, Goal, Outcome
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Goal, Outcome
 from atomatic_wf.calculators.volume_search import only_volume_is_free, search_volume
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.structures.value import Structure

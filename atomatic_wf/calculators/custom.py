@@ -1,21 +1,25 @@
 """The user's own ASE calculators. Only the configuration file and entry points can name the code to run."""
 
+import hashlib
 import json
 import sys
 from contextlib import chdir
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from atomatic_wf.calculators.ase_driver import compute_with_ase
-from atomatic_wf.calculators.base import Calculator, Goal, Method, Outcome, Purpose
-from atomatic_wf.calculators.checksums import checksum, require_unchanged
+from atomatic_wf.calculators.ase_calculator import AseCalculator
+from atomatic_wf.calculators.base import Knowledge, Method
+from atomatic_wf.calculators.checksums import checksum
+from atomatic_wf.calculators.goals import AseGoal, Goal, GoalResult
 from atomatic_wf.config import config_path, read_config, read_section
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import InputError
+from atomatic_wf.prose import values_of
 from atomatic_wf.structures.value import Structure
 
 ENTRY_POINT_GROUP = "atomatic.calculators"
@@ -33,32 +37,49 @@ class Registration(BaseModel):
     version: str = ""
     cores: int = Field(1, ge=1)
     expensive: bool = False
+    knows: list[Knowledge] = ["molecules"]
     max_force_eV_A: float = Field(1e-3, gt=0)
     max_stress_GPa: float = Field(0.01, gt=0)
 
 
-def registered_names() -> list[str]:
+def configured_names() -> list[str]:
     configured = read_config().get("calculators", {})
     if not isinstance(configured, dict):
-        raise InputError(f"{config_path()}: calculators must be tables, such as [calculators.mace].")
-    return sorted({*configured, *entry_points(group=ENTRY_POINT_GROUP).names})
+        raise InputError(f"{config_path()}: calculators must be tables, such as [calculators.mine].")
+    return list(configured)
 
 
-class Custom(Calculator):
+def registered_names() -> list[str]:
+    return sorted({*configured_names(), *_offered_factories()})
+
+
+@cache
+def _offered_factories() -> dict[str, str]:
+    return {entry.name: entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+class Custom(AseCalculator):
     """An ASE calculator that the user registered."""
 
     stress_is_trusted: ClassVar[bool] = False
 
-    def check(self, structure: Structure) -> None:
-        served = _registration(self.name).elements
-        if served is not None and (outside := sorted(set(structure.elements) - set(served))):
-            raise InputError(
-                f"The calculator {self.name} is registered for {', '.join(served)}, "
-                f"not {', '.join(outside)}. Use another calculator."
-            )
+    def make(self) -> Any:
+        registration = _registration(self.name)
+        return resolve_name(str(registration.factory))(**registration.arguments)
 
-    def method(self, structure: Structure, gap: float | None, purpose: Purpose = "standard") -> Method:
+    def identity(self) -> dict[str, Any]:
         return _identity(self.name)
+
+    def knows(self, what: Knowledge) -> bool:
+        return what in _registration(self.name).knows
+
+    def served_elements(self) -> list[str] | None:
+        return _registration(self.name).elements
+
+    @classmethod
+    def methods_text(cls, methods: list[Method]) -> str:
+        factories, versions = values_of(methods, "factory"), values_of(methods, "version")
+        return f"Energies and forces came from the ASE calculator {factories} ({versions})."
 
     def tolerances(self) -> tuple[float, float]:
         registration = _registration(self.name)
@@ -73,22 +94,29 @@ class Custom(Calculator):
         return {"max_cores": registration.cores, "expensive": registration.expensive}
 
     @classmethod
-    def compute(cls, structure: Structure, method: Method, goal: Goal) -> Outcome:
-        name = method["calculator"]
-        require_unchanged(f"The calculator {name}", method, _identity(name))
+    def compute(cls, structure: Structure, method: Method, goal: Goal | AseGoal) -> GoalResult:
         # File-based calculators write where they stand.
         with current_attempt().scratch() as folder, chdir(folder):
-            calculator = resolve_name(method["factory"])(**_registration(name).arguments)
-            return compute_with_ase(calculator, structure, goal)
+            return super().compute(structure, method, goal)
+
+
+class Missing(Custom):
+    """A calculator that a stored job names, and that is neither installed nor registered any more."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def served_elements(self) -> NoReturn:
+        raise InputError(f"The calculator {self.name} is not installed. Install it again, or name another.")
+
+    identity = served_elements
 
 
 def _registration(name: str) -> Registration:
     registration = read_section(Registration, "calculators", name)
     if registration.factory is None:
-        offered = entry_points(group=ENTRY_POINT_GROUP, name=name)
-        if not offered:
+        if name not in _offered_factories():
             raise InputError(f'{config_path()}: calculators.{name} needs factory = "module:callable".')
-        registration.factory = next(iter(offered)).value
+        registration.factory = _offered_factories()[name]
     for file in registration.files:
         if not file.is_absolute() or not file.is_file():
             raise InputError(
@@ -97,9 +125,7 @@ def _registration(name: str) -> Registration:
     return registration
 
 
-def _identity(name: str) -> Method:
-    import hashlib
-
+def _identity(name: str) -> dict[str, Any]:
     registration = _registration(name)
     factory = str(registration.factory)
     try:
@@ -110,7 +136,6 @@ def _identity(name: str) -> Method:
     source = [Path(module.__file__)] if getattr(module, "__file__", None) and module.__file__ else []
     arguments = json.dumps(registration.arguments, sort_keys=True, default=str)
     return {
-        "calculator": name,
         "factory": factory,
         "version": f"{package.__name__} {getattr(package, '__version__', '')} {registration.version}".strip(),
         # Hashed, because the arguments of a hosted model may hold a key.

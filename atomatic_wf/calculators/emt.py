@@ -1,43 +1,52 @@
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from atomatic_wf.calculators.ase_driver import compute_with_ase
-from atomatic_wf.calculators.base import Calculator, Goal, Method, Outcome, Purpose
-from atomatic_wf.errors import InputError
+from atomatic_wf.calculators.ase_calculator import AseCalculator
+from atomatic_wf.calculators.base import Knowledge, Method
+from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.prose import Citation, values_of
 from atomatic_wf.structures.value import Structure
 
 # ASE also accepts H, C, N and O, whose parameters are for demonstrations only.
 EMT_ELEMENTS = ("Al", "Ni", "Cu", "Pd", "Ag", "Pt", "Au")
+_PAPER = Citation(
+    "K. W. Jacobsen, P. Stoltze and J. K. Nørskov, Surf. Sci. 366, 394 (1996)", "10.1016/0039-6028(96)00816-3"
+)
 
 
-class Emt(Calculator):
+class Emt(AseCalculator):
     """Effective-medium theory: instant and rough, for Al, Ni, Cu, Pd, Ag, Pt, Au and their alloys."""
 
+    phrases: ClassVar[str] = r"effective medium(?: theory)?"
     note: ClassVar[str] = "EMT is a quick, rough model; use DFT for numbers to publish."
+    knowledge: ClassVar[frozenset[Knowledge]] = frozenset({"molecules", "free_atoms"})
+    elements: ClassVar[tuple[str, ...]] = EMT_ELEMENTS
     volume_step: ClassVar[float] = 0.01
 
-    def check(self, structure: Structure) -> None:
-        if outside := [element for element in structure.elements if element not in EMT_ELEMENTS]:
-            raise InputError(
-                f"EMT cannot describe {', '.join(outside)}: it serves only {', '.join(EMT_ELEMENTS)}. "
-                "Use the calculator espresso (DFT) or sevennet."
-            )
+    def make(self) -> Any:
+        from ase.calculators.emt import EMT
 
-    def method(self, structure: Structure, gap: float | None, purpose: Purpose = "standard") -> Method:
+        return EMT()
+
+    def identity(self) -> dict[str, Any]:
         import ase
 
-        return {"calculator": self.name, "version": f"ase {ase.__version__}"}
+        return {"version": f"ase {ase.__version__}"}
+
+    def title(self) -> str:
+        return "EMT"
+
+    @classmethod
+    def methods_text(cls, methods: list[Method]) -> str:
+        return (
+            f"Energies and forces came from effective-medium theory {_PAPER} "
+            f"({values_of(methods, 'version')})."
+        )
 
     def tolerances(self) -> tuple[float, float]:
         return 1e-5, 1e-4
 
-    def strain(self, gap: float | None) -> float:
+    def strain(self, gap: Gap) -> float:
         return 0.002
 
     def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
         return 5e-4 * len(structure) * n_cells
-
-    @classmethod
-    def compute(cls, structure: Structure, method: Method, goal: Goal) -> Outcome:
-        from ase.calculators.emt import EMT
-
-        return compute_with_ase(EMT(), structure, goal)

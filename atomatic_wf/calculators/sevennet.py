@@ -4,59 +4,79 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from ase.data import chemical_symbols
 from pydantic import Field
 
-from atomatic_wf.calculators.ase_driver import compute_with_ase
-from atomatic_wf.calculators.base import Calculator, Goal, Method, Outcome, Purpose
-from atomatic_wf.calculators.checksums import checksum, require_unchanged
+from atomatic_wf.calculators.ase_calculator import AseCalculator
+from atomatic_wf.calculators.base import Diagnosis, Method
+from atomatic_wf.calculators.checksums import checksum
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import InputError
+from atomatic_wf.prose import Citation, values_of
 from atomatic_wf.structures.value import Structure
 
 _WEIGHTS = {
     "7net-l3i5": "SevenNet_l3i5/checkpoint_l3i5.pth",
     "7net-0": "SevenNet_0__11Jul2024/checkpoint_sevennet_0.pth",
 }
-_TRAINED_NUMBERS = {*range(1, 84), *range(89, 95)}
+_PAPER = Citation(
+    "Y. Park, J. Kim, S. Hwang and S. Han, J. Chem. Theory Comput. 20, 4857 (2024)",
+    "10.1021/acs.jctc.4c00190",
+)
 _SMALL_CELL = 200  # atoms; below this, threads and a place in a queue cost more than they give
 
 
-class SevenNet(Calculator):
+class SevenNet(AseCalculator):
     """A machine-learned potential fitted to PBE: seconds for most elements. Needs the `mlip` extra."""
 
     model: Literal["7net-l3i5", "7net-0"] = Field("7net-l3i5", description="Which published weights")
 
+    phrases: ClassVar[str] = (
+        r"sevenn|7net"
+        r"|(?:machine learn(?:ed|ing|t)|ml|neural network)(?: interatomic)? (?:potential"
+        r"|force field|model)"
+    )
     note: ClassVar[str] = "SevenNet is a machine-learned estimate of DFT, often 10 to 30 % too soft."
+    elements: ClassVar[tuple[str, ...]] = (*chemical_symbols[1:84], *chemical_symbols[89:95])
+
+    def make(self) -> Any:
+        import torch
+
+        torch.set_num_threads(current_attempt().cores)
+        calculator = _load(self.model, self.identity()["weights_sha256"])
+        calculator.reset()
+        current_attempt().log(f"SevenNet runs on {calculator.device}")
+        return calculator
+
+    def identity(self) -> dict[str, Any]:
+        return {"weights_sha256": checksum(_weights(self.model)), "version": f"sevenn {version('sevenn')}"}
 
     def check(self, structure: Structure) -> None:
         _weights(self.model)
-        pairs = zip(structure.symbols, structure.numbers, strict=True)
-        if outside := sorted({symbol for symbol, number in pairs if number not in _TRAINED_NUMBERS}):
-            raise InputError(f"SevenNet was not trained on {', '.join(outside)}. Use another calculator.")
+        super().check(structure)
 
-    def method(self, structure: Structure, gap: float | None, purpose: Purpose = "standard") -> Method:
-        return {"calculator": self.name, "model": self.model, **_identity(self.model)}
+    def title(self) -> str:
+        return "SevenNet"
+
+    def diagnose(self) -> Diagnosis:
+        return (
+            super().diagnose()
+            if find_spec("sevenn")
+            else Diagnosis("absent", "optional: pip install '.[mlip]'")
+        )
+
+    @classmethod
+    def methods_text(cls, methods: list[Method]) -> str:
+        return (
+            f"Energies and forces came from the machine-learned potential SevenNet {_PAPER} "
+            f"({values_of(methods, 'version')}, weights {values_of(methods, 'model')})."
+        )
 
     def tolerances(self) -> tuple[float, float]:
         return 5e-4, 5e-3  # single precision
 
-    def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
-        return 0.05 * len(structure) * n_cells
-
     def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:
         return {"max_cores": 8, "expensive": True} if len(structure) > _SMALL_CELL else {}
-
-    @classmethod
-    def compute(cls, structure: Structure, method: Method, goal: Goal) -> Outcome:
-        import torch
-
-        identity = _identity(method["model"])
-        require_unchanged("SevenNet", {key: method[key] for key in identity}, identity)
-        torch.set_num_threads(current_attempt().cores)
-        calculator = _load(method["model"], identity["weights_sha256"])
-        calculator.reset()
-        current_attempt().log(f"SevenNet runs on {calculator.device}")
-        return compute_with_ase(calculator, structure, goal)
 
 
 def _weights(model: str) -> Path:
@@ -65,10 +85,6 @@ def _weights(model: str) -> Path:
     if package is None or package.origin is None:
         raise InputError("sevennet needs the mlip extra. In atomatic's folder, run: pip install '.[mlip]'")
     return Path(package.origin).parent / "pretrained_potentials" / _WEIGHTS[model]
-
-
-def _identity(model: str) -> dict[str, str]:
-    return {"weights_sha256": checksum(_weights(model)), "version": f"sevenn {version('sevenn')}"}
 
 
 @cache

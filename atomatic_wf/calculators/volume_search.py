@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from atomatic_wf.calculators.base import Goal, Outcome
+from atomatic_wf.calculators.goals import Goal, Outcome
 from atomatic_wf.structures.symmetry import free_parameters
 from atomatic_wf.structures.value import Structure
 

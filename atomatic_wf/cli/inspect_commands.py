@@ -1,13 +1,12 @@
 """Commands that only look. None of them creates the project."""
 
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.quantities import format_value
 from atomatic_wf.cli.output import print_json, print_table, say, tell
+from atomatic_wf.cli.table_command import show_table
 from atomatic_wf.cli.views import show_flow, show_lineage, show_result
 from atomatic_wf.errors import InputError
 from atomatic_wf.states.lookup import resolve
@@ -27,10 +26,14 @@ def add_commands(add: "AddCommand") -> None:
         add("lineage", "trace a result back to its files and its request", _lineage),
     ):
         command.add_argument("id", metavar="ID", help="six characters are enough, if unique")
-    table = add("table", "show results as a table, filtered and sorted", _table)
-    table.add_argument("ids", metavar="ID", nargs="+", help="flows or jobs")
+    table = add("table", "search results, and show them as a table", show_table)
+    table.add_argument("ids", metavar="ID", nargs="*", help="flows or jobs; with none, the whole project")
     table.add_argument(
-        "--where", metavar="TEST", action="append", default=[], help="such as 'bulk_modulus_GPa>150'"
+        "--where",
+        metavar="TEST",
+        action="append",
+        default=[],
+        help="such as 'bulk_modulus_GPa>150', element=Cu or 'date>=2026-01-31'",
     )
     table.add_argument("--sort", metavar="COLUMN")
     table.add_argument("--descending", action="store_true")
@@ -85,40 +88,6 @@ def _lineage(args: argparse.Namespace) -> int:
     graph = Project(args.project).lineage(args.id)
     print_json(graph) if args.json else show_lineage(graph)
     return 0
-
-
-def _table(args: argparse.Namespace) -> int:
-    from atomatic_wf.api.exports import results_of
-    from atomatic_wf.api.tables import select_rows, table_rows, write_table
-
-    project = Project(args.project)
-    results = results_of([project.get(identifier) for identifier in args.ids])
-    rows = select_rows(table_rows(results), args.where, args.sort, args.descending)
-    if args.output:
-        try:
-            write_table(rows, Path(args.output))
-        except OSError as error:
-            raise InputError(f"{args.output} cannot be written: {error.strerror}.") from error
-        tell(f"Wrote {len(rows)} rows to {args.output}")
-    if args.json:
-        print_json(rows)
-    elif not rows:
-        tell("No result meets the conditions.")
-    elif not args.output:
-        kept = {row["job_id"] for row in rows}
-        headline = table_rows([result for result in results if result.id in kept], headline_only=True)
-        asked = " ".join([*args.where, args.sort or ""]).lower()
-        _print_rows(rows, [c for c in rows[0] if c in headline[0] or (c.lower() in asked and len(c) > 4)])
-    return 0
-
-
-def _print_rows(rows: list[dict[str, Any]], columns: list[str]) -> None:
-    hidden = ("task", "cached", "flow", "flow_id")
-    columns = [
-        column for column in columns if column not in hidden and any(row[column] is not None for row in rows)
-    ]
-    cells = [[None if row[c] is None else format_value(c, row[c]) for c in columns] for row in rows]
-    print_table(columns, cells)
 
 
 def _verify(args: argparse.Namespace) -> int:

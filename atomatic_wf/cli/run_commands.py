@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf.cli.output import print_json, say, tell
 from atomatic_wf.cli.views import show_flow, show_plan
 from atomatic_wf.errors import InputError
-from atomatic_wf.tasks import TASK_NAMES
+from atomatic_wf.tasks import BUILT_IN
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Project
@@ -15,9 +15,13 @@ if TYPE_CHECKING:
 
 def add_commands(add: "AddCommand") -> None:
     run = add("run", "build or read each material, relax it, do the task, and wait", _run)
-    run.add_argument("task", metavar="TASK", help=f"{', '.join(TASK_NAMES)} (see `atomatic tasks`)")
+    run.add_argument(
+        "task", metavar="TASK", help=f"{', '.join(BUILT_IN)}, or a plug-in's (see `atomatic tasks`)"
+    )
     run.add_argument("materials", metavar="MATERIAL", nargs="+", help="a file, a formula or a job ID")
-    run.add_argument("--calc", metavar="NAME", help="emt, espresso (dft), sevennet (mlip) or one of your own")
+    run.add_argument(
+        "--calc", metavar="NAME", help="emt, dft, mlip, or any other that `atomatic tasks` lists"
+    )
     run.add_argument(
         "--set",
         metavar="KEY=VALUE",

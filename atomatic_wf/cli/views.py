@@ -3,12 +3,19 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.quantities import format_quantities, format_value, label_of, largest, unit_of
+from atomatic_wf.api.quantities import (
+    format_quantities,
+    format_value,
+    label_of,
+    largest,
+    material_text,
+    unit_of,
+)
 from atomatic_wf.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Result
-    from atomatic_wf.documents.plan import Plan
+    from atomatic_wf.documents.planned import Plan
 
 _MOST_ROWS = 300
 _MOST_NOTES = 12
@@ -25,7 +32,14 @@ def show_flow(flow: "Flow", as_json: bool) -> dict[str, Any]:
         say(f"Request: {request}")
     results = flow.results
     rows = [
-        [r.id, r.step, _material(r.formula, r.variant), r.calculator, _state(r), format_quantities(r.summary)]
+        [
+            r.id,
+            r.step,
+            material_text(r.formula, r.variant),
+            r.calculator,
+            _state(r),
+            format_quantities(r.summary),
+        ]
         for r in results[:_MOST_ROWS]
     ]
     print_table(["job", "step", "material", "calculator", "state", "result"], rows)
@@ -42,7 +56,7 @@ def show_flow(flow: "Flow", as_json: bool) -> dict[str, Any]:
 def show_result(result: "Result") -> None:
     say(f"Job {result.id} of flow {result.flow_id}: {_state(result)}")
     calculator = f" with {result.calculator}" if result.calculator else ""
-    say(f"Step {result.step}: {result.task} {_material(result.formula, result.variant)}{calculator}")
+    say(f"Step {result.step}: {result.task} {material_text(result.formula, result.variant)}{calculator}")
     output = result.to_dict()["output"]
     if result.summary:
         say(format_quantities(result.summary))
@@ -82,7 +96,7 @@ def show_plan(plan: "Plan") -> None:
             [
                 step.step,
                 step.task,
-                _material(step.formula, step.variant),
+                material_text(step.formula, step.variant),
                 step.calculator,
                 step.workload.n_calculations,
                 f"will fail: {step.error}" if step.error else ", ".join(shown),
@@ -133,12 +147,6 @@ def show_lineage(graph: dict[str, Any]) -> None:
 
 def _state(result: "Result") -> str:
     return "cached" if result.cached and result.state == "finished" else result.state
-
-
-def _material(formula: str | None, variant: dict[str, Any]) -> str:
-    variant = variant | ({"file": str(variant["file"]).rpartition("/")[2]} if "file" in variant else {})
-    details = [f"{key}={value}" for key, value in variant.items() if key != "calculator" and value != formula]
-    return " ".join(filter(None, [formula, *details]))
 
 
 def _remarks(results: "list[Result]") -> None:

@@ -2,40 +2,58 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from graphlib import TopologicalSorter
+from typing import TYPE_CHECKING, Any
 
 from jobflow import Flow, Job
 
+from atomatic_wf.tasks import task_class
+from atomatic_wf.tasks.inputs import input_fields
 from atomatic_wf.tasks.jobs import StepMaker, refuse
+from atomatic_wf.tasks.step import InputValue
 
 if TYPE_CHECKING:
-    from atomatic_wf.documents.plan import PlannedStep
+    from atomatic_wf.documents.planned import PlannedStep
 
 
 def compile_steps(steps: list[PlannedStep], name: str) -> Flow:
     """One job for each planned step, in the same order. It needs nothing of our engine or store."""
+    before = {
+        step: [other for other in (step.parent, *step.input_steps) if other and not other.is_stored]
+        for step in steps
+    }
     jobs: dict[PlannedStep, Job] = {}
-    for step in steps:
-        unmade = []
-        ancestor: PlannedStep | None = step
-        while ancestor is not None and ancestor not in jobs:
-            unmade.append(ancestor)
-            ancestor = ancestor.parent
-        for planned in reversed(unmade):
-            jobs[planned] = _job(planned, jobs[planned.parent] if planned.parent else None)
+    for step in TopologicalSorter(before).static_order():
+        jobs[step] = _job(step, jobs)
     return Flow([jobs[step] for step in steps], name=name)
 
 
-def _job(step: PlannedStep, parent: Job | None) -> Job:
-    source = parent.output if parent else step.source.material.to_value({}) if step.source else None
+def _job(step: PlannedStep, jobs: dict[PlannedStep, Job]) -> Job:
+    def value_of(other: PlannedStep) -> Any:
+        return (
+            other.source.material.to_value(other.source.output)
+            if other.is_stored and other.source
+            else jobs[other].output
+        )
+
+    source = value_of(step.parent) if step.parent else step.source and step.source.material.to_value({})
     if step.error:
         return Job(refuse, (step.error, source), name=step.step)
+    inputs = {
+        name: [
+            InputValue(name=i.name, label=i.label, task=i.branch.task, value=value_of(i.branch))
+            for i in given
+        ]
+        for name, given in step.inputs.items()
+    }
     parameters = {} if step.task == "structure" else step.parameters
-    job = StepMaker(name=step.step, task=step.task, parameters=parameters, calculator=step.settings).make(
-        source
+    maker = StepMaker(name=step.step, task=step.task, parameters=parameters, calculator=step.settings)
+    job = maker.make(
+        source, inputs, gathers=any(input_fields(task_class(step.task))[name] for name in inputs)
     )
-    if step.parent_job:
-        job.metadata["atomatic"]["parents"] = [step.parent_job]
+    stored = [step.parent_job, *(other.parent_job for other in step.input_steps if other.is_stored)]
+    if any(stored):
+        job.metadata["atomatic"]["parents"] = list(dict.fromkeys(filter(None, stored)))
     if step.source and step.source.file:
         job.metadata["atomatic"]["source"] = {"file": step.source.file, "sha256": step.source.sha256}
     return job

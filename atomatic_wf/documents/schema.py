@@ -13,8 +13,9 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.documents.validation import Variant, check_count, expand, validate, with_known_case
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.limits import MAX_STEPS
-from atomatic_wf.tasks import TASK_NAMES, task_class
+from atomatic_wf.tasks import task_class
 from atomatic_wf.tasks.base import Task
+from atomatic_wf.tasks.inputs import input_names
 from atomatic_wf.tasks.structure import ImportStructure
 
 CalculatorChoices = list[tuple[Calculator, Variant]]
@@ -36,7 +37,7 @@ class _Outline(BaseModel):
 class _StepOutline(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
-    task: str = Field(description=f"One of {', '.join(TASK_NAMES)}")
+    task: str = Field(description="Such as structure, relax or eos; `atomatic tasks` lists them")
     id: str | None = Field(None, min_length=1, max_length=100, description="By default the task's name")
     structure: str | list[str] | None = Field(None, description="A step's id, or the ID of a stored job")
     calculator: Any = None
@@ -51,6 +52,13 @@ class Step:
     sources: list[str]  # step ids, or what must be IDs of stored jobs
     calculators: CalculatorChoices
 
+    @property
+    def inputs(self) -> list[str]:
+        """What its named inputs name."""
+        return list(
+            {name for task, _ in self.tasks for names in input_names(task).values() for name in names}
+        )
+
 
 @dataclass(frozen=True)
 class Document:
@@ -58,9 +66,16 @@ class Document:
     calculators: CalculatorChoices
     steps: dict[str, Step]
 
+    def step_named(self, name: str) -> str | None:
+        return (
+            name
+            if name in self.steps
+            else next((id for id in self.steps if id.lower() == name.lower()), None)
+        )
+
     def in_running_order(self) -> list[Step]:
         parents = {
-            name: [source for source in step.sources if source in self.steps]
+            name: list(filter(None, map(self.step_named, step.sources + step.inputs)))
             for name, step in self.steps.items()
         }
         try:
@@ -68,7 +83,7 @@ class Document:
         except CycleError as error:
             cycle = " → ".join(error.args[1])
             raise InputError(
-                f"structure: the steps {cycle} form a cycle. One must start from a structure step."
+                f"the steps {cycle} form a cycle. One must start from a structure step."
             ) from None
 
 
@@ -110,8 +125,6 @@ def _parse_step(given: dict[str, Any]) -> Step:
         raise InputError(f"unknown key '{misspelt[0]}'. Did you mean 'task'?")
     outline = validate(_StepOutline, given)
     name = outline.task.lower()
-    if name not in TASK_NAMES:
-        raise InputError(f"unknown task '{outline.task[:60]}'. {suggest(name, TASK_NAMES)}")
     model = task_class(name)
     tasks: list[tuple[Task, Variant]] = []
     for entry in outline.each:
@@ -126,7 +139,9 @@ def _parse_step(given: dict[str, Any]) -> Step:
         raise InputError(
             "a structure step starts a workflow: give formula, file or job in place of structure."
         )
-    if name != "structure" and not sources:
+    if sources and not model.takes_structure:
+        raise InputError(f"{name} takes no structure. Name its steps or jobs under its own parameters.")
+    if name != "structure" and model.takes_structure and not sources:
         raise InputError(
             "structure is missing. Give the id of the step that it starts from, or of a stored job."
         )

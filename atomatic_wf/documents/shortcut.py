@@ -1,32 +1,87 @@
 """The document behind `atomatic run`: structure → relax → TASK."""
 
 import glob
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.calculators import default_name
+from atomatic_wf.errors import InputError
 from atomatic_wf.store.ids import ID_PREFIX
-from atomatic_wf.tasks import TASK_NAMES, task_class
+from atomatic_wf.structures.names import formula_elements
+from atomatic_wf.tasks import task_class
+from atomatic_wf.tasks.inputs import input_fields
+
+Steps = dict[str, dict[str, Any]]
 
 
 def shortcut_document(
     task: str, materials: list[Any], calculator: Any = None, settings: dict[str, Any] | None = None
 ) -> dict[str, Any]:
-    task = task.strip().lower()
-    if task not in TASK_NAMES:
-        raise InputError(f"unknown task '{task[:60]}'. {suggest(task, TASK_NAMES)}")
+    name = task.strip().lower()
+    model, settings = task_class(name), dict(settings or {})
+    materials, others = _share_out(name, list(materials), settings)
+    steps = _chain(materials, model.needs_relaxed, "")
+    starts: dict[str, Any] = {"structure": list(steps)[-1]}
+    if not model.takes_structure:
+        starts = {_gathering_input(name): [starts["structure"]]}
+    for parameter, given in others.items():
+        steps |= _chain(given, model.needs_relaxed, f"_{parameter}")
+        starts[parameter] = list(steps)[-1]
+    steps.setdefault(name, {"id": name, "task": name, **starts})
+
+    chosen = dict(calculator if isinstance(calculator, dict) else {"name": calculator} if calculator else {})
+    _apply(settings, {**steps, "calculator": chosen})
+    for parameter in others if model.needs_relaxed else ():  # all its materials are relaxed alike
+        own = steps[f"relax_{parameter}"]
+        own |= {key: value for key, value in steps["relax"].items() if key not in own}
+    if "name" not in chosen and (chosen or model.default_calculator):
+        chosen["name"] = model.default_calculator or _implied_calculator([_source(m) for m in materials])
+    if isinstance(chosen.get("name"), list):
+        return {"calculator": [chosen | {"name": n} for n in chosen["name"]], "steps": list(steps.values())}
+    return ({"calculator": chosen} if chosen else {}) | {"steps": list(steps.values())}
+
+
+def _share_out(
+    name: str, materials: list[Any], settings: dict[str, Any]
+) -> tuple[list[Any], dict[str, list[Any]]]:
+    """A named input takes the material that a setting gives it, else the last of the command's."""
+    model = task_class(name)
+    others: dict[str, list[Any]] = {}
+    for parameter, is_list in reversed(input_fields(model).items()):
+        key = next((key for key in settings if key.lower() == f"{name}.{parameter}".lower()), None)
+        if not model.takes_structure and parameter == _gathering_input(name):
+            continue
+        if key:
+            given = settings.pop(key)
+            others[parameter] = given if isinstance(given, list) else [given]
+        elif model.model_fields[parameter].is_required():
+            if len(materials) < 2:
+                raise InputError(
+                    f"{name} needs a further material as its {parameter}. Name it after the first."
+                )
+            kept = 1 if is_list else len(materials) - 1
+            materials, others[parameter] = materials[:kept], materials[kept:]
     if not materials:
         raise InputError("Name at least one material: a file, a formula or a job ID.")
-    names = list(dict.fromkeys(["structure", *(["relax"] if task_class(task).needs_relaxed else []), task]))
-    steps: dict[str, dict[str, Any]] = {name: {"id": name, "task": name} for name in names}
-    for before, name in zip(names, names[1:], strict=False):  # noqa: RUF007
-        steps[name]["structure"] = before
-    sources = [_source(material) for material in materials]
-    steps["structure"] |= sources[0] if len(sources) == 1 else {"each": sources}
+    return materials, dict(reversed(others.items()))
 
-    named = calculator if isinstance(calculator, dict) else {} if calculator is None else {"name": calculator}
-    targets = {**steps, "calculator": dict(named)}
-    for key, value in (settings or {}).items():
+
+def _gathering_input(name: str) -> str:
+    return next(parameter for parameter, is_list in input_fields(task_class(name)).items() if is_list)
+
+
+def _chain(materials: list[Any], relaxed: bool, suffix: str) -> Steps:
+    sources = [_source(material) for material in materials]
+    start: dict[str, Any] = {"id": f"structure{suffix}", "task": "structure"} | (
+        sources[0] if len(sources) == 1 else {"each": sources}
+    )
+    relax = {"id": f"relax{suffix}", "task": "relax", "structure": start["id"]}
+    return {step["id"]: step for step in ([start, relax] if relaxed else [start])}
+
+
+def _apply(settings: dict[str, Any], targets: Steps) -> None:
+    for key, value in settings.items():
         target, _, parameter = key.partition(".")
         if target.lower() not in targets or not parameter:
             raise InputError(
@@ -34,15 +89,6 @@ def shortcut_document(
                 "and go on with a parameter, as in relax.pressure_GPa=10."
             )
         _assign(targets[target.lower()], parameter.split("."), value, key)
-    if chosen := targets["calculator"]:
-        if "name" not in chosen:
-            chosen["name"] = _implied_calculator(sources)
-        names_given = chosen["name"] if isinstance(chosen["name"], list) else None
-        return {
-            "calculator": [chosen | {"name": name} for name in names_given] if names_given else chosen,
-            "steps": list(steps.values()),
-        }
-    return {"steps": list(steps.values())}
 
 
 def _source(material: Any) -> dict[str, Any]:
@@ -73,12 +119,10 @@ def _assign(target: dict[str, Any], path: list[str], value: Any, key: str) -> No
 
 def _implied_calculator(sources: list[dict[str, Any]]) -> str:
     """Settings with no calculator named are for DFT, unless EMT would have been the default."""
-    from atomatic_wf.calculators import default_name
-    from atomatic_wf.structures.names import formula_elements, normalise_formula
-
-    formulas = [normalise_formula(source["formula"]) for source in sources if "formula" in source]
-    if len(formulas) < len(sources) or any(
-        default_name(formula_elements(formula)) == "emt" for formula in formulas
-    ):
-        raise InputError("calculator settings need a calculator here. Name it, as in --calc espresso.")
-    return "espresso"
+    for source in sources:
+        with suppress(InputError):  # the name of a molecule, or a fault that the planner will report
+            if "formula" not in source or default_name(formula_elements(source["formula"])) == "emt":
+                break
+    else:
+        return "espresso"
+    raise InputError("calculator settings need a calculator here. Name it, as in --calc espresso.")

@@ -22,6 +22,8 @@ class Source:
     file: str | None = None
     sha256: str | None = None
     job_id: str | None = None
+    task: str = ""  # that job's
+    output: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.html import Html, tag
-from atomatic_wf.api.project import Project
 from atomatic_wf.errors import StoreError
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ def provenance_graph(results: "list[Result]") -> Html:
     targets = results[:_MOST_TRACED]
     try:
         for result in targets:
-            lineage = Project(result._flow._store.root).lineage(result.id)
+            lineage = result.lineage()
             jobs |= {job["job_id"]: job for job in lineage["jobs"]}
     except StoreError as error:
         return tag("p", f"The provenance cannot be traced: {error}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from atomatic_wf import __version__
 from atomatic_wf.api.html import Html, by_step, image, material_name, notes, remarks, results_table, tag
 from atomatic_wf.errors import InputError
+from atomatic_wf.tasks import find_task
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Result
@@ -26,7 +27,12 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def write_report(items: "Flow | Result | Iterable[Flow | Result]", path: str | Path) -> Path:
-    """Write one self-contained HTML page about these flows and results, and return its path."""
+    """Write one self-contained HTML page about these flows and results, and return its path.
+
+    >>> from atomatic_wf import Project
+    >>> write_report(Project("study").run("eos", "Au"), "gold.html").name
+    'gold.html'
+    """
     from atomatic_wf import Flow, Result
 
     path = Path(path)
@@ -35,7 +41,7 @@ def write_report(items: "Flow | Result | Iterable[Flow | Result]", path: str | P
         raise InputError("A report needs flows or results. project.get(ID) gives one from its ID.")
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path.name}: a report's name must end in .html.")
-    flows = {flow.id: flow for flow in (item if isinstance(item, Flow) else item._flow for item in given)}
+    flows = {flow.id: flow for flow in (item if isinstance(item, Flow) else item.flow for item in given)}
     results = {r.id: r for item in given for r in (item.results if isinstance(item, Flow) else [item])}
     page = _page(list(flows.values()), list(results.values()))
     try:
@@ -48,7 +54,6 @@ def write_report(items: "Flow | Result | Iterable[Flow | Result]", path: str | P
 
 def _page(flows: "list[Flow]", results: "list[Result]") -> Html:
     from atomatic_wf.report.graph import provenance_graph
-    from atomatic_wf.report.methods import methods
 
     title = flows[0].name if len(flows) == 1 else f"{flows[0].name} and {len(flows) - 1} more"
     materials = _by_material(results)
@@ -64,7 +69,7 @@ def _page(flows: "list[Flow]", results: "list[Result]") -> Html:
         "Trends": _trends(results),
         "Materials": featured and [sample if sampled else None, [_material(group) for group in featured]],
         "Provenance": [sample if sampled else None, provenance_graph(traced), _documents(flows)],
-        "Methods": methods(results),
+        "Methods": _methods(results),
     }
     sections = {name: content for name, content in sections.items() if content}
     head = [
@@ -128,13 +133,13 @@ def _trends(results: "list[Result]") -> list[Html]:
 def _by_material(results: "list[Result]") -> "list[list[Result]]":
     """The finished ends of each branch, with the properties of one structure together."""
     finished = [result for result in results if result.state == "finished" and result.formula]
-    parents = {result._planned.get("parent_job") for result in finished}
+    parents = {parent for result in finished for parent in result.parent_ids}
     groups = defaultdict(list)
     for result in finished:
         if result.id not in parents or result.has_plot:
-            # These hand on the structure that they were given; others make a new one.
-            keeps_structure = result.calculator and result.task != "relax"
-            groups[(keeps_structure and result._planned.get("parent_job")) or result.id].append(result)
+            task = find_task(result.task)
+            keeps_structure = len(result.parent_ids) == 1 and not (task and task.changes_structure)
+            groups[result.parent_ids[0] if keeps_structure else result.id].append(result)
     return list(groups.values())
 
 
@@ -147,13 +152,25 @@ def _spread(items: list[T], count: int) -> list[T]:
 
 def _material(group: "list[Result]") -> Html:
     from atomatic_wf.report.structure_picture import structure_picture
+    from atomatic_wf.structures.ase_atoms import from_atoms
 
     plotted = _spread([result for result in group if result.has_plot], _MOST_PLOTS)
     plots = [
         tag("figure", image(result.figure(), f"{result.task} of {result.formula}")) for result in plotted
     ]
-    picture = structure_picture(group[0]._structure())
+    picture = structure_picture(from_atoms(group[0].atoms))
     return tag("article", tag("h3", material_name(group[0])), tag("div", picture, plots, class_="figures"))
+
+
+def _methods(results: "list[Result]") -> list[Html]:
+    from atomatic_wf.api.methods import methods_of
+
+    text, cited = methods_of(results)
+    references = [
+        tag("li", f"{paper.reference}, ", tag("a", f"doi:{paper.doi}", href=f"https://doi.org/{paper.doi}"))
+        for paper in cited
+    ]
+    return [tag("p", text), tag("ol", references)] if text else []
 
 
 def _documents(flows: "list[Flow]") -> list[Html]:

@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 class Database:
     """Each call has a connection of its own, so that none is shared with a thread or inherited by a fork."""
 
-    def __init__(self, store: Store, name: str, version: int, schema: Sequence[str]) -> None:
+    def __init__(self, store: Store, name: str, version: int | str, schema: Sequence[str]) -> None:
         # The version is in the name, so that releases which share a project each keep their own file.
         self.path = store.index_folder / f"{name}-{version}.sqlite"
         self.schema = schema

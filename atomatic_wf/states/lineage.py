@@ -2,6 +2,8 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Container
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -9,7 +11,6 @@ from atomatic_wf.states.catalog import look_up
 from atomatic_wf.states.index import JobRow
 from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store.ids import job_id
-from atomatic_wf.store.records import JobRecord
 from atomatic_wf.store.store import Store
 from atomatic_wf.store.values import strict_json
 
@@ -21,19 +22,15 @@ def lineage(store: Store, identifier: str) -> dict[str, Any]:
     was `reused_from` one. All of these are in the graph.
     """
     walk = _Walk(store)
-    if identifier.startswith("f"):
-        walk.load_flow(identifier)
-        walk.visit(list(walk.rows))
-    else:
-        walk.visit([identifier])
-    flow_ids = {walk.rows[name].flow_id for name in walk.reached} | {identifier} & walk.flow_ids
+    is_flow = identifier.startswith("f")
+    walk.load_flow(identifier if is_flow else flow_of(store, identifier))
+    rows = walk.ancestry(list(walk.rows) if is_flow else [identifier])
+    flow_ids = {row.flow_id for row in rows.values()} | ({identifier} if is_flow else set())
     flows = sorted(map(store.flow, flow_ids), key=lambda flow: flow.created)
     order = {flow.id: position for position, flow in enumerate(flows)}
-    rows = sorted(
-        (walk.rows[name] for name in walk.reached), key=lambda row: (order[row.flow_id], row.position)
-    )
+    in_order = sorted(rows.values(), key=lambda row: (order[row.flow_id], row.position))
     return {
-        "jobs": [walk.describe(row) for row in rows],
+        "jobs": [_described(row, walk.history(row.id), rows) for row in in_order],
         "flows": [
             {
                 "flow_id": flow.id,
@@ -47,73 +44,69 @@ def lineage(store: Store, identifier: str) -> dict[str, Any]:
     }
 
 
+@dataclass
+class _History:
+    """What the records of one job, over all its rounds, say of where it came from."""
+
+    metadata: dict[str, Any]
+    reused_from: list[str]
+    parents_when_planning: dict[str, list[str]]  # by the job that it planned
+
+
 class _Walk:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.flow_ids: set[str] = set()
         self.rows: dict[str, JobRow] = {}
         self.members: dict[str | None, list[str]] = defaultdict(list)
-        self.reached: set[str] = set()
-        self.headers = cache(self._headers)
-        self.planners = cache(self._planners)
+        self.load_flow, self.history = cache(self._load_flow), cache(self._history)
 
-    def load_flow(self, flow_id: str) -> None:
-        if flow_id not in self.flow_ids:
-            self.flow_ids.add(flow_id)
-            for row in look_up(self.store, flow_id, None)[1]:
-                self.rows[row.id] = row
-                if row.is_member:
-                    self.members[row.owner].append(row.id)
-
-    def visit(self, pending: list[str]) -> None:
-        expanded = set()
+    def ancestry(self, pending: list[str]) -> dict[str, JobRow]:
+        causes: dict[str, JobRow] = {}
+        planners: dict[str, JobRow] = {}
         while pending:
             name = pending.pop()
-            if name in expanded or not (row := self._row(name)):
+            if name in causes or not (row := self._row(name)):
                 continue
-            expanded.add(name)
-            self.reached.add(name)
-            pending += [*row.parents.split(), *self.members[name]]
-            pending += [header["reused_from"] for header in self.headers(name) if header["reused_from"]]
+            causes[name] = row
+            pending += [*row.parents.split(), *self.members[name], *self.history(name).reused_from]
             # A planner led to this job, but what it planned besides, and made of the results, did not.
             while row.owner:
-                self.reached.add(row.owner)
-                pending += self.planners(row.owner).get(row.id, [])
+                pending += self.history(row.owner).parents_when_planning.get(row.id, [])
                 row = self.rows[row.owner]
-
-    def describe(self, row: JobRow) -> dict[str, Any]:
-        headers = self.headers(row.id)
-        return {
-            "job_id": row.id,
-            "flow_id": row.flow_id,
-            "name": row.name,
-            "state": row.state,
-            "parents": [parent for parent in row.parents.split() if parent in self.reached],
-            "created_by": row.owner,
-            "reused_from": headers[-1]["reused_from"] if headers else None,
-            "metadata": strict_json(headers[0]["metadata"]) if headers else {},
-        }
+                planners[row.id] = row
+        return planners | causes
 
     def _row(self, name: str) -> JobRow | None:
         """None for a job that its flow no longer knows: a damaged planner ran again, and planned anew."""
-        if name not in self.rows:
-            record = self.store.job(name)
-            if record or not self.flow_ids:
-                self.load_flow(record.flow_id if record else flow_of(self.store, name))
+        if name not in self.rows and (record := self.store.job(name)):
+            self.load_flow(record.flow_id)
         return self.rows.get(name)
 
-    def _records(self, name: str) -> list[JobRecord]:
-        return [record for path in self.store.job_paths(name) if (record := self.store.read_job(path))]
+    def _load_flow(self, flow_id: str) -> None:
+        for row in look_up(self.store, flow_id, None)[1]:
+            self.rows[row.id] = row
+            if row.is_member:
+                self.members[row.owner].append(row.id)
 
-    def _headers(self, name: str) -> list[dict[str, Any]]:
-        return [
-            {"reused_from": record.reused_from, "metadata": record.metadata} for record in self._records(name)
-        ]
-
-    def _planners(self, name: str) -> dict[str, list[str]]:
-        """For each job that this one created, the parents that it had at the time."""
-        return {
-            job_id(record.flow_id, planned["uuid"]): record.parents
-            for record in self._records(name)
-            for planned in record.response.get("new_jobs", [])
+    def _history(self, name: str) -> _History:
+        records = [record for path in self.store.job_paths(name) if (record := self.store.read_job(path))]
+        planned = {
+            job_id(record.flow_id, job["uuid"]): record.parents
+            for record in records
+            for job in record.response.get("new_jobs", [])
         }
+        reused = [record.reused_from for record in records if record.reused_from]
+        return _History(strict_json(records[0].metadata) if records else {}, reused, planned)
+
+
+def _described(row: JobRow, history: _History, known: Container[str]) -> dict[str, Any]:
+    return {
+        "job_id": row.id,
+        "flow_id": row.flow_id,
+        "name": row.name,
+        "state": row.state,
+        "parents": [parent for parent in row.parents.split() if parent in known],
+        "created_by": row.owner,
+        "reused_from": history.reused_from[-1] if history.reused_from else None,
+        "metadata": history.metadata,
+    }

@@ -1,6 +1,7 @@
 """From `ase.Atoms`, with nothing dropped in silence."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,18 @@ def from_atoms(atoms: Atoms, warn: Callable[[str], None] | None = None) -> Struc
         masses=atoms.arrays.get("masses"),
         charges=atoms.arrays.get("initial_charges"),
         **_fixed_fields(atoms, warn),
+        **({} if atoms.pbc.any() else charge_and_spin(atoms.info)),
     )
+
+
+def charge_and_spin(info: Mapping[str, Any]) -> dict[str, Any]:
+    """A molecule's fields, from the `charge` and `multiplicity` of an ASE `info` or an XYZ comment."""
+    fields = {}
+    for key in info.keys() & {"charge", "multiplicity"}:
+        if not re.fullmatch(r"[-+]?\d{1,4}(\.0*)?", str(info[key])):
+            raise InputError(f"The molecule's {key} must be a whole number, not {str(info[key])[:20]!r}.")
+        fields[key] = int(float(info[key]))
+    return fields
 
 
 def collinear_moments(vectors: np.ndarray) -> np.ndarray:

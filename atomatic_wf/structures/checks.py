@@ -1,4 +1,4 @@
-"""Refuse structures that no calculation can make sense of, and bulk properties of what is not bulk."""
+"""Refuse structures that no calculation can make sense of."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,6 @@ import numpy as np
 from ase.data import chemical_symbols, covalent_radii
 
 from atomatic_wf.errors import InputError, suggest
-from atomatic_wf.structures.formula import NONMETALS
 from atomatic_wf.structures.names import element_symbol
 from atomatic_wf.structures.neighbours import Pairs, nearest_pairs, reduced_vectors, wrapped_positions
 from atomatic_wf.structures.value import FIELD_OF_KEY, Structure
@@ -16,13 +15,6 @@ MAX_LENGTH_A = 1e6
 # Atoms overlap below half the sum of their covalent radii, kept within these bounds: H2 has 0.74 Å, and
 # large atoms under extreme pressure stay above 1.5 Å.
 _OVERLAP_BOUNDS_A = (0.5, 1.5)
-
-# Two atoms touch within the sum of these radii: 4.1 Å for Cu, and 4.9 Å for C (graphite has 3.35 Å).
-# Non-metals reach further because layers and molecules are held at van der Waals distances.
-_CONTACT_RADII = np.where(
-    [symbol in NONMETALS for symbol in chemical_symbols], covalent_radii + 1.7, 1.15 * covalent_radii + 0.55
-)
-_SHAPES = ("a cluster or molecule", "a wire", "a slab")
 
 
 def parse_structure(stored: Any) -> Structure:
@@ -65,40 +57,6 @@ def close_contact(structure: Structure) -> str | None:
         f"Atoms {i} ({structure.symbols[i]}) and {j} ({structure.symbols[j]}) are only "
         f"{pairs.distance[worst]:.2f} Å apart. Check the file's units and coordinates."
     )
-
-
-def require_bulk(structure: Structure, what: str) -> None:
-    """Refuse a slab, wire or cluster. `what` names the calculation, as in "an equation of state"."""
-    dimensions = periodic_dimensions(structure)
-    if dimensions == 3:
-        return
-    if structure.pbc.all():
-        cause = f"vacuum separates its periodic images{_vacuum_width(structure, dimensions)}"
-    else:
-        axes = ", ".join(axis for axis, periodic in zip("abc", structure.pbc, strict=True) if not periodic)
-        cause = f"it is not periodic along {axes}, so it borders on vacuum"
-    raise InputError(
-        f"{what[:1].upper()}{what[1:]} needs a bulk crystal, but {structure.composition} is "
-        f"{_SHAPES[dimensions]}: {cause}. The result would depend on the amount of vacuum. "
-        "Give the bulk crystal instead."
-    )
-
-
-def periodic_dimensions(structure: Structure) -> int:
-    """In how many directions touching atoms go on for ever: 3 in bulk, 2 in a slab, 1 in a wire, else 0."""
-    if not structure.pbc.any():
-        return 0
-    radii = _CONTACT_RADII[structure.numbers]
-    pairs = nearest_pairs(structure, 2 * radii.max(), per_atom=40)
-    touching = pairs.distance < radii[pairs.first] + radii[pairs.second]
-    loops = _loop_translations(len(structure), Pairs(*(column[touching] for column in pairs))).astype(float)
-    return int(np.linalg.matrix_rank(loops.T @ loops))
-
-
-def shape_name(structure: Structure) -> str | None:
-    """What a structure is if it is not bulk, such as "a slab"."""
-    dimensions = periodic_dimensions(structure)
-    return _SHAPES[dimensions] if dimensions < 3 else None
 
 
 def _check_cell(structure: Structure) -> None:
@@ -145,29 +103,3 @@ def _pair_in_one_voxel(structure: Structure) -> Pairs | None:
     return Pairs(
         first, second, np.zeros((1, 3)), np.linalg.norm(positions[first] - positions[second], axis=1)
     )
-
-
-def _loop_translations(count: int, bonds: Pairs) -> np.ndarray:
-    """The lattice translations that chains of bonds lead to, by a union–find that tracks periodic images."""
-    root = np.arange(count)
-    image = np.zeros((count, 3), dtype=np.int32)  # which image of each atom is joined to its root
-    first, second, shift, _ = bonds
-    while (apart := np.flatnonzero(root[first] != root[second])).size:
-        i, j = first[apart], second[apart]
-        high, low = np.maximum(root[i], root[j]), np.minimum(root[i], root[j])
-        offset = (image[j] - image[i] - shift[apart]) * np.where(root[i] == high, 1, -1)[:, None]
-        np.minimum.at(root, high, low)
-        chosen = root[high] == low
-        image[high[chosen]] = offset[chosen]
-        while (root[root] != root).any():
-            image, root = image + image[root], root[root]
-    return image[first] + shift - image[second]
-
-
-def _vacuum_width(structure: Structure, dimensions: int) -> str:
-    if dimensions != 2:
-        return ""
-    reciprocal = np.linalg.inv(reduced_vectors(structure.cell)).T
-    heights = np.sort(structure.positions @ reciprocal.T % 1, axis=0)
-    gaps = np.diff(heights, axis=0, append=heights[:1] + 1).max(axis=0) / np.linalg.norm(reciprocal, axis=1)
-    return f" ({gaps.max():.1f} Å between the outer atoms)" if gaps.max() > 3 else ""

@@ -71,7 +71,7 @@ def substitute(
     if (structure.numbers[chosen] == number).all():
         raise InputError(f"Those sites already hold {element}.")
     is_chosen = np.isin(np.arange(len(structure)), chosen)
-    edited = structure.replace(numbers=np.where(is_chosen, number, structure.numbers))
+    edited = structure.replace(multiplicity=None, numbers=np.where(is_chosen, number, structure.numbers))
     if structure.masses is not None:
         edited = edited.replace(masses=np.where(is_chosen, atomic_masses[number], structure.masses))
     validate(edited)

@@ -63,6 +63,17 @@ def full_formula(counts: Mapping[str, int]) -> str:
     return _spell({symbol: counts[symbol] for symbol in reduced_counts(counts)})
 
 
+def molecular_formula(counts: Mapping[str, int]) -> str:
+    """Such as H2O and NH3; organic molecules in Hill's order."""
+    order = (
+        ["C", "H", *sorted(counts.keys() - {"C", "H"})]
+        if {"C", "H"} <= counts.keys()
+        else _order_by_rule(counts)
+    )
+    formula = _spell({symbol: counts[symbol] for symbol in order})
+    return {"HO": "OH", "HS": "SH", "CHN": "HCN"}.get(formula, formula)
+
+
 def _spell(counts: Mapping[str, int]) -> str:
     return "".join(symbol + (str(count) if count > 1 else "") for symbol, count in counts.items())
 

@@ -9,10 +9,11 @@ import numpy as np
 from ase.data import atomic_masses
 
 from atomatic_wf.errors import InputError, suggest
-from atomatic_wf.structures.checks import close_contact, shape_name, validate
+from atomatic_wf.structures.checks import close_contact, validate
 from atomatic_wf.structures.files import decoded, load_bytes, unpacked
 from atomatic_wf.structures.formats import poscar, xyz
 from atomatic_wf.structures.formats.common import Choices
+from atomatic_wf.structures.shapes import shape_name
 from atomatic_wf.structures.symmetry import space_group
 from atomatic_wf.structures.value import Imported
 

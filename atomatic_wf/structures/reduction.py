@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from atomatic_wf.structures.frame import ieee_axes
-from atomatic_wf.structures.symmetry import dataset, site_types
+from atomatic_wf.structures.symmetry import SYMPREC, dataset, site_types
 from atomatic_wf.structures.value import Structure
 
 # Primitive vectors in terms of the conventional ones, by the first letter of the space group.
@@ -48,9 +48,9 @@ def unreduced(structure: Structure, keep_constraints: bool = True) -> Reduction:
     return Reduction(structure, whole, np.eye(3), np.arange(count), np.zeros((count, 3)), np.eye(3))
 
 
-def reduce_cell(structure: Structure, types: np.ndarray | None = None) -> Reduction:
+def reduce_cell(structure: Structure, types: np.ndarray | None = None, symprec: float = SYMPREC) -> Reduction:
     """`types` tells atoms apart, in place of their elements, moments and charges."""
-    found = dataset(structure, distinct_sites(structure) if types is None else types)
+    found = dataset(structure, distinct_sites(structure) if types is None else types, symprec)
     if found is None:
         return unreduced(structure, keep_constraints=False)
 

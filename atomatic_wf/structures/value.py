@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from ase.data import chemical_symbols
+from ase.data import atomic_masses, chemical_symbols
 from numpy.typing import ArrayLike
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_ATOMS
-from atomatic_wf.structures.formula import full_formula, reduced_formula
+from atomatic_wf.structures.formula import full_formula, molecular_formula, reduced_formula
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -33,6 +33,8 @@ FIELD_OF_KEY = {key: name for name, (key, _, _) in _PER_ATOM.items()} | {
     "cell_A": "cell",
     "pbc": "pbc",
     "fixed_along": "fixed_along",
+    "charge_e": "charge",
+    "multiplicity": "multiplicity",
 }
 
 
@@ -50,6 +52,8 @@ class Structure:
     charges: np.ndarray | None = None
     fixed: np.ndarray | None = None  # n×3, True where an atom may not move
     fixed_along: Literal["cartesian", "lattice"] = "cartesian"
+    charge: int = 0  # of a molecule, in e
+    multiplicity: int | None = None  # of a molecule: 2S + 1; None where it is left to the calculator
 
     def __post_init__(self) -> None:
         count = len(self.numbers) if np.iterable(self.numbers) else 0
@@ -66,11 +70,26 @@ class Structure:
             )
         if self.fixed_along not in ("cartesian", "lattice"):
             raise InputError("The structure's fixed_along must be 'cartesian' or 'lattice'.")
+        if self.charge or self.multiplicity is not None:
+            self._check_charge_and_spin()
         # One spelling for one meaning, so that equal structures have equal stored forms.
         if self.fixed is not None and not self.fixed.any():
             object.__setattr__(self, "fixed", None)
         if not self.has_partly_fixed_atoms:
             object.__setattr__(self, "fixed_along", "cartesian")
+
+    def _check_charge_and_spin(self) -> None:
+        if self.pbc.any():
+            raise InputError("Only a molecule has a charge or a multiplicity. Give it with no periodic cell.")
+        if type(self.charge) is not int or type(self.multiplicity or 0) is not int:
+            raise InputError("A molecule's charge_e and multiplicity must be whole numbers.")
+        unpaired = self.n_electrons % 2 if self.multiplicity is None else self.multiplicity - 1
+        if not 0 <= unpaired <= self.n_electrons or (self.n_electrons - unpaired) % 2 or not self.n_electrons:
+            raise InputError(
+                f"{self.formula} with a charge of {self.charge} has {self.n_electrons} electrons, "
+                "so it cannot "
+                f"have the multiplicity {self.multiplicity}. An odd number of electrons needs an even one."
+            )
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -88,13 +107,21 @@ class Structure:
 
     @property
     def formula(self) -> str:
-        """Reduced, and in the usual order: GaAs."""
-        return reduced_formula(Counter(self.symbols))
+        """Reduced, and in the usual order: GaAs. A molecule's is not reduced: C6H6."""
+        return (reduced_formula if self.pbc.any() else molecular_formula)(Counter(self.symbols))
 
     @property
     def composition(self) -> str:
         """What the cell holds: Ga4As4."""
-        return full_formula(Counter(self.symbols))
+        return full_formula(Counter(self.symbols)) if self.pbc.any() else self.formula
+
+    @property
+    def n_electrons(self) -> int:
+        return int(self.numbers.sum()) - self.charge
+
+    @property
+    def atomic_masses(self) -> np.ndarray:
+        return atomic_masses[self.numbers] if self.masses is None else self.masses
 
     @property
     def volume(self) -> float:
@@ -119,7 +146,8 @@ class Structure:
         chosen = np.asarray(indices)
         check_atom_count(chosen.size)
         arrays = {name: getattr(self, name) for name in _PER_ATOM}
-        return self.replace(**{name: array[chosen] for name, array in arrays.items() if array is not None})
+        taken = {name: array[chosen] for name, array in arrays.items() if array is not None}
+        return self.replace(multiplicity=None, **taken)
 
     def deformed(self, gradient: ArrayLike) -> Structure:
         """The structure under a homogeneous deformation gradient F, which takes r to F·r."""
@@ -138,6 +166,7 @@ class Structure:
             tags=self.tags,
             masses=self.masses,
             charges=self.charges,
+            info={"charge": self.charge, "multiplicity": self.multiplicity} if self.multiplicity else {},
         )
         if self.fixed is not None:
             from ase.constraints import FixAtoms, FixCartesian, FixScaled
@@ -150,8 +179,9 @@ class Structure:
 
     def to_dict(self) -> dict[str, Any]:
         """The stored form: plain lists, with absent fields left out."""
-        arrays = {key: getattr(self, name) for key, name in FIELD_OF_KEY.items() if name != "fixed_along"}
-        stored = {key: array.tolist() for key, array in arrays.items() if array is not None}
+        fields = {key: getattr(self, name) for key, name in FIELD_OF_KEY.items()}
+        stored = {key: array.tolist() for key, array in fields.items() if isinstance(array, np.ndarray)}
+        stored |= {key: fields[key] for key in ("charge_e", "multiplicity") if fields[key]}
         if self.fixed is not None:
             stored["fixed_along"] = self.fixed_along
         return stored

@@ -22,10 +22,11 @@ _FIELD_NAMES = {
     "tags": "tags",
     "masses": "masses",
     "charges": "charges",
+    "charge": "total charge",
 }
 _CANNOT_HOLD = {
-    "CIF": ("fixed", "tags", "masses", "charges"),
-    "POSCAR": ("magmoms", "tags", "masses", "charges"),
+    "CIF": ("fixed", "tags", "masses", "charges", "charge"),
+    "POSCAR": ("magmoms", "tags", "masses", "charges", "charge"),
 }
 _VACUUM_A = 15.0
 
@@ -87,7 +88,7 @@ def _boxed(structure: Structure) -> Structure:
     extents = np.ptp(structure.scaled_positions, axis=0) * heights
     too_tight = ~structure.pbc & (heights < extents + _VACUUM_A / 2)
     cell[too_tight] *= ((extents + _VACUUM_A) / heights)[too_tight, None]
-    return structure.replace(cell=cell, pbc=[True] * 3)
+    return structure.replace(cell=cell, pbc=[True] * 3, charge=0, multiplicity=None)
 
 
 def _encode(kind: str, structures: list[Structure], warnings: list[str]) -> bytes:

@@ -1,13 +1,19 @@
-"""Tasks by name. A new one is a module and a line in _TASKS."""
+"""Tasks by name: ours, and those of plug-ins."""
 
+from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
+
+from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.installed import plugin_classes, refuse_if_broken
 
 if TYPE_CHECKING:
     from atomatic_wf.tasks.base import Task
 
-_TASKS = {
+# No plug-in may take these names. They never grow.
+RESERVED = {
     "structure": "structure:ImportStructure",
+    "static": "static:Static",
     "relax": "relax:Relax",
     "eos": "eos.task:Eos",
     "elastic": "elastic.task:Elastic",
@@ -15,6 +21,7 @@ _TASKS = {
     "vacancy": "vacancy:Vacancy",
     "surface": "surface.task:Surface",
     "formation_energy": "formation_energy:FormationEnergy",
+    "cohesive_energy": "cohesive_energy:CohesiveEnergy",
     "converge": "converge:Converge",
     "supercell": "edits:Supercell",
     "substitute": "edits:Substitute",
@@ -22,11 +29,34 @@ _TASKS = {
     "primitive": "edits:Primitive",
     "conventional": "edits:Conventional",
 }
-TASK_NAMES = tuple(_TASKS)
+# A new task goes here, where a plug-in's of the same name wins over it.
+BUILT_IN = RESERVED | {}
 
-# A step's job returns its output with these keys beside it, for the next step.
-HANDED_ON = ("structure", "warnings", "context")
+
+def task_names() -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN, *_plugin_tasks()]))
+
+
+def all_tasks() -> "dict[str, type[Task]]":
+    return {name: task_class(name) for name in task_names()}
+
+
+def find_task(name: str) -> "type[Task] | None":
+    """None also for the task of a plug-in that was removed."""
+    if name not in RESERVED and name in _plugin_tasks():
+        return _plugin_tasks()[name]
+    return resolve_name(f"{__name__}.{BUILT_IN[name]}") if name in BUILT_IN else None
 
 
 def task_class(name: str) -> "type[Task]":
-    return resolve_name(f"{__name__}.{_TASKS[name]}")
+    if task := find_task(name):
+        return task
+    refuse_if_broken(name)
+    raise InputError(f"unknown task '{name[:60]}'. {suggest(name, task_names())}")
+
+
+@cache
+def _plugin_tasks() -> "dict[str, type[Task]]":
+    from atomatic_wf.tasks.base import Task
+
+    return plugin_classes(Task)

@@ -1,16 +1,18 @@
-"""What a task is: parameters, and a generator that asks for calculations and returns a result.
+"""What a task is: parameters, a description of itself, and a generator that asks for calculations.
 
-`outcomes = yield requests` makes each request a job of its own (see jobs.py). The generator is replayed
+`results = yield requests` makes each request a job of its own (see jobs.py). The generator is replayed
 from its start after each batch, so it must be deterministic and have no side effects.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypedDict
 
 from pydantic import BaseModel, ConfigDict
+from typing_extensions import TypeVar
 
-from atomatic_wf.calculators.base import Calculator, Goal, Method, Outcome
+from atomatic_wf.calculators.base import Calculator, Knowledge, Method
+from atomatic_wf.calculators.goals import BaseGoal, Goal, GoalResult, Outcome
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.material import Material
 
@@ -18,19 +20,21 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 T = TypeVar("T")
-Output = dict[str, Any]
+R = TypeVar("R", bound=GoalResult, default=Outcome)
+Values = Mapping[str, Any]  # an output as it was stored, perhaps by a release that had fewer keys
+ANY_SHAPE = (0, 1, 2, 3)
 
 
 @dataclass(frozen=True)
-class Request:
+class Request(Generic[R]):
     label: str  # names the job, and its failure
     structure: Structure
     method: Method
-    goal: Goal = field(default_factory=Goal)
+    goal: BaseGoal[R] = field(default_factory=Goal)  # type: ignore[arg-type]
     is_estimate: bool = False  # only guides later calculations, so its warnings are not passed on
 
 
-Calculating = Generator[list[Request], list[Outcome], T]
+Calculating = Generator[list[Request[Any]], list[Any], T]
 
 
 @dataclass(frozen=True)
@@ -39,15 +43,38 @@ class Workload:
     core_seconds: float = 0.0
 
 
+class NoOutput(TypedDict):
+    pass
+
+
 class Task(BaseModel):
-    """The docstring of a subclass, and the descriptions of its fields, are its help text."""
+    """A subclass describes itself, and the schema, help, parser, report and manual follow from that.
+
+    The first paragraph of its docstring is its help, and the rest is its page in the manual. Its fields
+    are its parameters; one of the type `Input` or `Inputs` names further steps or jobs.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    # A TypedDict. Each value is Annotated with its meaning, and with its unit if the key ends in none.
+    Output: ClassVar[type] = NoOutput
+    headline: ClassVar[tuple[str, ...]] = ()  # the keys that tables and the agent show
+
+    dimensions: ClassVar[tuple[int, ...]] = (3,)  # 0 a molecule, 1 a wire, 2 a layer, 3 a bulk crystal
     calculates: ClassVar[bool] = True
     needs_relaxed: ClassVar[bool] = True  # `atomatic run` puts a relax step before it
-    headline: ClassVar[tuple[str, ...]] = ()  # the keys of the output that tables and the agent show
-    has_plot: ClassVar[bool] = False
+    takes_structure: ClassVar[bool] = True  # false for one that works on its `Inputs` alone
+    changes_structure: ClassVar[bool] = False  # it is there for the structure that it hands on
+    goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal,)  # the kinds that it asks for
+    needs: ClassVar[tuple[Knowledge, ...]] = ()  # what its calculator must know of
+    default_calculator: ClassVar[str | None] = None  # else EMT for its metals, and DFT for the rest
+    checked_against: ClassVar[str | None] = None  # a task whose result `cross_check` is given
+
+    # Patterns for what people ask, each with the output that answers it, or None for the whole headline.
+    # They match whole words in any case, and a space matches a hyphen.
+    phrases: ClassVar[dict[str, str | None]] = {}
+    hints: ClassVar[str] = ""  # stems that a paraphrase would hold; they limit a small model's choice
+    topic: ClassVar[str | None] = None  # its name in everyday words, for a small model
 
     def preview(self, structure: Structure) -> Imported:
         """Before anything runs: the atoms that this step hands on, or InputError if it cannot be done."""
@@ -60,21 +87,39 @@ class Task(BaseModel):
         """Raise InputError if this cannot be done at the pressure that earlier steps relaxed to."""
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
-        return Workload()
+        """A guess of the cost; by default, that of one single point."""
+        return Workload(1, calculator.core_seconds(structure, 1))
 
-    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, Values]]:
         raise NotImplementedError
 
     @classmethod
-    def summary(cls, output: Output) -> Output:
+    def summary(cls, output: Values) -> dict[str, Any]:
         return {key: output[key] for key in cls.headline if key in output}
 
     @classmethod
-    def plot(cls, figure: "Figure", output: Output) -> None:
+    def methods_text(cls, outputs: list[Values]) -> str:
+        """Its sentences in a report, for all of its results there."""
+        return ""
+
+    @classmethod
+    def cross_check(cls, output: Values, other: Values) -> list[str]:
+        """Warnings, given a result of the task `checked_against` for the same structure and calculator.
+
+        It is made on reading, so that neither step waits for the other.
+        """
+        return []
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
         raise NotImplementedError
 
+    @classmethod
+    def has_plot(cls) -> bool:
+        return any("plot" in vars(base) for base in cls.__mro__ if base is not Task)
 
-def calculate(request: Request) -> Calculating[Outcome]:
+
+def calculate(request: Request[R]) -> Calculating[R]:
     return (yield [request])[0]
 
 
@@ -83,3 +128,8 @@ def relaxation_goal(calculator: Calculator, move: Any, **changes: Any) -> Goal:
         return Goal()
     force, stress = calculator.tolerances()
     return Goal(move, **{"max_force_eV_A": force, "max_stress_GPa": stress, "max_steps": 500, **changes})
+
+
+def pressure_if_any(output: Values) -> dict[str, float]:
+    """For a summary."""
+    return {"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {}

@@ -1,18 +1,21 @@
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 import numpy as np
 from pydantic import Field
 
+from atomatic_wf.calculators import calculator_class
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.calculators.volume_search import scaled
-from atomatic_wf.errors import CalculationError
+from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import operations
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
+from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.crystal import BulkTask
-from atomatic_wf.tasks.procedures.survey import survey
+from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.tasks.procedures.survey import gap_of, survey
+from atomatic_wf.units import find_unit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,55 +28,77 @@ _QUANTITIES = {
 }
 
 
-class Converge(BulkTask):
-    """Raise the DFT cutoff, then the mesh, until a quantity settles. Later steps use the settings found."""
+class ConvergeOutput(TypedDict):
+    quantity: Annotated[str, "As asked"]
+    tolerance: Annotated[float, "As used", "the quantity's"]
+    table: Annotated[dict[str, list[Any]], "Columns: what was `varied`, the settings, and the quantity"]
+    method: MethodUsed
+
+
+class Converge(Task):
+    """Raise the DFT cutoff, then the mesh, until a quantity settles. Later steps use the settings found.
+
+    The cutoff rises by 20 % a level, then the k-spacing falls by 20 % or more. The first setting that agrees
+    with the next one is kept (with the next two, for a metal's mesh). The output also holds the settings that
+    were kept, under [the calculator's names](../calculators.md#quantum-espresso) for them.
+
+    ## Checks
+
+    A quantity that does not settle within `max_levels` fails the step.
+    """
 
     quantity: Literal["energy", "pressure", "bulk_modulus"] = Field("energy", description="What must settle")
     tolerance: float | None = Field(None, gt=0, description="Default: 0.001 eV/atom, 0.05 GPa, 1 GPa")
     max_levels: int = Field(8, ge=2, le=20, description="Fail after this many settings of each")
 
-    needs_relaxed: ClassVar[bool] = False
-    has_plot: ClassVar[bool] = True
-    headline: ClassVar[tuple[str, ...]] = ("ecutwfc_Ry", "ecutrho_Ry", "kpoints")
+    Output = ConvergeOutput
+    needs_relaxed = False
+    phrases = {r"convergence(?: (?:tests?|study))?|converge": None}
+    hints = r"converg|cut.?off|k.?point|k.?mesh"
+    topic = "convergence"
 
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
-        calculator.refined(structure, None, "mesh")
+        if not calculator.knobs:
+            raise InputError(f"{calculator.name} has no mesh or cutoff to converge; converge is for DFT.")
+        for knob in calculator.knobs:
+            calculator.refined(structure, Gap(), knob)
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
         count = 6 * len(self._ratios)
         return Workload(count, 3 * count * calculator.core_seconds(primitive, len(operations(primitive))))
 
-    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, Values]]:
         structure, calculator = reduce_cell(material.structure).primitive, material.calculator
-        found = yield from survey(calculator, structure)
-        gap = found.gap if found else None
+        gap = gap_of((yield from survey(calculator, structure)))
         table: list[dict[str, Any]] = []
-        for knob in ("cutoff", "mesh"):
+        for knob in calculator.knobs:
             calculator = yield from self._raise(knob, calculator, structure, gap, table)
         method = calculator.method(structure, gap)
-        output = {
-            **_settings(method),
+        output: ConvergeOutput = {
             "quantity": self.quantity,
             "tolerance": self._tolerance,
             "table": {column: [row[column] for row in table] for column in table[0]},
             "method": method,
         }
-        return material.knowing(converged=calculator.model_dump(mode="json"), survey={"gap_eV": gap}), output
+        return material.knowing(converged=calculator.model_dump(mode="json"), survey=gap.to_dict()), {
+            **calculator.resolution(method),
+            **output,
+        }
 
     def _raise(
         self,
         knob: str,
         calculator: Calculator,
         structure: Structure,
-        gap: float | None,
+        gap: Gap,
         table: list[dict[str, Any]],
     ) -> Calculating[Calculator]:
         """The cheapest setting that agrees with the finer ones after it."""
         key, unit, _ = _QUANTITIES[self.quantity]
         # A metal's values swing with the mesh, so two neighbours can agree by chance.
-        n_agreeing = 3 if knob == "mesh" and gap is None else 2
+        n_agreeing = 3 if knob == "mesh" and gap.eV is None else 2
         tried, values = [], []
         for level in range(self.max_levels):
             method = calculator.method(structure, gap)
@@ -84,7 +109,7 @@ class Converge(BulkTask):
             measured = {"energy": points[0].energy / len(structure), "pressure": points[0].pressure}
             tried.append(calculator)
             values.append(measured.get(self.quantity, modulus))
-            table.append({"varied": knob, **_settings(method), key: values[-1]})
+            table.append({"varied": knob, **calculator.resolution(method), key: values[-1]})
             if len(values) >= n_agreeing and np.ptp(values[-n_agreeing:]) < self._tolerance:
                 return tried[-n_agreeing]
             calculator = calculator.refined(structure, gap, knob)
@@ -102,11 +127,17 @@ class Converge(BulkTask):
         return self.tolerance or _QUANTITIES[self.quantity][2]
 
     @classmethod
-    def plot(cls, figure: "Figure", output: Output) -> None:
+    def summary(cls, output: Values) -> dict[str, Any]:
+        return {column: output[column] for column in output["table"] if column in output}
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
         key, unit, _ = _QUANTITIES[output["quantity"]]
         table = output["table"]
-        knobs = [("cutoff", "ecutwfc_Ry", "Cutoff (Ry)"), ("mesh", "kpoints", "k-point mesh")]
-        for axes, (knob, column, label) in zip(figure.subplots(1, 2), knobs, strict=True):
+        knobs = calculator_class(output["method"]["calculator"]).knobs
+        panels = figure.subplots(1, len(knobs), squeeze=False)[0]
+        for axes, (knob, (column, *_)) in zip(panels, knobs.items(), strict=True):
+            label = knob.capitalize() + (f" ({found.symbol})" if (found := find_unit(column)) else "")
             rows = [index for index, varied in enumerate(table["varied"]) if varied == knob]
             names = ["×".join(f"{n:g}" for n in np.atleast_1d(table[column][row])) for row in rows]
             changes = np.array(table[key])[rows] - table[key][rows[-1]]
@@ -116,12 +147,3 @@ class Converge(BulkTask):
             axes.plot(chosen, changes[chosen], "*", markersize=14, label="chosen")
             axes.set(xlabel=label, ylabel=f"{output['quantity'].replace('_', ' ')} − finest ({unit})")
             axes.legend()
-
-
-def _settings(method: dict[str, Any]) -> dict[str, Any]:
-    parameters = method["parameters"]
-    return {
-        "ecutwfc_Ry": parameters["ecutwfc"],
-        "ecutrho_Ry": parameters["ecutrho"],
-        "kpoints": method["kpoints"],
-    }

@@ -1,23 +1,65 @@
 from collections import Counter
-from typing import ClassVar
+from typing import Annotated, Any, TypedDict
 
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Output, Workload
+from atomatic_wf.tasks.base import Calculating, Task, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.outputs import MethodUsed
 from atomatic_wf.tasks.procedures import elements
-from atomatic_wf.tasks.procedures.crystal import BulkTask
 from atomatic_wf.tasks.procedures.host import prepare_host
 
 
-class FormationEnergy(BulkTask):
-    """Formation energy against the elements, with the same settings; under pressure, the enthalpy."""
+class FormationOutput(TypedDict):
+    formation_energy_per_atom_eV: Annotated[float, "Negative where the compound lies below its elements"]
+    enthalpy_per_atom_eV: Annotated[float, "The compound's"]
+    pressure_GPa: Annotated[float, "That of the last relaxation"]
+    references: Annotated[dict[str, Values], "Element → `phase`, `enthalpy_per_atom_eV`, `method`"]
+    method: MethodUsed
+
+
+class FormationEnergy(Task):
+    """Formation energy against the elements, with the same settings; under pressure, the enthalpy.
+
+    The compound's energy per atom less that of its elements, at 0 K. A negative value does not show that the
+    compound is stable against other compounds.
+
+    ## Elemental references
+
+    They are computed, never looked up: with the compound's calculator, settings and pressure, and with DFT at
+    the compound's cutoffs. A study computes each once.
+
+    | element | reference |
+    |---|---|
+    | most | the phase that its bare formula builds; graphite for C |
+    | H, N, O, F, Cl | a lone molecule (O₂ as a triplet), with no zero-point energy or fitted correction |
+    | with no built-in phase, such as B, P, S, Mn and Ga | refused, unless `references` gives one |
+
+    `references: {Fe: fcc}` names a prototype. In place of the name it also takes a structure: an `ase.Atoms`
+    from Python, or `{symbols, positions_A, cell_A}`.
+
+    ## Checks
+
+    A molecule as a reference is a warning, and is refused at a pressure. Compressed references, a Hubbard U
+    on the pure elements, and a stress in the compound's cell are warnings too.
+    """
 
     references: elements.PhaseChoices = Field({}, description=elements.CHOICES_HELP)
 
-    headline: ClassVar[tuple[str, ...]] = ("formation_energy_per_atom_eV",)
+    Output = FormationOutput
+    headline = ("formation_energy_per_atom_eV",)
+    phrases = {
+        (
+            r"formation (?:energ|enthalp)(?:y|ies)|(?:(?:energ|enthalp)(?:y|ies)|heats?) of formation"
+        ): "formation_energy_per_atom_eV"
+    }
+    hints = (
+        r"\bform(s|ed|ing|ation)?\b|\bmix|\belement|constituent|decompos|exotherm|endotherm|favou?rabl"
+        r"|separat|\bpure\b|alloying|ordering"
+    )
+    topic = "formation energy"
 
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         elements.check_pressure(self._references(structure), pressure_GPa)
@@ -29,7 +71,7 @@ class FormationEnergy(BulkTask):
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         return elements.workload(self._references(structure), calculator)
 
-    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, FormationOutput]]:
         host = yield from prepare_host(material)
         structure = host.material.structure
         material, references = yield from elements.compute_references(
@@ -48,10 +90,16 @@ class FormationEnergy(BulkTask):
         }
 
     @classmethod
-    def summary(cls, output: Output) -> Output:
+    def summary(cls, output: Values) -> dict[str, Any]:
         against = " + ".join(f"{name} ({found['phase']})" for name, found in output["references"].items())
-        pressure = {"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {}
-        return super().summary(output) | {"reference_phases": against} | pressure
+        return super().summary(output) | {"reference_phases": against} | pressure_if_any(output)
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        return (
+            f"Formation energies refer to {elements.phases_of(outputs)}, relaxed with the same "
+            "settings and pressure."
+        )
 
     def _references(self, structure: Structure) -> list[elements.Reference]:
         return elements.find_references(list(structure.elements), self.references)

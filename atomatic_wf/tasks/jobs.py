@@ -2,21 +2,26 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
-from jobflow import Flow, Job, Maker, OutputReference, Response
+from jobflow import CURRENT_JOB, Flow, Job, JobConfig, Maker, OnMissing, OutputReference, Response
 
 from atomatic_wf import __version__
 from atomatic_wf.calculators import calculator_class
-from atomatic_wf.calculators.base import Goal, Outcome
+from atomatic_wf.calculators.goals import BaseGoal, Goal
 from atomatic_wf.errors import CalculationError, InputError
-from atomatic_wf.plain import plain
+from atomatic_wf.installed import package_of
+from atomatic_wf.plain import plain, with_arrays
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks import task_class
-from atomatic_wf.tasks.base import Request
+from atomatic_wf.tasks import all_tasks, task_class
+from atomatic_wf.tasks.base import Request, Task, Values
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.step import InputValues, start_step
+from atomatic_wf.tasks.stored import DESCRIBED, HANDED_ON
 
 _CALCULATION_VERSION = "calculation/1"  # raise it when the same arguments would give another result
 _MAX_ROUNDS = 200
@@ -24,17 +29,21 @@ _MAX_ROUNDS = 200
 
 @dataclass(kw_only=True)
 class StepMaker(Maker):
-    """Makes the job of one step, from the value of the step before it or a reference to that."""
+    """Makes the job of one step, from the values of the steps before it or references to those."""
 
     name: str = "step"
     task: str
     parameters: dict[str, Any]
     calculator: dict[str, Any] | None = None
 
-    def make(self, source: Any) -> Job:
-        step = Job(run_step, (self.task, self.parameters, self.calculator, source), name=self.name)
-        # A step that calculates is reused calculation by calculation; the others as a whole.
-        step.metadata["atomatic"] = {} if self.calculator else {"version": f"{self.task}/{__version__}"}
+    def make(self, source: Any, inputs: InputValues | None = None, gathers: bool = False) -> Job:
+        arguments = (self.task, self.parameters, self.calculator, source)
+        step = Job(run_step, arguments, {"inputs": inputs} if inputs else {}, name=self.name)
+        if gathers:  # one failed candidate must not cost the comparison of the others
+            step.config = JobConfig(on_missing_references=OnMissing.NONE)
+        # A step that calculates is reused calculation by calculation, and our own edits as a whole.
+        is_reused = not (self.calculator or inputs or package_of(task_class(self.task)))
+        step.metadata["atomatic"] = {"version": f"{self.task}/{__version__}"} if is_reused else {}
         return step
 
 
@@ -44,58 +53,105 @@ def refuse(reason: str, source: Any) -> None:
 
 
 def calculate(structure: dict[str, Any], method: dict[str, Any], goal: dict[str, Any]) -> dict[str, Any]:
-    geometry = Structure.from_dict(structure)
-    return (
-        calculator_class(method["calculator"]).compute(geometry, plain(method), Goal(**plain(goal))).to_dict()
+    kind = _goal_class(goal["kind"]) if "kind" in goal else Goal
+    result = calculator_class(method["calculator"]).compute(
+        Structure.from_dict(structure), plain(method), kind.from_dict(plain(goal))
     )
+    return plain(result.to_dict(), pack_arrays=True)
 
 
 def run_step(
     task: str,
     parameters: dict[str, Any],
     calculator: dict[str, Any] | None,
-    source: dict[str, Any],
+    source: dict[str, Any] | None,
     done: dict[str, dict[str, Any]] | None = None,
     round_number: int = 1,
+    asked: list[list[Any]] | None = None,
+    inputs: InputValues | None = None,
 ) -> Any:
     """Replay the task against the calculations that are done; finish it, or ask for its next batch.
 
-    `done` is keyed by what was asked, so a replay that asks for something else (pw.x was upgraded while
-    the flow stood still, say) computes it and never takes another calculation's outcome for it.
+    `asked` holds each calculation's fingerprint and uuid, so a replay that asks for something else (pw.x
+    was upgraded while the flow stood still, say) computes it and never takes another's result for it.
+    Flows of release 0.1 give `done` in its place, with the results themselves.
     """
-    material = Material.from_value(source)
-    material = material.using(plain(calculator)) if calculator else material
-    steps = task_class(task).model_validate(plain(parameters)).run(material)
     done = done or {}
+    uuids = {key: entry["uuid"] for key, entry in done.items()} | {key: uuid for key, uuid, _ in asked or []}
+    model, material = start_step(task_class(task), plain(parameters), plain(calculator), source, inputs or {})
+    steps, results = _run(model, material), None
     warnings: list[str] = []
-    outcomes: Any = None
+    last_method: dict[str, Any] = {}
     while True:
         try:
-            requests = steps.send(outcomes)
+            requests = steps.send(results)
         except StopIteration as end:
             material, output = end.value
-            return plain(material.warned(*warnings).to_value(output))
+            return _finished(
+                model, material.warned(*warnings), {**output, **({} if "method" in output else last_method)}
+            )
         keys = [_fingerprint(request) for request in requests]
-        missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in done}
-        if missing:
+        if missing := {key: request for key, request in zip(keys, requests, strict=True) if key not in uuids}:
             break
-        outcomes = [Outcome.from_dict(done[key]["outcome"]) for key in keys]
-        for request, outcome in zip(requests, outcomes, strict=True):
-            warnings += [] if request.is_estimate else outcome.warnings
+        results = []
+        for key, request in zip(keys, requests, strict=True):
+            stored = done[key]["outcome"] if key in done else _stored_output(uuids[key])
+            results.append(request.goal.result.from_dict(stored))
+            if not request.is_estimate:
+                warnings += results[-1].warnings
+                last_method = {"method": request.method}
 
     if round_number > _MAX_ROUNDS:
         raise CalculationError(f"The task {task} still asks for calculations after {_MAX_ROUNDS} rounds.")
     jobs = {key: _calculation_job(request, material) for key, request in missing.items()}
-    uuids = {key: entry["uuid"] for key, entry in done.items()} | {key: job.uuid for key, job in jobs.items()}
-    asked = {key: {"uuid": uuid, "outcome": OutputReference(uuid)} for key, uuid in uuids.items()}
-    follow_up = Job(run_step, (task, parameters, calculator, source, asked, round_number + 1))
+    uuids |= {key: job.uuid for key, job in jobs.items()}
+    # Only a small part is referred to: enough to wait for it, without storing it again in every round.
+    asked = [[key, uuid, OutputReference(uuid)["warnings"]] for key, uuid in uuids.items()]
+    follow_up = Job(
+        run_step,
+        (task, parameters, calculator, source and {key: source[key] for key in HANDED_ON if key in source}),
+        {"round_number": round_number + 1, "asked": asked, "inputs": inputs},
+        config=JobConfig(expose_store=True),
+    )
     return Response(replace=Flow([*jobs.values(), _as_next_index(follow_up)]))
+
+
+def _run(model: Task, material: Material) -> Any:
+    """A task that needs no calculation may be a plain function."""
+    result = model.run(material)
+    return (yield from result) if isinstance(result, Iterator) else result
+
+
+def _stored_output(uuid: str) -> dict[str, Any]:
+    document: Any = CURRENT_JOB.store.query_one({"uuid": uuid}, sort={"index": -1})
+    return with_arrays(document["output"])
+
+
+def _finished(model: Task, material: Material, output: Values) -> dict[str, Any]:
+    value = plain(material.to_value(output), pack_arrays=True)
+    used = type(material.calculator) if model.calculates else None
+    packages = {package_of(offered) for offered in (type(model), used) if offered} - {None}
+    if packages:
+        stored = with_arrays(value)
+        value[DESCRIBED] = {
+            "packages": sorted(map(str, packages)),
+            "summary": plain(model.summary(stored)),
+            "task_text": model.methods_text([stored]),
+            "calculator_text": used.methods_text([stored["method"]]) if used and "method" in stored else "",
+        }
+    return value
+
+
+@cache
+def _goal_class(kind: str) -> type[BaseGoal]:
+    found = {goal for task in all_tasks().values() for goal in task.goals if goal.kind == kind}
+    if len(found) != 1:
+        raise CalculationError(f"{len(found)} installed kinds of goal are named '{kind}', and one must be.")
+    return found.pop()
 
 
 def _as_next_index(follow_up: Job) -> Job:
     """Take this job's place directly; a Flow with an output would add a job that only copies it."""
-    from jobflow import CURRENT_JOB
-
     current = CURRENT_JOB.job
     follow_up.set_uuid(current.uuid)
     follow_up.index, follow_up.name, follow_up.metadata = current.index + 1, current.name, current.metadata
@@ -110,7 +166,7 @@ def _arguments(request: Request) -> tuple[dict[str, Any], ...]:
     return (
         request.structure.replace(cell=cell, positions=positions).to_dict(),
         request.method,
-        asdict(request.goal),
+        plain(request.goal.to_dict()),
     )
 
 

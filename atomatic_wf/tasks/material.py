@@ -1,13 +1,15 @@
 """What one step hands to the next, and its form as a job's output."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from atomatic_wf.calculators import load_calculator
-from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.plain import plain
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks import HANDED_ON
+from atomatic_wf.tasks.stored import HANDED_ON
 
 
 @dataclass(frozen=True)
@@ -19,12 +21,17 @@ class Context:
     relaxed_with: dict[str, Any] | None = None
     cell_is_relaxed: bool = False
     pressure_GPa: float = 0.0
-    survey: dict[str, Any] | None = None  # {"gap_eV": …}, as found with `calculator`
+    survey: dict[str, Any] | None = None  # the stored `Gap`, as found with `calculator`
     reference: dict[str, Any] | None = None  # method, stress and energy of exactly this relaxed structure
+    calculated: dict[str, Any] | None = (
+        None  # energy_eV, forces_eV_A and stress_GPa of exactly this structure
+    )
 
 
 @dataclass(frozen=True)
 class Material:
+    """A structure, with the calculator of the step at hand and what earlier steps found out about it."""
+
     structure: Structure
     context: Context = field(default_factory=Context)
     warnings: tuple[str, ...] = ()
@@ -36,25 +43,30 @@ class Material:
         return load_calculator(settings)
 
     @property
-    def gap(self) -> float | None:
-        return (self.context.survey or {}).get("gap_eV")
+    def gap(self) -> Gap:
+        return Gap.from_dict(self.context.survey or {})
+
+    def method(self, structure: Structure | None = None) -> Method:
+        """The calculator's settings, resolved for this structure or for a related one."""
+        return self.calculator.method(self.structure if structure is None else structure, self.gap)
 
     def using(self, settings: dict[str, Any]) -> "Material":
         if self.context.calculator and load_calculator(self.context.calculator) == load_calculator(settings):
             return self
-        return self.knowing(calculator=settings, converged=None, survey=None, reference=None)
+        return self.knowing(calculator=settings, converged=None, survey=None, reference=None, calculated=None)
 
     def knowing(self, **facts: Any) -> "Material":
         return replace(self, context=replace(self.context, **facts))
 
     def with_structure(self, structure: Structure) -> "Material":
-        return replace(self.knowing(reference=None), structure=structure)
+        return replace(self.knowing(reference=None, calculated=None), structure=structure)
 
     def warned(self, *warnings: str) -> "Material":
         return replace(self, warnings=tuple(dict.fromkeys([*self.warnings, *warnings])))
 
-    def to_value(self, output: dict[str, Any]) -> dict[str, Any]:
-        handed_on = (self.structure.to_dict(), list(self.warnings), vars(self.context).copy())
+    def to_value(self, output: Mapping[str, Any]) -> dict[str, Any]:
+        context = {key: value for key, value in vars(self.context).items() if value is not None}
+        handed_on = (self.structure.to_dict(), list(self.warnings), context)
         return {**output, **dict(zip(HANDED_ON, handed_on, strict=True))}
 
     @classmethod

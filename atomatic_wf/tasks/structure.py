@@ -1,44 +1,47 @@
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.checks import parse_structure
-from atomatic_wf.structures.symmetry import space_group
+from atomatic_wf.structures.molecules import with_charge_and_spin
 from atomatic_wf.structures.value import Imported, Structure
-from atomatic_wf.tasks.base import Calculating, Output, Task
+from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Task, Values
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.description import STRUCTURE_HEADLINE, Description, describe, shape_summary
 
-STRUCTURE_HEADLINE = ("n_atoms", "space_group_number", "lattice_A", "volume_per_atom_A3")
 Moment = Annotated[float, Field(ge=-20, le=20)]
 
 
-def describe(structure: Structure) -> Output:
-    """A cluster has no space group, lattice or volume."""
-    group = space_group(structure)
-    periodic = bool(structure.pbc.all())
-    return {
-        "n_atoms": len(structure),
-        "composition": structure.composition,
-        "space_group_number": group.number if group else None,
-        "space_group": group.symbol if group else None,
-        "volume_per_atom_A3": structure.volume / len(structure) if periodic else None,
-        "lattice_A": group.lattice_A
-        if group
-        else np.linalg.norm(structure.cell, axis=1)
-        if periodic
-        else None,
-        "angles_deg": group.angles_deg if group else None,
-    }
+class StructureTask(Task):
+    """A step that only makes or changes atoms."""
+
+    Output = Description
+    headline = STRUCTURE_HEADLINE
+    dimensions = ANY_SHAPE
+    calculates = False
+    needs_relaxed = False
+    changes_structure = True
+
+    @classmethod
+    def summary(cls, output: Values) -> dict[str, Any]:
+        return super().summary(output) | shape_summary(output)
 
 
-class ImportStructure(Task):
-    """Start from a formula or a file."""
+class ImportStructure(StructureTask):
+    """Start from a formula or a file.
 
-    formula: str | None = Field(None, max_length=200, description="Element or compound: Au, gold, GaAs")
+    [Structures](../structures.md) covers names, prototypes, molecules, layers and file formats. It is read
+    or built before anything is submitted, so a fault in it costs nothing.
+    """
+
+    formula: str | None = Field(
+        None, max_length=200, description="Crystal, molecule or layer: Au, GaAs, water, graphene"
+    )
     prototype: str | None = Field(
-        None, max_length=60, description="Lattice for the formula: fcc, hcp, rocksalt …"
+        None,
+        max_length=60,
+        description="Lattice for the formula: fcc, hcp, rocksalt …; or molecule, atom, monolayer",
     )
     a_A: float | None = Field(None, gt=0, le=1000, description="Conventional lattice constant a")
     c_A: float | None = Field(None, gt=0, le=1000, description="Conventional lattice constant c")
@@ -52,18 +55,26 @@ class ImportStructure(Task):
     magmoms_muB: list[Moment] | dict[str, Moment] | None = Field(
         None, description="Starting moments, by site or by element"
     )
+    charge_e: int | None = Field(None, ge=-10, le=10, description="A molecule's charge")
+    multiplicity: int | None = Field(
+        None, ge=1, le=40, description="A molecule's 2S + 1; default: its usual one"
+    )
 
-    calculates: ClassVar[bool] = False
-    needs_relaxed: ClassVar[bool] = False
-    headline: ClassVar[tuple[str, ...]] = STRUCTURE_HEADLINE
+    phrases = {
+        r"space groups?": "space_group_number",
+        r"import": None,
+    }
+    hints = r"symmetr|identify|inspect|\bload|\bread\b|how many atoms|contain|what('s| is) in|inside"
+    topic = "identify file"
 
     def check_source(self) -> None:
         if sum(source is not None for source in (self.formula, self.file, self.atoms, self.job)) != 1:
             raise InputError("give exactly one of formula, file, job and atoms.")
-        if self.job is not None and self.magmoms_muB is not None:
-            raise InputError(
-                "magmoms_muB cannot change a stored job. Export its structure and give that file."
-            )
+        for key in ("magmoms_muB", "charge_e", "multiplicity"):
+            if self.job is not None and getattr(self, key) is not None:
+                raise InputError(
+                    f"{key} cannot change a stored job. Export its structure and give that file."
+                )
         for source, keys in {"formula": "prototype a_A c_A", "file": "format block frame elements"}.items():
             for key in keys.split():
                 if getattr(self, key) is not None and getattr(self, source) is None:
@@ -72,9 +83,9 @@ class ImportStructure(Task):
     def load(self, file_content: bytes | None) -> Imported:
         """Done before submission, so the job itself is given only the atoms."""
         if self.formula is not None:
-            from atomatic_wf.structures.build import build
+            from atomatic_wf.structures.named import build_named
 
-            imported = build(self.formula, self.prototype, self.a_A, self.c_A)
+            imported = build_named(self.formula, self.prototype, self.a_A, self.c_A)
         elif self.atoms is not None:
             imported = Imported(parse_structure(self.atoms))
         else:
@@ -85,11 +96,13 @@ class ImportStructure(Task):
             imported = read_structure(file_content, self.file, **options)
         if self.magmoms_muB is not None:
             imported.structure = imported.structure.replace(
-                magmoms=_moments(self.magmoms_muB, imported.structure)
+                magmoms=_moments(self.magmoms_muB, imported.structure), multiplicity=None
             )
+        if self.formula is None or not imported.structure.pbc.any() or self.charge_e or self.multiplicity:
+            imported = with_charge_and_spin(imported, self.charge_e, self.multiplicity)
         return imported
 
-    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, Description]]:
         yield from ()
         return material, describe(material.structure)
 

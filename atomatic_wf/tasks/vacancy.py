@@ -1,18 +1,21 @@
-from typing import ClassVar
+from collections.abc import Iterator
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 from pydantic import Field
 
-from atomatic_wf.calculators.base import GPA_PER_EV_A3, Calculator
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap
 from atomatic_wf.errors import InputError
+from atomatic_wf.prose import values_of
 from atomatic_wf.structures.edit import supercell
-from atomatic_wf.structures.formula import NONMETALS
 from atomatic_wf.structures.names import element_symbol
 from atomatic_wf.structures.reduction import Reduction, distinct_sites, reduce_cell
 from atomatic_wf.structures.symmetry import dataset, operations
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
+from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.outputs import MethodUsed
 from atomatic_wf.tasks.procedures import elements
 from atomatic_wf.tasks.procedures.host import (
     Repeat,
@@ -20,6 +23,7 @@ from atomatic_wf.tasks.procedures.host import (
     cell_count,
     defect_goal,
     is_costly,
+    may_be_insulator,
     prepare_host,
     supercell_matrix,
 )
@@ -27,8 +31,39 @@ from atomatic_wf.tasks.procedures.host import (
 _LARGE_MOVE_A = 0.7
 
 
+class VacancyOutput(TypedDict):
+    formation_energy_eV: Annotated[float, "The lowest of the sites"]
+    site: Annotated[str, "Its site: `Cu_1` is atom 1 of the given cell, counting from 0"]
+    site_energies_eV: Annotated[dict[str, float], "Site → formation energy"]
+    chemical_potentials_eV: Annotated[dict[str, float], "Element → μ"]
+    references: Annotated[
+        dict[str, Values], "In a compound: element → `phase`, `enthalpy_per_atom_eV`, `method`"
+    ]
+    pressure_GPa: Annotated[float, "That of the last relaxation"]
+    supercell_A: Annotated[np.ndarray, "Its edges"]
+    n_sites: Annotated[int, "Atoms in the perfect supercell"]
+    method: MethodUsed
+
+
 class Vacancy(SupercellTask):
-    """Formation energy of a neutral vacancy on each inequivalent site, with ions relaxed in a fixed cell."""
+    """Formation energy of a neutral vacancy on each inequivalent site, with ions relaxed in a fixed cell.
+
+    E(N − 1) − E(N) + μ. The default supercell has edges of at least 10 Å (Cu: 108 sites, and 1.224 eV with
+    EMT), or of 7 Å with DFT (Cu: 32, Si: 64).
+
+    - In an element, μ is the crystal's own energy per atom.
+    - In a compound, μ is that of the removed atom's [pure element](formation_energy.md#elemental-references):
+      the limit that is rich in it. Sites of different elements thus belong to different limits. For another
+      μ, add its difference from `chemical_potentials_eV`.
+    - At a pressure, μ is an enthalpy per atom, and the result is the formation enthalpy.
+
+    Charged vacancies, Jahn–Teller distortions and finite-size corrections are left out.
+
+    ## Checks
+
+    Each of these is a warning: an atom that moves by over 0.7 Å, a negative energy, fewer than 30 sites, and
+    a crystal that may be an insulator.
+    """
 
     supercell: Repeat | None = Field(
         None, description="Repeats of the conventional cell; default: to 10 Å, or 7 Å with DFT"
@@ -36,7 +71,18 @@ class Vacancy(SupercellTask):
     element: str | None = Field(None, max_length=30, description="Only this element's sites")
     references: elements.PhaseChoices = Field({}, description=elements.CHOICES_HELP)
 
-    headline: ClassVar[tuple[str, ...]] = ("formation_energy_eV", "n_sites")
+    Output = VacancyOutput
+    headline = ("formation_energy_eV", "n_sites")
+    phrases = {
+        r"(?:formation energ(?:y|ies) (?:of|for) (?:an? |the |one )?)?(?:mono ?)?vacanc(?:y"
+        r"|ies)(?: formation)?"
+        r"(?: energ(?:y|ies))?": "formation_energy_eV"
+    }
+    hints = (
+        r"vacan|missing|\bremov|\b(tak|pull|knock|pluck|kick|rip)\w*\b.*\batom|\bempty|\bhole|defect"
+        r"|unoccupied|\bdelet|absent|extract"
+    )
+    topic = "vacancy"
 
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         elements.check_pressure(self._references(structure), pressure_GPa)
@@ -56,7 +102,7 @@ class Vacancy(SupercellTask):
             (1 + 10 * n_vacancies) * seconds + references.core_seconds,
         )
 
-    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, VacancyOutput]]:
         material = (yield from prepare_host(material)).material
         calculator, pressure = material.calculator, material.context.pressure_GPa
         reduction = reduce_cell(material.structure)
@@ -89,7 +135,7 @@ class Vacancy(SupercellTask):
                     "kind, or the crystal is unstable."
                 )
         lowest = min(energies, key=energies.__getitem__)
-        output = {
+        output: VacancyOutput = {
             "formation_energy_eV": energies[lowest],
             "site": lowest,
             "site_energies_eV": energies,
@@ -103,13 +149,21 @@ class Vacancy(SupercellTask):
         return material.warned(*_warnings(output, cell, material.gap)), output
 
     @classmethod
-    def summary(cls, output: Output) -> Output:
+    def summary(cls, output: Values) -> dict[str, Any]:
         several = len(output["site_energies_eV"]) > 1
         return (
             super().summary(output)
             | ({"site": output["site"]} if several or output["references"] else {})
             | ({"site_energies_eV": output["site_energies_eV"]} if several and _is_short(output) else {})
-            | ({"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {})
+            | pressure_if_any(output)
+        )
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        text = f"Neutral vacancies were relaxed in fixed supercells of {values_of(outputs, 'n_sites')} sites"
+        phases = elements.phases_of(outputs)
+        return (
+            f"{text}; in compounds the chemical potentials are those of {phases}." if phases else f"{text}."
         )
 
     def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
@@ -145,28 +199,29 @@ class Vacancy(SupercellTask):
         }
 
 
-def _is_short(output: Output) -> bool:
+def _is_short(output: Values) -> bool:
     return len(output["site_energies_eV"]) <= 6
 
 
-def _warnings(output: Output, cell: Structure, gap: float | None) -> list[str]:
-    phases = " or ".join(f"{name} ({found['phase']})" for name, found in output["references"].items())
-    n_vacancies, pressure = len(output["site_energies_eV"]), output["pressure_GPa"]
-    checks = {
-        "In a compound the formation energy depends on the chemical potential. Here the removed atom "
-        f"joins its pure element, {phases}; less of that element lowers the value.": bool(phases),
-        f"formation_energy_eV is the lowest of {n_vacancies} inequivalent sites, that of {output['site']}; "
-        "site_energies_eV has them all.": n_vacancies > 1,
-        f"At {pressure:g} GPa this is a formation enthalpy: it includes P·V of the removed atom.": bool(
-            pressure
-        ),
-        "The vacancy is neutral and keeps its site's symmetry. In an insulator a charged, distorted or "
-        "spin-polarised state may lie lower.": gap is not None or not NONMETALS.isdisjoint(cell.elements),
-        "The formation energy is negative: the crystal is unstable against losing atoms.": (
-            output["formation_energy_eV"] < 0
-        ),
-        f"With only {len(cell)} sites the vacancy feels its periodic images. Use a larger supercell.": (
-            len(cell) < 30
-        ),
-    }
-    return [warning for warning, applies in checks.items() if applies]
+def _warnings(output: VacancyOutput, cell: Structure, gap: Gap) -> Iterator[str]:
+    if phases := " or ".join(f"{name} ({found['phase']})" for name, found in output["references"].items()):
+        yield (
+            "In a compound the formation energy depends on the chemical potential. Here the removed atom "
+            f"joins its pure element, {phases}; less of that element lowers the value."
+        )
+    if (count := len(output["site_energies_eV"])) > 1:
+        yield (
+            f"formation_energy_eV is the lowest of {count} inequivalent sites, that of {output['site']}; "
+            "site_energies_eV has them all."
+        )
+    if pressure := output["pressure_GPa"]:
+        yield f"At {pressure:g} GPa this is a formation enthalpy: it includes P·V of the removed atom."
+    if may_be_insulator(cell, gap):
+        yield (
+            "The vacancy is neutral and keeps its site's symmetry. In an insulator a charged, distorted or "
+            "spin-polarised state may lie lower."
+        )
+    if output["formation_energy_eV"] < 0:
+        yield "The formation energy is negative: the crystal is unstable against losing atoms."
+    if len(cell) < 30:
+        yield f"With only {len(cell)} sites the vacancy feels its periodic images. Use a larger supercell."

@@ -99,7 +99,7 @@ def test_plans(ask, accepted, request_text, steps):
         ("EOS of Cu with EMT and Al with DFT", "belong together"),
         ("EOS of gold at 1,5 GPa", "1,5"),
         ("EOS of missing.cif", "missing.cif"),
-        ("EOS of CO", "carbon monoxide"),
+        ("EOS of CO", "CO is a cluster or molecule"),
     ],
 )
 def test_a_refusal_names_its_cause_and_submits_nothing(ask, project, request_text, named):

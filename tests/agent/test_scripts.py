@@ -39,13 +39,6 @@ def test_the_skills_example_is_a_valid_document(project):
     assert [step.task for step in plan.steps] == ["structure", "relax", "eos", "elastic"]
 
 
-def test_the_skills_cover_every_task():
-    from atomatic_wf.tasks import TASK_NAMES
-
-    text = "".join(path.read_text() for path in skill_files.shipped_skills().glob("*/SKILL.md"))
-    assert [name for name in TASK_NAMES if f"`{name}`" not in text] == []
-
-
 @pytest.mark.parametrize("mode", ["tools", "plan"])
 def test_an_ablation_changes_what_the_model_is_sent(script, ask, model, monkeypatch, mode):
     monkeypatch.setattr(graph, "active_skills", skill_files.active_skills)

@@ -10,11 +10,11 @@ from ase.build import bulk
 from pytest import approx
 
 from atomatic_wf import InputError
-from atomatic_wf.calculators.base import Goal
 from atomatic_wf.calculators.espresso import installation, recovery
 from atomatic_wf.calculators.espresso.calculator import PROTOCOLS, Espresso
 from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
+from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.documents.validation import validate
 from atomatic_wf.engine.context import Attempt, attempting
 from atomatic_wf.errors import CalculationError
@@ -28,7 +28,7 @@ SILICON = from_atoms(bulk("Si", a=5.47))
 
 
 def compute(structure=SILICON, gap=1.0, goal=None, **settings):
-    method = validate(Espresso, TINY | settings).method(structure, gap)
+    method = validate(Espresso, TINY | settings).method(structure, Gap(gap))
     with attempting(attempt := Attempt()):
         return Espresso.compute(structure, method, goal or Goal()), attempt.files
 
@@ -125,7 +125,7 @@ def test_which_crystals_start_magnetic():
         structure = from_atoms(bulk(element)).replace(magmoms=moments)
         return (
             validate(Espresso, {"name": "espresso", **settings})
-            .method(structure, None)["parameters"]
+            .method(structure, Gap())["parameters"]
             .get("nspin", 1)
         )
 
@@ -210,13 +210,13 @@ def test_damaged_output_gives_no_energy(wrapped_pw, damage):
 
 def test_a_changed_pseudopotential_is_never_taken_for_the_old(isolated_settings, tmp_path):
     calculator = validate(Espresso, TINY)
-    before = calculator.method(SILICON, 1.0)
+    before = calculator.method(SILICON, Gap(1.0))
     copy = shutil.copy(find_pseudopotential("Si", "efficiency").path, tmp_path)
     isolated_settings.write_text(f'[espresso]\npseudo_dir = "{tmp_path}"')
-    assert calculator.method(SILICON, 1.0) == before
+    assert calculator.method(SILICON, Gap(1.0)) == before
     with open(copy, "a") as file:  # noqa: PTH123
         file.write("\n")
-    assert calculator.method(SILICON, 1.0) != before
+    assert calculator.method(SILICON, Gap(1.0)) != before
     with pytest.raises(CalculationError, match="changed after"):
         Espresso.compute(SILICON, before, Goal())
     with pytest.raises(InputError, match="not in pseudo_dir"):

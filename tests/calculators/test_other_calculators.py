@@ -5,7 +5,8 @@ import ase
 import pytest
 from pytest import approx
 
-from atomatic_wf import InputError
+from atomatic_wf import InputError, calculators
+from atomatic_wf.calculators import custom
 from atomatic_wf.errors import CalculationError
 
 needs_sevennet = pytest.mark.skipif(find_spec("sevenn") is None, reason="the mlip extra is not installed")
@@ -27,7 +28,7 @@ def test_a_registered_morse_potential(register, solve):
         found["elastic"]["constants_GPa"]["C44"], rel=0.01
     )
     assert found["elastic"]["method"]["version"] == f"ase {ase.__version__}"
-    with pytest.raises(InputError, match="registered for Cu, not Au"):
+    with pytest.raises(InputError, match="cannot describe Au: it serves only Cu"):
         solve({"formula": "Au"}, "mine", relax={})
 
 
@@ -38,6 +39,7 @@ def test_an_entry_point_registers_a_calculator(solve, tmp_path, monkeypatch):
         "[atomatic.calculators]\nplug = ase.calculators.emt:EMT\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(custom, "_offered_factories", custom._offered_factories.__wrapped__)
     assert solve({"formula": "Cu"}, "plug", relax={})["relax"]["lattice_A"][0] == approx(3.5898, abs=1e-3)
 
 
@@ -99,3 +101,16 @@ def test_a_prerelaxed_flow_shows_both_calculators(project):
     assert relaxed.output["lattice_A"][0] == approx(5.47, abs=0.03)
     jobs = project.lineage(relaxed.id)["jobs"]
     assert {job["calculator"] for job in jobs if job["task"] == "calculation"} == {"sevennet", "espresso"}
+
+
+def test_a_users_table_wins_over_a_later_built_in_and_is_refused_under_a_released_name(
+    project, isolated_settings, monkeypatch
+):
+    monkeypatch.setitem(calculators.BUILT_IN, "mace", "emt:Emt")
+    assert calculators.calculator_class("mace").__name__ == "Emt"
+    factory = 'factory = "ase.calculators.emt:EMT"'
+    isolated_settings.write_text(f"[calculators.mace]\n{factory}\n[calculators.EMT]\n{factory}")
+    assert calculators.calculator_class("mace") is custom.Custom
+    for named in ("emt", None):
+        with pytest.raises(InputError, match="Rename the table"):
+            project.run("relax", "Cu", calculator=named)

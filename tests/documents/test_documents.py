@@ -9,7 +9,7 @@ from atomatic_wf import InputError, Project, limits
 from atomatic_wf.documents import reference
 from atomatic_wf.documents.loading import parse_text
 from atomatic_wf.documents.shortcut import shortcut_document
-from atomatic_wf.tasks import TASK_NAMES, task_class
+from atomatic_wf.tasks import BUILT_IN, task_class
 
 REPOSITORY = Path(__file__).parents[2]
 CLEAN = """name: gold
@@ -99,7 +99,7 @@ def test_yaml_scalars_are_what_they_look_like():
         ([START, relax(calculator={"name": "emt", "factory": "os:system"})], "unknown key 'factory'"),
         ([START | {"file": "x.cif"}], "exactly one of"),
         ([START | {"formula": "co"}], "Co"),
-        ([START | {"formula": "CO"}], "CO"),
+        ([START | {"formula": "CO"}, {"task": "eos", "structure": "start"}], "CO is a cluster or molecule"),
         ([START | {"magmoms_muB": [1, 2]}], "2 values for 1 atoms"),
         ([START | {"@module": "os"}], "unknown key '@module'"),
         ([], "steps"),
@@ -211,8 +211,10 @@ def test_the_examples_run_or_plan(project, path):
         assert project.submit(plan).wait().state == "finished"
 
 
-def test_the_reference_page_is_current():
-    assert (REPOSITORY / "docs" / "reference.md").read_text() == reference.as_markdown(), "run `make docs`"
+def test_the_reference_pages_are_current():
+    written = [REPOSITORY / "docs" / "reference.md", *(REPOSITORY / "docs" / "tasks").iterdir()]
+    pages = {str(path.relative_to(REPOSITORY / "docs")): path.read_text() for path in written}
+    assert pages == reference.manual_pages(), "run `make docs`"
 
 
 def plans_or_refuses(document):
@@ -269,7 +271,7 @@ VALUES = st.recursive(
 
 
 @FUZZ
-@given(st.data(), st.sampled_from(TASK_NAMES))
+@given(st.data(), st.sampled_from(list(BUILT_IN)))
 def test_fuzzed_steps(data, task):
     keys = st.sampled_from([*task_class(task).model_fields, "id"]) | KEYS
     extra = data.draw(st.dictionaries(keys, VALUES, max_size=2))

@@ -85,7 +85,7 @@ def test_the_index_is_only_a_copy(project, busy, tmp_path, harm):
     if harm == "deleted":
         shutil.rmtree(project.store.index_folder)
     else:
-        (project.store.index_folder / "states.sqlite").write_bytes(b"nonsense" * 1000)
+        (project.store.index_folder / "states-2.sqlite").write_bytes(b"nonsense" * 1000)
     assert resolve(project.store, run.id_of(child)[:8]) == run.id_of(child)
     assert (run.status, failed.status, engine.list_flows(project.store, None)) == before
     (tmp_path / "go").touch()

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import pytest
 
-from atomatic_wf.calculators.base import Goal
+from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.store.reuse import reuse_key
 from atomatic_wf.structures.build import build
 from atomatic_wf.tasks import jobs

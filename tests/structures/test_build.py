@@ -5,10 +5,11 @@ import pytest
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.build import PROTOTYPES, build, known_prototype
-from atomatic_wf.structures.checks import close_contact, periodic_dimensions
+from atomatic_wf.structures.checks import close_contact
 from atomatic_wf.structures.materials import CRYSTALS
 from atomatic_wf.structures.neighbours import nearest_pairs
 from atomatic_wf.structures.prototypes import CATALOGUE
+from atomatic_wf.structures.shapes import periodic_dimensions
 from atomatic_wf.structures.symmetry import dataset, space_group
 
 
@@ -93,8 +94,8 @@ def test_nothing_is_guessed(arguments, message):
 
 def test_building_and_checking_a_crystal_needs_no_heavy_import():
     code = (
-        "import sys; from atomatic_wf.structures import build, checks;"
-        "s = build.build('Au').structure; checks.require_bulk(s, 'this'); s.to_atoms();"
+        "import sys; from atomatic_wf.structures import build, shapes;"
+        "s = build.build('Au').structure; shapes.require_bulk(s, 'this'); s.to_atoms();"
         "print([m for m in ('scipy', 'ase.io', 'ase.build', 'ase.constraints', 'gemmi') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

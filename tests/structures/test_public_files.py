@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.checks import parse_structure, require_bulk
+from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.structures.read import load_bytes, read_structure
+from atomatic_wf.structures.shapes import require_bulk
 from atomatic_wf.structures.write import write_structure
 
 

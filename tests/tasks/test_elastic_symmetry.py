@@ -8,8 +8,8 @@ from ase.spacegroup import crystal
 from pytest import approx
 from scipy.spatial.transform import Rotation
 
-from atomatic_wf.calculators.base import Goal
 from atomatic_wf.calculators.emt import Emt
+from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.structures.reduction import reduce_cell
@@ -142,12 +142,13 @@ def test_one_displacement_predicts_the_relaxation():
     symmetry = operations(structure)
     modes = StrainModes(structure, symmetry)
     shift = modes.probe(algebra.strain_patterns(symmetry.cartesian))
-    probed = Emt.compute(structure.replace(positions=structure.positions + shift), {}, Goal())
+    method = Emt(name="emt").method(structure, Gap())
+    probed = Emt.compute(structure.replace(positions=structure.positions + shift), method, Goal())
     response = modes.response(shift, probed)
 
     strained = structure.deformed(np.diag([1.002, 1, 1]))
-    clamped = Emt.compute(strained, {}, Goal())
-    relaxed = Emt.compute(strained, {}, Goal("ions", max_force_eV_A=1e-7, max_steps=50))
+    clamped = Emt.compute(strained, method, Goal())
+    relaxed = Emt.compute(strained, method, Goal("ions", max_force_eV_A=1e-7, max_steps=50))
     assert abs(relaxed.stress - clamped.stress).max() > 0.03
     assert response.stress_from_relaxing(clamped.forces) == approx(relaxed.stress - clamped.stress, abs=2e-3)
     predicted = response.shift(np.array([0.002, 0, 0, 0, 0, 0]))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from ase.build import bulk
 
+from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.build import build
@@ -84,7 +85,14 @@ def test_gamma_is_not_confused_with_a_point_named_g():
 
 
 @pytest.mark.parametrize(
-    "formula, gap, polar", [("MgO", None, True), ("Si", 0.6, False), ("CuAu", None, False)]
+    "formula, gap, polar",
+    [
+        ("MgO", Gap(), True),
+        ("Si", Gap(0.6), False),
+        ("CuAu", Gap(), False),
+        ("TiN", Gap(), True),
+        ("TiN", Gap(is_metal=True), False),
+    ],
 )
 def test_polar_crystals_are_warned_of(formula, gap, polar):
     assert any("LO–TO" in warning for warning in _caveats(build(formula).structure, gap)) is polar

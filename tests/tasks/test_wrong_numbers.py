@@ -10,8 +10,7 @@ from pytest import approx
 from atomatic_wf import InputError
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.checks import parse_structure
-from atomatic_wf.tasks.eos.fit import Fit, fit_eos
-from atomatic_wf.tasks.eos.task import check_fit
+from atomatic_wf.tasks.eos.fit import Fit, check_fit, fit_eos
 from atomatic_wf.tasks.procedures.voigt import stress_rotation
 
 COPPER = {"C11": 172.6, "C12": 115.4, "C44": 89.9}
@@ -160,15 +159,21 @@ def periodic_slab():
     return slab
 
 
-@pytest.mark.parametrize("task", ["relax", "eos", "elastic"])
+def test_the_cell_of_a_slab_is_not_relaxed(solve):
+    with pytest.raises(InputError, match="vacuum"):
+        solve(periodic_slab(), relax={})
+
+
+@pytest.mark.parametrize("task", ["eos", "elastic", "cohesive_energy"])
 @pytest.mark.parametrize("atoms", [periodic_slab(), Icosahedron("Au", 2)])
 def test_bulk_properties_of_a_slab_or_cluster_are_refused(solve, atoms, task):
     with pytest.raises(InputError, match="vacuum"):
         solve(atoms, **{task: {}})
 
 
-def test_a_cluster_relaxes_its_ions(solve):
-    relaxed = solve(Icosahedron("Au", 2), relax={"cell": False})["relax"]
+@pytest.mark.parametrize("parameters", [{}, {"cell": False}])
+def test_a_cluster_relaxes_its_ions(solve, parameters):
+    relaxed = solve(Icosahedron("Au", 2), relax=parameters)["relax"]
     assert relaxed["max_force_eV_A"] <= 1e-5
     assert relaxed["volume_per_atom_A3"] is None
 

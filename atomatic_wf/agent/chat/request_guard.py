@@ -18,7 +18,7 @@ from atomatic_wf.structures.names import normalise_formula
 from atomatic_wf.structures.prototypes import prototype_name
 
 if TYPE_CHECKING:
-    from atomatic_wf.documents.plan import Plan, PlannedStep
+    from atomatic_wf.documents.planned import Plan, PlannedStep
 
 NO_SUBJECT = (
     "The request names no element, compound, file or stored job. "
@@ -220,9 +220,8 @@ def _numbers_in(value: Any, key: str = "") -> Iterator[tuple[str, float]]:
 
 def _last_steps(document: dict[str, Any], plan: "Plan") -> list["PlannedStep"]:
     """The steps that nothing builds on: those whose numbers will be the answer."""
-    parents = [step.get("structure") for step in document["steps"]]
-    used = {name for parent in parents for name in (parent if isinstance(parent, list) else [parent])}
-    return [step for step in plan.steps if step.step not in used]
+    used = {other for step in plan.steps for other in (step.parent, *step.input_steps)}
+    return [step for step in plan.steps if step not in used]
 
 
 def _unused(answers: list["PlannedStep"]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from atomatic_wf.agent.toolbox.tools import TOOL_NAMES, Toolbox, parse_document
 from atomatic_wf.errors import AtomaticError, InputError
 
 if TYPE_CHECKING:
-    from atomatic_wf.documents.plan import Plan
+    from atomatic_wf.documents.planned import Plan
 
 _MAX_ERROR = 1500
 

@@ -6,8 +6,8 @@ from typing import Any
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
-
-_HOLD_A_STRUCTURE = ("structure", "relax", "supercell", "substitute", "remove", "primitive", "conventional")
+from atomatic_wf.tasks import find_task, task_class
+from atomatic_wf.tasks.inputs import input_fields
 
 
 @dataclass
@@ -23,12 +23,19 @@ class CompactPlan:
 
     def to_document(self, project: Project) -> dict[str, Any]:
         """Structure, relax and then each task, once for every source of structures."""
-        sources: list[dict[str, Any] | Result] = [*self._built()]
+        has_inputs = any(input_fields(task_class(task)) for task in self.tasks)
+        sources: list[dict[str, Any] | Result] = [*self._built(one_by_one=has_inputs)]
         sources += [job for id in self.ids for job in final_structures(project, id)]
         steps: list[dict[str, Any]] = []
+        starts = []
         for number, source in enumerate(sources, 1):
-            lattice = source.get("prototype") if isinstance(source, dict) else None
-            steps += self._chain(source, "" if len(sources) == 1 else f"_{lattice or number}")
+            lattice = source.get("prototype") if isinstance(source, dict) and not has_inputs else None
+            chain, start = self._chain(source, "" if len(sources) == 1 else f"_{lattice or number}")
+            steps += chain
+            starts.append(start)
+        steps += [
+            self._step_with_inputs(task, starts) for task in self.tasks if input_fields(task_class(task))
+        ]
         subjects = [*self.materials, *self.files, *self.ids]
         name = f"{', '.join(self.tasks)} of {', '.join(subjects[:3])}{', …' if subjects[3:] else ''}"
         document: dict[str, Any] = {"name": name[:100], "steps": steps}
@@ -39,43 +46,87 @@ class CompactPlan:
             )
         return document
 
-    def _built(self) -> list[dict[str, Any]]:
-        by_lattice: dict[str, list[str]] = {}
+    def _built(self, one_by_one: bool) -> list[dict[str, Any]]:
+        groups: dict[str, dict[str, list[str]]] = {}
         for material in self.materials:
             lattice, _, formula = material.rpartition(" ")
-            by_lattice.setdefault(lattice, []).append(formula)
-        built = [
-            {"formula": _one_or_all(formulas)} | ({"prototype": lattice} if lattice else {})
-            for lattice, formulas in by_lattice.items()
+            group = groups.setdefault(
+                material if one_by_one else lattice, {"prototype": [lattice] if lattice else []}
+            )
+            group.setdefault("formula", []).append(formula)
+        for file in self.files:
+            groups.setdefault(f"file {file if one_by_one else ''}", {}).setdefault("file", []).append(file)
+        return [
+            {key: _one_or_all(values) for key, values in reversed(group.items()) if values}
+            for group in groups.values()
         ]
-        return built + ([{"file": _one_or_all(self.files)}] if self.files else [])
 
-    def _chain(self, source: dict[str, Any] | Result, suffix: str) -> list[dict[str, Any]]:
+    def _chain(
+        self, source: dict[str, Any] | Result, suffix: str
+    ) -> tuple[list[dict[str, Any]], dict[bool, str]]:
+        """Its steps, and where a task starts that does or does not need a relaxed structure."""
         steps: list[dict[str, Any]] = []
         pressures = self.pressures
         if isinstance(source, dict):
-            parent, is_relaxed = f"structure{suffix}", False
-            steps.append({"id": parent, "task": "structure", **source})
+            given, is_relaxed = f"structure{suffix}", False
+            steps.append({"id": given, "task": "structure", **source})
         else:
-            parent = source.id
+            given = source.id
             pressures = pressures or [p for p in [source.parameters.get("pressure_GPa")] if p]
             is_relaxed = source.task == "relax" and self.calculators in ([], [source.calculator])
-        is_changed = self.pressures or self.protocol or self.tasks == ["relax"]
-        if self.tasks != ["structure"] and (is_changed or not is_relaxed):
+        start = {False: given, True: given}
+        is_needed = not is_relaxed or self.protocol
+        if (
+            self.pressures
+            or self.tasks == ["relax"]
+            or (is_needed and any(t == "relax" or task_class(t).needs_relaxed for t in self.tasks))
+        ):
             pressure = {"pressure_GPa": _one_or_all(pressures)} if pressures else {}
-            steps.append({"id": f"relax{suffix}", "task": "relax", "structure": parent, **pressure})
-            parent = f"relax{suffix}"
-        for task in self.tasks:
-            if task not in ("structure", "relax"):
-                faces = {"miller": self.faces} if task == "surface" and self.faces else {}
-                steps.append({"id": f"{task}{suffix}", "task": task, "structure": parent, **faces})
-        return steps
+            steps.append({"id": f"relax{suffix}", "task": "relax", "structure": given, **pressure})
+            start[True] = f"relax{suffix}"
+            start[False] = start[True] if self.pressures else given
+        for name in self.tasks:
+            task = task_class(name)
+            if name not in ("structure", "relax") and not input_fields(task):
+                faces = {"miller": self.faces} if self.faces and "miller" in task.model_fields else {}
+                steps.append(
+                    {"id": f"{name}{suffix}", "task": name, "structure": start[task.needs_relaxed], **faces}
+                )
+        return steps, start
+
+    def _step_with_inputs(self, name: str, starts: list[dict[bool, str]]) -> dict[str, Any]:
+        """The materials fill its structure and then its named inputs, in the order of the request."""
+        task = task_class(name)
+        left = [start[task.needs_relaxed] for start in starts]
+        slots = {"structure": False} if task.takes_structure else {}
+        slots |= {
+            key: is_list
+            for key, is_list in input_fields(task).items()
+            if task.model_fields[key].is_required()
+        }
+        is_ordered = sum(map(bool, (self.materials, self.files, self.ids))) == 1 or list(slots.values()) == [
+            True
+        ]
+        if (
+            not is_ordered
+            or len(left) < len(slots)
+            or (len(left) > len(slots) and not list(slots.values())[-1])
+        ):
+            raise InputError(
+                f"{name} takes its materials in the order {', '.join(slots)}: name them so, all "
+                "as formulas, files or jobs."
+            )
+        filled = {
+            key: left[place:] if is_list else left[place]
+            for place, (key, is_list) in enumerate(slots.items())
+        }
+        return {"id": name, "task": name, **filled}
 
 
 def final_structures(project: Project, id: str) -> list[Result]:
     """The relaxed structures of a flow, or the one that a property's job worked on."""
     found = project.get(id)
-    if isinstance(found, Result) and found.task in _HOLD_A_STRUCTURE:
+    if isinstance(found, Result) and (task := find_task(found.task)) and task.changes_structure:
         return [found]
     results = [result for result in project.flow(id).results if result.state == "finished"]
     if isinstance(found, Result):

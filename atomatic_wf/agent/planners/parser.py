@@ -2,7 +2,7 @@
 
 from atomatic_wf.agent.planners.compact_plan import CompactPlan
 from atomatic_wf.agent.planners.english.request import Reading, unique
-from atomatic_wf.agent.planners.planning_model import PROPERTY_LIST, Planner
+from atomatic_wf.agent.planners.planning_model import Planner, property_list
 from atomatic_wf.errors import InputError
 
 
@@ -14,7 +14,7 @@ class Parser(Planner):
                 f"I could not account for {quoted}. Leave that out, or set a model with --model."
             )
         if not request.properties:
-            raise InputError(f"The request names no property. Ask for the {PROPERTY_LIST}.")
+            raise InputError(f"The request names no property. Ask for the {property_list()}.")
         return CompactPlan(
             tasks=_fewest_tasks(request.properties),
             materials=[str(material) for material in request.materials],

@@ -14,15 +14,12 @@ from atomatic_wf.agent.answers.additions import write_answer
 from atomatic_wf.agent.chat.request_guard import NO_SUBJECT
 from atomatic_wf.agent.history import Turn, read_turns, split_turns
 from atomatic_wf.agent.planners.compact_plan import CompactPlan, final_structures
+from atomatic_wf.agent.planners.english.phrases import topics
 from atomatic_wf.agent.planners.english.request import Reading, in_context
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
 
-PROPERTY_LIST = (
-    "lattice constant, equation of state, elastic constants, phonons, vacancy, surface energy, "
-    "formation energy or convergence"
-)
 _PLOT = r"\b(plot\w*|graph|draw|picture|figure|chart|visuali[sz]e|sketch)\b"
 _SUBMIT = r"^\W*(please |(can|could|would) you (please )?)?(submit|queue|launch|kick off)\b|in the background"
 _RECALL = r"\bwhat (was|were)\b|\bdid (we|you|i|it) (get|find|give)\b|\bremind\b"
@@ -30,6 +27,10 @@ _LOOK_UP = r"\b(status|state|results?|done|finished|show|wait|what)\b"
 _PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 Call = tuple[str, dict[str, Any]]
+
+
+def property_list() -> str:
+    return " or ".join(", ".join(topics().values()).rsplit(", ", 1))
 
 
 class Planner(ABC):

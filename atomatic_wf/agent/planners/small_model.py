@@ -14,8 +14,9 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from atomatic_wf.agent.planners.compact_plan import CompactPlan
+from atomatic_wf.agent.planners.english.phrases import topics
 from atomatic_wf.agent.planners.english.request import Reading, unique
-from atomatic_wf.agent.planners.planning_model import PROPERTY_LIST, Planner
+from atomatic_wf.agent.planners.planning_model import Planner, property_list
 from atomatic_wf.agent.skill_files import guidance
 from atomatic_wf.errors import InputError
 
@@ -23,25 +24,13 @@ ATTEMPTS = 3
 _WANTS_PROSE = (
     r"\b(why|who|explain|define|definition|meaning|history|essay|poem|joke|story)\b|\bwhat(?: is|'s) an? "
 )
-# A small model chooses better among everyday words than among task names…
-TOPICS = {
-    "relax": "relaxed lattice",
-    "eos": "equation of state",
-    "elastic": "stiffness",
-    "phonons": "vibrations",
-    "vacancy": "vacancy",
-    "surface": "surface energy",
-    "formation_energy": "formation energy",
-    "converge": "convergence",
-    "structure": "identify file",
-}
-# …and it declines only if it can say what else a request is about.
+# A small model declines only if it can say what else a request is about.
 PHYSICS = "crystal physics"
 FIELDS = [PHYSICS, "everyday life", "business", "history", "chemistry"]
 
 
-def _example(text: str, topics: list[str], *of: str, field: str = PHYSICS, **more: Any) -> tuple[str, Any]:
-    return text, {"field": field, "topics": topics or ["something else"], "of": list(of), **more}
+def _example(text: str, about: list[str], *of: str, field: str = PHYSICS, **more: Any) -> tuple[str, Any]:
+    return text, {"field": field, "topics": about or ["something else"], "of": list(of), **more}
 
 
 EXAMPLES = [
@@ -72,26 +61,26 @@ class SmallModelPlanner(Planner):
 
     def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
         _refuse_what_no_plan_can_hold(request)
-        topics, fields = _possible_topics(request, earlier), _named_fields(request)
-        if not topics:
+        possible, fields = _possible_topics(request, earlier), _named_fields(request)
+        if not possible:
             raise InputError(
-                f"The request names no property that can be computed. Ask for the {PROPERTY_LIST}."
+                f"The request names no property that can be computed. Ask for the {property_list()}."
             )
         messages = self._prompt()
         if earlier:
-            done: dict[str, Any] = {"field": PHYSICS, "topics": [TOPICS[task] for task in earlier[1].tasks]}
+            done: dict[str, Any] = {"field": PHYSICS, "topics": [topics()[task] for task in earlier[1].tasks]}
             done["of"] = [*earlier[1].materials, *earlier[1].files, *earlier[1].ids]
             messages += [HumanMessage(earlier[0]), AIMessage(_compact(done))]
         messages.append(HumanMessage(request.text))
         least: dict[str, int] = {}
         for _ in range(ATTEMPTS):
-            schema = _schema({"topics": topics, **fields}, least)
+            schema = _schema({"topics": possible, **fields}, least)
             reply = self._ask(messages, schema)
             written = _parse(reply.text, schema)
             if written is None:
                 problem = "That does not fit the schema."
             elif written["field"] != [PHYSICS]:
-                raise InputError(f"That is not something I can compute. Ask for the {PROPERTY_LIST}.")
+                raise InputError(f"That is not something I can compute. Ask for the {property_list()}.")
             elif missing := _left_out(written, request, fields):
                 problem = f"You left out: {', '.join(map(str, chain(*missing.values())))}."
                 least |= {key: len(fields.get(key) or _needs(request)) for key in missing}
@@ -102,7 +91,7 @@ class SmallModelPlanner(Planner):
 
     def _prompt(self) -> list[BaseMessage]:
         """The same for every request, so that a server's prompt cache holds all of it."""
-        computed = ", ".join(f"{topic} ({task})" for task, topic in TOPICS.items())
+        computed = ", ".join(f"{topic} ({task})" for task, topic in topics().items())
         messages: list[BaseMessage] = [
             SystemMessage(
                 "You name the field, the topics and the materials of a request. Reply with JSON.\n\n"
@@ -137,7 +126,7 @@ def _refuse_what_no_plan_can_hold(request: Reading) -> None:
 
 def _possible_topics(request: Reading, earlier: tuple[str, CompactPlan] | None) -> list[str]:
     tasks = [task for choices in request.properties for task in choices] + request.hinted_tasks
-    return [TOPICS[task] for task in unique(tasks or (earlier[1].tasks if earlier else []))]
+    return [topics()[task] for task in unique(tasks or (earlier[1].tasks if earlier else []))]
 
 
 def _named_fields(request: Reading) -> dict[str, list[Any]]:
@@ -202,15 +191,15 @@ def _left_out(
     }
     chosen = set(written["topics"])
     missing["topics"] = [
-        TOPICS[tasks[0]] for tasks in _needs(request) if not chosen & {TOPICS[t] for t in tasks}
+        topics()[tasks[0]] for tasks in _needs(request) if not chosen & {topics()[t] for t in tasks}
     ]
-    if ("relax",) in request.properties and chosen == {TOPICS["structure"]}:
-        missing["topics"].append(TOPICS["relax"])
+    if ("relax",) in request.properties and chosen == {topics()["structure"]}:
+        missing["topics"].append(topics()["relax"])
     return {key: values for key, values in missing.items() if values}
 
 
 def _as_plan(written: dict[str, list[Any]], request: Reading) -> CompactPlan:
-    tasks = {topic: task for task, topic in TOPICS.items()}
+    tasks = {topic: task for task, topic in topics().items()}
     subjects = written["of"]
     return CompactPlan(
         tasks=[tasks[topic] for topic in written["topics"]],

@@ -8,8 +8,8 @@ from typing import Any
 
 from atomatic_wf.agent.planners.english.request import unique
 from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.quantities import format_quantities
 from atomatic_wf.api.results import Result
-from atomatic_wf.report.text import format_summary
 
 Report = dict[str, Any]
 
@@ -91,7 +91,7 @@ def _row(result: Result) -> Report:
     row |= {"step": result.step if result.step != result.task else None, "calculator": result.calculator}
     row["variant"] = {key: value for key, value in result.variant.items() if key != "formula"}
     if result.state == "finished":
-        row |= {"values": _values(result.summary), "text": format_summary(result)}
+        row |= {"values": _values(result.summary), "text": format_quantities(result.summary)}
     else:
         row["state"] = result.state
     row |= {"warnings": bounded(result.warnings), "error": clip(result.error or "")}

@@ -32,7 +32,7 @@ from atomatic_wf.errors import AtomaticError, InputError, suggest
 from atomatic_wf.structures.names import normalise_formula
 
 if TYPE_CHECKING:
-    from atomatic_wf.documents.plan import Plan
+    from atomatic_wf.documents.planned import Plan
 
 TOOL_NAMES = ("submit", "wait", "results", "list_flows", "plot", "export", "describe")
 UNDER_WAY = ("waiting", "running")

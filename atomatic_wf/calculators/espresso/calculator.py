@@ -7,13 +7,17 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from atomatic_wf.calculators.base import Calculator, Goal, Method, Outcome, Purpose
+from atomatic_wf.calculators.base import Calculator, Diagnosis, Knowledge, Method, Purpose
+from atomatic_wf.calculators.conda import is_installed
 from atomatic_wf.calculators.espresso import installation
+from atomatic_wf.calculators.espresso.isolated import in_box, is_isolated, isolation_parameters, vacuum_for
 from atomatic_wf.calculators.espresso.mesh import count_irreducible, mesh_for_spacing
+from atomatic_wf.calculators.espresso.methods_text import methods_text
 from atomatic_wf.calculators.espresso.parameters import check_parameters, namelist_by_parameter
 from atomatic_wf.calculators.espresso.pseudopotentials import Pseudopotential, find_pseudopotential
 from atomatic_wf.calculators.espresso.run import run_espresso
-from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.calculators.goals import Gap, Goal, Outcome
+from atomatic_wf.errors import InputError
 from atomatic_wf.structures.value import Structure
 
 
@@ -62,7 +66,16 @@ class Espresso(Calculator):
     )
     parameters: dict[str, Any] = Field({}, description="Any pw.x parameters, such as {ecutwfc: 60}")
 
-    surveys: ClassVar[bool] = True
+    phrases: ClassVar[str] = r"density functional(?: theory)?|pw\.x|pwscf|pbe|ab initio|first principles?"
+    knowledge: ClassVar[frozenset[Knowledge]] = frozenset({"moments", "charge", "molecules", "free_atoms"})
+    is_self_consistent: ClassVar[bool] = True
+    knobs: ClassVar[dict[str, tuple[str, ...]]] = {
+        "cutoff": ("ecutwfc_Ry", "ecutrho_Ry"),
+        "mesh": ("kpoints",),
+    }
+    mesh_advice: ClassVar[str] = (
+        "The balanced protocol, with no mesh given, checks it; a smaller kspacing_per_A goes further."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -91,9 +104,36 @@ class Espresso(Calculator):
         return self
 
     def check(self, structure: Structure) -> None:
-        if structure.volume < 1e-6:
-            raise InputError("pw.x needs a cell. Put the cluster in a box with vacuum around it.")
+        if structure.volume < 1e-6 and structure.pbc.any():
+            raise InputError("pw.x needs three cell vectors. Give the open directions a length, with vacuum.")
+        if (structure.multiplicity or 1) > 1 and not any(self._moments(structure)):
+            raise InputError(
+                f"{structure.formula} has a multiplicity of {structure.multiplicity}, so it needs spin. "
+                "Leave out magnetic and nspin, or give another multiplicity."
+            )
+        if twice := isolation_parameters(structure).keys() & self.parameters.keys() & set(_FOR_ONE_CELL):
+            raise InputError(
+                f"{min(twice)} follows from the molecule's charge_e and multiplicity. Give those."
+            )
         self._cutoffs(structure)
+
+    def check_other_cells(self) -> None:
+        if self.kpoints:
+            raise InputError(
+                "kpoints is the primitive cell's mesh. For supercells and slabs, give kspacing_per_A."
+            )
+
+    def diagnose(self) -> Diagnosis:
+        program = installation.find_program()
+        if program.origin == "cache" and not is_installed(installation.cache_prefix()):
+            return Diagnosis("absent", "installed on first need, or now by `atomatic setup espresso`")
+        folder = find_pseudopotential("Al", "efficiency").path.parent
+        found = f"pw.x {program.version()} at {program.executable} (from {program.origin})"
+        return Diagnosis("ok", f"{found}; SSSP in {folder}")
+
+    @classmethod
+    def methods_text(cls, methods: list[Method]) -> str:
+        return methods_text(methods)
 
     def prepare(self, elements: set[str]) -> None:
         program = installation.find_program()
@@ -115,16 +155,18 @@ class Espresso(Calculator):
         }
         return described | ({} if self.kpoints else spacings) | {"magnetic": any(self._moments(structure))}
 
-    def method(self, structure: Structure, gap: float | None, purpose: Purpose = "standard") -> Method:
-        if self.kpoints and purpose in ("supercell", "defect"):
-            raise CalculationError(
-                "kpoints is the primitive cell's mesh. For supercells, give kspacing_per_A."
-            )
-        gap = _credible(gap, structure)
-        mesh = list(self.kpoints or mesh_for_spacing(structure, self._spacing(gap)))
-        if gap is None:
+    def method(self, structure: Structure, gap: Gap, purpose: Purpose = "standard") -> Method:
+        if purpose != "standard":
+            self.check_other_cells()
+        if is_isolated(structure):
+            chosen = _NARROW_SMEARING | isolation_parameters(structure)
+            method = self._method(structure, [1, 1, 1], chosen, self._protocol.conv_thr_per_atom)
+            return method | {"vacuum_A": vacuum_for(structure)}
+        width = _credible(gap, structure)
+        mesh = list(self.kpoints or mesh_for_spacing(structure, self._spacing(width)))
+        if width is None:
             chosen = self._cold_smearing
-        elif gap == 0 or purpose == "defect" or any(self._moments(structure)):
+        elif width == 0 or purpose == "defect" or any(self._moments(structure)):
             chosen = dict(_NARROW_SMEARING)  # fixed occupations would also fix the total moment
         else:
             chosen = {"occupations": "fixed"}
@@ -134,7 +176,7 @@ class Espresso(Calculator):
         tighter = max(len(structure) / 4, 1) if purpose == "supercell" else 1
         return self._method(structure, mesh, chosen, self._protocol.conv_thr_per_atom / tighter)
 
-    def elastic_methods(self, structure: Structure, gap: float | None) -> list[Method]:
+    def elastic_methods(self, structure: Structure, gap: Gap) -> list[Method]:
         method = self.method(structure, gap)
         if self.kpoints or not self.feels_fermi_surface(structure, gap):
             return [method]
@@ -142,10 +184,17 @@ class Espresso(Calculator):
         densities = (1.4,) if is_users_choice else (1.0, 1.4, 2.0)
         return [method | {"kpoints": mesh_for_spacing(structure, self._spacing(None) / d)} for d in densities]
 
-    def feels_fermi_surface(self, structure: Structure, gap: float | None) -> bool:
+    def slab_methods(self, slab: Structure, bulk: Structure, gap: Gap) -> tuple[Method, Method]:
+        """They share the k-points in the plane."""
+        for_slab, for_bulk = super().slab_methods(slab, bulk, gap)
+        return for_slab, for_bulk | {"kpoints": [*for_slab["kpoints"][:2], for_bulk["kpoints"][2]]}
+
+    def feels_fermi_surface(self, structure: Structure, gap: Gap) -> bool:
         return _credible(gap, structure) is None
 
-    def survey_method(self, structure: Structure) -> Method:
+    def survey_method(self, structure: Structure) -> Method | None:
+        if is_isolated(structure):
+            return None
         mesh = mesh_for_spacing(structure, _SURVEY_SPACING, even=True)
         return self._method(structure, mesh, {**_NARROW_SMEARING, "degauss": 0.01}, 1e-6)
 
@@ -155,7 +204,7 @@ class Espresso(Calculator):
             return None
         return {**method, "kpoints": mesh, "parameters": {**method["parameters"], "conv_thr": 1e-7}}
 
-    def refined(self, structure: Structure, gap: float | None, knob: str) -> "Espresso":
+    def refined(self, structure: Structure, gap: Gap, knob: str) -> "Espresso":
         if knob == "cutoff":
             cutoff, density = self._cutoffs(structure)
             raised = {
@@ -169,6 +218,14 @@ class Espresso(Calculator):
         while mesh_for_spacing(structure, finer) == mesh_for_spacing(structure, spacing):
             finer = round(finer * 0.8, 4)
         return self.model_copy(update={"kspacing_per_A": finer})
+
+    def resolution(self, method: Method) -> dict[str, Any]:
+        cutoffs = {f"{name}_Ry": method["parameters"][name] for name in ("ecutwfc", "ecutrho")}
+        return cutoffs | self.sampling(method)
+
+    def reference_doubts(self) -> list[str]:
+        doubt = "The same Hubbard U acts on the pure elements, which it describes poorly."
+        return [doubt] if self.hubbard_U_eV else []
 
     def for_reference(self, compound: Structure, reference: Structure) -> "Espresso":
         for_one_cell = [name for name in self.parameters if name in _FOR_ONE_CELL]
@@ -187,10 +244,12 @@ class Espresso(Calculator):
     def tolerances(self) -> tuple[float, float]:
         return self._protocol.max_force, self._protocol.max_stress
 
-    def strain(self, gap: float | None) -> float:
-        return 0.01 if gap is None else 0.005
+    def strain(self, gap: Gap) -> float:
+        return 0.01 if gap.eV is None else 0.005
 
     def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
+        if is_isolated(structure):
+            structure = in_box(structure, vacuum_for(structure))
         gap = 1.0 if _GAP_FORMERS & set(structure.elements) else None
         mesh = list(self.kpoints or mesh_for_spacing(structure, self._spacing(gap)))
         n_kpoints = max(1.0, 1.5 * count_irreducible(mesh, n_operations) / n_cells)
@@ -243,6 +302,8 @@ class Espresso(Calculator):
         wanted = self.magnetic if "nspin" not in self.parameters else self.parameters["nspin"] == 2
         if wanted is False:
             return [0.0] * len(structure)
+        if structure.multiplicity and (structure.magmoms is None or not structure.magmoms.any()):
+            return [round((structure.multiplicity - 1) / len(structure), 4)] * len(structure)
         if structure.magmoms is not None and (not wanted or structure.magmoms.any()):
             return (np.round(structure.magmoms, 2) + 0.0).tolist()
         return [_STARTING_MOMENTS.get(symbol, 1.0 if wanted else 0.0) for symbol in structure.symbols]
@@ -281,6 +342,7 @@ class Espresso(Calculator):
         }
 
 
-def _credible(gap: float | None, structure: Structure) -> float | None:
+def _credible(gap: Gap, structure: Structure) -> float | None:
     """A mesh can miss the small pockets of metals such as Ca, so among metals only a clear gap counts."""
-    return None if gap is None or (gap < 0.5 and not _GAP_FORMERS & set(structure.elements)) else gap
+    is_clear = gap.eV is not None and (gap.eV >= 0.5 or _GAP_FORMERS & set(structure.elements))
+    return gap.eV if is_clear else None

@@ -6,8 +6,9 @@ import numpy as np
 from ase.data import atomic_masses, atomic_numbers
 from ase.units import Bohr, Ry
 
-from atomatic_wf.calculators.base import Goal, Method
+from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.espresso.parameters import NAMELISTS, namelist_of
+from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.value import Structure
 
@@ -46,7 +47,7 @@ def input_text(
         "outdir": "out",
         "pseudo_dir": ".",
         "disk_io": "minimal",
-        "tstress": True,
+        "tstress": "vacuum_A" not in method,
         "tprnfor": True,
         "ibrav": 0,
         "nat": len(structure),
@@ -75,7 +76,8 @@ def input_text(
         lines.append(
             f"{label} {_vector(position)}" + (" {:d} {:d} {:d}".format(*~held * 1) if held.any() else "")
         )
-    lines += ["K_POINTS automatic", "{} {} {} 0 0 0".format(*method["kpoints"])]
+    mesh = ["K_POINTS automatic", "{} {} {} 0 0 0".format(*method["kpoints"])]
+    lines += ["K_POINTS gamma"] if "vacuum_A" in method else mesh  # real orbitals, at half the cost
     hubbard = [
         f"U {label}-{manifold.partition('-')[2]} {value}"
         for manifold, value in method["hubbard_U_eV"].items()

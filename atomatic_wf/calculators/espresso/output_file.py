@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import numpy as np
 from ase.units import Bohr, Hartree
 
-from atomatic_wf.calculators.base import GPA_PER_EV_A3, Outcome
 from atomatic_wf.calculators.espresso.input_file import held_axes
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Outcome
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.value import Structure
 
@@ -51,10 +51,12 @@ class PwOutput:
     @property
     def bands_overlap(self) -> bool:
         has_empty_band = 2 * self.n_bands > self._numbers("band_structure/nelec")[0] + 1
-        return has_empty_band and self._gap() is None
+        return has_empty_band and self._gap().is_metal
 
     def outcome(self, structure: Structure) -> Outcome:
-        stress = -self._numbers("stress").reshape(3, 3) * Hartree / Bohr**3 * GPA_PER_EV_A3
+        has_stress = structure.pbc.any() or self._has("stress")
+        stress = -self._numbers("stress").reshape(3, 3) if has_stress else np.zeros((3, 3))
+        stress = stress * Hartree / Bohr**3 * GPA_PER_EV_A3
         forces = self._numbers("forces").reshape(-1, 3) * Hartree / Bohr * ~held_axes(structure)
         sites = "magnetization/Scalar_Site_Magnetic_Moments/*"
         return Outcome(
@@ -71,18 +73,20 @@ class PwOutput:
     def _is_magnetic(self) -> bool:
         return self._root.findtext("output/band_structure/lsda") == "true"
 
-    def _gap(self) -> float | None:
-        """On this mesh, in eV: 0 where bands touch, None where they overlap or no empty one was computed."""
+    def _gap(self) -> Gap:
+        """On this mesh."""
         bands = self._bands("eigenvalues") * Hartree
         electrons = self._numbers("band_structure/nelec")[0]
         moment = self._numbers("magnetization/total")[0] if self._is_magnetic else 0.0
         filling = np.array([electrons + moment, electrons - moment])[: bands.shape[1]] / 2
         filled = np.rint(filling).astype(int)
-        if np.abs(filling - filled).max() > 0.05 or filled.max() >= bands.shape[2]:
-            return None
+        if np.abs(filling - filled).max() > 0.05:
+            return Gap(is_metal=True)
+        if filled.max() >= bands.shape[2]:  # no empty band was computed
+            return Gap()
         top = max(bands[:, spin, :count].max(initial=-np.inf) for spin, count in enumerate(filled))
         gap = min(bands[:, spin, count].min() for spin, count in enumerate(filled)) - top
-        return None if gap < -_TOUCHING else 0.0 if gap < _TOUCHING else float(gap)
+        return Gap(is_metal=True) if gap < -_TOUCHING else Gap(0.0 if gap < _TOUCHING else float(gap))
 
     def _bands(self, quantity: str) -> np.ndarray:
         """Indexed by k-point, spin and band."""

@@ -7,13 +7,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from atomatic_wf.calculators.base import Goal, Method, Outcome
+from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.checksums import require_unchanged
 from atomatic_wf.calculators.espresso import installation, recovery
 from atomatic_wf.calculators.espresso.input_file import input_text, starting_moments
+from atomatic_wf.calculators.espresso.isolated import in_box
 from atomatic_wf.calculators.espresso.mesh import count_irreducible
 from atomatic_wf.calculators.espresso.output_file import PwOutput
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
+from atomatic_wf.calculators.goals import Goal, Outcome
 from atomatic_wf.calculators.volume_search import only_volume_is_free, search_volume
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import CalculationError
@@ -24,11 +26,15 @@ _MAX_RESTARTS = 4
 
 
 def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
-    runner = _Runner(structure, method)
+    runner, given = _Runner(structure, method), structure
+    if "vacuum_A" in method:
+        structure = in_box(structure, method["vacuum_A"])
     if only_volume_is_free(structure, goal):
         outcome = search_volume(runner.single_point, structure, goal)
     else:
         outcome = runner.relax(structure, goal)
+    if "vacuum_A" in method:
+        outcome.structure = outcome.structure.replace(cell=given.cell)
     outcome.attempts = runner.attempts
     outcome.warnings = list(dict.fromkeys(runner.warnings + _magnetic_warnings(outcome, method)))
     return outcome
@@ -177,7 +183,7 @@ def _tail(text: str) -> str:
 
 
 def _magnetic_warnings(outcome: Outcome, method: Method) -> list[str]:
-    if outcome.magmoms is None:
+    if outcome.magmoms is None or outcome.structure.multiplicity:
         return []
     started = starting_moments(outcome.structure, method)
     kept = np.abs(outcome.magmoms) > 0.05

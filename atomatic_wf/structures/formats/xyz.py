@@ -15,6 +15,7 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.structures.ase_atoms import (
     DISORDER_ADVICE,
     OCCUPANCY_TOLERANCE,
+    charge_and_spin,
     collinear_moments,
     is_axis_aligned,
 )
@@ -74,6 +75,7 @@ def read(text: str, choices: Choices) -> Imported:
     if fields["magmoms"] is not None and fields["magmoms"].ndim == 2:
         fields["magmoms"] = collinear_moments(fields["magmoms"])
     fields |= {"fixed": table.fixed(), "fixed_along": header.get("fixed_along", "cartesian").lower()}
+    fields |= {} if any(pbc) else charge_and_spin(header)
     structure = Structure(_numbers(table, choices), positions, cell, pbc, **fields)
     if unused := table.unused() + [key for key in ("energy", "stress", "virial") if key in header]:
         notes.append(f"Left out, as every result is computed afresh: {', '.join(unused)[:200]}.")
@@ -90,6 +92,8 @@ def write(structure: Structure) -> tuple[str, list[str]]:
         columns[f"move_mask:L:{width}"] = np.where(structure.fixed[:, :width], "F", "T")
     header = [f'Lattice="{_joined(structure.cell)}"'] if structure.cell.any() else []
     header += [f"Properties={':'.join(columns)}", f'pbc="{_joined(np.where(structure.pbc, "T", "F"))}"']
+    if structure.multiplicity:
+        header.append(f"charge={structure.charge} multiplicity={structure.multiplicity}")
     warnings = []
     if structure.fixed_along == "lattice":
         header.append("fixed_along=lattice")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atomatic_wf.calculators.base import GPA_PER_EV_A3, Outcome
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
 from atomatic_wf.structures.symmetry import Operations, atom_images, free_parameters
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.procedures.voigt import stress_rotation

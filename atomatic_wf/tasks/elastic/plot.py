@@ -2,14 +2,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from atomatic_wf.tasks.base import Output
+from atomatic_wf.tasks.base import Values
 from atomatic_wf.tasks.elastic.tensor import youngs_modulus
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot_elastic(figure: "Figure", output: Output) -> None:
+def plot_elastic(figure: "Figure", output: Values) -> None:
     from matplotlib.ticker import MaxNLocator
 
     tensor = np.array(output["elastic_tensor_GPa"])

@@ -1,18 +1,32 @@
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.prose import values_of
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import free_parameters, operations
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Output, Request, Workload, calculate, relaxation_goal
+from atomatic_wf.tasks.base import (
+    Calculating,
+    Request,
+    Task,
+    Values,
+    Workload,
+    calculate,
+    pressure_if_any,
+    relaxation_goal,
+)
 from atomatic_wf.tasks.elastic import tensor as algebra
 from atomatic_wf.tasks.elastic.internal_strain import StrainModes
+from atomatic_wf.tasks.elastic.output import ElasticOutput
 from atomatic_wf.tasks.elastic.stresses import Straining
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.crystal import BulkTask, Crystal, prepare_crystal
+from atomatic_wf.tasks.procedures.bulk_moduli import BULK_MODULUS, compare_moduli
+from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal
 from atomatic_wf.tasks.procedures.voigt import rotate_stress
 
 if TYPE_CHECKING:
@@ -21,38 +35,96 @@ if TYPE_CHECKING:
 _MESH_TOLERANCE = 0.03  # of the largest constant
 
 
-class Elastic(BulkTask):
-    """Elastic tensor in the IEEE frame, with Voigt, Reuss and Hill moduli and stability."""
+class Elastic(Task):
+    """Elastic tensor in the IEEE frame, with Voigt, Reuss and Hill moduli and stability.
+
+    Stress is differenced between +ε and −ε, on the fewest strains that determine the tensor:
+
+    | Laue class | cubic | hexagonal, trigonal, tetragonal | orthorhombic | monoclinic | triclinic |
+    |---|---|---|---|---|---|
+    | deformed cells | 2 | 4 | 6 | 8 | 12 |
+
+    The strain is 0.2 % with EMT, 1 % for a metal by DFT, and 0.5 % otherwise. Under pressure the result is
+    the stress–strain coefficients. The ions are relaxed in the cheapest way that applies:
+
+    1. If symmetry lets no strain move them (fcc, rocksalt), not at all.
+    2. With DFT, if one displacement spans their freedom (diamond, zincblende, fluorite, hcp), that
+       displacement on a mesh of half the density predicts their shift. Each strain is then one single point,
+       corrected for the force that is left. If that correction exceeds 3 % of the stress, the next way is
+       taken.
+    3. They relax under +ε, and under −ε from the opposite shift.
+
+    The tensor is in Voigt order (xx, yy, zz, yz, xz, xy) and the frame of IEEE Std 176: c < a < b along z, x,
+    y for orthorhombic crystals, except that a polar axis is z; the twofold axis along y for monoclinic, and
+    along x for trigonal ones. The standard leaves the signs of C14, C15 and C16 open in classes −3, −3m and
+    4/m. The transpose of `rotation` turns the tensor back to your frame.
+
+    ## Checks
+
+    | check | warns beyond |
+    |---|---|
+    | the lowest eigenvalue | zero, or its error |
+    | residual stress of the unstrained cell | 0.2 % of B, and 0.02 GPa |
+    | non-linear error | 0.5 % of the largest constant |
+    | misfit of the stresses to a symmetric tensor | 1 % of the largest constant |
+    | a metal's change between the two densest k-meshes | 3 % of the largest constant |
+    | B against the equation of state's, if a flow has both for one structure | 3 % |
+    """
 
     strain: float | None = Field(None, ge=1e-4, le=0.05, description="Default: 0.002 to 0.01, by calculator")
     relax_ions: bool = Field(True, description="false gives clamped-ion constants")
     use_symmetry: bool = Field(True, description="false applies all twelve strains")
 
-    has_plot: ClassVar[bool] = True
-    headline: ClassVar[tuple[str, ...]] = (
+    Output = ElasticOutput
+    headline = (
         "bulk_modulus_GPa",
         "shear_modulus_GPa",
         "youngs_modulus_GPa",
         "poisson_ratio",
+        "pugh_ratio",
+        "zener_ratio",
+        "debye_temperature_K",
         "stable",
     )
+    checked_against = "eos"
+    phrases = {
+        r"(?:elastic(?:ity)?|stiffness)(?: (?:constants?|tensors?|modul(?:us|i)|matrix))?": None,
+        r"(?:elastic|stiffness) (?:propert(?:y|ies)|coefficients?)|c_?[1-6][1-6]|c_?ij": None,
+        r"(?:bulk|shear|young'?s?'?) (?:and|&) (?:shear|bulk|young'?s?'?) modul(?:us|i)": None,
+        BULK_MODULUS: "bulk_modulus_GPa",
+        r"shear modul(?:us|i)": "shear_modulus_GPa",
+        r"young'?s?'? modul(?:us|i)|stiff(?:er|est)?|soft(?:er|est)": "youngs_modulus_GPa",
+        r"poisson'?s? ratios?": "poisson_ratio",
+        r"pugh'?s? ratios?": "pugh_ratio",
+        r"zener(?: anisotropy)?(?: (?:ratios?|factors?))?|elastic anisotropy": "zener_ratio",
+        r"debye temperatures?": "debye_temperature_K",
+        (
+            r"(?:sound|acoustic) (?:velocit(?:y|ies)|speeds?)|(?:speeds?|velocit(?:y|ies)) of sound"
+        ): "longitudinal_velocity_m_s",
+        r"mechanical(?:ly)? stab(?:le|ility)": "stable",
+    }
+    hints = (
+        r"stiff|rigid|elastic|shear|stretch|strain|stress|bend|deform|twist|spring|modul|hooke|young|poisson"
+        r"|anisotrop|zener|ductil|brittle|pugh|complian|\bsoft|\bborn\b|\bsound|flex|tensor|tensil"
+    )
+    topic = "stiffness"
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
         symmetry = operations(primitive)
         patterns = algebra.strain_patterns(symmetry.cartesian if self.use_symmetry else np.eye(3)[None])
         modes = StrainModes(primitive, symmetry)
-        predicted = self.relax_ions and calculator.surveys and modes.probe(patterns) is not None
+        predicted = self.relax_ions and calculator.is_self_consistent and modes.probe(patterns) is not None
         n_steps = min(2 * len(primitive), 20) if self.relax_ions and modes.exist and not predicted else 1
         kept = [algebra.operations_kept(symmetry.cartesian, pattern) for pattern in patterns]
         seconds = 2 * n_steps * sum(calculator.core_seconds(primitive, count) for count in kept)
         count = 2 * len(patterns) + predicted
         # Surely a metal if even a small gap would not be believed; then a second, denser mesh follows.
-        if calculator.feels_fermi_surface(primitive, 0.1):
+        if calculator.feels_fermi_surface(primitive, Gap(0.1)):
             return Workload(2 * count + 1, 4 * seconds)
         return Workload(count, seconds)
 
-    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, ElasticOutput]]:
         crystal = yield from prepare_crystal(material)
         material, calculator = crystal.material, crystal.material.calculator
         previous = None
@@ -65,10 +137,10 @@ class Elastic(BulkTask):
                     break
             previous = tensor
         if calculator.feels_fermi_surface(crystal.primitive, material.gap):
-            material = material.warned(*_mesh_warnings(output))
+            material = material.warned(*_mesh_warnings(output, calculator.mesh_advice))
         return material.warned(*_warnings(output)), output
 
-    def _measure(self, crystal: Crystal, method: Method) -> Calculating[Output]:
+    def _measure(self, crystal: Crystal, method: Method) -> Calculating[ElasticOutput]:
         material, calculator = crystal.material, crystal.material.calculator
         structure, stress = yield from self._unstrained(crystal, method)
 
@@ -82,10 +154,12 @@ class Elastic(BulkTask):
         linear, quadratic = (plus - minus) / 2, (plus + minus) / 2 - stress
         tensor = algebra.fit_tensor(rotations, strains, linear)
         pressure = material.context.pressure_GPa
+        constants = algebra.independent_constants(symmetry.cartesian, tensor)
         return {
             "elastic_tensor_GPa": tensor,
-            "constants_GPa": algebra.independent_constants(symmetry.cartesian, tensor),
+            "constants_GPa": constants,
             **algebra.moduli(tensor),
+            **algebra.derived(tensor, constants, material.structure),
             "stable": algebra.softest_mode(tensor) > 0,
             "n_strains": 2 * len(strains),
             "strain": size,
@@ -108,56 +182,63 @@ class Elastic(BulkTask):
         return outcome.structure, outcome.stress
 
     @classmethod
-    def summary(cls, output: Output) -> Output:
+    def summary(cls, output: Values) -> dict[str, Any]:
         constants = {f"{name}_GPa": value for name, value in sorted(output["constants_GPa"].items())}
-        pressure = {"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {}
-        return constants | super().summary(output) | pressure
+        return constants | super().summary(output) | pressure_if_any(output)
 
     @classmethod
-    def plot(cls, figure: "Figure", output: Output) -> None:
+    def methods_text(cls, outputs: list[Values]) -> str:
+        return (
+            "Elastic tensors are central differences of the stress at strains of "
+            f"±{values_of(outputs, 'strain')}, "
+            f"with {values_of(outputs, 'ions')} ions, in the IEEE frame; the moduli are Hill averages."
+        )
+
+    @classmethod
+    def cross_check(cls, output: Values, other: Values) -> list[str]:
+        return compare_moduli(eos=other, elastic=output)
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.elastic.plot import plot_elastic
 
         plot_elastic(figure, output)
 
 
-def _mesh_warnings(output: Output) -> list[str]:
+def _mesh_warnings(output: ElasticOutput, advice: str) -> list[str]:
     if "mesh_error_GPa" not in output:
         return [
             "A metal's elastic constants can be 30 % off on too coarse a k-mesh, and this one was not "
-            "checked. The balanced protocol, with no mesh given, checks it."
+            f"checked. {advice}"
         ]
     if output["mesh_error_GPa"] <= _MESH_TOLERANCE * np.abs(output["elastic_tensor_GPa"]).max():
         return []
     return [
         f"The constants still moved by {output['mesh_error_GPa']:.1f} GPa between the two densest k-meshes. "
-        "Give a smaller kspacing_per_A."
+        f"{advice}"
     ]
 
 
-def _warnings(output: Output) -> list[str]:
+def _warnings(output: ElasticOutput) -> Iterator[str]:
     tensor = output["elastic_tensor_GPa"]
     largest, softest = np.abs(tensor).max(), algebra.softest_mode(tensor)
-    nonlinear, misfit, residual = (
-        output[f"{key}_GPa"] for key in ("nonlinear_error", "fit_residual", "residual_stress")
-    )
-    checks = {
-        f"The crystal is mechanically unstable (lowest eigenvalue {softest:.1f} GPa), so the "
-        "averaged moduli have no meaning.": softest <= 0,
-        f"Stability is uncertain: the lowest eigenvalue, {softest:.2g} GPa, is within the error.": (
-            abs(softest) < 2 * (nonlinear + misfit)
-        ),
-        # Constants move by about five times a stress, so this keeps them within 1 %.
-        f"The cell is under a residual stress of {residual:.2f} GPa, which shifts the constants. "
-        "Relax it first, or converge the settings.": residual
-        > max(0.002 * output["bulk_modulus_voigt_GPa"], 0.02),
-        f"The response is not linear (error about {nonlinear:.1f} GPa). Use a smaller strain.": (
-            nonlinear > 0.005 * largest
-        ),
-        f"The stresses miss a symmetric tensor by {misfit:.1f} GPa: noise, or a stressed cell.": (
-            misfit > 0.01 * largest
-        ),
-        "These are clamped-ion constants, on request; relaxed ions make most crystals softer.": (
-            output["ions"] == "clamped"
-        ),
-    }
-    return [warning for warning, applies in checks.items() if applies]
+    nonlinear, misfit = output["nonlinear_error_GPa"], output["fit_residual_GPa"]
+    if softest <= 0:
+        yield (
+            f"The crystal is mechanically unstable (lowest eigenvalue {softest:.1f} GPa), so the "
+            "averaged moduli have no meaning."
+        )
+    if abs(softest) < 2 * (nonlinear + misfit):
+        yield f"Stability is uncertain: the lowest eigenvalue, {softest:.2g} GPa, is within the error."
+    # Constants move by about five times a stress, so this keeps them within 1 %.
+    if (residual := output["residual_stress_GPa"]) > max(0.002 * output["bulk_modulus_voigt_GPa"], 0.02):
+        yield (
+            f"The cell is under a residual stress of {residual:.2f} GPa, which shifts the constants. "
+            "Relax it first, or converge the settings."
+        )
+    if nonlinear > 0.005 * largest:
+        yield f"The response is not linear (error about {nonlinear:.1f} GPa). Use a smaller strain."
+    if misfit > 0.01 * largest:
+        yield f"The stresses miss a symmetric tensor by {misfit:.1f} GPa: noise, or a stressed cell."
+    if output["ions"] == "clamped":
+        yield "These are clamped-ion constants, on request; relaxed ions make most crystals softer."

@@ -1,11 +1,16 @@
 """Stiffness tensors as 6×6 arrays: which strains determine one, its fit, and its moduli."""
 
 from itertools import combinations_with_replacement
+from typing import cast
 
 import numpy as np
 
+from atomatic_wf.structures.geometry import density
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.elastic.output import Derived, Moduli
 from atomatic_wf.tasks.procedures.voigt import strain_matrix, stress_rotation
 
+_HBAR_OVER_K = 7.638232577e-12  # K·s
 _UNIT = np.eye(6)
 _CANDIDATES = [*_UNIT, *(_UNIT[normal] + _UNIT[shear] for normal in range(3) for shear in range(3, 6))]
 _ZERO = 1e-2  # far above the 1e-3 by which a nearly symmetric cell's rotations may be off
@@ -77,7 +82,7 @@ def softest_mode(tensor: np.ndarray) -> float:
     return float(np.linalg.eigvalsh(tensor * np.outer(weights, weights))[0])
 
 
-def moduli(tensor: np.ndarray) -> dict[str, float]:
+def moduli(tensor: np.ndarray) -> Moduli:
     """Voigt, Reuss and Hill averages for a polycrystal."""
 
     def sums(matrix: np.ndarray) -> tuple[np.float64, ...]:
@@ -99,6 +104,26 @@ def moduli(tensor: np.ndarray) -> dict[str, float]:
             "shear_modulus_voigt_GPa": float(voigt[1]),
             "shear_modulus_reuss_GPa": float(reuss[1]),
         }
+
+
+def derived(tensor: np.ndarray, constants: dict[str, float], structure: Structure) -> Derived:
+    hill, rho = moduli(tensor), density(structure)
+    if softest_mode(tensor) <= 0:
+        return cast(Derived, dict.fromkeys(Derived.__annotations__) | {"density_g_cm3": rho})
+    bulk, shear = hill["bulk_modulus_GPa"], hill["shear_modulus_GPa"]
+    longitudinal, transverse = 1e3 * np.sqrt(np.array([bulk + 4 / 3 * shear, shear]) / rho)
+    mean = ((2 / transverse**3 + 1 / longitudinal**3) / 3) ** (-1 / 3)
+    wavenumber = (6 * np.pi**2 * len(structure) / structure.volume) ** (1 / 3) * 1e10
+    is_cubic = constants.keys() == {"C11", "C12", "C44"}
+    return {
+        "density_g_cm3": rho,
+        "pugh_ratio": bulk / shear,
+        "zener_ratio": 2 * constants["C44"] / (constants["C11"] - constants["C12"]) if is_cubic else None,
+        "longitudinal_velocity_m_s": longitudinal,
+        "transverse_velocity_m_s": transverse,
+        "mean_velocity_m_s": mean,
+        "debye_temperature_K": _HBAR_OVER_K * mean * wavenumber,
+    }
 
 
 def youngs_modulus(tensor: np.ndarray, directions: np.ndarray) -> np.ndarray:

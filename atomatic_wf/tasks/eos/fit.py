@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from atomatic_wf.calculators.base import GPA_PER_EV_A3
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3
+from atomatic_wf.errors import CalculationError
 
 Form = Literal["birch_murnaghan", "murnaghan", "vinet", "poirier_tarantola"]
 _ASE_NAMES = {"poirier_tarantola": "pouriertarantola", "birch_murnaghan": "birchmurnaghan"}
@@ -60,3 +61,35 @@ def fit_eos(volumes: np.ndarray, energies: np.ndarray, form: Form, pressure: flo
         if not solved.success or not volumes.min() < values[1] < volumes.max():
             return None
     return Fit(form, pressure, *values.tolist())
+
+
+def misfit(fit: Fit, volumes: np.ndarray, energies: np.ndarray) -> float:
+    """The root-mean-square residual if it is over 0.5 % of the scan's depth, else 0."""
+    residual = float(np.sqrt(np.mean((energies - fit.energies(volumes)) ** 2)))
+    depth = fit.modulus * np.ptp(volumes) ** 2 / (8 * fit.volume) / GPA_PER_EV_A3
+    return residual if residual > 0.005 * depth else 0.0
+
+
+def check_fit(fit: Fit, volumes: np.ndarray, energies: np.ndarray, pressures: np.ndarray) -> list[str]:
+    warnings = []
+    if residual := misfit(fit, volumes, energies):
+        warnings.append(
+            f"The fit misses the energies by {residual * 1e3:.2g} meV/atom: noise, or a change of phase or "
+            "magnetism, lies within the scan."
+        )
+    ratio, offset = np.polyfit(fit.pressures(volumes) - fit.pressure, pressures - fit.pressure, 1)
+    if abs(ratio - 1) > 0.3:
+        raise CalculationError(
+            f"The stress disagrees with dE/dV: it changes {ratio:.3g} times as fast as the energies say. "
+            "The stress has other units or sign, or the energies are too noisy; no fit is given."
+        )
+    if abs(ratio - 1) > 0.05:
+        warnings.append(
+            f"The stresses give a bulk modulus {ratio - 1:+.0%} from the energies'. Converge the settings."
+        )
+    if abs(offset) > 0.005 * fit.modulus:
+        warnings.append(
+            f"The stress is {offset:+.2f} GPa off −dE/dV (Pulay stress), which moves a relaxed volume by "
+            f"{offset / fit.modulus:+.1%}. The fit uses the energies; a higher cutoff closes the difference."
+        )
+    return warnings

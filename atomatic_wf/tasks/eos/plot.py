@@ -2,14 +2,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from atomatic_wf.tasks.base import Output
+from atomatic_wf.tasks.base import Values
 from atomatic_wf.tasks.eos.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot_eos(figure: "Figure", output: Output) -> None:
+def plot_eos(figure: "Figure", output: Values) -> None:
     keys = ("form", "pressure_GPa", "energy_per_atom_eV", "volume_per_atom_A3", "bulk_modulus_GPa")
     fit = Fit(*(output[key] for key in (*keys, "bulk_modulus_derivative")))
     volumes = np.array(output["volumes_per_atom_A3"])

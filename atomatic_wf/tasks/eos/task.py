@@ -1,26 +1,107 @@
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from atomatic_wf.calculators.base import GPA_PER_EV_A3, Calculator, Method, Outcome
+from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.volume_search import guess_modulus, scaled, volume_step
 from atomatic_wf.errors import CalculationError
+from atomatic_wf.prose import listed, values_of
+from atomatic_wf.structures.geometry import density
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import free_parameters, operations
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Output, Request, Workload, calculate, relaxation_goal
-from atomatic_wf.tasks.eos.fit import Fit, Form, fit_eos
+from atomatic_wf.tasks.base import (
+    Calculating,
+    Request,
+    Task,
+    Values,
+    Workload,
+    calculate,
+    pressure_if_any,
+    relaxation_goal,
+)
+from atomatic_wf.tasks.eos.fit import Fit, Form, check_fit, fit_eos, misfit
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.crystal import BulkTask, Crystal, prepare_crystal, relax_freely
-from atomatic_wf.tasks.structure import describe
+from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.tasks.procedures.bulk_moduli import BULK_MODULUS, compare_moduli
+from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal, relax_freely
+from atomatic_wf.tasks.procedures.description import lattice_constants
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Eos(BulkTask):
-    """Equation of state: volume and bulk modulus, with shape and ions relaxed at each volume."""
+class EosOutput(TypedDict):
+    volume_per_atom_A3: Annotated[float, "At the pressure"]
+    energy_per_atom_eV: Annotated[float, "At that volume"]
+    bulk_modulus_GPa: Annotated[float, "B, at the pressure"]
+    bulk_modulus_derivative: Annotated[float, "B′ = dB/dP", PURE_NUMBER]
+    pressure_GPa: Annotated[float, "That of the last relaxation"]
+    lattice_A: Annotated[list[float], "a, b and c of the conventional cell, at that volume"]
+    density_g_cm3: Annotated[float, "At that volume"]
+    form: Annotated[str, "The fitted function"]
+    shape: Annotated[str, "`relaxed` or `scaled`"]
+    fit_residual_eV: Annotated[float, "Root mean square, per atom"]
+    volumes_per_atom_A3: Annotated[np.ndarray, "The points"]
+    energies_per_atom_eV: Annotated[np.ndarray, "At each"]
+    pressures_GPa: Annotated[np.ndarray, "At each, from the stress"]
+    residuals_eV: Annotated[np.ndarray, "At each, per atom"]
+    method: MethodUsed
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """Volumes and energies are per atom."""
+
+    centre: Structure
+    step: float
+    points: list[Outcome]
+
+    @property
+    def volumes(self) -> np.ndarray:
+        return np.array([point.structure.volume for point in self.points]) / len(self.centre)
+
+    @property
+    def energies(self) -> np.ndarray:
+        return np.array([point.energy for point in self.points]) / len(self.centre)
+
+    @property
+    def pressures(self) -> np.ndarray:
+        return np.array([point.pressure for point in self.points])
+
+    def surrounds(self, fit: Fit) -> bool:
+        return bool(self.volumes[1] <= fit.volume <= self.volumes[-2])
+
+    def better_centre(self, fit: Fit | None, pressure: float) -> Structure:
+        is_too_small = self.points[len(self.points) // 2].pressure > pressure
+        wanted = fit.volume if fit else self.volumes[-1 if is_too_small else 0]
+        return scaled(self.centre, round(wanted * len(self.centre) / self.centre.volume, 4))
+
+
+class Eos(Task):
+    """Equation of state: volume and bulk modulus, with shape and ions relaxed at each volume.
+
+    Seven volumes span ±6 % (±3 % with EMT, which has no noise to overcome). Shape and ions are relaxed at
+    each, so B is the elastic tensor's Reuss modulus. After a relaxation at pressure P the form is fitted to
+    E + PV, and gives V and B at P.
+
+    If the minimum is not well inside the scan, the scan moves, with a warning. If the shape gives way within
+    it, the scan is narrowed, with a warning; not with DFT, or where `volume_step` is given.
+
+    ## Checks
+
+    | check | warns beyond |
+    |---|---|
+    | residuals | 0.5 % of the scan's depth |
+    | B from the stresses against B from the energies | 5 %; beyond 30 % the step fails |
+    | stress against −dE/dV (Pulay stress) | 0.5 % of B |
+    | B against the tensor's, if a flow has both for one structure | 3 % |
+
+    The last is made when results are read, so it is not in the job's own file.
+    """
 
     form: Form = Field("birch_murnaghan", description="The fitted function")
     n_volumes: int = Field(7, ge=5, le=101, description="Two more add one at each end")
@@ -29,13 +110,22 @@ class Eos(BulkTask):
     )
     relax_shape: bool = Field(True, description="false only scales the cell, which is too stiff unless cubic")
 
-    has_plot: ClassVar[bool] = True
-    headline: ClassVar[tuple[str, ...]] = (
-        "lattice_A",
-        "volume_per_atom_A3",
-        "bulk_modulus_GPa",
-        "bulk_modulus_derivative",
+    Output = EosOutput
+    headline = ("lattice_A", "volume_per_atom_A3", "bulk_modulus_GPa", "bulk_modulus_derivative")
+    checked_against = "elastic"
+    phrases = {
+        r"equations? of states?|eos|e ?\(v\)(?: curves?)?|birch[ –]murnaghan(?: fit)?"
+        r"|(?:e|p|pressure|energ(?:y|ies))[ –/](?:(?:vs\.?|versus|against) )?(?:v|volume)(?: curves?)?": None,
+        (
+            r"(?:pressure )?derivative of the bulk modul(?:us|i)|bulk modul(?:us|i) derivative"
+        ): "bulk_modulus_derivative",
+        BULK_MODULUS: "bulk_modulus_GPa",
+    }
+    hints = (
+        r"compress|sque+z|squash|squish|crush|shrink|\bpress|expan[ds]|volume|\bb_?0|hydrostatic"
+        r"|murnaghan|\bp.v\b|\bbulk"
     )
+    topic = "equation of state"
 
     @model_validator(mode="after")
     def _check_range(self) -> "Eos":
@@ -49,64 +139,39 @@ class Eos(BulkTask):
         seconds = calculator.core_seconds(primitive, len(operations(primitive)))
         return Workload(self.n_volumes, self.n_volumes * n_steps * seconds)
 
-    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, EosOutput]]:
         crystal = yield from prepare_crystal(material)
-        pressure = material.context.pressure_GPa
         given_volume = crystal.primitive.volume / len(crystal.primitive)
         if not crystal.material.context.cell_is_relaxed and self.relax_shape:
             crystal = yield from self._near_equilibrium(crystal)
-        material, centre = crystal.material, crystal.primitive
-        method = material.calculator.method(centre, material.gap)
-
-        step = self._step(material)
-        # With DFT a poor fit is more likely noise, which a narrower scan makes worse.
-        may_narrow = self.relax_shape and not self.volume_step and not material.calculator.surveys
-        for _ in range(8):
-            points = yield [self._request(material, centre, method, ratio) for ratio in self._ratios(step)]
-            volumes = np.array([point.structure.volume for point in points]) / len(centre)
-            energies = np.array([point.energy for point in points]) / len(centre)
-            fit = fit_eos(volumes, energies, self.form, pressure)
-            is_kinked = _misses(fit, volumes, energies) if fit else material.context.cell_is_relaxed
-            if may_narrow and is_kinked and free_parameters(centre) != (1, 0):
-                step /= 4
-                may_narrow = step > 0.002
-                continue
-            if fit is not None and volumes[1] <= fit.volume <= volumes[-2]:
-                break
-            too_small = points[len(points) // 2].pressure > pressure
-            wanted = fit.volume if fit else volumes[-1] if too_small else volumes[0]
-            centre = scaled(centre, round(wanted * len(centre) / centre.volume, 4))
-        else:
-            raise CalculationError(
-                "The energy has no minimum near these volumes, so no fit is given. Relax first."
-            )
-
-        pressures = np.array([point.pressure for point in points])
-        material = material.warned(*check_fit(fit, volumes, energies, pressures))
-        if step < self._step(material):
-            material = material.warned(
-                "The shape or the ions give way near this volume, so the scan was narrowed to "
-                f"±{self.n_volumes // 2 * step:.2%}. B and B′ hold only there."
-            )
-        if not self.relax_shape:
-            material = material.warned(
-                "The cell was only scaled, on request: B is too high if shape or ions are free."
-            )
-        if abs((scanned := centre.volume / len(centre)) / given_volume - 1) > 1e-3:
-            material = material.warned(
-                f"The minimum is far from the given {given_volume:.3f} Å³/atom, "
-                f"so the scan was moved to {scanned:.3f}."
-            )
-        return material, self._output(fit, points, volumes, energies, pressures) | {"method": method}
+        material = crystal.material
+        method = material.calculator.method(crystal.primitive, material.gap)
+        scan, fit = yield from self._scan_around_minimum(crystal, method)
+        warnings = check_fit(fit, scan.volumes, scan.energies, scan.pressures)
+        warnings += self._departures(scan, self._step(material), given_volume)
+        return material.warned(*warnings), self._output(scan, fit, material.structure, method)
 
     @classmethod
-    def summary(cls, output: Output) -> Output:
-        return super().summary(output) | (
-            {"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {}
+    def summary(cls, output: Values) -> dict[str, Any]:
+        return super().summary(output) | pressure_if_any(output)
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        forms = listed(
+            "–".join(word.capitalize() for word in output["form"].split("_")) for output in outputs
+        )
+        counts = listed(len(output["volumes_per_atom_A3"]) for output in outputs)
+        return (
+            f"Equations of state are {forms} fits to {counts} volumes, with the cell "
+            f"{values_of(outputs, 'shape')} at each."
         )
 
     @classmethod
-    def plot(cls, figure: "Figure", output: Output) -> None:
+    def cross_check(cls, output: Values, other: Values) -> list[str]:
+        return compare_moduli(eos=output, elastic=other)
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.eos.plot import plot_eos
 
         plot_eos(figure, output)
@@ -135,62 +200,63 @@ class Eos(BulkTask):
             return crystal
         return (yield from prepare_crystal((yield from relax_freely(material))))
 
-    def _output(
-        self,
-        fit: Fit,
-        points: list[Outcome],
-        volumes: np.ndarray,
-        energies: np.ndarray,
-        pressures: np.ndarray,
-    ) -> Output:
-        nearest = np.abs(volumes - fit.volume).argmin()
-        residuals = energies - fit.energies(volumes)
+    def _scan_around_minimum(self, crystal: Crystal, method: Method) -> Calculating[tuple[_Scan, Fit]]:
+        material, centre = crystal.material, crystal.primitive
+        pressure, step = material.context.pressure_GPa, self._step(material)
+        for _ in range(8):
+            points = yield [self._request(material, centre, method, ratio) for ratio in self._ratios(step)]
+            scan = _Scan(centre, step, points)
+            fit = fit_eos(scan.volumes, scan.energies, self.form, pressure)
+            is_kinked = misfit(fit, scan.volumes, scan.energies) if fit else material.context.cell_is_relaxed
+            if is_kinked and self._may_narrow(material, scan):
+                step /= 4
+            elif fit and scan.surrounds(fit):
+                return scan, fit
+            else:
+                centre = scan.better_centre(fit, pressure)
+        raise CalculationError(
+            "The energy has no minimum near these volumes, so no fit is given. Relax first."
+        )
+
+    def _may_narrow(self, material: Material, scan: _Scan) -> bool:
+        # With DFT a poor fit is more likely noise, which a narrower scan makes worse.
+        is_allowed = self.relax_shape and not self.volume_step and not material.calculator.is_self_consistent
+        return is_allowed and scan.step > 0.002 and free_parameters(scan.centre) != (1, 0)
+
+    def _departures(self, scan: _Scan, usual_step: float, given_volume: float) -> list[str]:
+        warnings = []
+        if scan.step < usual_step:
+            warnings.append(
+                "The shape or the ions give way near this volume, so the scan was narrowed to "
+                f"±{self.n_volumes // 2 * scan.step:.2%}. B and B′ hold only there."
+            )
+        if not self.relax_shape:
+            warnings.append("The cell was only scaled, on request: B is too high if shape or ions are free.")
+        if abs((scanned := scan.centre.volume / len(scan.centre)) / given_volume - 1) > 1e-3:
+            warnings.append(
+                f"The minimum is far from the given {given_volume:.3f} Å³/atom, "
+                f"so the scan was moved to {scanned:.3f}."
+            )
+        return warnings
+
+    def _output(self, scan: _Scan, fit: Fit, given: Structure, method: Method) -> EosOutput:
+        nearest = np.abs(scan.volumes - fit.volume).argmin()
+        at_minimum = scaled(scan.points[nearest].structure, fit.volume / scan.volumes[nearest])
+        residuals = scan.energies - fit.energies(scan.volumes)
         return {
             "volume_per_atom_A3": fit.volume,
             "energy_per_atom_eV": fit.energy,
             "bulk_modulus_GPa": fit.modulus,
             "bulk_modulus_derivative": fit.derivative,
             "pressure_GPa": fit.pressure,
-            "lattice_A": describe(scaled(points[nearest].structure, fit.volume / volumes[nearest]))[
-                "lattice_A"
-            ],
+            "lattice_A": lattice_constants(at_minimum),
+            "density_g_cm3": density(given) * given.volume / len(given) / fit.volume,
             "form": self.form,
             "shape": "relaxed" if self.relax_shape else "scaled",
             "fit_residual_eV": float(np.sqrt(np.mean(residuals**2))),
-            "volumes_per_atom_A3": volumes,
-            "energies_per_atom_eV": energies,
-            "pressures_GPa": pressures,
+            "volumes_per_atom_A3": scan.volumes,
+            "energies_per_atom_eV": scan.energies,
+            "pressures_GPa": scan.pressures,
             "residuals_eV": residuals,
+            "method": method,
         }
-
-
-def _misses(fit: Fit, volumes: np.ndarray, energies: np.ndarray) -> float:
-    """The root-mean-square residual if it is over 0.5 % of the scan's depth, else 0."""
-    residual = float(np.sqrt(np.mean((energies - fit.energies(volumes)) ** 2)))
-    depth = fit.modulus * np.ptp(volumes) ** 2 / (8 * fit.volume) / GPA_PER_EV_A3
-    return residual if residual > 0.005 * depth else 0.0
-
-
-def check_fit(fit: Fit, volumes: np.ndarray, energies: np.ndarray, pressures: np.ndarray) -> list[str]:
-    warnings = []
-    if residual := _misses(fit, volumes, energies):
-        warnings.append(
-            f"The fit misses the energies by {residual * 1e3:.2g} meV/atom: noise, or a change of phase or "
-            "magnetism, lies within the scan."
-        )
-    ratio, offset = np.polyfit(fit.pressures(volumes) - fit.pressure, pressures - fit.pressure, 1)
-    if abs(ratio - 1) > 0.3:
-        raise CalculationError(
-            f"The stress disagrees with dE/dV: it changes {ratio:.3g} times as fast as the energies say. "
-            "The stress has other units or sign, or the energies are too noisy; no fit is given."
-        )
-    if abs(ratio - 1) > 0.05:
-        warnings.append(
-            f"The stresses give a bulk modulus {ratio - 1:+.0%} from the energies'. Converge the settings."
-        )
-    if abs(offset) > 0.005 * fit.modulus:
-        warnings.append(
-            f"The stress is {offset:+.2f} GPa off −dE/dV (Pulay stress), which moves a relaxed volume by "
-            f"{offset / fit.modulus:+.1%}. The fit uses the energies; a higher cutoff closes the difference."
-        )
-    return warnings

@@ -3,12 +3,12 @@
 import json
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from math import gcd
 from typing import Any
 
 import numpy as np
-from ase.data import atomic_masses
 
 from atomatic_wf.structures.neighbours import reduced_vectors
 from atomatic_wf.structures.reduction import distinct_sites
@@ -23,12 +23,8 @@ _RENAMED = {"GAMMA": "G", "G": "G_1"}  # some zones have a point G of their own
 
 def vibrating_kinds(structure: Structure) -> np.ndarray:
     """One integer per atom, equal where element, moment and mass are."""
-    labels = np.column_stack([distinct_sites(structure), np.round(_masses(structure), 4)])
+    labels = np.column_stack([distinct_sites(structure), np.round(structure.atomic_masses, 4)])
     return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
-
-
-def _masses(structure: Structure) -> np.ndarray:
-    return atomic_masses[structure.numbers] if structure.masses is None else structure.masses
 
 
 def shortest_period(structure: Structure) -> float:
@@ -59,7 +55,7 @@ class Lattice:
             numbers=self._kinds % 100 + 1,
             cell=primitive.cell,
             scaled_positions=primitive.scaled_positions,
-            masses=_masses(primitive),
+            masses=primitive.atomic_masses,
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that a supercell has less symmetry than its crystal
@@ -139,9 +135,11 @@ class Lattice:
         dos = self._phonopy.total_dos
         return {"frequencies_THz": dos.frequency_points, "states_per_THz": dos.dos / len(self._primitive)}
 
-    def thermal_properties(self) -> dict[str, np.ndarray]:
+    def thermal_properties(self, temperatures: Sequence[float]) -> dict[str, np.ndarray]:
         """Per mole of formula units, at constant volume."""
-        self._phonopy.run_thermal_properties(t_min=0, t_max=1000, t_step=20, cutoff_frequency=0.01)
+        self._phonopy.run_thermal_properties(
+            temperatures=np.array(temperatures, dtype=float), cutoff_frequency=0.01
+        )
         found, n_units = self._phonopy.thermal_properties, gcd(*Counter(self._primitive.symbols).values())
         return {
             "temperatures_K": found.temperatures,

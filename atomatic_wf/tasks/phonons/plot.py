@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from atomatic_wf.tasks.base import Output
+from atomatic_wf.tasks.base import Values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -12,7 +12,7 @@ _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉", "_")
 _GREEK = {"G": "Γ", "SIGMA": "Σ", "DELTA": "Δ", "LAMBDA": "Λ"}
 
 
-def plot_phonons(figure: "Figure", output: Output) -> None:
+def plot_phonons(figure: "Figure", output: Values) -> None:
     bands, dos, thermal = output["bands"], output["dos"], output["thermal"]
     grid = figure.add_gridspec(
         2 if thermal else 1, 2, width_ratios=[5, 1], height_ratios=[5, 2][: 1 + bool(thermal)]

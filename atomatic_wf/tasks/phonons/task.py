@@ -1,23 +1,27 @@
 import math
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.formula import NONMETALS
+from atomatic_wf.prose import Citation, values_of
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import atom_images, dataset, operations
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
+from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.phonons.lattice import Lattice, lattice_for, shortest_period, vibrating_kinds
+from atomatic_wf.tasks.phonons.output import PhononsOutput, Spectrum
 from atomatic_wf.tasks.procedures.host import (
     Repeat,
     SupercellTask,
     cell_count,
     is_costly,
+    may_be_insulator,
     prepare_host,
     supercell_matrix,
 )
@@ -28,18 +32,64 @@ if TYPE_CHECKING:
 _MAX_PRIMITIVE_ATOMS = 300
 # How far below zero a frequency must lie to count, in THz: where it is exact, and where interpolated.
 _NOISE_THZ, _INTERPOLATION_NOISE_THZ = 0.05, 0.1
+_PHONOPY = Citation(
+    "A. Togo, L. Chaput, T. Tadano and I. Tanaka, J. Phys.: Condens. Matter 35, 353001 (2023)",
+    "10.1088/1361-648X/acd831",
+)
+_SEEKPATH = Citation(
+    "Y. Hinuma, G. Pizzi, Y. Kumagai, F. Oba and I. Tanaka, Comput. Mater. Sci. 128, 140 (2017)",
+    "10.1016/j.commatsci.2016.10.015",
+)
 
 
 class Phonons(SupercellTask):
-    """Harmonic phonons with phonopy: bands, density of states, thermal properties and stability."""
+    """Harmonic phonons with phonopy: bands, density of states, thermal properties and stability.
+
+    By finite displacements, each a job. `supercell` repeats the conventional cell (`3` means `[3, 3, 3]`).
+    The default has a shortest period of 13 Å (Cu: 216 atoms), or of 7 Å with DFT (Cu: 32, Si: 16), and may
+    repeat the primitive cell where that needs fewer atoms. Masses in the structure are used. There is no
+    thermal expansion.
+
+    Labels and path are seekpath's, with Γ as `G` (and seekpath's own point G as `G_1`). Magnetic order or an
+    isotope may enlarge the primitive cell; the labels are then that cell's.
+
+    With EMT, Cu has 5.53, 5.53 and 8.14 THz at X, and 3.55, 3.55 and 8.07 THz at L. With pw.x 7.5 and the
+    `fast` protocol, Si's optical mode at Γ is 15.13 THz, and takes 85 core-seconds on an AMD EPYC.
+
+    ## Checks
+
+    Each of these is a warning:
+
+    - imaginary modes, told apart by whether they are exact or interpolated;
+    - a supercell that repeats after less than 6 Å;
+    - a compound that is not known to be a metal: LO–TO splitting is left out, so its longitudinal optical
+      modes near Γ are too low.
+    """
 
     supercell: Repeat | None = Field(
         None, description="Repeats of the conventional cell; default: to 13 Å, or 7 Å with DFT"
     )
     displacement_A: float | None = Field(None, ge=1e-4, le=0.1, description="Default: 0.01, or 0.02 with DFT")
+    temperature_K: float = Field(
+        300.0, ge=0, le=10_000, description="Of the heat capacity, entropy and free energy"
+    )
 
-    has_plot: ClassVar[bool] = True
-    headline: ClassVar[tuple[str, ...]] = ("highest_frequency_THz", "stable")
+    Output = PhononsOutput
+    headline = ("highest_frequency_THz", "stable", "temperature_K", "heat_capacity_J_K_mol")
+    phrases = {
+        r"(?:optical )?phonons?(?: (?:dispersions?|bands?|modes?|dos|curves?|structures?))*": None,
+        r"(?:optical )?(?:phonon|vibrational) (?:spectr(?:um|a)|frequenc(?:y|ies)|density of states)": None,
+        r"vibrational (?:modes?|propert(?:y|ies))": None,
+        r"dynamical(?:ly)? stab(?:le|ility)": "stable",
+        r"(?:molar )?heat capacit(?:y|ies)|specific heat": "heat_capacity_J_K_mol",
+        r"(?:vibrational )?entrop(?:y|ies)": "entropy_J_K_mol",
+        r"vibrational free energ(?:y|ies)": "free_energy_kJ_mol",
+    }
+    hints = (
+        r"vibra|oscillat|frequenc|phonon|dispersion|\bmodes?\b|heat.capac|specific.heat|entropy|raman"
+        r"|lattice.dynamic|harmonic|zero.point|jiggl|wiggl|wobbl|shak(e|ing)|\bthz|imaginary|thermal.prop"
+    )
+    topic = "vibrations"
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """Counted without phonopy, which is slow to load; the lower a site's symmetry, the more it needs."""
@@ -52,11 +102,11 @@ class Phonons(SupercellTask):
         seconds = [calculator.core_seconds(primitive, max(order // 6, 1), n_cells) for order in orders]
         return Workload(sum(counts), float(np.dot(counts, seconds)))
 
-    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, PhononsOutput]]:
         material = (yield from prepare_host(material)).material
         calculator, primitive = material.calculator, _primitive_with_masses(material.structure)
         matrix = self._matrix(primitive, calculator)
-        distance = self.displacement_A or (0.02 if calculator.surveys else 0.01)
+        distance = self.displacement_A or (0.02 if calculator.is_self_consistent else 0.01)
         lattice = lattice_for(primitive, matrix, distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
         outcomes = yield [
@@ -65,8 +115,9 @@ class Phonons(SupercellTask):
         ]
         lattice.set_forces([outcome.forces for outcome in outcomes])
 
-        output, warnings = _analysed(lattice)
-        return material.warned(*warnings, *_caveats(primitive, material.gap)), output | {
+        spectrum, warnings = _analysed(lattice, self.temperature_K)
+        return material.warned(*warnings, *_caveats(primitive, material.gap)), {
+            **spectrum,
             "pressure_GPa": material.context.pressure_GPa,
             "supercell_A": np.linalg.norm(lattice.supercell.cell, axis=1),
             "n_sites": len(lattice.supercell),
@@ -75,7 +126,7 @@ class Phonons(SupercellTask):
         }
 
     @classmethod
-    def summary(cls, output: Output) -> Output:
+    def summary(cls, output: Values) -> dict[str, Any]:
         """With as many of the special points as fit on a line or two."""
         points = output["frequencies_THz"]
         exact = {label: modes for label, modes in points.items() if label not in output["interpolated"]}
@@ -85,11 +136,21 @@ class Phonons(SupercellTask):
             super().summary(output)
             | ({} if output["stable"] else {"lowest_frequency_THz": output["lowest_frequency_THz"]})
             | ({"frequencies_THz": shown} if n_modes <= 18 else {})
-            | ({"pressure_GPa": output["pressure_GPa"]} if output["pressure_GPa"] else {})
+            | pressure_if_any(output)
         )
 
     @classmethod
-    def plot(cls, figure: "Figure", output: Output) -> None:
+    def methods_text(cls, outputs: list[Values]) -> str:
+        return (
+            f"Harmonic phonons were computed with phonopy {values_of(outputs, 'phonopy_version')} "
+            f"{_PHONOPY} from "
+            f"displacements of {values_of(outputs, 'displacement_A')} Å in supercells of "
+            f"{values_of(outputs, 'n_sites')} atoms, without LO–TO splitting, along the paths of "
+            f"seekpath {_SEEKPATH}."
+        )
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.phonons.plot import plot_phonons
 
         plot_phonons(figure, output)
@@ -119,7 +180,7 @@ def _primitive_with_masses(structure: Structure) -> Structure:
     )
 
 
-def _analysed(lattice: Lattice) -> tuple[Output, list[str]]:
+def _analysed(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[str]]:
     points, bands = lattice.special_points, lattice.bands()
     at_points = dict(zip(points, lattice.frequencies(list(points.values())), strict=True))
     on_mesh, exact = lattice.run_mesh(), lattice.frequencies(lattice.commensurate_points())
@@ -143,28 +204,37 @@ def _analysed(lattice: Lattice) -> tuple[Output, list[str]]:
             f"The supercell repeats after only {period:.1f} Å, so the interpolated bands, "
             "the density of states and the thermal properties are rough."
         )
+    there = lattice.thermal_properties([temperature]) if stable else {}
+    capacity, entropy, free_energy = (
+        float(there[key][0]) if stable else None
+        for key in ("heat_capacity_J_K_mol", "entropy_J_K_mol", "free_energy_kJ_mol")
+    )
     return {
         "frequencies_THz": at_points,
         "interpolated": [label for label, point in points.items() if not lattice.is_commensurate(point)],
         "stable": stable,
         "lowest_frequency_THz": lowest,
         "highest_frequency_THz": everywhere.max(),
+        "temperature_K": temperature,
+        "heat_capacity_J_K_mol": capacity,
+        "entropy_J_K_mol": entropy,
+        "free_energy_kJ_mol": free_energy,
         "bands": bands,
         "dos": lattice.density_of_states(),
-        "thermal": lattice.thermal_properties() if stable else None,
+        "thermal": lattice.thermal_properties(range(0, 1001, 20)) if stable else None,
         "phonopy_version": lattice.version,
     }, warnings
 
 
-def _caveats(primitive: Structure, gap: float | None) -> list[str]:
+def _caveats(primitive: Structure, gap: Gap) -> Iterator[str]:
+    if len(primitive.elements) > 1 and may_be_insulator(primitive, gap):
+        yield (
+            f"{primitive.formula} is polar{' unless it is a metal' if gap.eV is None else ''}, and LO–TO "
+            "splitting is left out: the longitudinal optical modes near Γ are too low."
+        )
     chemical = dataset(primitive, primitive.numbers)
-    checks = {
-        f"{primitive.formula} is polar unless it is a metal, and LO–TO splitting is left out: the "
-        "longitudinal optical modes near Γ are too low.": (
-            len(primitive.elements) > 1 and (gap is not None or not NONMETALS.isdisjoint(primitive.elements))
-        ),
-        f"Moments or masses enlarge the primitive cell to {len(primitive)} atoms, and the labels and "
-        "branches are that "
-        "cell's.": chemical is not None and len(set(chemical.mapping_to_primitive)) < len(primitive),
-    }
-    return [warning for warning, applies in checks.items() if applies]
+    if chemical is not None and len(set(chemical.mapping_to_primitive)) < len(primitive):
+        yield (
+            f"Moments or masses enlarge the primitive cell to {len(primitive)} atoms, and the labels and "
+            "branches are that cell's."
+        )

@@ -5,19 +5,13 @@ from typing import Any
 
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Method
-from atomatic_wf.structures.checks import require_bulk
 from atomatic_wf.structures.reduction import Reduction, reduce_cell
-from atomatic_wf.structures.value import Imported, Structure
-from atomatic_wf.tasks.base import Calculating, Task
+from atomatic_wf.structures.shapes import require_bulk
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Calculating
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.survey import survey
+from atomatic_wf.tasks.procedures.survey import gap_of, survey
 from atomatic_wf.tasks.relax import Relax
-
-
-class BulkTask(Task):
-    def preview(self, structure: Structure) -> Imported:
-        require_bulk(structure, "A bulk property")
-        return Imported(structure)
 
 
 @dataclass(frozen=True)
@@ -49,8 +43,17 @@ def prepare_crystal(material: Material) -> Calculating[Crystal]:
     reduction = reduce_cell(material.structure)
     if material.context.survey is None:
         found = yield from survey(material.calculator, reduction.primitive)
-        material = material.knowing(survey={"gap_eV": found and found.gap})
+        material = material.knowing(survey=gap_of(found).to_dict())
     return Crystal(material, reduction)
+
+
+def relaxed(material: Material) -> Calculating[Material]:
+    """The material, relaxed with its present calculator at its pressure; unless it already is."""
+    context = material.context
+    is_whole = context.cell_is_relaxed or not material.structure.pbc.any()
+    if is_whole and context.relaxed_with and load_calculator(context.relaxed_with) == material.calculator:
+        return material
+    return (yield from relax_freely(material))
 
 
 def relax_freely(material: Material, cell: bool = True) -> Calculating[Material]:

@@ -7,11 +7,14 @@ import numpy as np
 from ase.data import atomic_numbers
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
+from atomatic_wf.prose import listed
 from atomatic_wf.structures.build import build, known_prototype
-from atomatic_wf.structures.checks import parse_structure, require_bulk
+from atomatic_wf.structures.checks import parse_structure
+from atomatic_wf.structures.shapes import require_bulk
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Output, Request, Workload, calculate, relaxation_goal
+from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, calculate, relaxation_goal
 from atomatic_wf.tasks.material import Context, Material
 from atomatic_wf.tasks.relax import Relax
 
@@ -68,7 +71,7 @@ def workload(references: list[Reference], calculator: Calculator) -> Workload:
 
 def compute_references(
     references: list[Reference], material: Material
-) -> Calculating[tuple[Material, dict[str, Output]]]:
+) -> Calculating[tuple[Material, dict[str, Values]]]:
     """The material with what must be said of its references, and each element's phase and enthalpy."""
     pressure = material.context.pressure_GPa
     check_pressure(references, pressure)
@@ -79,9 +82,12 @@ def compute_references(
         material = material.warned(
             f"The references {phases} are compressed to {pressure:g} GPa, where another phase may be stable."
         )
-    if references and getattr(material.calculator, "hubbard_U_eV", None):
-        material = material.warned("The same Hubbard U acts on the pure elements, which it describes poorly.")
-    return material, found
+    return material.warned(*(material.calculator.reference_doubts() if references else [])), found
+
+
+def phases_of(outputs: list[Values]) -> str:
+    """For a methods text."""
+    return listed(f"{name} ({r['phase']})" for output in outputs for name, r in output["references"].items())
 
 
 def _reference(element: str, choice: str | dict[str, Any] | None) -> Reference:
@@ -120,11 +126,11 @@ def _molecule(element: str) -> Reference:
     return Reference(element, f"{element}2 molecule", structure, (warning,))
 
 
-def _relaxed(reference: Reference, compound: Material) -> Calculating[Output]:
+def _relaxed(reference: Reference, compound: Material) -> Calculating[Values]:
     start = reference.structure
     calculator = compound.calculator.for_reference(compound.structure, start)
     if reference.is_molecule:
-        method = calculator.method(start, _WIDE_GAP_EV)
+        method = calculator.method(start, Gap(_WIDE_GAP_EV))
         goal = relaxation_goal(calculator, "ions", max_force_eV_A=max(calculator.tolerances()[0], 0.01))
         outcome = yield from calculate(Request("relaxation", start, method, goal))
         return {"phase": reference.phase, "enthalpy_per_atom_eV": outcome.energy / 2, "method": method}
@@ -133,9 +139,9 @@ def _relaxed(reference: Reference, compound: Material) -> Calculating[Output]:
     return {"phase": reference.phase} | {key: output[key] for key in ("enthalpy_per_atom_eV", "method")}
 
 
-def _side_by_side(runs: dict[str, Calculating[Output]]) -> Calculating[dict[str, Output]]:
+def _side_by_side(runs: dict[str, Calculating[Values]]) -> Calculating[dict[str, Values]]:
     """Advance all in shared batches, with each calculation labelled by its element."""
-    finished: dict[str, Output] = {}
+    finished: dict[str, Values] = {}
     replies: dict[str, Any] = dict.fromkeys(runs)
     while True:
         asked = {}

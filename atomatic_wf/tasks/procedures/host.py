@@ -6,14 +6,16 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from atomatic_wf.calculators.base import GPA_PER_EV_A3, Calculator, Goal, Method
+from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.formula import NONMETALS
 from atomatic_wf.structures.reduction import distinct_sites
 from atomatic_wf.structures.symmetry import dataset, free_parameters
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Request, calculate, relaxation_goal
+from atomatic_wf.tasks.base import Calculating, Request, Task, calculate, relaxation_goal
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.crystal import BulkTask, prepare_crystal
+from atomatic_wf.tasks.procedures.crystal import prepare_crystal
 
 MAX_SUPERCELL_ATOMS = 5_000
 
@@ -26,13 +28,10 @@ _Count = Annotated[int, Field(ge=1, le=50)]
 Repeat = Annotated[tuple[_Count, _Count, _Count], BeforeValidator(_as_three)]
 
 
-class SupercellTask(BulkTask):
+class SupercellTask(Task):
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
-        if getattr(calculator, "kpoints", None):
-            raise InputError(
-                "kpoints is the primitive cell's mesh. For supercells and slabs, give kspacing_per_A."
-            )
+        calculator.check_other_cells()
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,10 @@ def defect_goal(calculator: Calculator) -> Goal:
 
 def is_costly(calculator: Calculator, primitive: Structure) -> bool:
     """Whether a few hundred atoms are more than a default should ask for."""
-    return calculator.surveys or calculator.core_seconds(primitive, 1, max(256 // len(primitive), 1)) > 600
+    return (
+        calculator.is_self_consistent
+        or calculator.core_seconds(primitive, 1, max(256 // len(primitive), 1)) > 600
+    )
 
 
 def supercell_matrix(
@@ -94,3 +96,8 @@ def supercell_matrix(
 
 def cell_count(matrix: np.ndarray) -> int:
     return round(abs(np.linalg.det(matrix)))
+
+
+def may_be_insulator(structure: Structure, gap: Gap) -> bool:
+    """Where no gap was looked for, by its elements."""
+    return gap.eV is not None or (not gap.is_metal and not NONMETALS.isdisjoint(structure.elements))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from atomatic_wf.calculators.base import GPA_PER_EV_A3, Calculator, Outcome
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Outcome
 from atomatic_wf.calculators.volume_search import scaled
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.value import Structure
@@ -18,9 +19,13 @@ def survey(calculator: Calculator, structure: Structure) -> Calculating[Outcome 
     return (yield from calculate(Request("survey", structure, method, is_estimate=True)))
 
 
+def gap_of(found: Outcome | None) -> Gap:
+    return found.gap if found else Gap()
+
+
 def _check_stress(calculator: Calculator, structure: Structure) -> Calculating[None]:
     """Compare the pressure with −dE/dV on both sides of this volume; one side at least is far from zero."""
-    method = calculator.method(structure, None)
+    method = calculator.method(structure, Gap())
     ratios = (0.94, 1.0, 1.06)
     points = yield [Request(f"stress check {ratio}", scaled(structure, ratio), method) for ratio in ratios]
     from_energy = -np.diff([point.energy for point in points]) / (0.06 * structure.volume) * GPA_PER_EV_A3

@@ -1,23 +1,27 @@
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from atomatic_wf.calculators.base import Calculator, Outcome
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.formula import NONMETALS
+from atomatic_wf.prose import listed
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import dataset
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Output, Request, Workload
+from atomatic_wf.tasks.base import Calculating, Request, Values, Workload
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.outputs import MethodUsed
 from atomatic_wf.tasks.procedures.host import (
     MAX_SUPERCELL_ATOMS,
     SupercellTask,
     defect_goal,
     is_costly,
+    may_be_insulator,
     prepare_host,
 )
 from atomatic_wf.tasks.surface.miller import face_names, indices_of
@@ -47,8 +51,42 @@ class _Face:
     slabs: list[Structure]  # of the first few terminations; none where all are polar
 
 
+class SurfaceOutput(TypedDict):
+    surface_energy_J_m2: Annotated[dict[str, float], "Face → its lowest termination's"]
+    slabs: Annotated[
+        dict[str, dict[str, Any]], "Face → `n_atoms`, `thickness_A`, `terminations_J_m2` and the k-mesh"
+    ]
+    method: MethodUsed
+
+
 class Surface(SupercellTask):
-    """Surface energies from relaxed, unreconstructed slabs; of several terminations, the lowest."""
+    """Surface energies from relaxed, unreconstructed slabs; of several terminations, the lowest.
+
+    (E(slab) − N·e(bulk)) / 2A, with all ions relaxed. The bulk is computed in the slab's orientation, with
+    the same k-points in the plane. Every slab has the crystal's composition, and up to eight inequivalent
+    terminations are relaxed. With EMT, Cu has 1.044 (111), 1.134 (100) and 1.229 J/m² (110).
+
+    `miller` takes `111`, `"(1 1 1)"`, `"1-10"`, `"0001"` or a list of them. Indices refer to the conventional
+    cell that `lattice_A` reports, whatever cell is given. For L1₀ that is the two-atom cell, in which the
+    close-packed face is (101).
+
+    | crystal | default faces |
+    |---|---|
+    | cubic | 111, 100, 110 |
+    | hexagonal, trigonal | 0001, 10-10, 11-20 |
+    | tetragonal | 001, 100, 110, 101 |
+    | others | 100, 010, 001 |
+
+    ## Checks
+
+    - Where a cut opens two unlike faces, as for Cu₃Au(100) or SrTiO₃(100), the value is their mean, with a
+      warning. There is no dipole correction.
+    - A polar face, such as MgO(111) or GaAs(100), is refused if asked for, and left out of the default with a
+      warning.
+    - An atom that moves by over 1 Å, an energy that is not positive, and a crystal whose faces may
+      reconstruct are warnings.
+    - A pressure is refused.
+    """
 
     miller: Annotated[list[str], BeforeValidator(face_names), Field(min_length=1, max_length=50)] | None = (
         Field(None, description='Faces of the conventional cell, such as ["111", "100"]; default: low-index')
@@ -56,8 +94,11 @@ class Surface(SupercellTask):
     thickness_A: float | None = Field(None, ge=2, le=200, description="At least; default: 20, or 12 with DFT")
     vacuum_A: float = Field(12.0, ge=6, le=100, description="Between the outer atoms of two slabs")
 
-    has_plot: ClassVar[bool] = True
-    headline: ClassVar[tuple[str, ...]] = ("surface_energy_J_m2",)
+    Output = SurfaceOutput
+    headline = ("surface_energy_J_m2",)
+    phrases = {r"surface (?:formation |free )?energ(?:y|ies)": "surface_energy_J_m2"}
+    hints = r"surface|\bfaces?\b|facet|cleav|\bcut|split|slic(e|ing)|expos|terminat|\bplanes?\b|\bcrack"
+    topic = "surface energy"
 
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         if pressure_GPa:
@@ -70,7 +111,7 @@ class Surface(SupercellTask):
         slabs = [slab.replace(pbc=[True, True, False]) for face in faces for slab in face.slabs]
         return Workload(len(faces) + len(slabs), sum(8 * calculator.core_seconds(slab, 4) for slab in slabs))
 
-    def run(self, material: Material) -> Calculating[tuple[Material, Output]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, SurfaceOutput]]:
         self.check_pressure(material.structure, material.context.pressure_GPa)
         material = (yield from prepare_host(material)).material
         faces = self._faces(material.structure, material.calculator)
@@ -90,10 +131,10 @@ class Surface(SupercellTask):
                 "n_atoms": len(face.slabs[best]),
                 "thickness_A": len(face.slabs[best]) / len(face.bulk) * face.bulk.cell[2, 2],
                 "terminations_J_m2": sorted(found),
-                "kpoints": requests[face.name][1].method.get("kpoints"),
+                **material.calculator.sampling(requests[face.name][1].method),
             }
             material = material.warned(*_warnings(face, best, slabs[best], found[best]))
-        if material.gap is not None or not NONMETALS.isdisjoint(material.structure.elements):
+        if may_be_insulator(material.structure, material.gap):
             material = material.warned(
                 "The surfaces keep the crystal's period. Covalent ones often reconstruct, which lowers "
                 "the energy."
@@ -102,7 +143,14 @@ class Surface(SupercellTask):
         return material, {"surface_energy_J_m2": energies, "slabs": described, "method": method}
 
     @classmethod
-    def plot(cls, figure: "Figure", output: Output) -> None:
+    def methods_text(cls, outputs: list[Values]) -> str:
+        thicknesses = listed(
+            round(slab["thickness_A"]) for output in outputs for slab in output["slabs"].values()
+        )
+        return f"Surface energies are those of relaxed, unreconstructed slabs {thicknesses} Å thick."
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
         energies = output["surface_energy_J_m2"]
         axes = figure.subplots()
         bars = axes.bar([f"({name})" for name in energies], list(energies.values()), width=0.55)
@@ -150,12 +198,10 @@ class Surface(SupercellTask):
 
 
 def _requests(face: _Face, material: Material) -> list[Request]:
-    """The bulk and then the slabs. They share the k-points in the plane, so that its error cancels."""
+    """The bulk and then the slabs."""
     calculator = material.calculator
-    slab_method = calculator.method(face.slabs[0].replace(pbc=[True, True, False]), material.gap, "defect")
-    bulk_method = calculator.method(face.bulk, material.gap, "defect")
-    if "kpoints" in bulk_method:
-        bulk_method["kpoints"] = [*slab_method["kpoints"][:2], bulk_method["kpoints"][2]]
+    open_slab = face.slabs[0].replace(pbc=[True, True, False])
+    slab_method, bulk_method = calculator.slab_methods(open_slab, face.bulk, material.gap)
     return [
         Request(f"({face.name}) bulk", face.bulk, bulk_method),
         *(
@@ -171,16 +217,26 @@ def _surface_energy(slab: Outcome, bulk: Outcome) -> float:
     return float(excess / (2 * area) * _J_M2_PER_EV_A2)
 
 
-def _warnings(face: _Face, best: int, relaxed: Outcome, energy: float) -> list[str]:
+def _warnings(face: _Face, best: int, relaxed: Outcome, energy: float) -> Iterator[str]:
+    if not face.terminations[best].is_symmetric:
+        yield (
+            f"({face.name}) is the mean of the two unlike faces that one cut opens; any dipole "
+            "between them is "
+            "not corrected for."
+        )
+    if len(face.terminations) > len(face.slabs):
+        yield (
+            f"Of the {len(face.terminations)} terminations of ({face.name}), only the {len(face.slabs)} "
+            "through the widest gaps were tried."
+        )
     moved = np.linalg.norm(relaxed.structure.positions - face.slabs[best].positions, axis=1).max()
-    checks = {
-        f"({face.name}) is the mean of the two unlike faces that one cut opens; any dipole between them is "
-        "not corrected for.": not face.terminations[best].is_symmetric,
-        f"Of the {len(face.terminations)} terminations of ({face.name}), only the {len(face.slabs)} "
-        "through the widest gaps were tried.": len(face.terminations) > len(face.slabs),
-        f"In the ({face.name}) slab an atom moved by {moved:.1f} Å: the crystal may be unstable or "
-        "strained.": (moved > _LARGE_MOVE_A),
-        f"The energy of ({face.name}) is not positive: the crystal is unstable, or the settings too "
-        "coarse.": (energy <= 0),
-    }
-    return [warning for warning, applies in checks.items() if applies]
+    if moved > _LARGE_MOVE_A:
+        yield (
+            f"In the ({face.name}) slab an atom moved by {moved:.1f} Å: the crystal may be unstable "
+            "or strained."
+        )
+    if energy <= 0:
+        yield (
+            f"The energy of ({face.name}) is not positive: the crystal is unstable, or the settings "
+            "too coarse."
+        )

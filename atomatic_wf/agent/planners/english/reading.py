@@ -6,10 +6,12 @@ from itertools import pairwise, permutations
 from pathlib import Path
 
 from atomatic_wf.agent.planners.english import vocabulary as words
+from atomatic_wf.agent.planners.english.phrases import hints, take_calculators, take_properties
 from atomatic_wf.agent.planners.english.reading_materials import materials_with_prototypes, take_materials
 from atomatic_wf.agent.planners.english.reading_pressures import take_pressures
 from atomatic_wf.agent.planners.english.request import Reading, unique
 from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
+from atomatic_wf.calculators import calculator_names
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
 
@@ -48,7 +50,7 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
     if scanner.values("face") and not properties:
         properties.append(("surface",))
     unread = _unread_phrases(scanner)
-    hinted = [task for task, stems in words.HINTS.items() if re.search(stems, scanner.rest, re.IGNORECASE)]
+    hinted = [task for task, stems in hints().items() if re.search(stems, scanner.rest, re.IGNORECASE)]
     return Reading(
         text=scanner.text,
         materials=materials,
@@ -117,15 +119,15 @@ def _take_methods(scanner: Scanner) -> None:
     for match in scanner.phrases(words.PROTOCOL):
         group = match.lastindex or 0
         scanner.take(match.span(group), "protocol", match[group].lower())
-    for name in config.get("calculators", {}):
-        for match in re.finditer(rf"(?<![\w-]){re.escape(name)}(?![\w-])", scanner.rest, re.IGNORECASE):
-            scanner.take(match.span(), "calculator", name)
-    for match in scanner.phrases(words.OTHER_CALCULATORS):
+    others = [
+        match
+        for match in scanner.phrases(words.OTHER_CALCULATORS)
+        if match[0].lower() not in map(str.lower, calculator_names())
+    ]
+    for match in others:
         is_format = re.match(r"[ -](\0|file|format|input|output)", scanner.rest[match.end() :])
         scanner.take(match.span(), "calculator", *([] if is_format else [match[0].lower()]))
-    for name, pattern in words.CALCULATORS.items():
-        for match in scanner.phrases(pattern):
-            scanner.take(match.span(), "calculator", name)
+    take_calculators(scanner)
     for name in config.get("executors", {}):
         for match in re.finditer(
             rf"\b(on|to|via|executor) (the )?{re.escape(name)}( cluster)?\b", scanner.rest
@@ -138,25 +140,19 @@ def _take_methods(scanner: Scanner) -> None:
 
 
 def _take_properties(scanner: Scanner) -> None:
-    if re.search(rf"{words.HINTS['surface']}|miller", scanner.text, re.IGNORECASE):
+    if re.search(rf"{hints()['surface']}|miller", scanner.text, re.IGNORECASE):
         face = (
             r"[({\[] ?((?:-?\d[ ,]{0,2}){3,4})[)}\]]|(?<![\w.])([0-3]{3}|0001)(?![\w%]|\.\d| ?(?:K\b|atoms))"
         )
         for match in re.finditer(face, scanner.rest):
             scanner.take(match.span(), "face", re.sub(r"[ ,]", "", match[1] or match[2]))
-    for match in scanner.phrases(r"optical(?= (?:phonon|mode|branch))"):
-        scanner.take(match.span())
-    for pattern, tasks in words.PROPERTIES:
-        for match in scanner.phrases(pattern):
-            scanner.take(match.span(), "property", tasks)
+    take_properties(scanner)
     is_surface_energy = ("surface",) in scanner.values("property")
     for match in scanner.phrases(r"(?:sur)?faces?(?![ -]cent)|facets?|planes?|miller ind(?:ex|ices)"):
         if scanner.values("property") and not is_surface_energy:
             scanner.take(match.span(), "obstacle", "Of a surface, only the surface energy can be computed.")
         elif is_surface_energy or scanner.values("face"):
             scanner.take(match.span())
-    for match in scanner.phrases(words.NOT_COMPUTED):
-        scanner.take(match.span(), "obstacle", f"No task computes '{match[0]}'.")
     for match in scanner.phrases(words.NEEDS_DOCUMENT):
         if not re.match(r"[ -]close", scanner.rest[match.end() :]):
             reason = f"'{match[0]}' needs a workflow document, or a model that can call tools."
@@ -195,7 +191,7 @@ def _paraphrases(scanner: Scanner) -> list[tuple[str, ...]]:
             rest = " ".join(
                 w for w in re.findall(r"\w+", scanner.rest[start:end].lower()) if w not in words.FILLER
             )
-            found.append(tuple(task for task, stems in words.HINTS.items() if re.search(stems, rest)))
+            found.append(tuple(task for task, stems in hints().items() if re.search(stems, rest)))
     return unique(tasks for tasks in found if tasks)
 
 

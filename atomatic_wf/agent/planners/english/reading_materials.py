@@ -14,7 +14,10 @@ from atomatic_wf.agent.planners.english.vocabulary import (
 )
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.formula import count_atoms
+from atomatic_wf.structures.layers import LAYER_NAMES
 from atomatic_wf.structures.materials import CRYSTALS, POLYMORPH_NAMES
+from atomatic_wf.structures.molecules import MOLECULE_NAMES, find_molecule
+from atomatic_wf.structures.named import formula_of
 from atomatic_wf.structures.names import ELEMENT_NAMES, MATERIAL_NAMES, MOLECULES, as_name, normalise_formula
 from atomatic_wf.structures.prototypes import prototype_name
 
@@ -44,6 +47,7 @@ def take_materials(scanner: Scanner) -> None:
             _take_prototype(scanner, match.span(), match[1])
     for match in scanner.phrases(_PROTOTYPE):
         _take_prototype(scanner, match.span(), match[0])
+    _take_molecules_and_layers(scanner)
     _take_names(scanner)
     for match in scanner.phrases(ACRONYMS):
         scanner.take(match.span())
@@ -59,6 +63,14 @@ def _take_prototype(scanner: Scanner, span: tuple[int, int], word: str) -> None:
         scanner.take(span, "prototype", prototype_name(word))
     except InputError:
         return
+
+
+def _take_molecules_and_layers(scanner: Scanner) -> None:
+    names = {name: key for name, key in MOLECULE_NAMES.items() if name not in ELEMENT_NAMES.values()}
+    for name, formula in sorted((names | LAYER_NAMES).items(), key=lambda entry: -len(entry[0])):
+        for match in scanner.phrases(name):
+            scanner.take(match.span(), "prototype", *(["monolayer"] if name in LAYER_NAMES else []))
+            scanner.take(match.span(), "material", formula)
 
 
 def _take_names(scanner: Scanner) -> None:
@@ -83,7 +95,7 @@ def _take_names(scanner: Scanner) -> None:
             if name in POLYMORPH_NAMES:
                 scanner.take(match.span(), "prototype", POLYMORPH_NAMES[name][1])
             formula = POLYMORPH_NAMES[name][0] if name in POLYMORPH_NAMES else MATERIAL_NAMES[name]
-            scanner.take(match.span(), "material", formula)
+            scanner.take(match.span(), "material", MOLECULE_NAMES.get(name, formula))
 
 
 def _take_formula(scanner: Scanner, match: re.Match[str]) -> None:
@@ -103,13 +115,23 @@ def _take_formula(scanner: Scanner, match: re.Match[str]) -> None:
     elif word.isupper() or word.islower() or count_atoms(word) is None:
         is_known = word.lower() in _KNOWN_IN_LOWER_CASE and (in_place or word.lower() not in _ENGLISH)
         has_amounts = re.search(r"\d", word) and len(re.findall(r"[A-Za-z]", word)) > 1
-        is_formula = bool(is_known or (has_amounts and (in_place or not word.islower())))
+        is_formula = bool(
+            is_known
+            or (
+                word.isupper()
+                and (word in MOLECULES or (word[1:].isdigit() and word in MOLECULE_NAMES.values()))
+                and in_place
+            )
+            or (has_amounts and (in_place or not word.islower()))
+        )
     else:
         is_formula = True
     if not is_formula:
         return
     try:
-        scanner.take(match.span(), "material", normalise_formula(word))
+        # A molecule keeps its own spelling: C6H6 is not CH.
+        is_molecule = formula_of(word) not in CRYSTALS and find_molecule(word)
+        scanner.take(match.span(), "material", is_molecule or normalise_formula(word))
     except InputError as error:
         if in_place:
             scanner.take(match.span(), "obstacle", str(error))

@@ -1,61 +1,7 @@
-"""The words of a request. Patterns are matched whole and in any case; a space also matches a hyphen."""
+"""The words of a request, besides the phrases of tasks and calculators.
 
-from typing import NamedTuple
-
-
-class Property(NamedTuple):
-    pattern: str
-    tasks: tuple[str, ...]  # those that answer it, the cheapest first
-
-
-_MODULUS = "modul(?:us|i)"
-_ENERGY = "energ(?:y|ies)"
-
-# Earlier entries take their words first: "vacancy formation energy" is no formation energy.
-PROPERTIES = [
-    Property(rf"(?:formation {_ENERGY} (?:of|for) (?:an? |the |one )?)?(?:mono ?)?vacanc(?:y|ies)"
-             rf"(?: formation)?(?: {_ENERGY})?", ("vacancy",)),
-    Property(rf"surface (?:formation |free )?{_ENERGY}", ("surface",)),
-    Property(rf"formation (?:{_ENERGY}|enthalp(?:y|ies))|(?:{_ENERGY}|enthalp(?:y|ies)|heats?) of formation",
-             ("formation_energy",)),
-    Property(r"equations? of states?|eos|e ?\(v\)(?: curves?)?"
-             rf"|(?:e|p|pressure|{_ENERGY})[ –/](?:(?:vs\.?|versus|against) )?"
-             r"(?:v|volume)(?: curves?)?|birch[ –]murnaghan(?: fit)?"
-             rf"|(?:pressure )?derivative of the bulk {_MODULUS}|bulk {_MODULUS} derivative", ("eos",)),
-    Property(rf"(?:bulk (?:and|&) )?(?:shear|young'?s?'?)(?: and (?:shear|bulk|young'?s?))? {_MODULUS}"
-             r"|poisson'?s? ratios?|c_?[1-6][1-6]|c_?ij|mechanical(?:ly)? stab(?:le|ility)"
-             rf"|(?:elastic(?:ity)?|stiffness)(?: (?:constants?|tensors?|{_MODULUS}|matrix|propert(?:y|ies)"
-             r"|coefficients?))?", ("elastic",)),
-    Property(rf"bulk {_MODULUS}", ("eos", "elastic")),
-    Property(r"phonons?(?: (?:dispersions?|bands?|spectr(?:um|a)|frequenc(?:y|ies)|modes?|dos|curves?"
-             r"|structures?|density of states))*|vibrational (?:spectr(?:um|a)|frequenc(?:y|ies)|modes?"
-             r"|propert(?:y|ies)|density of states)|dynamical(?:ly)? stab(?:le|ility)", ("phonons",)),
-    Property(r"convergence(?: (?:tests?|study))?|converge", ("converge",)),
-    Property(r"lattice (?:constants?|parameters?)|cell (?:parameters?|volumes?)|relax(?:ed|ations?)?"
-             rf"|optimi[sz](?:e|ed|ation)|equilibrium (?:volumes?|structures?|geometry)"
-             rf"|atomic volumes?|(?:volumes?|{_ENERGY}) per atom|(?:ground state|total) {_ENERGY}",
-             ("relax",)),
-    Property(r"space groups?|import", ("structure",)),
-]  # fmt: skip
-
-# Stems that a paraphrase of each task is likely to hold. They only limit what a small model may choose.
-HINTS = {
-    "relax": r"lattice|cell\b|spacing|apart|distance|bond|neighbou?r|volume|\bdens(e|ity)|equilib|minimi[sz]"
-    r"|settle|geometr|\bsize|\bbig|\blarge|dimension|lowest.energy|ground.state|\broom\b|\bspace\b|c/a|\ba_?0",
-    "eos": r"compress|sque+z|squash|squish|crush|shrink|\bpress|expan[ds]|volume|\bb_?0|hydrostatic|murnaghan"
-    r"|\bp.v\b|\bbulk",
-    "elastic": r"stiff|rigid|elastic|shear|stretch|strain|stress|bend|deform|twist|spring|modul|hooke|young"
-    r"|poisson|anisotrop|zener|ductil|brittle|pugh|complian|\bsoft|\bborn\b|\bsound|flex|tensor|tensil",
-    "phonons": r"vibra|oscillat|frequenc|phonon|dispersion|\bmodes?\b|heat.capac|specific.heat|entropy|raman"
-    r"|lattice.dynamic|harmonic|zero.point|jiggl|wiggl|wobbl|shak(e|ing)|\bthz|imaginary|thermal.prop",
-    "vacancy": r"vacan|missing|\bremov|\b(tak|pull|knock|pluck|kick|rip)\w*\b.*\batom|\bempty|\bhole|defect"
-    r"|unoccupied|\bdelet|absent|extract",
-    "surface": r"surface|\bfaces?\b|facet|cleav|\bcut|split|slic(e|ing)|expos|terminat|\bplanes?\b|\bcrack",
-    "formation_energy": r"\bform(s|ed|ing|ation)?\b|\bmix|\belement|constituent|decompos|exotherm|endotherm"
-    r"|favou?rabl|separat|\bpure\b|alloying|ordering",
-    "converge": r"converg|cut.?off|k.?point|k.?mesh",
-    "structure": r"symmetr|identify|inspect|\bload|\bread\b|how many atoms|contain|what('s| is) in|inside",
-}
+Patterns are matched whole and in any case; a space also matches a hyphen.
+"""
 
 # What no task gives. Naming these keeps a near miss, such as phonons for a band structure, from being run.
 NOT_COMPUTED = (
@@ -63,9 +9,9 @@ NOT_COMPUTED = (
     r"(?: (?:points?|temperatures?))?|(?:thermal |electrical )?(?:super)?conductivity|resistivity"
     r"|thermal expansion|molecular dynamics|diffusi\w+|migration|work functions?|dielectric|piezo\w+"
     r"|optical|refractive|hardness|(?:yield|tensile) strength|toughness|dislocations?|grain boundar\w+"
-    r"|stacking faults?|interstitials?|divacanc\w+|adsorption|cohesive|phase diagrams?|curie"
+    r"|stacking faults?|interstitials?|divacanc\w+|adsorption|phase diagrams?|curie"
     r"|magneti[sz]ation|magnetic moments?|slabs?|thin films?"
-    r"|gr[uü]e?neisen|viscosity|liquid|molten|amorphous|nano\w+|monolayers?|graphene|molecules?"
+    r"|gr[uü]e?neisen|viscosity|liquid|molten|amorphous|nano\w+"
 )
 # What a document can say and a compact plan cannot.
 NEEDS_DOCUMENT = (
@@ -76,13 +22,6 @@ NEEDS_DOCUMENT = (
 )
 PARTS_OF_A_CRYSTAL = r"(?:atom|ion|sample|unit|single|site|bond|surface|system|compound|alloy|block)s?"
 
-CALCULATORS = {
-    "espresso": r"dft|density functional(?: theory)?|(?:quantum )?espresso|qe|pw\.x|pwscf|pbe|ab initio"
-    r"|first principles?",
-    "emt": r"emt|effective medium(?: theory)?",
-    "sevennet": r"mlip|sevenn(?:et)?|7net|(?:machine learn(?:ed|ing|t)|ml|neural network)"
-    r"(?: interatomic)? (?:potential|force field|model)",
-}
 # Codes and methods that are named in requests, so that none of ours stands in for them.
 OTHER_CALCULATORS = (
     r"vasp|lammps(?! (?:data|file))|gpaw|abinit|castep|cp2k|siesta|wien2k|fhi aims|mace|chgnet|m3gnet|nequip"
@@ -94,6 +33,8 @@ PROTOCOL = (
 )
 
 SPELLED_PROTOTYPES = {
+    r"monolayers?|single layers?": "monolayer",
+    r"molecules?|molecular(?! dynamics)": "molecule",
     r"face cent(?:e?red) cubic": "fcc",
     r"body cent(?:e?red) cubic": "bcc",
     r"hexagonal close packed": "hcp",

@@ -1,14 +1,13 @@
-"""Checks between two steps on one structure. Made on reading, so that neither waits for the other."""
+"""The two ways to a bulk modulus, checked against each other."""
 
-from typing import Any
+from atomatic_wf.tasks.base import Values
 
-CHECKED_AGAINST = {"eos": "elastic", "elastic": "eos"}
+BULK_MODULUS = r"bulk modul(?:us|i)"  # a phrase that both answer
 _TOLERANCE = 0.03
 
 
-def compare(outputs: dict[str, dict[str, Any]]) -> list[str]:
+def compare_moduli(eos: Values, elastic: Values) -> list[str]:
     """With shape and ions relaxed, the equation of state's bulk modulus is the tensor's Reuss modulus."""
-    eos, elastic = outputs["eos"], outputs["elastic"]
     comparable = eos["shape"] == "relaxed" and elastic["ions"] == "relaxed" and elastic["stable"]
     from_eos, from_tensor = eos["bulk_modulus_GPa"], elastic["bulk_modulus_reuss_GPa"]
     if not comparable or abs(from_tensor / from_eos - 1) <= _TOLERANCE:

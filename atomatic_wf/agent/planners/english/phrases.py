@@ -1,0 +1,61 @@
+"""The phrases by which tasks and calculators say that they are asked for."""
+
+import re
+from collections import defaultdict
+
+from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
+from atomatic_wf.agent.planners.english.vocabulary import NOT_COMPUTED
+from atomatic_wf.calculators import ALIASES, calculator_class, calculator_names
+from atomatic_wf.tasks import all_tasks
+from atomatic_wf.tasks.base import Task
+
+
+def asked_for_tasks() -> dict[str, type[Task]]:
+    """All but the edits, which a document must spell out."""
+    return {
+        name: task
+        for name, task in all_tasks().items()
+        if task.calculates or task.phrases or not task.changes_structure
+    }
+
+
+def topics() -> dict[str, str]:
+    return {name: task.topic or name.replace("_", " ") for name, task in asked_for_tasks().items()}
+
+
+def hints() -> dict[str, str]:
+    return {name: task.hints for name, task in asked_for_tasks().items() if task.hints}
+
+
+def take_properties(scanner: Scanner) -> None:
+    """The longest phrase takes its words first: "vacancy formation energy" is no formation energy."""
+    claims: dict[tuple[int, int], dict[str, str | None]] = defaultdict(dict)
+    for name, task in asked_for_tasks().items():
+        for pattern, output in (task.phrases or {_as_pattern(name): None}).items():
+            for match in scanner.phrases(pattern):
+                claims[match.span()].setdefault(name, output)
+    for match in scanner.phrases(NOT_COMPUTED):
+        claims.setdefault(match.span(), {})
+    for (start, end), tasks in sorted(claims.items(), key=lambda claim: claim[0][0] - claim[0][1]):
+        if TAKEN in scanner.rest[start:end]:
+            continue
+        if tasks:
+            scanner.take((start, end), "property", tuple(tasks))
+            scanner.take((start, end), "quantity", *tasks.values())
+        else:
+            scanner.take((start, end), "obstacle", f"No task computes '{scanner.text[start:end]}'.")
+
+
+def take_calculators(scanner: Scanner) -> None:
+    for name in calculator_names():
+        spellings = [name, *(alias for alias, target in ALIASES.items() if target == name)]
+        for pattern in filter(
+            None,
+            [calculator_class(name).phrases, *map(_as_pattern, sorted(spellings, key=len, reverse=True))],
+        ):
+            for match in scanner.phrases(pattern):
+                scanner.take(match.span(), "calculator", name)
+
+
+def _as_pattern(name: str) -> str:
+    return "[ _]".join(map(re.escape, re.split("[ _]", name)))

@@ -1,0 +1,209 @@
+"""Search of the whole project, from an index of its results' rows that each search brings up to date."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from atomatic_wf import __version__
+from atomatic_wf.api.conditions import ELEMENT, Condition, elements_of, parse_condition
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.quantities import format_quantities, material_text
+from atomatic_wf.api.tables import BASIC_COLUMNS, Row, aligned, row_of
+from atomatic_wf.errors import InputError, StoreError
+from atomatic_wf.states.catalog import queued_jobs, stamp
+from atomatic_wf.states.database import Database
+from atomatic_wf.store import Store
+
+_SCHEMA = (
+    "CREATE TABLE flows (id TEXT PRIMARY KEY, stamp TEXT)",  # no stamp: it has finished for good
+    "CREATE INDEX open_flows ON flows (stamp) WHERE stamp IS NOT NULL",
+    "CREATE TABLE results (id INTEGER PRIMARY KEY, flow_id TEXT, created TEXT, found TEXT)",
+    "CREATE INDEX results_by_flow ON results (flow_id)",
+    "CREATE TABLE cells (result, name TEXT, value, PRIMARY KEY (result, name, value)) WITHOUT ROWID",
+    "CREATE INDEX cells_by_value ON cells (name, value)",
+    "CREATE TABLE columns (name TEXT PRIMARY KEY) WITHOUT ROWID",
+    "CREATE TABLE listed (flows_folder_changed)",
+)
+_FEW = 200  # matches; a condition with fewer is worth starting from
+_CLOCK_TICK_NS = 2 * 10**9  # a folder that changed more recently may change again under the same time
+
+
+class Found(NamedTuple):
+    row: Row
+    material: str
+    headline: str
+
+
+@dataclass
+class _News:
+    """What has changed since the index was written."""
+
+    folder_changed: int | None  # to note, so that the folder need not be listed again
+    gone: set[str]
+    changed: set[str]
+
+    @property
+    def any(self) -> bool:
+        return bool(self.gone or self.changed or self.folder_changed is not None)
+
+
+class _ReadFlow(NamedTuple):
+    id: str
+    stamp: str | None
+    created: str
+    found: list[Found]
+
+
+class SearchIndex(Database):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, "results", __version__, _SCHEMA)  # each release has its own headlines
+
+
+def search(store: Store, where: Iterable[str] = ()) -> list[Found]:
+    """Newest flow first."""
+    index, tests = SearchIndex(store), list(where)
+    news = index.read(lambda database: _changes(store, database)) or _changes(store, None)
+    fresh = [_read_flow(store, flow_id) for flow_id in news.changed]
+    is_current = not news.any or (
+        store.flows_folder.is_dir() and index.write(lambda db: _take_in(db, news, fresh))
+    )
+    if is_current and (found := index.read(lambda database: _query(database, tests))) is not None:
+        return found
+    # The project is empty or cannot be written to, so a copy of the index lasts for this search.
+    with closing(sqlite3.connect(":memory:")) as copy:
+        if image := index.read(
+            lambda database: database.execute("SELECT * FROM listed") and database.serialize()
+        ):
+            copy.deserialize(image)
+        else:
+            copy.executescript(";".join(_SCHEMA))
+        news, read = _changes(store, copy), {flow.id: flow for flow in fresh}
+        _take_in(copy, news, [read.get(flow_id) or _read_flow(store, flow_id) for flow_id in news.changed])
+        return _query(copy, tests)
+
+
+def _changes(store: Store, database: sqlite3.Connection | None) -> _News:
+    """Finished flows never change, and the others are listed only if their folder has."""
+
+    def rows(query: str) -> list[Any]:
+        return database.execute(query).fetchall() if database else []
+
+    changed_at = store.flows_folder.stat().st_mtime_ns if store.flows_folder.is_dir() else 0
+    is_listed = rows("SELECT * FROM listed") == [(changed_at,)]
+    known = set() if is_listed else {flow_id for (flow_id,) in rows("SELECT id FROM flows")}
+    present = set() if is_listed else set(store.flow_folders())
+    gone, changed = known - present, present - known
+    for flow_id, indexed in rows("SELECT id, stamp FROM flows WHERE stamp IS NOT NULL"):
+        if flow_id not in gone and indexed != _stamp(store, flow_id):
+            changed.add(flow_id)
+    is_settled = not is_listed and time.time_ns() - changed_at > _CLOCK_TICK_NS
+    return _News(changed_at if is_settled else None, gone, changed)
+
+
+def _stamp(store: Store, flow_id: str) -> str:
+    return stamp(store, flow_id) if store.flow_path(flow_id).exists() else "not yet submitted"
+
+
+def _read_flow(store: Store, flow_id: str) -> _ReadFlow:
+    before, flow = _stamp(store, flow_id), Flow(store, flow_id)
+    if not store.flow_path(flow_id).exists():
+        return _ReadFlow(flow_id, before, "", [])
+    try:
+        state, results = flow.state, flow.results
+        found = [
+            Found(row_of(r), material_text(r.formula, r.variant), format_quantities(r.summary))
+            for r in results
+        ]
+    except StoreError as error:
+        row = dict.fromkeys(BASIC_COLUMNS) | {
+            "job_id": flow_id,
+            "state": "failed",
+            "error": str(error),
+            "flow_id": flow_id,
+        }
+        return _ReadFlow(flow_id, before, "", [Found(row, "", "")])
+    if state == "running" or queued_jobs(store, flow_id):
+        return _ReadFlow(flow_id, "read again", flow.created, found)
+    is_final = state == "finished" and all(result.state != "failed" for result in results)
+    return _ReadFlow(flow_id, None if is_final else before, flow.created, found)
+
+
+def _take_in(database: sqlite3.Connection, news: _News, fresh: list[_ReadFlow]) -> bool:
+    stale = [[flow_id] for flow_id in news.gone | news.changed]
+    database.executemany(
+        "DELETE FROM cells WHERE result IN (SELECT id FROM results WHERE flow_id = ?)", stale
+    )
+    database.executemany("DELETE FROM results WHERE flow_id = ?", stale)
+    database.executemany("DELETE FROM flows WHERE id = ?", stale)
+    columns: set[str] = set()
+    for flow in fresh:
+        database.execute("INSERT INTO flows VALUES (?, ?)", [flow.id, flow.stamp])
+        for found in flow.found:
+            insert = "INSERT INTO results VALUES (NULL, ?, ?, ?)"
+            result = database.execute(insert, [flow.id, flow.created, json.dumps(found)]).lastrowid
+            cells = [(name, _as_cell(value)) for name, value in found.row.items() if value is not None]
+            cells += [(ELEMENT, element) for element in elements_of(found.row["formula"] or "")]
+            database.executemany(
+                "INSERT OR IGNORE INTO cells VALUES (?, ?, ?)", [(result, *cell) for cell in cells]
+            )
+            columns |= found.row.keys()
+    database.executemany("INSERT OR IGNORE INTO columns VALUES (?)", [[name] for name in columns])
+    if news.folder_changed is not None:
+        database.execute("DELETE FROM listed")
+        database.execute("INSERT INTO listed VALUES (?)", [news.folder_changed])
+    return True
+
+
+def _as_cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value.encode(errors="replace").decode() if isinstance(value, str) else float(value)
+
+
+def _query(database: sqlite3.Connection, tests: list[str]) -> list[Found]:
+    """SQL narrows the rows down, and the conditions themselves have the last word."""
+    columns = [
+        *aligned([{}])[0],
+        *BASIC_COLUMNS,
+        *(name for (name,) in database.execute("SELECT name FROM columns")),
+    ]
+    conditions = [_parsed(test, columns) for test in tests]
+    filters = [_filter(condition) for condition in conditions if condition.sign != "!="]
+
+    def count(narrowing: tuple[str, list[Any]]) -> int:
+        query = f"SELECT count(*) FROM (SELECT 1 FROM cells WHERE {narrowing[0]} LIMIT {_FEW})"
+        return int(database.execute(query, narrowing[1]).fetchone()[0])
+
+    filters.sort(key=count)
+    clauses = [f"id IN (SELECT result FROM cells WHERE {sql})" for sql, _ in filters[:1]]
+    clauses += [f"EXISTS (SELECT 1 FROM cells WHERE result = id AND {sql})" for sql, _ in filters[1:]]
+    query = f"SELECT found FROM results WHERE {' AND '.join(clauses) or 1} ORDER BY created DESC, id"
+    rows = database.execute(query, [value for _, values in filters for value in values])
+    candidates = (Found(*json.loads(text)) for (text,) in rows)
+    return [found for found in candidates if all(condition.holds(found.row) for condition in conditions)]
+
+
+def _parsed(test: str, columns: list[str]) -> Condition:
+    try:
+        return parse_condition(test, columns)
+    except InputError:
+        # An output that no result has yet is no mistake.
+        from atomatic_wf.tasks import all_tasks
+
+        outputs = [key for task in all_tasks().values() for key in task.Output.__annotations__]
+        return parse_condition(test, [*columns, *outputs])
+
+
+def _filter(condition: Condition) -> tuple[str, list[Any]]:
+    """Lets through at least the cells that meet the condition."""
+    column, sign, number = condition.column, condition.sign, condition.number
+    if sign != "=" and (number is not None or column == "date"):
+        return f"name = ? AND value {sign} ?", [column, condition.texts[0] if column == "date" else number]
+    if sign != "=":
+        return "name = ?", [column]
+    values = [*condition.texts, condition.truth, *([] if number is None else [number])]
+    return f"name = ? AND value IN ({', '.join('?' * len(values))})", [column, *values]

@@ -1,0 +1,49 @@
+"""The base of every calculator that is an ASE calculator underneath."""
+
+import inspect
+from abc import abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar
+
+from atomatic_wf.calculators.ase_driver import compute_with_ase
+from atomatic_wf.calculators.base import Calculator, Diagnosis, Method, Purpose
+from atomatic_wf.calculators.checksums import checksum, require_unchanged
+from atomatic_wf.calculators.goals import AseGoal, BaseGoal, Gap, Goal, GoalResult
+from atomatic_wf.installed import package_of
+from atomatic_wf.structures.value import Structure
+
+
+class AseCalculator(Calculator):
+    """A subclass needs only its settings as fields, and `make`."""
+
+    goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal, AseGoal)
+
+    @abstractmethod
+    def make(self) -> Any:
+        """An ASE calculator with energy, forces and stress. It is called once for each calculation."""
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides a result, besides the settings. Extend it with the checksums of your files."""
+        source = Path(inspect.getfile(type(self)))
+        return {"version": package_of(type(self)) or source.stem, "source_sha256": checksum(source)}
+
+    def method(self, structure: Structure, gap: Gap, purpose: Purpose = "standard") -> Method:
+        return self._method()
+
+    def diagnose(self) -> Diagnosis:
+        return Diagnosis("ok", self.identity()["version"])
+
+    @classmethod
+    def compute(cls, structure: Structure, method: Method, goal: Goal | AseGoal) -> GoalResult:
+        settings = {key: method[key] for key in cls.model_fields if key in method}
+        calculator = cls.model_validate(settings | {"name": method["calculator"]})
+        require_unchanged(calculator.title(), method, calculator._method())
+        if isinstance(goal, Goal):
+            return compute_with_ase(calculator.make(), structure, goal)
+        atoms = structure.to_atoms()
+        atoms.calc = calculator.make()
+        return goal.meet(atoms)
+
+    def _method(self) -> Method:
+        # Settings at their defaults are in it too: a default that changes must not get the old result.
+        return {"calculator": self.name, **self.model_dump(mode="json", exclude={"name"}), **self.identity()}

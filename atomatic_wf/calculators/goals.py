@@ -1,0 +1,191 @@
+"""What a calculation is asked for, and what it gives. A kind of goal is a frozen type with its result."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar, get_type_hints
+
+import numpy as np
+
+from atomatic_wf.errors import CalculationError
+from atomatic_wf.structures.value import Structure
+
+if TYPE_CHECKING:
+    from ase import Atoms
+
+GPA_PER_EV_A3 = 160.21766208
+
+
+@dataclass
+class GoalResult:
+    """A dataclass of numbers, text, arrays and structures. Name its fields with their units."""
+
+    warnings: list[str] = field(default_factory=list, kw_only=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: _stored(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**_restored(cls, stored))
+
+
+R = TypeVar("R", bound=GoalResult)
+
+
+@dataclass(frozen=True)
+class BaseGoal(ABC, Generic[R]):
+    """A kind of calculation. Its fields are part of the key under which the result is reused.
+
+    A field at its default is left out of that key, so that a new one discards nobody's results. For the
+    same reason a default never changes: raise the number in `kind` when results would differ.
+    """
+
+    kind: ClassVar[str]  # such as "bands/1"
+    result: ClassVar[type[GoalResult]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, **self._set_fields()}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**_restored(cls, {name: value for name, value in stored.items() if name != "kind"}))
+
+    def _set_fields(self) -> dict[str, Any]:
+        given = {f.name: (getattr(self, f.name), f.default) for f in dataclasses.fields(self)}
+        return {
+            name: _stored(value)
+            for name, (value, default) in given.items()
+            if isinstance(value, np.ndarray) or value != default
+        }
+
+
+@dataclass(frozen=True)
+class AseGoal(BaseGoal[R]):
+    """A kind that is written once, for every ASE calculator."""
+
+    @abstractmethod
+    def meet(self, atoms: "Atoms") -> R:
+        """`atoms` has the calculator attached."""
+
+
+def _stored(value: Any) -> Any:
+    return value.to_dict() if isinstance(value, Structure) else value
+
+
+def _restored(owner: type, stored: Mapping[str, Any]) -> dict[str, Any]:
+    readers: dict[Any, Any] = {np.ndarray: np.asarray, Structure: Structure.from_dict}
+    readers |= {kind | None: read for kind, read in readers.items()}
+    types = get_type_hints(owner)
+    return {
+        name: readers[types[name]](value) if value is not None and types[name] in readers else value
+        for name, value in stored.items()
+    }
+
+
+@dataclass(frozen=True)
+class Gap:
+    """What is known of a band gap. `Gap()` is nothing: none was looked for."""
+
+    eV: float | None = None  # 0 where bands touch
+    is_metal: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"gap_eV": self.eV} | ({"is_metal": True} if self.is_metal else {})
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Gap":
+        return cls(stored.get("gap_eV"), stored.get("is_metal", False))
+
+
+@dataclass
+class Outcome(GoalResult):
+    """What a `Goal` gives. Stress is in Voigt order and GPa, tension positive; forces omit held axes."""
+
+    structure: Structure
+    energy: float
+    forces: np.ndarray
+    stress: np.ndarray
+    gap: Gap = field(default_factory=Gap)
+    magmoms: np.ndarray | None = None
+    total_magmom: float | None = None
+    attempts: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not all(np.isfinite(values).all() for values in (self.energy, self.forces, self.stress)):
+            raise CalculationError("The calculator returned an energy, force or stress that is not a number.")
+
+    @property
+    def pressure(self) -> float:
+        return -float(np.mean(self.stress[:3]))
+
+    def stress_beyond(self, pressure: float) -> float:
+        return float(np.abs(self.stress + pressure * np.array([1, 1, 1, 0, 0, 0])).max())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "structure": self.structure.to_dict(),
+            "energy_eV": float(self.energy),
+            "forces_eV_A": self.forces.tolist(),
+            "stress_GPa": self.stress.tolist(),
+            **self.gap.to_dict(),
+            "magmoms_muB": None if self.magmoms is None else self.magmoms.tolist(),
+            "total_magmom_muB": self.total_magmom,
+            "warnings": self.warnings,
+            "attempts": self.attempts,
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        return cls(
+            Structure.from_dict(data["structure"]),
+            data["energy_eV"],
+            np.array(data["forces_eV_A"], dtype=float),
+            np.array(data["stress_GPa"], dtype=float),
+            Gap.from_dict(data),
+            None if data["magmoms_muB"] is None else np.array(data["magmoms_muB"], dtype=float),
+            data["total_magmom_muB"],
+            list(data["attempts"]),
+            warnings=list(data["warnings"]),
+        )
+
+
+@dataclass(frozen=True)
+class Goal(BaseGoal[Outcome]):
+    """Energy, forces and stress, once what may move has arrived. `shape` is ions and cell at fixed volume."""
+
+    kind: ClassVar[str] = "energy"
+    result: ClassVar[type[GoalResult]] = Outcome
+
+    move: Literal["nothing", "ions", "shape", "cell"] = "nothing"
+    pressure_GPa: float = 0.0
+    max_force_eV_A: float = 0.0
+    max_stress_GPa: float = 0.0
+    max_steps: int = 0
+    # A rough [volume in Å³, pressure in GPa] of the same cell, which saves a step of the volume search.
+    hint: list[float] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Stored keys hold these fields even at their defaults, and no kind."""
+        always = ("move", "pressure_GPa", "max_force_eV_A", "max_stress_GPa", "max_steps", "hint")
+        return {name: getattr(self, name) for name in always} | self._set_fields()
+
+    def leftover(self, outcome: Outcome) -> tuple[float, float]:
+        """The largest force and stress that this goal asks to be zero."""
+        force = float(np.linalg.norm(outcome.forces, axis=1).max()) if self.move != "nothing" else 0.0
+        if self.move in ("nothing", "ions"):
+            return force, 0.0
+        return force, outcome.stress_beyond(self.pressure_GPa if self.move == "cell" else outcome.pressure)
+
+    def is_met(self, outcome: Outcome) -> bool:
+        force, stress = self.leftover(outcome)
+        return force <= self.max_force_eV_A and stress <= self.max_stress_GPa
+
+    def missed(self, outcome: Outcome, steps: int) -> CalculationError:
+        force, stress = self.leftover(outcome)
+        return CalculationError(
+            f"The relaxation did not converge in {steps} steps: force {force:.2g} eV/Å (limit "
+            f"{self.max_force_eV_A:g}) and stress {stress:.2g} GPa (limit {self.max_stress_GPa:g}) are left. "
+            "Raise max_steps, or start from a better structure."
+        )

@@ -1,0 +1,116 @@
+"""A plan: one step for each result that a document will give."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.documents.sources import Source
+from atomatic_wf.documents.validation import Variant
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Workload
+
+if TYPE_CHECKING:
+    import jobflow
+
+
+@dataclass(frozen=True)
+class PlannedInput:
+    name: str  # as the document gives it
+    label: str
+    branch: "PlannedStep"
+
+
+@dataclass(eq=False)
+class PlannedStep:
+    step: str
+    task: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+    variant: Variant = field(default_factory=dict)
+    formula: str | None = None
+    settings: dict[str, Any] | None = None  # the calculator's
+    resolved: dict[str, Any] = field(default_factory=dict)  # what those come to for this material
+    pressure_GPa: float = 0.0
+    notes: tuple[str, ...] = ()
+    error: str | None = None  # why this material cannot take this step
+    workload: Workload = field(default_factory=Workload)
+    parent: "PlannedStep | None" = None
+    source: Source | None = None  # where there is no parent
+    inputs: dict[str, list[PlannedInput]] = field(default_factory=dict)  # by parameter
+    # Handed down the branch: the atoms before any relaxation, and the calculators chosen so far.
+    atoms: Structure | None = None
+    last_calculator: Calculator | None = None
+    document_calculator: Calculator | None = None
+
+    @property
+    def calculator(self) -> str | None:
+        return self.settings["name"] if self.settings else None
+
+    @property
+    def file(self) -> str | None:
+        return self.parameters.get("file") if self.task == "structure" else None
+
+    @property
+    def parent_job(self) -> str | None:
+        return self.source.job_id if self.source else None
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it only stands in for a stored job, and is no step of this flow."""
+        return not self.step
+
+    @property
+    def input_steps(self) -> "list[PlannedStep]":
+        return [given.branch for branches in self.inputs.values() for given in branches]
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = "step task formula calculator variant settings resolved pressure_GPa file parent_job error"
+        return {key: getattr(self, key) for key in keys.split()} | {
+            "parameters": {key: value for key, value in self.parameters.items() if key != "atoms"},
+            "sha256": self.source.sha256 if self.source else None,
+            "notes": list(self.notes),
+            "inputs": {name: [given.label for given in branches] for name, branches in self.inputs.items()},
+            "n_calculations": self.workload.n_calculations,
+        }
+
+
+@dataclass
+class Plan:
+    """What a document would run, as `Project.plan` gives it."""
+
+    name: str
+    document: dict[str, Any]
+    steps: list[PlannedStep]  # in document order
+    files: dict[str, bytes]
+
+    @property
+    def n_calculations(self) -> int:
+        return sum(step.workload.n_calculations for step in self.steps)
+
+    @property
+    def core_hours(self) -> float:
+        """An order of magnitude, with nothing reused."""
+        return sum(step.workload.core_seconds for step in self.steps) / 3600
+
+    def prepare_calculators(self) -> None:
+        """Install what is missing now, while somebody can see the progress and the errors."""
+        needed: dict[str, tuple[Calculator, set[str]]] = {}
+        for step in self.steps:
+            if step.settings and step.atoms and step.last_calculator:
+                elements = needed.setdefault(str(step.settings), (step.last_calculator, set()))[1]
+                elements.update(e for s in (step, *step.input_steps) if s.atoms for e in s.atoms.elements)
+        for calculator, elements in needed.values():
+            calculator.prepare(elements)
+
+    def to_jobflow(self) -> "jobflow.Flow":
+        from atomatic_wf.documents.compile import compile_steps
+
+        return compile_steps(self.steps, self.name)
+
+    def to_dict(self) -> dict[str, Any]:
+        steps = [step.to_dict() for step in self.steps]
+        return {
+            "name": self.name,
+            "n_calculations": self.n_calculations,
+            "core_hours": self.core_hours,
+            "steps": steps,
+        }

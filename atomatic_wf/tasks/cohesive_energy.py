@@ -1,0 +1,115 @@
+from collections import Counter
+from typing import Annotated, Any, TypedDict
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.errors import InputError
+from atomatic_wf.prose import listed
+from atomatic_wf.structures.molecules import free_atom
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.tasks.procedures.host import prepare_host
+
+
+class CohesiveOutput(TypedDict):
+    cohesive_energy_per_atom_eV: Annotated[float, "Positive where the crystal is bound"]
+    energy_per_atom_eV: Annotated[float, "The crystal's"]
+    atoms: Annotated[
+        dict[str, dict[str, Any]], "Element → `energy_eV`, `multiplicity` and `method` of its free atom"
+    ]
+    method: MethodUsed
+
+
+class CohesiveEnergy(Task):
+    """Cohesive energy: what it takes to part a crystal into free atoms, per atom.
+
+    The free atoms are computed with the crystal's calculator and settings; with DFT, at its cutoffs and
+    with the spin of their measured ground states, in a box whose unequal sides let a partly filled shell
+    lose its spherical shape. It is for a lattice at rest: zero-point motion, which lowers a measured value
+    by 0.03 eV in copper and 0.2 eV in diamond, is left out, and so is spin–orbit coupling.
+
+    ## Checks
+
+    - A calculator that was not made for free atoms, such as SevenNet, gives a warning.
+    - A value that is not positive is a warning, and so is a stress in the cell.
+    - A pressure is refused.
+    """
+
+    Output = CohesiveOutput
+    headline = ("cohesive_energy_per_atom_eV",)
+    phrases = {r"(?:cohesive|cohesion|atomi[sz]ation) energ(?:y|ies)": "cohesive_energy_per_atom_eV"}
+    hints = (
+        r"cohesi|atomi[sz]|sublim|(free|isolated|separate|single) atoms|\bb(ound|inding)\b"
+        r"|h[oe]ld\w* together"
+    )
+    topic = "cohesion"
+
+    def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
+        if pressure_GPa:
+            raise InputError(f"Free atoms cannot be at {pressure_GPa:g} GPa. Relax at 0 GPa for this.")
+
+    def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
+        calculator.check(structure)
+        for atom in map(free_atom, structure.elements):
+            calculator.for_reference(structure, atom).check(atom)
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        seconds = [calculator.core_seconds(free_atom(element), 1) for element in structure.elements]
+        return Workload(len(seconds), sum(seconds))
+
+    def run(self, material: Material) -> Calculating[tuple[Material, CohesiveOutput]]:
+        self.check_pressure(material.structure, material.context.pressure_GPa)
+        host = yield from prepare_host(material)
+        material, crystal = host.material, host.material.structure
+        requests = [_free_atom(element, material) for element in crystal.elements]
+        atoms: dict[str, dict[str, Any]] = {
+            request.structure.formula: {
+                "energy_eV": outcome.energy,
+                "multiplicity": request.structure.multiplicity,
+                "method": request.method,
+            }
+            for request, outcome in zip(requests, (yield requests), strict=True)
+        }
+        apart = sum(
+            count * atoms[element]["energy_eV"] for element, count in Counter(crystal.symbols).items()
+        )
+        cohesion = apart / len(crystal) - host.enthalpy_per_atom
+        return material.warned(*_warnings(material.calculator, cohesion)), {
+            "cohesive_energy_per_atom_eV": cohesion,
+            "energy_per_atom_eV": host.enthalpy_per_atom,
+            "atoms": atoms,
+            "method": host.method,
+        }
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        elements = listed(element for output in outputs for element in output["atoms"])
+        return (
+            f"Cohesive energies refer to free atoms of {elements}, computed with the same "
+            "settings and, where "
+            "the calculator knows of spin, with that of their ground states. Zero-point motion was left out."
+        )
+
+
+def _free_atom(element: str, crystal: Material) -> Request:
+    atom = free_atom(element)
+    return Request(
+        f"free {element} atom",
+        atom,
+        crystal.calculator.for_reference(crystal.structure, atom).method(atom, Gap()),
+    )
+
+
+def _warnings(calculator: Calculator, cohesion: float) -> list[str]:
+    warnings = calculator.reference_doubts()
+    if not calculator.knows("free_atoms"):
+        warnings.append(
+            f"{calculator.title()} is not known to describe free atoms, so this cohesive energy "
+            "may be off by "
+            "an eV or more. Use DFT for it."
+        )
+    if cohesion <= 0:
+        warnings.append("The cohesive energy is not positive: this calculator does not bind the crystal.")
+    return warnings

@@ -1,0 +1,55 @@
+"""What a task declares of its output, and whether an output keeps to that."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, NamedTuple, NotRequired, get_args, get_origin, get_type_hints
+
+from atomatic_wf.units import find_unit
+
+PURE_NUMBER = "1"  # as a unit
+MethodUsed = Annotated[dict[str, Any], "The code's version, checksums and resolved settings"]
+
+
+class Declared(NamedTuple):
+    meaning: str
+    unit: str | None
+    is_optional: bool
+
+
+def declared_outputs(output_type: type) -> dict[str, Declared]:
+    declared = {}
+    for key, hint in get_type_hints(output_type, include_extras=True).items():
+        is_optional = get_origin(hint) is NotRequired
+        hint = get_args(hint)[0] if is_optional else hint
+        meaning, *unit = hint.__metadata__ if get_origin(hint) is Annotated else ("",)
+        in_key = find_unit(key)
+        declared[key] = Declared(meaning, unit[0] if unit else in_key and in_key.symbol, is_optional)
+    return declared
+
+
+def departures(output_type: type, output: dict[str, Any]) -> Iterator[str]:
+    """How a stored output departs from its declaration."""
+    declared = declared_outputs(output_type)
+    yield from (f"{key} is not declared" for key in output if key not in (*declared, "method"))
+    for key, (meaning, unit, is_optional) in declared.items():
+        if key not in output and not is_optional:
+            yield f"{key} is declared, and missing"
+        if not meaning:
+            yield f"{key} has no meaning: declare it as Annotated[type, 'its meaning']"
+        if (in_key := find_unit(key)) and unit != in_key.symbol:
+            yield f"{key} is declared in {unit}, but its name says {in_key.symbol}"
+        if unit is None:
+            for path in _bare_numbers(key, output.get(key)):
+                yield (
+                    f"{path} has no unit: end its name in one, or declare one ('{PURE_NUMBER}' for a "
+                    "pure number)"
+                )
+
+
+def _bare_numbers(key: str, value: Any) -> set[str]:
+    if key == "method" or find_unit(key):
+        return set()
+    if isinstance(value, dict):
+        return {f"{key}.{path}" for name, item in value.items() for path in _bare_numbers(name, item)}
+    if isinstance(value, list):
+        return {path for item in value for path in _bare_numbers(key, item)}
+    return {key} if isinstance(value, float) or hasattr(value, "dtype") else set()

@@ -1,0 +1,35 @@
+from typing import Annotated, Any, TypedDict
+
+import numpy as np
+
+from atomatic_wf.tasks.outputs import MethodUsed
+
+
+class Spectrum(TypedDict):
+    frequencies_THz: Annotated[
+        dict[str, np.ndarray], "Label → ascending frequencies; imaginary ones are negative"
+    ]
+    interpolated: Annotated[
+        list[str], "The labels that are not commensurate with the supercell, so less exact"
+    ]
+    stable: Annotated[bool, "False for a mode below −0.05 THz at a commensurate point, or −0.1 THz elsewhere"]
+    lowest_frequency_THz: Annotated[float, "Over the path and a mesh"]
+    highest_frequency_THz: Annotated[float, "Likewise"]
+    temperature_K: Annotated[float, "That of the next three, which are null if unstable"]
+    heat_capacity_J_K_mol: Annotated[float | None, "At constant volume, per mole of formula units"]
+    entropy_J_K_mol: Annotated[float | None, "Per mole of formula units"]
+    free_energy_kJ_mol: Annotated[float | None, "Of the vibrations, with their zero-point energy"]
+    thermal: Annotated[dict[str, np.ndarray] | None, "Those three at `temperatures_K`, from 0 to 1000"]
+    bands: Annotated[
+        dict[str, Any], "`distances_per_A`, `frequencies_THz`, `labels`, `label_distances_per_A`"
+    ]
+    dos: Annotated[dict[str, np.ndarray], "`frequencies_THz`, and `states_per_THz` for one atom"]
+    phonopy_version: Annotated[str, "As used"]
+
+
+class PhononsOutput(Spectrum):
+    pressure_GPa: Annotated[float, "That of the last relaxation"]
+    supercell_A: Annotated[np.ndarray, "Its edges"]
+    n_sites: Annotated[int, "Atoms in the supercell"]
+    displacement_A: Annotated[float, "As used"]
+    method: MethodUsed

@@ -1,0 +1,86 @@
+from typing import Annotated
+
+import numpy as np
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.structures.reduction import Reduction, reduce_cell
+from atomatic_wf.structures.symmetry import operations
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Request, Task, Values, Workload, calculate
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.tasks.procedures.outcomes import Calculated, Electrons, electrons_of, in_given_cell
+from atomatic_wf.tasks.procedures.survey import gap_of, survey
+
+_EXACT_A = 1e-7
+
+
+class StaticOutput(Calculated, Electrons):
+    energy_per_atom_eV: Annotated[float, "Comparable only within one calculator and its settings"]
+    n_atoms: Annotated[int, "In the cell as given"]
+    max_force_eV_A: Annotated[float, "The longest of the forces"]
+    pressure_GPa: Annotated[float | None, "Minus the mean of the stress's diagonal"]
+    method: MethodUsed
+
+
+class Static(Task):
+    """Energy, forces and stress of the structure as it is, with no relaxation.
+
+    Nothing moves and nothing is made symmetric: the primitive cell stands in for yours only where it is
+    the same to 10⁻⁷ Å. Constraints are ignored, so fixed atoms show their true forces. It takes crystals,
+    layers and molecules.
+
+    ## Checks
+
+    The calculator's own, such as DFT's on moments that collapse. A stress that would depend on the amount
+    of vacuum is null.
+    """
+
+    Output = StaticOutput
+    headline = (
+        "energy_eV",
+        "energy_per_atom_eV",
+        "max_force_eV_A",
+        "pressure_GPa",
+        "magnetic_moment_per_atom_muB",
+    )
+    dimensions = ANY_SHAPE
+    needs_relaxed = False
+    phrases = {
+        r"(?:single point|static)(?: (?:total )?energ(?:y|ies))?|unrelaxed energ(?:y|ies)": None,
+        r"forces": "max_force_eV_A",
+    }
+    topic = "single point"
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        cell = _smallest_cell(structure).primitive
+        return Workload(
+            1 + calculator.is_self_consistent, calculator.core_seconds(cell, len(operations(cell)))
+        )
+
+    def run(self, material: Material) -> Calculating[tuple[Material, StaticOutput]]:
+        calculator, reduction = material.calculator, _smallest_cell(material.structure)
+        if material.context.survey is None:
+            material = material.knowing(
+                survey=gap_of((yield from survey(calculator, reduction.primitive))).to_dict()
+            )
+        method = calculator.method(reduction.primitive, material.gap)
+        outcome = yield from calculate(Request("single point", reduction.primitive, method))
+        calculated = in_given_cell(outcome, reduction)
+        return material.knowing(calculated=calculated), {
+            "energy_per_atom_eV": outcome.energy / len(outcome.structure),
+            "n_atoms": len(material.structure),
+            **calculated,
+            "max_force_eV_A": float(np.linalg.norm(outcome.forces, axis=1).max()),
+            "pressure_GPa": None if calculated["stress_GPa"] is None else outcome.pressure,
+            **electrons_of(outcome, reduction),
+            "method": method,
+        }
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        return "Single points were computed on the structures as given."
+
+
+def _smallest_cell(structure: Structure) -> Reduction:
+    return reduce_cell(structure, symprec=_EXACT_A)

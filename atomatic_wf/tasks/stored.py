@@ -1,0 +1,11 @@
+"""The keys that a step's job returns beside the task's output. Reading them must load nothing heavy."""
+
+from collections.abc import Mapping
+from typing import Any
+
+HANDED_ON = ("structure", "warnings", "context")  # for the next step
+DESCRIBED = "described"  # what a plug-in said of its result, so that it stays readable without the plug-in
+
+
+def output_of(value: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: item for key, item in value.items() if key not in (*HANDED_ON, DESCRIBED)}
