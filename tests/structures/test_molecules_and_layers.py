@@ -16,8 +16,9 @@ def planned(project, **given):
 @pytest.mark.parametrize(
     ("typed", "formula", "multiplicity"),
     [
-        (("benzene"), "C6H6", 1), ("C6H6", "C6H6", 1), ("Water", "H2O", 1), ("h2o", "H2O", 1), ("H₂O", "H2O", 1),
-        ("O2", "O2", 3), ("oxygen", "O2", 3), ("NO", "NO", 2), ("CO", "CO", 1), ("carbon dioxide", "CO2", 1),
+        (("benzene"), "C6H6", 1), ("C6H6", "C6H6", 1), ("Water", "H2O", 1), ("h2o", "H2O", 1),
+        ("H₂O", "H2O", 1), ("O2", "O2", 3), ("oxygen", "O2", 3), ("NO", "NO", 2), ("CO", "CO", 1),
+        ("carbon dioxide", "CO2", 1),
         ("NH3", "NH3", 1), ("H2S", "H2S", 1), ("OH", "OH", 2), ("C2H5OH", "C2H6O", 1), ("H2O2", "H2O2", 1),
         ("NaCl molecule", "NaCl", 1), ("Fe atom", "Fe", 5), ("oxygen atom", "O", 3),
     ],

@@ -37,5 +37,6 @@ def isolation_parameters(structure: Structure) -> dict[str, Any]:
     if structure.multiplicity and structure.multiplicity > 1:
         parameters |= {"tot_magnetization": structure.multiplicity - 1}
     if structure.multiplicity and len(structure) == 1:
-        parameters |= {"degauss": 0.001, "mixing_beta": 0.3, "nosym": True}
+        # Turning a partly filled shell costs next to nothing, so a tighter threshold would chase it for ever.
+        parameters |= {"degauss": 0.001, "mixing_beta": 0.3, "conv_thr": 2e-6}
     return parameters
