@@ -20,6 +20,10 @@ class Citation:
         return f"⟦{self.reference}|{self.doi}⟧"
 
 
+def unique(values: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(values))
+
+
 def listed(values: Iterable[Any]) -> str:
     """The distinct values in words; many numbers as their range."""
     distinct = sorted(set(values))

@@ -1,7 +1,7 @@
 """Bytes sent to a tool-calling model for one question. Run as `python -m benchmarks.agent_traffic`.
 
-A scripted server plays the shortest sound path: read a skill, submit, answer. This measures what the
-harness sends, and says nothing about how a real model behaves.
+A scripted server plays the shortest sound path: submit, and answer. This measures what the harness
+sends, and says nothing about how a real model behaves.
 """
 
 import os
@@ -25,7 +25,6 @@ def write_large_file(path: Path) -> np.ndarray:
 
 def measure(server: ScriptedServer, project: Project, request: str, **structure: str) -> list[bytes]:
     server.play(
-        call("read_file", file_path="/workflows/SKILL.md"),
         call("submit", document=document("eos", **structure), plot=True),
         quote_last_result,
     )

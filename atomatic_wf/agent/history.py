@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 
-from atomatic_wf.agent.planners.english.reading import read_request
-from atomatic_wf.agent.planners.english.request import Reading, in_context, unique
+from atomatic_wf.agent.toolbox.catalogue import MALFORMED
 from atomatic_wf.agent.toolbox.reports import Report
-from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.errors import InputError
+from atomatic_wf.limits import MAX_REQUEST_CHARACTERS
+from atomatic_wf.prose import unique
 
 
 @dataclass
@@ -24,9 +24,7 @@ class Turn:
 
     @property
     def reports(self) -> list[Report]:
-        return [
-            m.artifact for m in self.messages if isinstance(m, ToolMessage) and isinstance(m.artifact, dict)
-        ]
+        return [report for message in self.messages if (report := report_in(message)) is not None]
 
     @property
     def submissions(self) -> list[ToolCall]:
@@ -39,7 +37,7 @@ class Turn:
         )
         for message in self.messages[start + 1 :]:
             if isinstance(message, ToolMessage) and message.tool_call_id == call["id"]:
-                return message.artifact or {"error": message.text}
+                return report_in(message) or Report(error=MALFORMED)
         return None
 
     @property
@@ -51,10 +49,15 @@ class Turn:
         return unique(path for report in self.reports for path in report.get("files", []))
 
     @property
+    def last_refusal(self) -> str | None:
+        """Why the last document was refused, if it was."""
+        return (self.report_of(self.submissions[-1]) or Report()).get("error") if self.submissions else None
+
+    @property
     def refusal(self) -> str | None:
         """Why nothing was submitted, if every attempt was refused."""
-        reports = [self.report_of(call) or {} for call in self.submissions]
-        return reports[-1].get("error") if reports and not any("flow_id" in r for r in reports) else None
+        is_accepted = any(report.get("submitted") or "plan" in report for report in self.reports)
+        return None if is_accepted else self.last_refusal
 
     @property
     def usage(self) -> dict[str, int]:
@@ -62,6 +65,11 @@ class Turn:
         calls = sum(reply.response_metadata.get("model_calls", 1) for reply in self.replies)
         tokens = ("input_tokens", "output_tokens", "total_tokens")
         return {"model_calls": calls} | {key: sum(usage.get(key, 0) for usage in usages) for key in tokens}
+
+
+def report_in(message: BaseMessage) -> Report | None:
+    has_one = isinstance(message, ToolMessage) and isinstance(message.artifact, dict)
+    return cast(Report, getattr(message, "artifact", None)) if has_one else None
 
 
 def split_turns(messages: Sequence[BaseMessage]) -> list[Turn]:
@@ -76,9 +84,8 @@ def split_turns(messages: Sequence[BaseMessage]) -> list[Turn]:
     return turns
 
 
-def read_turns(turns: list[Turn], toolbox: Toolbox) -> list[Reading]:
-    return [read_request(turn.question.text, toolbox.folder, toolbox.is_stored) for turn in turns]
-
-
-def current_request(turns: list[Turn], toolbox: Toolbox) -> Reading:
-    return in_context(read_turns(turns, toolbox))
+def check_length(request: str) -> None:
+    if not request.strip():
+        raise InputError('The request is empty. Try "Plot the equation of state of gold".')
+    if len(request) > MAX_REQUEST_CHARACTERS:
+        raise InputError(f"The request is over {MAX_REQUEST_CHARACTERS} characters. Put structures in files.")

@@ -1,7 +1,7 @@
 """The [agent] table of the configuration file."""
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -21,6 +21,9 @@ class AgentSettings(BaseModel):
     timeout_s: float = Field(300, gt=0)
     retries: int = Field(2, ge=0)
     max_model_calls: int = Field(12, ge=1)
+    max_history_characters: int = Field(60_000, ge=1_000)
+    api: Literal["auto", "chat", "responses"] = "auto"
+    extra_body: dict[str, Any] = {}
 
 
 def load_settings(model: str | None = None, mode: str | None = None) -> AgentSettings:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from atomatic_wf.errors import InputError, suggest
 
@@ -33,8 +34,21 @@ def choose_skills(names: list[str]) -> list[str]:
     return sorted(set(names))
 
 
+class Skill(NamedTuple):
+    description: str
+    text: str
+
+
+def read_skill(folder: Path, name: str) -> Skill:
+    whole = (folder / name / "SKILL.md").read_text(encoding="utf-8-sig")
+    description = re.search(r"^description:(.*)", whole, re.M)
+    text = re.sub(r"\A---.*?^---$", "", whole, flags=re.S | re.M)
+    return Skill(description[1].strip() if description else name, text.strip())
+
+
 def guidance(folder: Path) -> str:
     """The skills for a model that writes no documents: each one up to its "## Document" section."""
-    texts = [(folder / name / "SKILL.md").read_text(encoding="utf-8-sig") for name in skill_names(folder)]
-    bodies = [re.sub(r"\A---.*?^---$|^## Document.*", "", text, flags=re.S | re.M).strip() for text in texts]
+    bodies = [
+        read_skill(folder, name).text.partition("## Document")[0].strip() for name in skill_names(folder)
+    ]
     return "\n".join(sorted(filter(None, bodies), key=len, reverse=True))

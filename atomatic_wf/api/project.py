@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf import engine
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.results import Result
+from atomatic_wf.api.stored_step import step_records
 from atomatic_wf.errors import InputError
 from atomatic_wf.plain import plain
 from atomatic_wf.states.lookup import flow_of, resolve
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     import pyiron_base
     from pandas import DataFrame
 
-    from atomatic_wf.documents.planned import Plan, PlannedStep
+    from atomatic_wf.documents.planned import Plan
     from atomatic_wf.documents.sources import Source
 
 
@@ -99,7 +100,8 @@ class Project:
             plan = workflow if isinstance(workflow, Plan) else self.plan(workflow)
             _prepare_calculators(plan, executor)
             compiled, files = plan.to_jobflow(), plan.files
-            info |= {"document": plan.document, "steps": _stored_steps(plan, compiled, flow_id)}
+            steps = step_records(plan, [job_id(flow_id, job.uuid) for job in compiled.jobs])
+            info |= {"document": plan.document, "steps": steps, "core_hours": plan.core_hours}
         engine.submit(
             self._store,
             compiled,
@@ -176,6 +178,18 @@ class Project:
         )
         return DataFrame(rows) if rows else DataFrame(columns=BASIC_COLUMNS)
 
+    def calculate(self, expression: str, unit: str | None = None) -> dict[str, Any]:
+        """Arithmetic with units over outputs. Gives `value`, `unit`, `job_ids`, `sources` and `warnings`.
+
+        >>> project = Project("study")
+        >>> job = project.run("eos", "Au")["eos"].id
+        >>> round(project.calculate(f"{job}.bulk_modulus_GPa - 170 GPa", "kbar")["value"])
+        38
+        """
+        from atomatic_wf.api.arithmetic.expression import evaluate
+
+        return evaluate(expression, self.job, unit).to_dict()
+
     def log(self, identifier: str) -> str:
         """The attempts, errors and program output of a flow or job."""
         return engine.read_log(self._store, resolve(self._store, identifier))
@@ -251,17 +265,3 @@ def _prepare_calculators(plan: "Plan", executor: str | None) -> None:
 
     with attempting(Attempt(profile=None if executor is None else load_profile(executor).model_dump())):
         plan.prepare_calculators()
-
-
-def _stored_steps(plan: "Plan", compiled: "jobflow.Flow", flow_id: str) -> list[dict[str, Any]]:
-    ids = {step: job_id(flow_id, job.uuid) for step, job in zip(plan.steps, compiled.jobs, strict=True)}
-
-    def id_of(step: "PlannedStep") -> str | None:
-        return step.parent_job if step.is_stored else ids[step]
-
-    return [
-        step.to_dict()
-        | {"job_id": ids[step], "parent_job": ids[step.parent] if step.parent else step.parent_job}
-        | {"input_jobs": {name: [id_of(i.branch) for i in given] for name, given in step.inputs.items()}}
-        for step in plan.steps
-    ]

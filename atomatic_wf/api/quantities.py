@@ -13,15 +13,18 @@ _SYMBOLS = {
     "bulk_modulus_GPa": "B",
     "bulk_modulus_derivative": "B′",
     "shear_modulus_GPa": "G",
-    "youngs_modulus_GPa": "Young's modulus",
-    "poisson_ratio": "Poisson ratio",
     "pugh_ratio": "Pugh ratio B/G",
-    "zener_ratio": "Zener ratio",
-    "debye_temperature_K": "Debye temperature",
     "pressure_GPa": "P",
     "temperature_K": "T",
     "n_atoms": "atoms",
     "space_group_number": "space group",
+}
+_NAMES = {
+    "youngs_modulus_GPa": "Young's modulus",
+    "poisson_ratio": "Poisson ratio",
+    "pugh_ratio": "Pugh ratio",
+    "zener_ratio": "Zener ratio",
+    "debye_temperature_K": "Debye temperature",
 }
 
 
@@ -31,7 +34,7 @@ def unit_of(key: str) -> str:
 
 def label_of(key: str, short: bool = True) -> str:
     stem = key.removesuffix(unit.suffix) if (unit := find_unit(key)) else key
-    return (short and _SYMBOLS.get(key)) or stem.replace("_", " ")
+    return (short and _SYMBOLS.get(key)) or _NAMES.get(key) or stem.replace("_", " ")
 
 
 def format_value(key: str, value: Any, size: float | None = None) -> str:
@@ -75,8 +78,22 @@ def format_quantities(values: dict[str, Any]) -> str:
 
 
 def with_unit(key: str, value: Any) -> str:
-    unit = unit_of(key)
-    return format_value(key, value) + (unit if unit in ("", "°") else f" {unit}")
+    return with_symbol(format_value(key, value), unit_of(key))
+
+
+def with_symbol(number: str, unit: str) -> str:
+    if unit.startswith("1/") and unit.count("/") == 1 and unit[2:].isalpha():
+        unit = f"{unit[2:]}⁻¹"  # "1728 1/cm" reads as a fraction
+    return number + (unit if unit in ("", "°") else f" {unit}")
+
+
+def significant(value: Any, figures: int) -> str:
+    """For a value that has no key to say how many decimals are usual."""
+    if isinstance(value, list):
+        return ", ".join(significant(item, figures) for item in value)
+    if value == 0 or not 1e-4 <= abs(value) < 1e7:
+        return f"{value:.{figures - 1}e}" if value else "0"
+    return f"{value:.{max(0, figures - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
 def _parts(key: str, value: Any) -> list[str]:

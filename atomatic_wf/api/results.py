@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from atomatic_wf.api.flows import Flow
+    from atomatic_wf.structures.symmetry import SpaceGroup
     from atomatic_wf.structures.value import Structure
     from atomatic_wf.tasks.base import Task
 
@@ -211,6 +212,15 @@ class Result:
     def _task_class(self) -> "type[Task] | None":
         """Of a finished step, unless its plug-in is gone."""
         return find_task(self.task) if self._planned and self._value else None
+
+    @cached_property
+    def _space_group(self) -> "SpaceGroup | None":
+        """Of a bulk crystal."""
+        from atomatic_wf.structures.shapes import periodic_dimensions
+        from atomatic_wf.structures.symmetry import space_group
+
+        structure = self._structure() if "structure" in self._value else None
+        return space_group(structure) if structure and periodic_dimensions(structure) == 3 else None
 
     @property
     def _calculated(self) -> dict[str, Any]:

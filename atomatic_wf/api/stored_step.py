@@ -1,9 +1,13 @@
 """A planned step as its flow's record holds it. Reading one loads nothing of the planner."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.store import FlowRecord
+
+if TYPE_CHECKING:
+    from atomatic_wf.documents.planned import Plan, PlannedStep
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,28 @@ class StoredStep:
         return list(dict.fromkeys(filter(None, [self.parent_job, *named])))
 
 
+def step_records(plan: "Plan", job_ids: Iterable[str] | None = None) -> list[dict[str, Any]]:
+    """With no job IDs, as before a submission, the steps' positions stand in for them."""
+    ids = dict(zip(plan.steps, job_ids or map(str, range(len(plan.steps))), strict=True))
+
+    def id_of(step: "PlannedStep") -> str | None:
+        return step.parent_job if step.is_stored else ids[step]
+
+    return [
+        step.to_dict()
+        | {"job_id": ids[step], "parent_job": ids[step.parent] if step.parent else step.parent_job}
+        | {"input_jobs": {name: [id_of(i.branch) for i in given] for name, given in step.inputs.items()}}
+        for step in plan.steps
+    ]
+
+
 def stored_steps(flow: FlowRecord) -> dict[str, StoredStep]:
     """By job ID, in document order. A plain jobflow Flow has none."""
+    return steps_from(flow.info.get("steps", []))
+
+
+def steps_from(records: Iterable[dict[str, Any]]) -> dict[str, StoredStep]:
     names = [known.name for known in fields(StoredStep)]
     return {
-        step["job_id"]: StoredStep(**{name: step[name] for name in names if name in step})
-        for step in flow.info.get("steps", [])
+        step["job_id"]: StoredStep(**{name: step[name] for name in names if name in step}) for step in records
     }

@@ -101,6 +101,11 @@ class Calculator(BaseModel):
             f"({values_of(methods, 'version')})."
         )
 
+    @classmethod
+    def energy_scale(cls, method: Method) -> dict[str, Any]:
+        """The part of a method that sets the zero of energy. Total energies compare only if it is equal."""
+        return method
+
     # Its methods
 
     @abstractmethod

@@ -22,6 +22,7 @@ _YES = "approve costly flows, and those bound for a cluster, without asking"
 def add_commands(add: Callable[..., ArgumentParser]) -> None:
     ask_parser = add("ask", "ask the agent about a material, in plain words", ask)
     ask_parser.add_argument("request", nargs="+", metavar="REQUEST")
+    ask_parser.add_argument("--dry-run", action="store_true", help="show the plans and their cost only")
     for parser in (ask_parser, add("chat", "talk with the agent; it remembers the thread", chat)):
         parser.add_argument("--model", help="default: $ATOMATIC_MODEL, else the built-in parser")
         parser.add_argument(
@@ -47,7 +48,7 @@ def ask(args: Namespace) -> int:
     if args.json:
         print_json(_as_json(conversation, outcome))
     else:
-        (tell if outcome.declined else say)(outcome.answer)
+        (tell if outcome.exit_status == 2 else say)(outcome.answer["text"])
         tell(f"Follow up with --thread {conversation.thread_id}")
     return outcome.exit_status
 
@@ -71,7 +72,7 @@ def chat(args: Namespace) -> int:
             tell(str(error))
             turns.append({"error": str(error)})
         else:
-            (tell if args.json else say)(f"{outcome.answer}\n")
+            (tell if args.json else say)(f"{outcome.answer['text']}\n")
             sys.stdout.flush()
             turns += [_as_json(conversation, outcome)] if args.json else []
     if args.json:
@@ -124,6 +125,7 @@ def _conversation(args: Namespace) -> "Conversation":
 
     toolbox = _toolbox(args)
     toolbox.must_wait, toolbox.executor, toolbox.progress = args.wait, args.executor, tell
+    toolbox.dry_run = getattr(args, "dry_run", False)
 
     def stop_waiting(*_: object) -> None:
         toolbox.stop.set()
@@ -155,12 +157,17 @@ def _next_request(args: Namespace) -> str | None:
 
 
 def _as_json(conversation: "Conversation", outcome: "Ending") -> dict[str, Any]:
-    toolbox = conversation.toolbox
-    return {
+    toolbox, answer = conversation.toolbox, outcome.answer
+    printed = {
         "thread_id": conversation.thread_id,
         "model": toolbox.settings.model,
-        "answer": outcome.answer,
+        "answer": answer["text"],
+        "sources": answer["sources"],
+        "untraced": answer["untraced"],
         "flows": [toolbox.project.flow(flow_id).to_dict() for flow_id in outcome.turn.flow_ids],
         "files": outcome.turn.files,
         "usage": outcome.turn.usage,
-    } | ({"error": outcome.answer} if outcome.declined else {})
+    }
+    if toolbox.dry_run:
+        printed["plans"] = [plan.to_dict() for plan in toolbox.dry_plans]
+    return printed | ({"error": answer["text"]} if answer["status"] else {})

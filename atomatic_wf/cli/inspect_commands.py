@@ -38,6 +38,11 @@ def add_commands(add: "AddCommand") -> None:
     table.add_argument("--sort", metavar="COLUMN")
     table.add_argument("--descending", action="store_true")
     table.add_argument("-o", "--output", metavar="FILE", help="write .csv, .tsv or .json")
+    calculate = add("calculate", "do arithmetic with units over outputs and measured values", _calculate)
+    calculate.add_argument(
+        "expression", metavar="EXPRESSION", help="such as 'JOB.bulk_modulus_GPa / JOB.shear_modulus_GPa'"
+    )
+    calculate.add_argument("--unit", metavar="UNIT", help="such as kbar, kJ/mol or %%")
     add("verify", "check every checksum and link, and rebuild the index", _verify)
 
 
@@ -72,8 +77,30 @@ def _show(args: argparse.Namespace) -> int:
     if isinstance(found, Flow):
         show_flow(found, args.json)
         return int(any(result._damage for result in found.results))
-    print_json(found.to_dict()) if args.json else show_result(found)
+    from atomatic_wf.api.measured import measured_beside
+
+    measured = measured_beside(found)
+    if args.json:
+        print_json(found.to_dict() | {"measured": [vars(entry) for entry in measured]})
+    else:
+        show_result(found, measured)
     return int(found._damage is not None)
+
+
+def _calculate(args: argparse.Namespace) -> int:
+    from atomatic_wf.api.arithmetic.expression import evaluate
+    from atomatic_wf.api.arithmetic.operands import source_table
+
+    evaluation = evaluate(args.expression, Project(args.project).job, args.unit)
+    if args.json:
+        print_json(evaluation.to_dict())
+        return 0
+    say(evaluation.text)
+    for line in source_table([operand.traced for operand in evaluation.operands]):
+        tell(line)
+    for warning in evaluation.warnings:
+        tell(f"Warning: {warning}")
+    return 0
 
 
 def _log(args: argparse.Namespace) -> int:

@@ -15,6 +15,7 @@ from atomatic_wf.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Result
+    from atomatic_wf.api.measured import MeasuredValue
     from atomatic_wf.documents.planned import Plan
 
 _MOST_ROWS = 300
@@ -53,13 +54,15 @@ def show_flow(flow: "Flow", as_json: bool) -> dict[str, Any]:
     return shown
 
 
-def show_result(result: "Result") -> None:
+def show_result(result: "Result", measured: "list[MeasuredValue]") -> None:
     say(f"Job {result.id} of flow {result.flow_id}: {_state(result)}")
     calculator = f" with {result.calculator}" if result.calculator else ""
     say(f"Step {result.step}: {result.task} {material_text(result.formula, result.variant)}{calculator}")
     output = result.to_dict()["output"]
     if result.summary:
         say(format_quantities(result.summary))
+    for entry in measured:
+        say(f"Measured: {entry}")
     say()
     for key, value in output.items() if isinstance(output, dict) else [("output", output)]:
         _show_value(key, value, indent="")

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from atomatic_wf import calculators, tasks
 from atomatic_wf.calculators import ALIASES, calculator_class, calculator_names
+from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.tasks import task_class, task_names
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.outputs import PURE_NUMBER, declared_outputs
@@ -25,8 +26,26 @@ def describe_tasks(names: Iterable[str] | None = None) -> str:
 
 def describe_calculators(names: Iterable[str] | None = None) -> str:
     return "\n".join(
-        _as_text(_with_aliases(name), calculator_class(name)) for name in names or calculator_names()
+        _as_text(with_aliases(name), calculator_class(name)) for name in names or calculator_names()
     )
+
+
+def describe_named(name: str | None) -> str:
+    """One task with its outputs, or one calculator; with no name, the parameters of all."""
+    name = (name or "").strip().lower()
+    if name in task_names():
+        outputs = "; ".join(f"{key}: {o['meaning']}" for key, o in _outputs(task_class(name)).items())
+        return f"{describe_tasks([name])}\nOutput: {outputs}"
+    if name in ("calculator", "calculators"):
+        return describe_calculators()
+    if name in ("", "task", "tasks"):
+        return f"{describe_tasks()}\n{describe_calculators()}"
+    known = [*calculator_names(), *ALIASES]
+    if name not in map(str.lower, known):
+        raise InputError(
+            f"There is no task or calculator '{name[:60]}'. {suggest(name, [*task_names(), *known])}"
+        )
+    return describe_calculators([calculators.canonical_name(name)])
 
 
 def as_schemas() -> dict[str, dict[str, Any]]:
@@ -52,7 +71,7 @@ def manual_pages() -> dict[str, str]:
     index += [f"| [{name}](tasks/{name}.md) | {summary_of(task_class(name))} |" for name in tasks.BUILT_IN]
     for name in calculators.BUILT_IN:
         model = calculator_class(name)
-        index += ["", f"## {_with_aliases(name)}", "", summary_of(model), *_parameter_table(model)]
+        index += ["", f"## {with_aliases(name)}", "", summary_of(model), *_parameter_table(model)]
     pages = {f"tasks/{name}.md": _page(name, task_class(name)) for name in tasks.BUILT_IN}
     return {path: "\n".join(lines) + "\n" for path, lines in {"reference.md": index, **pages}.items()}
 
@@ -74,7 +93,7 @@ def _outputs(task: type[Task]) -> dict[str, dict[str, str | None]]:
     }
 
 
-def _with_aliases(name: str) -> str:
+def with_aliases(name: str) -> str:
     aliases = [alias for alias, target in ALIASES.items() if target == name]
     return f"{name} (or {aliases[0]})" if aliases else name
 

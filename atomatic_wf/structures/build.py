@@ -48,8 +48,8 @@ def build(
     validate(structure)
 
     lattice = f"a = {a:.4g} Å" + (f", c = {c:.4g} Å" if entry.c_over_a else "")
-    reason = "as asked" if asked else "its known structure"
-    notes = [f"Built {formula} in the {name} prototype ({reason}), with {lattice} ({origin})."]
+    reason = "" if asked else " (its known structure)"
+    notes = [f"Built {formula} in the {name} prototype{reason}, with {lattice} ({origin})."]
     if len(sites) > 1:
         places = (
             f"{symbol} at ({', '.join(f'{x:.3g}' for x in orbit[0])})"
@@ -125,9 +125,9 @@ def _lattice_constants(
         raise InputError(f"The {name} prototype is cubic, so it takes a but no c.")
     c_over_a = measured.c / measured.a if measured and measured.c else entry.c_over_a or 1.0
     if a is not None:
-        return a, c or a * c_over_a, "as given" if c or not entry.c_over_a else "a as given, c/a assumed"
+        return a, c or a * c_over_a, "as set" if c or not entry.c_over_a else "a as set, c/a assumed"
     if c is not None:
-        return c / c_over_a, c, "c as given, c/a assumed"
+        return c / c_over_a, c, "c as set, c/a assumed"
     if measured:
         return measured.a, measured.a * c_over_a, "measured, as a starting value"
     a = _estimate_a(entry, sites, c_over_a)

@@ -30,7 +30,7 @@ def build_layer(formula: str, a: float | None = None) -> Imported:
         atoms = mx2(formula, a=a or usual, thickness=thickness, vacuum=_VACUUM_A / 2)
     else:
         atoms = graphene("C2" if formula == "C" else formula, a=a or usual, vacuum=_VACUUM_A / 2)
-    origin = "as given" if a else "a starting value"
+    origin = "as set" if a else "a starting value"
     kind = "1H" if thickness else "honeycomb"
     return Imported(
         from_atoms(atoms), [f"Built a {kind} monolayer of {formula}, with a = {a or usual:.4g} Å ({origin})."]

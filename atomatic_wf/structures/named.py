@@ -4,12 +4,13 @@ import re
 from contextlib import suppress
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.build import build
+from atomatic_wf.structures.build import build, known_prototype
 from atomatic_wf.structures.checks import validate
 from atomatic_wf.structures.layers import LAYER_NAMES, build_layer
 from atomatic_wf.structures.materials import CRYSTALS, POLYMORPH_NAMES
 from atomatic_wf.structures.molecules import build_molecule, find_molecule
 from atomatic_wf.structures.names import as_name, element_symbol, normalise_formula
+from atomatic_wf.structures.prototypes import prototype_name
 from atomatic_wf.structures.value import Imported
 
 _FORMS = {"molecule": "molecule", "atom": "molecule", "monolayer": "monolayer", "1h": "monolayer"}
@@ -50,3 +51,19 @@ def formula_of(text: str) -> str | None:
     with suppress(InputError):
         return build_molecule(text).structure.formula if find_molecule(text) else normalise_formula(text)
     return None
+
+
+def kind_of(text: str, prototype: str | None = None) -> str:
+    """What `build_named` makes of it: the prototype's name, "monolayer" or "molecule"."""
+    if form := (prototype is None and _FORM_IN_NAME.search(text.strip())):
+        prototype = form[1] or form[2]
+    with suppress(InputError):
+        if prototype:
+            return _FORMS.get(as_name(prototype)) or prototype_name(prototype)
+        if as_name(text) in LAYER_NAMES:
+            return "monolayer"
+        if as_name(text) in POLYMORPH_NAMES:
+            return POLYMORPH_NAMES[as_name(text)][1]
+        if usual := known_prototype(text):
+            return usual
+    return prototype or ("molecule" if find_molecule(text) else "unknown")

@@ -15,6 +15,7 @@ from atomatic_wf.calculators.base import Calculator, Knowledge, Method
 from atomatic_wf.calculators.goals import BaseGoal, Goal, GoalResult, Outcome
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.measurements import Measurement
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,13 +69,15 @@ class Task(BaseModel):
     goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal,)  # the kinds that it asks for
     needs: ClassVar[tuple[Knowledge, ...]] = ()  # what its calculator must know of
     default_calculator: ClassVar[str | None] = None  # else EMT for its metals, and DFT for the rest
+    trusts_emt: ClassVar[bool] = True  # if not, the agent names DFT where the user names no calculator
     checked_against: ClassVar[str | None] = None  # a task whose result `cross_check` is given
 
     # Patterns for what people ask, each with the output that answers it, or None for the whole headline.
-    # They match whole words in any case, and a space matches a hyphen.
+    # They match whole words in any case, and a space matches a hyphen. An output may hold a group, as \1.
     phrases: ClassVar[dict[str, str | None]] = {}
     hints: ClassVar[str] = ""  # stems that a paraphrase would hold; they limit a small model's choice
     topic: ClassVar[str | None] = None  # its name in everyday words, for a small model
+    usual_parameters: ClassVar[tuple[str, ...]] = ()  # a model is told of these, and of the required ones
 
     def preview(self, structure: Structure) -> Imported:
         """Before anything runs: the atoms that this step hands on, or InputError if it cannot be done."""
@@ -101,6 +104,11 @@ class Task(BaseModel):
     def methods_text(cls, outputs: list[Values]) -> str:
         """Its sentences in a report, for all of its results there."""
         return ""
+
+    @classmethod
+    def measurements(cls, formula: str) -> list[Measurement]:
+        """Measured values of its outputs, which `show` and the agent give beside a result."""
+        return []
 
     @classmethod
     def cross_check(cls, output: Values, other: Values) -> list[str]:

@@ -9,6 +9,7 @@ from atomatic_wf.structures.molecules import free_atom
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.measurements import Measurement, ground_state
 from atomatic_wf.tasks.outputs import MethodUsed
 from atomatic_wf.tasks.procedures.host import prepare_host
 
@@ -82,6 +83,17 @@ class CohesiveEnergy(Task):
             "atoms": atoms,
             "method": host.method,
         }
+
+    @classmethod
+    def measurements(cls, formula: str) -> list[Measurement]:
+        from ase.data import chemical_symbols
+        from ase.data.cohesive_energies import cohesive_energy_kittel2005
+
+        value = dict(zip(chemical_symbols, cohesive_energy_kittel2005, strict=False)).get(formula)
+        if value is None:
+            return []
+        phase, source = ground_state(formula), "at 0 K, from Kittel 2005 as ASE holds it"
+        return [Measurement(formula, cls.headline[0], value, source, phase.symbol, phase.number)]
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:

@@ -56,6 +56,7 @@ class Converge(Task):
     phrases = {r"convergence(?: (?:tests?|study))?|converge": None}
     hints = r"converg|cut.?off|k.?point|k.?mesh"
     topic = "convergence"
+    usual_parameters = ("quantity", "tolerance")
 
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)

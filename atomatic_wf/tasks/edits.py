@@ -52,6 +52,8 @@ class Substitute(Edit):
     replacing: str | None = Field(None, description="Only sites of this element")
     seed: int = Field(0, ge=0, description="For the random choice")
 
+    usual_parameters = ("fraction",)
+
     keeps_crystal: ClassVar[bool] = False
 
     def preview(self, structure: Structure) -> Imported:

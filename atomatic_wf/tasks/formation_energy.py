@@ -7,9 +7,19 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Task, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.measurements import Measurement
 from atomatic_wf.tasks.outputs import MethodUsed
 from atomatic_wf.tasks.procedures import elements
 from atomatic_wf.tasks.procedures.host import prepare_host
+
+# eV/atom, and the space group.
+_MEASURED = {
+    "NiAl": (-0.64, "Pm-3m", 221),
+    "Ni3Al": (-0.42, "Pm-3m", 221),
+    "MgO": (-3.12, "Fm-3m", 225),
+    "NiO": (-1.24, "Fm-3m", 225),
+    "Fe2O3": (-1.71, "R-3c", 167),
+}
 
 
 class FormationOutput(TypedDict):
@@ -50,6 +60,7 @@ class FormationEnergy(Task):
 
     Output = FormationOutput
     headline = ("formation_energy_per_atom_eV",)
+    trusts_emt = False  # it gives NiAl's the wrong sign
     phrases = {
         (
             r"formation (?:energ|enthalp)(?:y|ies)|(?:(?:energ|enthalp)(?:y|ies)|heats?) of formation"
@@ -93,6 +104,14 @@ class FormationEnergy(Task):
     def summary(cls, output: Values) -> dict[str, Any]:
         against = " + ".join(f"{name} ({found['phase']})" for name, found in output["references"].items())
         return super().summary(output) | {"reference_phases": against} | pressure_if_any(output)
+
+    @classmethod
+    def measurements(cls, formula: str) -> list[Measurement]:
+        if formula not in _MEASURED:
+            return []
+        value, phase, number = _MEASURED[formula]
+        source = "an enthalpy of formation, from pymatgen's table"
+        return [Measurement(formula, cls.headline[0], value, source, phase, number)]
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:

@@ -82,9 +82,11 @@ class Relax(Task):
         r"relax(?:ed|ations?)?|optimi[sz](?:e|ed|ation)|equilibrium (?:structures?|geometry)": None,
         r"(?:lattice|cell) (?:constants?|parameters?)": "lattice_A",
         r"(?:cell|equilibrium|atomic) volumes?|volumes? per atom": "volume_per_atom_A3",
-        r"(?:mass )?densit(?:y|ies)": "density_g_cm3",
+        r"(?:mass )?densit(?:y|ies)|dense(?:r|st)": "density_g_cm3",
         r"energ(?:y|ies) per atom|(?:ground state|total) energ(?:y|ies)": "energy_per_atom_eV",
         r"(?:nearest neighbou?r|interatomic) distances?|bond (?:lengths?|distances?)": "nearest_neighbour_A",
+        r"(?<!lattice )energies": "energy_per_atom_eV",
+        r"enthalp(?:y|ies) per atom": "enthalpy_per_atom_eV",
         r"bond angles?": "bond_angles_deg",
     }
     hints = (
@@ -92,6 +94,7 @@ class Relax(Task):
         r"|geometr|\bsize|\bbig|\blarge|dimension|lowest.energy|ground.state|\broom\b|\bspace\b|c/a|\ba_?0"
     )
     topic = "relaxed lattice"
+    usual_parameters = ("pressure_GPa",)
 
     @model_validator(mode="after")
     def _check_pressure(self) -> "Relax":

@@ -66,6 +66,7 @@ class ImportStructure(StructureTask):
     }
     hints = r"symmetr|identify|inspect|\bload|\bread\b|how many atoms|contain|what('s| is) in|inside"
     topic = "identify file"
+    usual_parameters = ("formula", "prototype", "file")
 
     def check_source(self) -> None:
         if sum(source is not None for source in (self.formula, self.file, self.atoms, self.job)) != 1:

@@ -1,9 +1,11 @@
 """With no model, through the CLI, the real graph and the real tools."""
 
 import io
+import shlex
 from pathlib import Path
 
 import pytest
+from ase.build import bulk
 
 
 def test_the_equation_of_state_of_gold(ask, project):
@@ -67,7 +69,13 @@ def test_a_bad_material_among_several_is_reported(ask):
         ("phonons of Al at 2 GPa", {("Al", "phonons", "emt", 2)}),
         ("vacancy formation energy in Pt", {("Pt", "vacancy", "emt", 0)}),
         ("surface energy of Au(111)", {("Au", "surface", "emt", 0)}),
-        ("formation energy of Cu3Au", {("Cu3Au", "formation_energy", "emt", 0)}),
+        ("formation energy of Cu3Au", {("Cu3Au", "formation_energy", "espresso", 0)}),
+        ("formation energy of Cu3Au by EMT", {("Cu3Au", "formation_energy", "emt", 0)}),
+        (
+            "Hey, I was wondering if you could get the Debye temperature of Cu in K? Thanks a lot!",
+            {("Cu", "elastic", "emt", 0)},
+        ),
+        ("highest frequency of Ni", {("Ni", "phonons", "emt", 0)}),
         ("EOS of Cu with EMT and DFT", {("Cu", "eos", "emt", 0), ("Cu", "eos", "espresso", 0)}),
         ("EOS of fcc and hcp Cu and Ag", {("Cu", "eos", "emt", 0), ("Ag", "eos", "emt", 0)}),
     ],
@@ -98,6 +106,12 @@ def test_plans(ask, accepted, request_text, steps):
         ("EOS of silicon with EMT", "EMT"),
         ("EOS of Cu with EMT and Al with DFT", "belong together"),
         ("EOS of gold at 1,5 GPa", "1,5"),
+        ("Lattice constant and heat capacity of gold at 300 K", "300 K"),
+        ("Heat capacity of Cu at 100 K and Ag at 300 K", "belong together"),
+        ("Lattice constant of gold in eV", "given in eV"),
+        ("Vacancy energy in Cu and in K", "given in K"),
+        ("Lattice energies of NaCl", "energies"),
+        ("Lowest energies of Cu", "Lowest"),
         ("EOS of missing.cif", "missing.cif"),
         ("EOS of CO", "CO is a cluster or molecule"),
     ],
@@ -105,7 +119,56 @@ def test_plans(ask, accepted, request_text, steps):
 def test_a_refusal_names_its_cause_and_submits_nothing(ask, project, request_text, named):
     reply = ask(request_text)
     assert (reply.status, reply.flows, project.flows()) == (2, [], [])
-    assert named in reply.error
+    assert named in reply.error and "Leave that out" not in reply.error
+
+
+@pytest.mark.parametrize(
+    ("request_text", "parts"),
+    [
+        ("Heat capacity of Al at 100 K", ["Al phonons [emt]: heat capacity = 13.", "T = 100 K"]),
+        ("What's the density of silver at 10 GPa?", ["Ag relax [emt]: density = 11.", "at 10 GPa"]),
+        (
+            "Which is stiffer, copper or nickel?",
+            ["From the highest Young's modulus down: Ni", "227.1 GPa; Cu"],
+        ),
+        ("Which has the larger C44, Cu or Al?", ["From the highest C44 down: Cu", "36.2 GPa"]),
+        ("Can you quickly get me the cohesive energy of Cu, in kJ/mol? Thanks!", ["Cu coh", "339.3 kJ/mol"]),
+        ("Compare the energies of fcc and bcc Cu by EMT", ["Of those tried, Cu relax_fcc", "0.032"]),
+        ("Compare the energies of Cu and Ag", ["Total energies of unlike compositions"]),
+        ("Bulk modulus of Au versus experiment", ["Au eos", "Measured: bulk modulus = 182.0 GPa"]),
+        (
+            "Space group and bond length of mg.cif? Don't relax it.",
+            ["Mg structure: space group = 194", "3.198"],
+        ),
+    ],
+)
+def test_the_answer_starts_with_what_was_asked(ask, request_text, parts):
+    bulk("Mg").write("mg.cif")
+    reply = ask(request_text)
+    assert reply.status == 0 and reply.answer.startswith(parts[0]) and parts[-1] in reply.answer
+    assert {source["job_id"] for source in reply.sources} >= {reply.flows[0]["results"][-1]["job_id"]}
+
+
+def test_a_dry_run_and_dft_for_phases(ask, project):
+    reply = ask("Compare the energies of fcc, bcc and hcp Cu", "--dry-run")
+    assert (reply.status, reply.flows, project.flows()) == (0, [], [])
+    assert [step["calculator"] for step in reply.plans[0]["steps"] if step["task"] == "relax"] == [
+        "espresso"
+    ] * 3
+
+
+@pytest.mark.parametrize(
+    ("request_text", "command"),
+    [
+        ("elastik constants of hcp gold at 0 and 5 GPa", "elastic Au --set structure.prototype=hcp"),
+        ("How hard is it to squeeze silver?", "eos Ag"),
+        ("Phonons of Al at 100 K on a fine grid, by fast DFT", "phonons Al --calc espresso"),
+    ],
+)
+def test_the_nearest_command_is_one_that_runs(ask, atomatic, request_text, command):
+    line = next(line for line in ask(request_text).error.splitlines() if "atomatic run" in line)
+    assert line.strip().startswith(f"atomatic run {command}")
+    assert atomatic(*shlex.split(line)[1:], "--dry-run")[0] == 0
 
 
 def test_reading_threads_creates_no_project(atomatic, project):

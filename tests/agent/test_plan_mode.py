@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -51,14 +52,16 @@ def test_code_never_writes_the_plan_for_the_model(ask, model, accepted, script):
 
 
 @pytest.mark.parametrize(
-    "request_text", ["EOS of gold at 300 K", "Please don't run the EOS of gold", "A joke?"]
+    "request_text", ["EOS of gold with 13 volumes", "Please don't run the EOS of gold", "A joke?"]
 )
 def test_what_no_plan_can_hold_is_declined(ask, model, request_text):
     assert (ask(request_text).status, model.traffic) == (2, [])
 
 
-def test_the_evaluation_is_apart_from_the_prompt_and_hard_enough(project):
-    from agent.evaluate import load_cases
+def test_the_evaluation_is_apart_from_the_prompt_and_hard_enough(project, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "agent")
+    from evaluate import load_cases
+
     from atomatic_wf.agent.planners.english.reading import read_request
 
     requests = [case["say"] if isinstance(case["say"], str) else case["say"][-1] for case in load_cases()]

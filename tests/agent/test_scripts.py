@@ -95,7 +95,7 @@ def test_the_one_shot_script_dumps_every_message(script):
 def test_the_evaluation_tells_right_from_missed_from_wrong(script, model):
     gaas = call("submit", document=document("elastic", formula="GaAs", calculator="dft"))
     model.play(gaas, "Done.", "No.", call("submit", document=document("eos", formula="Si")), "Done.")
-    report = json.loads(script("evaluate.py", "--json", "--match", "GaAs|squeeze|Explain"))
+    report = json.loads(script("evaluate.py", "--json", "--match", "^Submit.*GaAs|squeeze|Explain"))
     outcomes = [(bool(verdict["problem"]), verdict["wrong_submission"]) for verdict in report["verdicts"]]
     assert outcomes == [(False, False), (True, False), (True, True)]
     assert report["summary"]["all"]["tokens/request"] == round(55 / 3)

@@ -9,22 +9,24 @@ import pytest
 from deepagents import create_deep_agent
 
 from atomatic_wf.agent import agent_config, create_atomatic_agent
-from atomatic_wf.agent.toolbox.reports import as_text, flow_report
+from atomatic_wf.agent.toolbox.reports import as_text
+from atomatic_wf.agent.toolbox.result_reports import flow_report
 from benchmarks.agent_traffic import measure, write_large_file
-from tests.agent.scripted import HANG, Failure, call, document, last_report, quote_last_result
+from tests.agent.scripted import HANG, Failure, call, document, last_report, quote_last_result, quoting
 
 
 def test_a_corrected_branching_document_and_a_follow_up_from_a_job(ask, model, project):
     model.play(
         call("submit", document=document("eos", "elastics", formula="Cu")),
         call("submit", document=document("eos", "elastic", formula="Cu")),
-        lambda body: f"C44 is {last_report(body)['results'][-1]['values']['C44_GPa']:.0f} GPa.",
+        quoting("C44 is {{@elastic.C44_GPa}}."),
     )
     first = ask("EOS and elastic constants of copper")
     _, relaxed, _, elastic = first.flows[0]["results"]
     assert "Did you mean 'elastic'" in last_report(model.requests[1])["error"]
     assert (
-        first.answer.startswith(f"C44 is 90 GPa (job {elastic['job_id']}).")
+        first.answer.startswith("C44 is 89.9 GPa.")
+        and "Dropped" not in first.answer
         and "quick, rough" in first.answer
     )
     assert (first.status, first.model) == (0, "scripted")
@@ -33,8 +35,8 @@ def test_a_corrected_branching_document_and_a_follow_up_from_a_job(ask, model, p
     steps = [{"id": "pressed", "task": "relax", "structure": relaxed["job_id"], "pressure_GPa": 10}]
     model.play(call("submit", document=str({"steps": steps})), quote_last_result)
     second = ask("Now compress it to 10 GPa", after=first)
-    assert "10.84 Å³" in second.answer and len(project.flows()) == 2
-    assert "C44 is 90 GPa" in str(model.requests[0]["messages"])
+    assert "10.837 Å³" in second.answer and len(project.flows()) == 2
+    assert "C44 is {{" in str(model.requests[0]["messages"]) and "Sources" not in str(model.requests[0])
 
     model.play(f"It was 89.9 GPa (job {elastic['job_id']}).")
     assert ask("what was C44?", after=first).status == 0
@@ -44,8 +46,7 @@ def test_the_traffic_is_small_whatever_the_structure(model, project):
     gold = measure(model, project, "Plot the equation of state of gold", formula="Au")
     positions = write_large_file(Path("gold500.xyz"))
     large = measure(model, project, "Plot the equation of state of gold500.xyz", file="gold500.xyz")
-    assert len(gold) == 3 and b"Choose the task" in gold[1] and b"Choose the task" not in gold[0]
-    assert sum(map(len, gold)) <= 32_000
+    assert len(gold) == 2 and sum(map(len, gold)) <= 16_000
     assert sum(map(len, large)) <= 1.05 * sum(map(len, gold))
 
     job = project.flows()[0]["relax"].id
@@ -62,7 +63,7 @@ def test_a_large_study_gives_a_bounded_summary(project):
     assert len(flow.results) == 24 and len(as_text(report)) < 8_000
     assert report["counts"]["finished"] == 16 and "Nope" in report["errors"][0]
     assert "quick, rough" in report["notes"][0]
-    volumes = {row["is"]: row for row in report["extremes"] if "volume_per_atom_A3" in row["values"]}
+    volumes = {row["label"]: row for row in report["extremes"] if "volume_per_atom_A3" in row["values"]}
     assert (volumes["lowest"]["formula"], volumes["lowest"]["variant"]) == ("Cu", {"pressure_GPa": 6})
     assert {row["formula"] for row in flow_report(flow, formula="Ag", step="relax", offset=2)["results"]} == {
         "Ag"
@@ -90,20 +91,12 @@ def test_endpoint_failures(ask, model, project, isolated_settings, script, statu
 
 def test_a_passing_429_is_retried(ask, model):
     model.play(Failure(429, "Slow down"), call("list_flows"), "There are none.")
-    assert ask("Which flows are there?").answer == "There are none."
+    assert ask("Which flows are there?").answer.startswith("There are none.")
 
 
 def test_a_model_needs_a_key_or_a_server(ask):
     reply = ask("EOS of gold", "--model", "some-model")
     assert reply.status == 2 and "OPENAI_API_KEY" in reply.error
-
-
-def test_malformed_arguments_are_asked_for_again(ask, model):
-    broken = call("list_flows")
-    broken["tool_calls"][0]["function"]["arguments"] = "{"
-    model.play(broken, call("list_flows"), "None.")
-    assert ask("Which flows are there?").status == 0
-    assert "not valid JSON" in model.requests[1]["messages"][-1]["content"]
 
 
 def test_a_thread_continues_after_a_kill_without_a_second_flow(ask, atomatic, model, project):
@@ -135,6 +128,8 @@ def test_a_crash_just_after_a_submission_loses_and_repeats_nothing(
 
 
 def test_agent_config_builds_a_deep_agent_that_also_runs_async(model):
-    model.play(call("describe", task="eos"), "The modulus is 123 GPa.", "It has parameters.")
+    model.play(call("describe", task="eos"), "It has parameters.")
     state = asyncio.run(create_deep_agent(**agent_config()).ainvoke({"messages": "What can eos do?"}))
-    assert "n_volumes" in state["messages"][2].text and state["messages"][-1].text == "It has parameters."
+    assert "n_volumes" in state["messages"][2].text and state["messages"][-1].text.startswith(
+        "It has parameters."
+    )

@@ -23,7 +23,7 @@ from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.report import write_report
 
 COMMANDS = """ask chat threads mcp run submit wait resume cancel list show log lineage table verify plot
-    export import report doctor setup tasks"""
+    export import calculate report doctor setup tasks"""
 CONFIGURATION = """
 cores = 2
 [agent]
@@ -33,6 +33,9 @@ wait_s = 1800
 timeout_s = 300
 retries = 2
 max_model_calls = 12
+max_history_characters = 60000
+api = "auto"
+extra_body = {}
 [calculators.own]
 factory = "ase.calculators.emt:EMT"
 arguments = {}
@@ -117,6 +120,8 @@ def command_line():
     for command in ("cancel", "show", "log", "lineage"):
         run(command, flow_id)
     run("show", job_id[:8])
+    run("calculate", f"{job_id}.bulk_modulus_GPa / 2", "--unit", "kbar")
+    run("ask", "EOS of gold", "--dry-run")
     run("list", "--limit", "5")
     run("plot", job_id, "--output", "eos.svg")
     for name in ("a.cif", "POSCAR", "a.xyz", "a.traj", "a.tsv", "a.json", "a.yaml", "a.h5"):

@@ -1,69 +1,110 @@
-"""The parts of an answer that code writes, so that no model can leave them out."""
+"""The lines that code puts under an answer, so that no model can leave them out."""
 
+from collections.abc import Iterator
+
+from atomatic_wf.agent.answers.choices import dropped_settings, models_choices
+from atomatic_wf.agent.answers.tracing import Trace
 from atomatic_wf.agent.history import Turn
-from atomatic_wf.agent.planners.english.request import unique
-from atomatic_wf.agent.toolbox.reports import Report, rows_of
-from atomatic_wf.agent.toolbox.tools import UNDER_WAY
+from atomatic_wf.agent.toolbox.reports import UNDER_WAY, Report, ResultRow, bounded, rows_of
+from atomatic_wf.api.arithmetic.operands import source_table
+from atomatic_wf.prose import unique
+
+NOTHING_RAN = "Nothing was run for this answer."
+_MOST_LISTED = 20
 
 
-def write_answer(turn: Turn) -> str:
-    """The results in words, for the parser and for models that only plan."""
-    lines = []
+def numbers_lines(trace: Trace) -> Iterator[str]:
+    if trace.sources:
+        yield from ("Sources:", *source_table(trace.sources), *(f"  {line}" for line in trace.workings))
+    yield from _listing("Not from a calculation", trace.unknown)
+    yield from _listing("Your own, not from a calculation", trace.users)
+
+
+def flow_lines(turn: Turn, answer: str) -> Iterator[str]:
+    flows: dict[str, Report] = {}
     for report in turn.reports:
-        rows = [row for row in report.get("results", []) if "text" in row]
-        built = [row for row in rows if row["task"] != "structure"]
-        lines += [f"{_title(row)}: {row['text']} (job {row['job_id']})" for row in built or rows]
-        for row in report.get("extremes", []):
-            [(name, value)] = row["values"].items()
-            lines.append(f"The {row['is']} {name} is {value:g}: {_title(row)} (job {row['job_id']})")
-        if "flows" in report:
-            listed = [f"{flow['flow_id']}  {flow['state']}  {flow['name']}" for flow in report["flows"]]
-            lines += listed or ["The project has no flows yet."]
-        if "error" in report and not turn.refusal:
-            lines.append(report["error"])
-    return "\n".join(lines)
+        if "flow_id" in report:
+            flows[report["flow_id"]] = flows.get(report["flow_id"], Report()) | report
+    for flow_id, report in flows.items():
+        if (
+            report.get("submitted")
+            or "changed" in report
+            or report["state"] != "finished"
+            or flow_id not in answer
+        ):
+            yield _flow_line(report)
+            yield from (f"  {line}" for line in report.get("ran", []))
+    is_run = any(report.get("submitted") for report in turn.reports)
+    for report in turn.reports if not is_run else []:
+        if "plan" in report:
+            yield f"A dry run, of roughly {report['core_hours']:g} core-hours. Nothing was submitted."
+            yield from (f"  {line}" for line in report["plan"])
+    if turn.last_refusal:
+        start = "Nothing was submitted." if turn.refusal else "A further document was refused:"
+        yield f"{start} {turn.last_refusal}"
 
 
-def complete_answer(answer: str, turn: Turn) -> str:
-    """Adds each warning, failure, note, file and flow ID that the answer does not hold word for word."""
-    additions: list[tuple[str, str]] = []  # what must be in the answer, and the line that says it
+def conduct_lines(turns: list[Turn]) -> Iterator[str]:
+    """About what a model that calls tools has done."""
+    turn = turns[-1]
+    if not turn.submissions and not any(report.get("submitted") for report in turn.reports):
+        yield NOTHING_RAN
+    yield from _listing("The model's choice, not typed by you", models_choices(turns))
+    yield from _listing("Dropped when a refused document was retried", dropped_settings(turn))
+
+
+def remark_lines(turn: Turn, answer: str, trace: Trace) -> Iterator[str]:
+    """Each warning, failure, note and file that the answer does not hold word for word."""
+    lines: dict[str, str] = {}  # what must be in the answer, by the line that says it
     warned: set[tuple[str | None, str]] = set()  # each step repeats the warnings of those before it
+
+    def warn(formula: str | None, where: str, text: str) -> None:
+        if (formula, text[:100]) not in warned:
+            warned.add((formula, text[:100]))
+            lines[f"Warning, {where}: {text}"] = text
+
     for row in rows_of(turn.reports):
-        where = f"{_title(row)} (job {row['job_id']})"
-        warnings = [text for text in row.get("warnings", []) if (row.get("formula"), text) not in warned]
-        warned |= {(row.get("formula"), text) for text in warnings}
-        additions += [(text, f"Warning, {where}: {text}") for text in warnings]
+        where = f"{title_of(row)} (job {row['job_id']})"
+        for text in row.get("warnings", []):
+            warn(row.get("formula"), where, text)
         if row.get("state") == "failed":
-            additions.append((row.get("error", where), f"Failed, {where}: {row.get('error')}"))
+            lines[f"Failed, {where}: {row.get('error')}"] = row.get("error", where)
+    for source, text in trace.warnings:
+        warn(source["formula"], f"{source['formula']} (job {source['job_id']})", text)
+    said = {text for _, text in warned}
     for report in turn.reports:
-        for key, label in (("warnings", "Warning"), ("errors", "Failed"), ("notes", "Note")):
-            additions += [(text, f"{label}: {text}") for text in report.get(key, [])]
-        additions += [(report[key], report[key]) for key in ("more", "more_plots") if key in report]
-    additions += [(path, f"File: {path}") for path in turn.files]
-    latest = {report["flow_id"]: report for report in turn.reports if "flow_id" in report}
-    for flow_id, report in latest.items():
-        line = _flow_line(report)
-        additions.append((flow_id if report["state"] == "finished" else line, line))
-    if turn.refusal:
-        line = f"Nothing was submitted. {turn.refusal}"
-        additions.append((line, line))
-    return "\n".join(
-        [answer.strip(), *unique(line for needed, line in additions if needed not in answer)]
-    ).strip()
+        lines |= {f"Warning: {text}": text for text in report.get("warnings", []) if text[:100] not in said}
+        lines |= {f"Failed: {text}": text for text in report.get("errors", [])}
+    lines |= {f"Note: {text}": text for report in turn.reports for text in report.get("notes", [])}
+    lines |= {text: text for r in turn.reports for text in (r.get("more"), r.get("more_plots")) if text}
+    lines |= {f"File: {path}": path for path in turn.files}
+    return (line for line, needed in lines.items() if needed not in answer)
+
+
+def title_of(row: ResultRow) -> str:
+    variant = [f"{key} = {value}" for key, value in row.get("variant", {}).items() if "calculator" not in key]
+    details = ", ".join(filter(None, [row.get("calculator"), *variant]))
+    return " ".join(
+        filter(None, [row.get("formula"), row.get("step") or row["task"], details and f"[{details}]"])
+    )
+
+
+def _listing(title: str, entries: list[str]) -> list[str]:
+    return (
+        [f"{title}: {'; '.join(bounded(unique(entries), _MOST_LISTED))}".removesuffix(".") + "."]
+        if entries
+        else []
+    )
 
 
 def _flow_line(report: Report) -> str:
     flow_id, state = report["flow_id"], report["state"]
-    if "results" not in report and report.get("submitted"):
-        return f"Submitted flow {flow_id}. `atomatic wait {flow_id}` gives its results."
+    start = report.get("changed") or ("Submitted" if report.get("submitted") else "")
+    advice = f"`atomatic wait {flow_id}` gives its results."
+    if start and "results" not in report and state != "cancelled" and start != "Cancelled":
+        return f"{start} flow {flow_id}. {advice}"
     if state in UNDER_WAY:
-        return f"Flow {flow_id} is still {state}. `atomatic wait {flow_id}` gives its results."
-    return f"Flow {flow_id}: {state}."
-
-
-def _title(row: Report) -> str:
-    variant = [f"{key} = {value}" for key, value in row.get("variant", {}).items() if "calculator" not in key]
-    details = ", ".join(filter(None, [row.get("calculator"), *variant]))
-    return " ".join(
-        filter(None, [row.get("formula"), row.get("step", row["task"]), details and f"[{details}]"])
-    )
+        return f"Flow {flow_id} is still {state}. {advice}"
+    if start == "Submitted":
+        return f"Ran flow {flow_id}: {state}."
+    return f"{start} flow {flow_id}: {state}." if start else f"Flow {flow_id}: {state}."

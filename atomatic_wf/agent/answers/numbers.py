@@ -1,75 +1,105 @@
-"""Finds the numbers in a text, each with its unit and the precision that it claims."""
+"""Finds the numbers in a text, by their digits and units alone, so that its language does not matter."""
 
+import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
-# As written in prose, and as it ends an output's name. Longer spellings come first.
-_UNITS = {
-    r"(?:Å|Å|\\AA\}?|A|angstroms?)(?:³|\^?\{?3\}?)|cubic [aå]ngstr[oö]ms?": "A3",
-    r"Å|Å|\\AA|[AaÅå]ngstr[oö]ms?|A(?! [a-z]{2})": "A",
-    r"GPa|gpa|Gpa|gigapascals?": "GPa",
-    r"eV|electron[ -]?volts?": "eV",
-    r"THz|terahertz": "THz",
-    r"J ?/ ?m(?:²|\^?2)|J m(?:⁻²|\^?-2)": "J_m2",
-    r"J ?/ ?\(?(?:K\W?mol|mol\W?K)\)?": "J_K_mol",
-    r"kJ ?/ ?mol": "kJ_mol",
-    r"g ?/ ?cm(?:³|\^?3)": "g_cm3",
-    r"km ?/ ?s": "km_s",
-    r"m ?/ ?s": "m_s",
-    r"[μµ]_?B": "muB",
-    r"%|percent": "percent",
-    r"°C": "celsius",
-    r"°|degrees?": "deg",
-    r"K|kelvin": "K",
-    r"cm(?:⁻¹|\^?-1)": "per_cm",
-    r"times|-?fold": "ratio",
-} | {
-    unit: unit for unit in ("meV", "Ry", "Ha", "nm", "pm", "bohr", "MPa", "TPa", "Pa", "kbar", "Mbar", "N/m")
-}
-_UNIT = re.compile(
-    r"(?:[\s*$~{}]|\\[,; ]|\\text|\\mathrm){0,8}(?:" + "|".join(f"({p})" for p in _UNITS) + r")(?![A-Za-z])"
+from atomatic_wf.api.arithmetic.conversion import converted, with_units
+from atomatic_wf.api.arithmetic.spellings import UNIT_PATTERN
+from atomatic_wf.errors import InputError
+
+_LARGEST_COUNT = 12  # "2 jobs" and "a 6×6 tensor" are not physics
+_MARKS = str.maketrans("٫．٬，−–⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "..,,--0123456789-", "{}\u00a0\u202f\u2009")
+_DIGITS = r"\d{1,3}(?:[,.٬\u00a0\u202f\u2009]\d{3})+(?!\d)(?:[.,٫]\d+)?|\d+(?:(?:[.,٫．]|\{,\})\d+)?|\.\d+"
+_EXPONENT = (
+    r"[eE](?P<e>[-+−]?\d{1,2})\b| ?(?:[×x·]|\\times) ?10(?P<power>\^\{?[-−]?\d{1,2}\}?|[⁻⁰¹²³⁴-⁹]{1,3})"
 )
 _WORD = (
     r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,5}teen|hundred|thousand"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)"
 )
 _NUMBER = re.compile(
-    r"(?<![^\W_])(?<![\d.^])(?<![A-Za-z]_)(?<!_\{)(?P<sign>(?<![\w)])[-−–](?=[\d.]))?"
-    r"(?P<digits>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)(?:[eE](?P<exponent>[-+]?\d{1,2}))?"
-    rf"|\b(?P<spelled>(?i:{_WORD}(?:[ -](?:and |point )?{_WORD})*))\b"
+    r"(?<![A-Za-z\d^])(?<![A-Za-z\d][_.])(?<![_^]\{)"
+    rf"(?P<sign>(?<![A-Za-z\d)])[-−–])?(?P<digits>{_DIGITS})(?:{_EXPONENT})?"
+    rf"|\b(?i:{_WORD}(?:[ -](?:and |point )?{_WORD}){{0,8}})\b|[〇零一二三四五六七八九十百千万点]{{2,20}}"
 )
-# Names that hold digits: paths, IDs and space groups.
+# After any Markdown or LaTeX that lies between. "A" before a word is an article.
+_UNIT = re.compile(
+    rf"(?:[ \u00a0\u202f\u2009*$~{{}}]|\\[,; ]|\\text|\\mathrm){{0,8}}(?!A [a-z]{{2}})({UNIT_PATTERN})"
+)
+# Names that hold digits: addresses, paths, space groups, faces and years in citations.
 _NAMES = re.compile(
-    r"(?<![\w/])(?:~|\.\.?)?/[A-Za-z_.][^\s`*)]*|[\w./-]+\.(?:png|pdf|svg|csv|cif|xyz|vasp|json|html)\b"
-    r"|\b[PIFRC][a-z]{0,2}-?\d[_\d]*[a-z/]+\d?\b|\b7net\S*"
+    r"\b(?:doi:? ?|https?://)\S+|\b10\.\d{4,5}/\S+|\bmp-\d+|(?<![\w/])(?:~|\.\.?)?/[A-Za-z_.][^\s`*)]*"
+    r"|\b[\w./-]{1,200}\.(?:png|pdf|svg|csv|cif|xyz|vasp|json|html)\b|\b\d{4}-\d\d-\d\d\b"
+    r"|\b[PIFRC][a-z]{0,2}-?\d[_\d]*[a-z/]+\d?\b|(?<=[A-Za-z,] )(?:19|20)\d\d\)|\((?:19|20)\d\d\)"
+    r"|[(\[{<（](?:-?[0-4][ ,]?){3,4}[)\]}>）]",
+    re.ASCII,
 )
 
 
-class Number(NamedTuple):
-    value: float  # NaN for one that is spelled out, which nothing can match
-    tolerance: float
-    unit: str | None
-    is_integer: bool
-    start: int
-    end: int  # after the unit
+class Candidate(NamedTuple):
+    value: float
+    tolerance: float  # half of its last digit
 
 
-def find_numbers(text: str) -> Iterator[Number]:
-    masked = _NAMES.sub(lambda match: " " * len(match[0]), text)
-    position = 0
-    while match := _NUMBER.search(masked, position):
-        found = _UNIT.match(masked, match.end())
-        unit = list(_UNITS.values())[(found.lastindex or 1) - 1] if found else None
-        position = found.end() if found else match.end()
-        if match["spelled"]:
-            if unit not in (None, "A", "ratio"):
-                yield Number(float("nan"), 0, unit, False, match.start(), position)
+class TypedNumber(NamedTuple):
+    text: str  # with its unit
+    candidates: list[Candidate]  # two for 1,738; none for one that is spelled out
+    unit: str
+    has_sign: bool
+    is_physical: bool
+
+    def distance_to(self, value: float, unit: str) -> float:
+        """In units of its own rounding, so at most 1 for a match. "Lower by 0.01 eV" matches −0.01 eV."""
+        value *= _factor(unit, self.unit) if self.unit else 1
+        value = value if self.has_sign else abs(value)
+        distances = (
+            abs(value - candidate.value) / (candidate.tolerance * 1.001) for candidate in self.candidates
+        )
+        return min((distance for distance in distances if not math.isnan(distance)), default=math.inf)
+
+    def matches(self, value: float, unit: str) -> bool:
+        return self.distance_to(value, unit) <= 1
+
+
+def find_numbers(text: str) -> Iterator[TypedNumber]:
+    text, end = _NAMES.sub(lambda name: " " * len(name[0]), text), 0
+    for match in _NUMBER.finditer(text):
+        if match.start() < end:  # within the last one's unit
             continue
-        whole, _, decimals = match["digits"].replace(",", "").partition(".")
-        scale = 10.0 ** int(match["exponent"] or 0)
-        # 170 may be 173.8 to two figures, but 200 is no rounding of it.
-        zeros = min(len(whole) - len(whole.rstrip("0")), max(len(whole) - 2, 0), 30)
-        tolerance = 0.5 * scale * 10.0 ** (-len(decimals) if decimals else zeros)
-        value = float(f"{whole}.{decimals}") * scale * (-1 if match["sign"] else 1)
-        yield Number(value, tolerance, unit, not decimals and scale == 1, match.start(), position)
+        after = _UNIT.match(text, match.end())
+        unit = after[1] if after and not after[1].startswith("atom") else ""
+        end = after.end() if after and unit else match.end()
+        candidates = _candidates(match) if match["digits"] else []
+        is_name = re.match(r"[A-Za-z]", text[end : end + 1]) and (match["digits"] or "").isdigit()  # 3d, 2D
+        is_large = any(r.tolerance != 0.5 or abs(r.value) > _LARGEST_COUNT for r in candidates)
+        is_physical = bool(unit or (is_large and not is_name))
+        shown = match[0] + (unit if unit == "°" else f" {unit}").rstrip()
+        yield TypedNumber(shown, candidates, unit, bool(match["sign"]), is_physical)
+
+
+def _candidates(match: re.Match[str]) -> list[Candidate]:
+    """The last mark is the decimal one, or else, before three digits, it may part thousands."""
+    digits = match["digits"].translate(_MARKS)[:60]
+    whole, decimals = re.fullmatch(r"(.*?)(?:[.,](\d+))?", digits).groups("")  # type: ignore[union-attr]
+    whole, power = re.sub(r"[.,]", "", whole), (match["e"] or match["power"] or "0").translate(_MARKS)
+    scale, sign = 10.0 ** int(power.lstrip("^")), -1 if match["sign"] else 1
+    candidates = [
+        Candidate(sign * float(f"{whole or 0}.{decimals}") * scale, 0.5 * 10.0 ** -len(decimals) * scale)
+    ]
+    if len(decimals) == 3 and int(whole or 0) and "," in digits:
+        candidates.append(Candidate(sign * float(whole + decimals) * scale, 0.5 * scale))
+    return candidates
+
+
+@lru_cache(maxsize=1024)
+def _factor(unit: str, to: str) -> float:
+    """NaN where they do not fit. A pure number is no percentage, since any would match by chance."""
+    if unit == to:
+        return 1
+    try:
+        return float(converted(with_units(1.0, unit), to).magnitude) if unit else math.nan
+    except InputError:
+        return math.nan

@@ -11,30 +11,38 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
+from atomatic_wf.agent.answers.answer import Answer
+from atomatic_wf.agent.chat.answering import ANSWER
 from atomatic_wf.agent.chat.graph import Location, config_for
 from atomatic_wf.agent.chat.threads import open_checkpoints
-from atomatic_wf.agent.history import Turn, split_turns
-from atomatic_wf.agent.planners.english.reading import check_length
-from atomatic_wf.agent.toolbox.reports import clip, rows_of
-from atomatic_wf.agent.toolbox.tools import UNDER_WAY, Toolbox
+from atomatic_wf.agent.history import Turn, check_length, report_in, split_turns
+from atomatic_wf.agent.toolbox.catalogue import MALFORMED
+from atomatic_wf.agent.toolbox.reports import UNDER_WAY, clip
+from atomatic_wf.agent.toolbox.tools import Toolbox
 
 _CARRY_ON = re.compile(r"\W*(continue|resume|go on|carry on|go ahead|retry|try again|yes)\W*", re.IGNORECASE)
 
 
 @dataclass
 class Ending:
-    answer: str
     turn: Turn
-    declined: bool
+
+    @property
+    def answer(self) -> Answer:
+        reply = self.turn.replies[-1]
+        stored = reply.response_metadata[ANSWER]
+        return Answer(
+            text=reply.text, sources=stored["sources"], untraced=stored["untraced"], status=stored["status"]
+        )
 
     @property
     def exit_status(self) -> int:
         awaited = {
             report["flow_id"]: report["state"] for report in self.turn.reports if report.get("awaited")
         }
-        if self.declined:
-            return 2
-        return 1 if any(state not in ("finished", *UNDER_WAY) for state in awaited.values()) else 0
+        return self.answer["status"] or int(
+            any(state not in ("finished", *UNDER_WAY) for state in awaited.values())
+        )
 
 
 class Conversation:
@@ -59,6 +67,7 @@ class Conversation:
     def ask(self, request: str, approve: Callable[[str, str], bool]) -> Ending:
         """One turn. `approve(reason, plan)` may raise, which leaves the turn waiting in the thread."""
         check_length(request)
+        self.toolbox.dry_plans.clear()
         state = self._graph.get_state(self._config)
         asked = [m.text for m in state.values.get("messages", []) if isinstance(m, HumanMessage)]
         # Replaying the turn that was cut off gives its flow back; starting it anew would submit a second.
@@ -69,7 +78,7 @@ class Conversation:
                 self._show(update)
             state = self._graph.get_state(self._config)
             if not state.interrupts:
-                return _outcome(split_turns(state.values["messages"]))
+                return Ending(split_turns(state.values["messages"])[-1])
             step = Command(
                 resume={ask.id: approve(ask.value["reason"], ask.value["plan"]) for ask in state.interrupts}
             )
@@ -83,7 +92,7 @@ class Conversation:
 
 def describe_step(message: BaseMessage) -> list[str]:
     if isinstance(message, ToolMessage) and message.status == "error":
-        return [f"  refused: {clip((message.artifact or {}).get('error', message.text), 200)}"]
+        return [f"  refused: {clip((report_in(message) or {}).get('error', MALFORMED), 200)}"]
     calls = message.tool_calls if isinstance(message, AIMessage) else []
     return [f"→ {call['name']} {clip(_brief(call['args']), 100)}".rstrip() for call in calls]
 
@@ -93,13 +102,3 @@ def _brief(arguments: dict[str, Any]) -> str:
     if isinstance(document, dict) and isinstance(document.get("steps"), list):
         return ", ".join(str(step.get("task")) for step in document["steps"] if isinstance(step, dict))
     return " ".join(value for value in arguments.values() if isinstance(value, str))
-
-
-def _outcome(turns: list[Turn]) -> Ending:
-    turn = turns[-1]
-    answer = turn.replies[-1].text
-    did_something = any("error" not in report and "reference" not in report for report in turn.reports)
-    known_ids = {row["job_id"] for earlier in turns for row in rows_of(earlier.reports)}
-    known_ids |= {flow_id for earlier in turns for flow_id in earlier.flow_ids}
-    recalls = not turn.reports and any(id[:6] in answer for id in known_ids)
-    return Ending(answer, turn, declined=bool(turn.refusal) or not (did_something or recalls))

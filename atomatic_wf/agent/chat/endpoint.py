@@ -1,47 +1,94 @@
-"""The connection to an OpenAI-compatible endpoint, and its failures in plain words."""
+"""The connection to a model, and its failures in plain words."""
 
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, NamedTuple
+from urllib.parse import urlparse
 
+from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
 
 from atomatic_wf.agent.settings import AgentSettings
 from atomatic_wf.agent.toolbox.reports import clip
 from atomatic_wf.errors import AtomaticError, InputError
 
-_ADVICE = {
-    400: "If this model cannot call tools, try --mode plan.",
-    401: "Check OPENAI_API_KEY.",
-    403: "Check OPENAI_API_KEY, and that it may use this model.",
-    404: "Check the model's name, and OPENAI_BASE_URL, which usually ends in /v1.",
-    429: "The rate limit or the quota is used up: try again later.",
+
+class Provider(NamedTuple):
+    keys: tuple[str, ...]  # environment variables, as is the next
+    address: str
+
+
+_OPENAI = Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL")
+_PROVIDERS = {
+    "openai": _OPENAI,
+    "anthropic": Provider(("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"),
+    "google_genai": Provider(("GOOGLE_API_KEY", "GEMINI_API_KEY"), "GOOGLE_GEMINI_BASE_URL"),
 }
+# As vLLM, llama.cpp and others word it; LangChain knows the large providers' own.
+_OVERFLOW = re.compile(r"context[ _](length|size|window)|too many tokens|request too large", re.IGNORECASE)
+_WANTS_RESPONSES = re.compile(r"/responses|responses api", re.IGNORECASE)
+_FAILURES: list[tuple[type[Exception], type[AtomaticError], str]] = [
+    (exceptions.ModelAuthenticationError, InputError, "Check {key}."),
+    (exceptions.ModelPermissionDeniedError, InputError, "Check {key}, and that it may use this model."),
+    (exceptions.ModelNotFoundError, InputError, "Check the model's name, and {address}."),
+    (
+        exceptions.ModelRateLimitError,
+        AtomaticError,
+        "The rate limit or the quota is used up: try again later.",
+    ),
+    (exceptions.ModelInvalidRequestError, InputError, "If this model cannot call tools, try --mode plan."),
+    (exceptions.ModelAPIError, AtomaticError, "Try again later."),
+]
 
 
 def connect(settings: AgentSettings) -> BaseChatModel:
-    from langchain_openai import ChatOpenAI
-    from pydantic import SecretStr
-
-    base_url, key = os.environ.get("OPENAI_BASE_URL") or None, os.environ.get("OPENAI_API_KEY", "").strip()
-    if not base_url and not key:
+    prefix, name = _split(settings)
+    provider = _PROVIDERS[prefix]
+    address = os.environ.get(provider.address) or None
+    key = next(filter(None, (os.environ.get(variable, "").strip() for variable in provider.keys)), None)
+    if not address and not key:
         raise InputError(
-            f"The model '{settings.model}' needs OPENAI_API_KEY, or OPENAI_BASE_URL for a local server. "
-            "With no model set, the built-in parser answers."
+            f"The model '{settings.model}' needs {provider.keys[0]}, or {provider.address} for a local "
+            "server. With no model set, the built-in parser answers."
         )
-    return ChatOpenAI(
-        model=str(settings.model),
-        base_url=base_url,
-        api_key=SecretStr(key or "not-needed"),
-        timeout=settings.timeout_s,
-        max_retries=settings.retries,
-        use_responses_api=False if base_url else None,
-        # A reply must pass the guards before anyone sees it, so its tokens are not streamed.
-        disable_streaming=True,
-        tags=["nostream"],
-    )
+    options: dict[str, Any] = {
+        "api_key": key or "not-needed",
+        "base_url": address,
+        "timeout": settings.timeout_s,
+    }
+    # Code fills a reply in before anyone sees it, so its tokens are not streamed.
+    options |= {"max_retries": settings.retries, "disable_streaming": True, "tags": ["nostream"]}
+    if provider is _OPENAI:
+        from atomatic_wf.agent.chat.openai_client import CompatibleClient
+
+        is_openai = address is None or urlparse(address).hostname == "api.openai.com"
+        responses = is_openai if settings.api == "auto" else settings.api == "responses"
+        return CompatibleClient(
+            model=name, use_responses_api=responses, extra_body=settings.extra_body or None, **options
+        )
+    from langchain.chat_models import init_chat_model
+
+    extra = {"extra_body": settings.extra_body}
+    if settings.extra_body:
+        options["model_kwargs"] = extra if prefix == "anthropic" else {"http_options": extra}
+    return init_chat_model(name, model_provider=prefix, **options)
+
+
+def switch_to_responses(model: BaseChatModel, error: Exception, settings: AgentSettings) -> bool:
+    """Behind a proxy, a model that wants the Responses API is known only by its refusal."""
+    is_due = settings.api == "auto" and getattr(model, "use_responses_api", None) is False
+    if not (is_due and _WANTS_RESPONSES.search(str(error))):
+        return False
+    model.use_responses_api = True  # type: ignore[attr-defined]
+    return True
+
+
+def is_overflow(error: Exception) -> bool:
+    status = getattr(error, "status_code", None)
+    is_worded_so = status in (400, 422, 500) and _OVERFLOW.search(str(error)) is not None
+    return isinstance(error, exceptions.ContextOverflowError) or status == 413 or is_worded_so
 
 
 @contextmanager
@@ -61,28 +108,42 @@ def explained_failures(settings: AgentSettings, flow_ids: list[str]) -> Iterator
         raise kind(message) from None
 
 
+def _split(settings: AgentSettings) -> tuple[str, str]:
+    """A colon need not mark a provider: Ollama's names hold one."""
+    prefix, _, name = str(settings.model).partition(":")
+    return (prefix, name) if prefix in _PROVIDERS and name else ("openai", str(settings.model))
+
+
 def _explain(error: Exception, settings: AgentSettings) -> tuple[type[AtomaticError], str]:
-    openai = sys.modules.get("openai")
-    model = f"The endpoint of model '{settings.model}'"
-    if openai and isinstance(error, openai.APITimeoutError):
+    provider, model = _PROVIDERS[_split(settings)[0]], f"The endpoint of model '{settings.model}'"
+    if is_overflow(error):
+        return AtomaticError, (
+            f"The context of model '{settings.model}' is too small, even without the earlier turns. "
+            "Give the server a larger one, or try --mode plan."
+        )
+    if isinstance(error, exceptions.ModelTimeoutError):
         return (
             AtomaticError,
             f"{model} timed out after {settings.timeout_s:g} s. Raise timeout_s under [agent].",
         )
-    if openai and isinstance(error, openai.APIConnectionError):
-        return AtomaticError, f"{model} cannot be reached. Check OPENAI_BASE_URL, and that the server runs."
-    if openai and isinstance(error, openai.APIStatusError):
-        status = error.status_code
-        detail = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        kind = InputError if status in (400, 401, 403, 404) else AtomaticError
+    if isinstance(error, exceptions.ModelConnectionError):
         return (
-            kind,
-            f"{model} answered {status}: {_without_keys(str(detail))} {_ADVICE.get(status, '')}".strip(),
+            AtomaticError,
+            f"{model} cannot be reached. Check {provider.address}, and that the server runs.",
         )
-    return AtomaticError, f"{model} gave a reply that cannot be used: {_without_keys(repr(error))}"
+    body, status = getattr(error, "body", None), getattr(error, "status_code", "")
+    detail = _without_keys(str(body.get("message", body) if isinstance(body, dict) else body or error))
+    for cause, kind, advice in _FAILURES:
+        if isinstance(error, cause):
+            if _WANTS_RESPONSES.search(detail):
+                advice = 'Set api = "responses" under [agent].'
+            way_out = advice.format(key=provider.keys[0], address=provider.address)
+            return kind, f"{model} answered{f' {status}' if status else ''}: {detail} {way_out}"
+    return AtomaticError, f"{model} gave a reply that cannot be used: {type(error).__name__}: {detail}"
 
 
 def _without_keys(text: str) -> str:
-    if key := os.environ.get("OPENAI_API_KEY", "").strip():
-        text = text.replace(key, "***")
-    return clip(re.sub(r"\bsk-[\w*.-]+|(?<=://)[^/@\s]+(?=@)", "***", text), 300)
+    for variable in (variable for provider in _PROVIDERS.values() for variable in provider.keys):
+        if key := os.environ.get(variable, "").strip():
+            text = text.replace(key, "***")
+    return clip(re.sub(r"\b(?:sk-|AIza)[\w*.-]+|(?<=://)[^/@\s]+(?=@)", "***", text), 300)

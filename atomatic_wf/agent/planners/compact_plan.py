@@ -20,6 +20,7 @@ class CompactPlan:
     pressures: list[float] = field(default_factory=list)
     faces: list[str] = field(default_factory=list)
     protocol: str | None = None
+    temperatures: list[float] = field(default_factory=list)
 
     def to_document(self, project: Project) -> dict[str, Any]:
         """Structure, relax and then each task, once for every source of structures."""
@@ -88,9 +89,10 @@ class CompactPlan:
         for name in self.tasks:
             task = task_class(name)
             if name not in ("structure", "relax") and not input_fields(task):
-                faces = {"miller": self.faces} if self.faces and "miller" in task.model_fields else {}
+                named = {"miller": self.faces, "temperature_K": _one_or_all(self.temperatures)}
+                own = {key: value for key, value in named.items() if value != [] and key in task.model_fields}
                 steps.append(
-                    {"id": f"{name}{suffix}", "task": name, "structure": start[task.needs_relaxed], **faces}
+                    {"id": f"{name}{suffix}", "task": name, "structure": start[task.needs_relaxed], **own}
                 )
         return steps, start
 

@@ -1,7 +1,7 @@
 """The built-in parser: plans a request only if it can account for every word."""
 
 from atomatic_wf.agent.planners.compact_plan import CompactPlan
-from atomatic_wf.agent.planners.english.request import Reading, unique
+from atomatic_wf.agent.planners.english.request import Reading, fewest_tasks
 from atomatic_wf.agent.planners.planning_model import Planner, property_list
 from atomatic_wf.errors import InputError
 
@@ -10,13 +10,11 @@ class Parser(Planner):
     def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
         if request.unread:
             quoted = ", ".join(f"'{phrase[:80]}'" for phrase in request.unread[:5])
-            raise InputError(
-                f"I could not account for {quoted}. Leave that out, or set a model with --model."
-            )
+            raise InputError(f"I could not read {quoted}. A model (--model) may.")
         if not request.properties:
             raise InputError(f"The request names no property. Ask for the {property_list()}.")
         return CompactPlan(
-            tasks=_fewest_tasks(request.properties),
+            tasks=fewest_tasks(request.properties),
             materials=[str(material) for material in request.materials],
             files=request.files,
             ids=request.ids,
@@ -24,10 +22,5 @@ class Parser(Planner):
             pressures=request.pressures,
             faces=request.faces,
             protocol=request.protocol,
+            temperatures=request.temperatures,
         )
-
-
-def _fewest_tasks(properties: list[tuple[str, ...]]) -> list[str]:
-    """A bulk modulus needs no equation of state where the elastic tensor is asked for too."""
-    tasks = [choices[0] for choices in properties if len(choices) == 1]
-    return unique(tasks + [choices[0] for choices in properties if not set(choices) & set(tasks)])

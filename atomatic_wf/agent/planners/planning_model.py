@@ -10,12 +10,13 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.ai import add_usage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
-from atomatic_wf.agent.answers.additions import write_answer
-from atomatic_wf.agent.chat.request_guard import NO_SUBJECT
-from atomatic_wf.agent.history import Turn, read_turns, split_turns
+from atomatic_wf.agent.history import Turn, split_turns
 from atomatic_wf.agent.planners.compact_plan import CompactPlan, final_structures
-from atomatic_wf.agent.planners.english.phrases import topics
+from atomatic_wf.agent.planners.english.phrases import takes_temperature, topics
+from atomatic_wf.agent.planners.english.reading import read_request
 from atomatic_wf.agent.planners.english.request import Reading, in_context
+from atomatic_wf.agent.planners.nearest_command import nearest_commands
+from atomatic_wf.agent.planners.results_in_words import ResultsInWords, check_units
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
@@ -24,6 +25,7 @@ _PLOT = r"\b(plot\w*|graph|draw|picture|figure|chart|visuali[sz]e|sketch)\b"
 _SUBMIT = r"^\W*(please |(can|could|would) you (please )?)?(submit|queue|launch|kick off)\b|in the background"
 _RECALL = r"\bwhat (was|were)\b|\bdid (we|you|i|it) (get|find|give)\b|\bremind\b"
 _LOOK_UP = r"\b(status|state|results?|done|finished|show|wait|what)\b"
+_TOTAL_ENERGIES = {"energy_per_atom_eV", "enthalpy_per_atom_eV"}  # EMT cannot rank phases by them
 _PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 Call = tuple[str, dict[str, Any]]
@@ -62,23 +64,21 @@ class PlanningModel(BaseChatModel):
         planner: Planner = self.make_planner()
         step = _Step(self.toolbox, split_turns(messages), planner)
         try:
-            calls = step.next_calls()
-            text = "" if calls else write_answer(step.turn)
-        except InputError as refusal:
-            calls = []
-            text = (
-                f"{write_answer(step.turn)}\n{refusal}"
-                if step.turn.messages
-                else f"Nothing was submitted. {refusal}"
-            )
+            calls, refusal = step.next_calls(), ""
+        except InputError as error:
+            calls, refusal = [], str(error)
+        if refusal and not step.turn.messages:
+            refusal = f"Nothing was submitted. {refusal}\n{nearest_commands(step.request)}"
+        words = None if calls else ResultsInWords(step.turn, step.request, self.toolbox.project)
         reply = AIMessage(
-            text,
+            f"{words.text}\n{refusal}" if words else "",
             tool_calls=[
                 {"name": name, "args": args, "id": f"call_{uuid.uuid4().hex}"} for name, args in calls
             ],
             response_metadata={
                 "model_calls": len(planner.model_replies),
                 "plan": step.plan and asdict(step.plan),
+                "sources": words.sources if words else [],
             },
         )
         for model_reply in planner.model_replies:
@@ -92,7 +92,7 @@ class _Step:
     def __init__(self, toolbox: Toolbox, turns: list[Turn], planner: Planner) -> None:
         self.toolbox, self.planner = toolbox, planner
         *self.earlier_turns, self.turn = turns
-        requests = read_turns(turns, toolbox)
+        requests = [read_request(turn.question.text, toolbox.folder, toolbox.is_stored) for turn in turns]
         self.said, self.request = requests[-1], in_context(requests)
         self.plan: CompactPlan | None = None
 
@@ -105,7 +105,9 @@ class _Step:
     def _look_ups(self) -> list[Call]:
         """Requests about work that exists, which need no plan: "plot it", "is flow f… done?"."""
         said = self.said
-        conditions = said.calculators or said.pressures or said.prototypes or said.protocol
+        conditions = (
+            said.calculators or said.pressures or said.prototypes or said.protocol or said.temperatures
+        )
         if said.unread or said.obstacles or said.properties or said.materials or said.files or conditions:
             return []
         if not said.ids and said.says(r"\b(list|my|all|which) (the |my )?(flows|jobs|workflows)\b"):
@@ -115,7 +117,7 @@ class _Step:
             return self._writes(ids)
         if said.says(_PLOT):
             return [("plot", {"id": id}) for id in ids]
-        if said.ids or said.says(_LOOK_UP):
+        if said.ids or said.units or said.wants_measured or said.says(_LOOK_UP):
             return [("wait" if said.says(r"\bwait\b") else "results", {"id": id}) for id in ids]
         return []
 
@@ -124,7 +126,10 @@ class _Step:
         if request.obstacles:
             raise InputError(" ".join(request.obstacles[:3]))
         if not (request.has_subject and request.asks_for_work):
-            raise InputError(NO_SUBJECT)
+            raise InputError(
+                "The request names no element, compound, structure file or stored job. "
+                'Try "Plot the equation of state of gold".'
+            )
         if request.systems:
             raise InputError(
                 f"Give the formula of the compound of {' and '.join(sorted(request.systems[0]))}."
@@ -135,7 +140,7 @@ class _Step:
             )
         history = [(turn, plan) for turn in reversed(self.earlier_turns) if (plan := _plan_of(turn))]
         earlier = (history[0][0].question.text, history[0][1]) if history and request.follows_up else None
-        self.plan = self.planner.plan(request, earlier)
+        self.plan = self._checked(self.planner.plan(request, earlier))
         plot = request.says(_PLOT) and not any(name.lower().endswith(_PICTURES) for name in request.outputs)
         for turn, plan in history:
             if self._is_answered_by(self.plan, plan):
@@ -149,16 +154,26 @@ class _Step:
         }
         return [("submit", arguments | self._executor())]
 
+    def _checked(self, plan: CompactPlan) -> CompactPlan:
+        check_units(self.request, plan.tasks)
+        if any(plan.temperatures) and (cold := [task for task in plan.tasks if not takes_temperature(task)]):
+            raise InputError(
+                f"The task {cold[0]} is for 0 K, and gives nothing at {max(plan.temperatures):g} K."
+            )
+        formulas = [material.rpartition(" ")[2] for material in plan.materials]
+        compares_phases = len(set(formulas)) < len(formulas) and _TOTAL_ENERGIES & set(
+            self.request.quantities
+        )
+        return replace(plan, calculators=plan.calculators or ["espresso"]) if compares_phases else plan
+
     def _is_answered_by(self, plan: CompactPlan, done: CompactPlan) -> bool:
         """ "What was C44?" reads the flow that gave it."""
         has = {*done.tasks, *([] if done.tasks == ["structure"] else ["relax"])}
         needs = self.said.properties or [(task,) for task in plan.tasks]
         if not self.said.says(_RECALL) or not all(has & set(tasks) for tasks in needs):
             return False
-        names_nothing = not (
-            self.said.has_subject or self.said.calculators or self.said.pressures or self.said.faces
-        )
-        if names_nothing:
+        said = self.said
+        if not (said.has_subject or said.calculators or said.pressures or said.faces or said.temperatures):
             return True
         is_same = replace(plan, tasks=[], materials=[]) == replace(done, tasks=[], materials=[])
         return is_same and set(plan.materials) <= set(done.materials)

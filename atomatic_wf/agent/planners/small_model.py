@@ -10,15 +10,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from langchain_core.exceptions import ModelInvalidRequestError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
+from atomatic_wf.agent.chat.replies import is_cut_off, visible_text
 from atomatic_wf.agent.planners.compact_plan import CompactPlan
 from atomatic_wf.agent.planners.english.phrases import topics
-from atomatic_wf.agent.planners.english.request import Reading, unique
+from atomatic_wf.agent.planners.english.request import Reading
 from atomatic_wf.agent.planners.planning_model import Planner, property_list
 from atomatic_wf.agent.skill_files import guidance
 from atomatic_wf.errors import InputError
+from atomatic_wf.prose import unique
 
 ATTEMPTS = 3
 _WANTS_PROSE = (
@@ -58,6 +61,7 @@ class SmallModelPlanner(Planner):
         super().__init__()
         self._model = model
         self._skills = skills
+        self._is_limited = True
 
     def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
         _refuse_what_no_plan_can_hold(request)
@@ -76,7 +80,7 @@ class SmallModelPlanner(Planner):
         for _ in range(ATTEMPTS):
             schema = _schema({"topics": possible, **fields}, least)
             reply = self._ask(messages, schema)
-            written = _parse(reply.text, schema)
+            written = _parse(visible_text(reply), schema)
             if written is None:
                 problem = "That does not fit the schema."
             elif written["field"] != [PHYSICS]:
@@ -86,7 +90,10 @@ class SmallModelPlanner(Planner):
                 least |= {key: len(fields.get(key) or _needs(request)) for key in missing}
             else:
                 return _as_plan(written, request)
-            messages += [AIMessage(reply.text), HumanMessage(f"{problem} Write the whole plan again.")]
+            messages += [
+                AIMessage(visible_text(reply) or "(no plan)"),
+                HumanMessage(f"{problem} Write the whole plan again."),
+            ]
         raise InputError(f"The model wrote no acceptable plan in {ATTEMPTS} tries. {problem}")
 
     def _prompt(self) -> list[BaseMessage]:
@@ -104,12 +111,26 @@ class SmallModelPlanner(Planner):
         return messages
 
     def _ask(self, messages: list[BaseMessage], schema: dict[str, Any]) -> AIMessage:
+        if getattr(self._model, "use_responses_api", True):  # only chat completions take the schema as below
+            told = HumanMessage(f"{messages[-1].text}\n\nJSON schema of your reply: {_compact(schema)}")
+            self.model_replies.append(self._model.invoke([*messages[:-1], told]))
+            return self.model_replies[-1]
         # In the raw body, as the client's own parsing of a response_format raises on a reply that is cut off.
-        response_format = {"type": "json_schema", "json_schema": {"name": "plan", "schema": schema}}
-        longest = 60 + len(_compact(schema)) // 2
-        body = {"response_format": response_format, "max_tokens": longest}
-        self.model_replies.append(self._model.invoke(messages, temperature=0, extra_body=body))
-        return self.model_replies[-1]
+        body = {"response_format": {"type": "json_schema", "json_schema": {"name": "plan", "schema": schema}}}
+        limits = {"temperature": 0, "max_completion_tokens": 60 + len(_compact(schema)) // 2}
+        configured = getattr(self._model, "extra_body", None) or {}
+        try:
+            reply = self._model.invoke(
+                messages, extra_body=body | (limits if self._is_limited else {}) | configured
+            )
+        except ModelInvalidRequestError as error:
+            if not (self._is_limited and any(name in str(error) for name in limits)):
+                raise
+            self._is_limited = False
+            return self._ask(messages, schema)
+        self._is_limited &= not is_cut_off(reply)  # a model that reasons needs room for that
+        self.model_replies.append(reply)
+        return reply
 
 
 def _refuse_what_no_plan_can_hold(request: Reading) -> None:
@@ -119,9 +140,7 @@ def _refuse_what_no_plan_can_hold(request: Reading) -> None:
         if re.search(
             r"(?i)(?<![a-z_])\d|\b(not|no|never|without|except|don'?t|skip|cancel|stop|kelvin)\b", phrase
         ):
-            raise InputError(
-                f"A compact plan cannot express '{phrase[:80]}'. Leave that out, or write a document."
-            )
+            raise InputError(f"Plan mode cannot express '{phrase[:80]}'. A document can.")
 
 
 def _possible_topics(request: Reading, earlier: tuple[str, CompactPlan] | None) -> list[str]:
@@ -134,6 +153,7 @@ def _named_fields(request: Reading) -> dict[str, list[Any]]:
         "of": [*map(str, request.materials), *request.files, *request.ids],
         "calculator": request.calculators,
         "GPa": [int(value) if value.is_integer() else value for value in request.pressures],
+        "K": [int(value) if value.is_integer() else value for value in request.temperatures],
         "faces": request.faces,
         "protocol": [request.protocol] if request.protocol else [],
     }
@@ -208,6 +228,7 @@ def _as_plan(written: dict[str, list[Any]], request: Reading) -> CompactPlan:
         ids=[name for name in subjects if name in request.ids],
         calculators=written.get("calculator", []),
         pressures=[float(value) for value in written.get("GPa", [])],
+        temperatures=[float(value) for value in written.get("K", [])],
         faces=written.get("faces", []),
         protocol=next(iter(written.get("protocol", [])), None),
     )

@@ -1,21 +1,24 @@
 """The toolbox over the Model Context Protocol, for other harnesses."""
 
-import functools
 import inspect
 import uuid
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from atomatic_wf.agent.toolbox.reports import Report, as_text
-from atomatic_wf.agent.toolbox.tools import TOOL_NAMES, Toolbox
-from atomatic_wf.errors import AtomaticError
+from atomatic_wf.agent.skill_files import active_skills, read_skill, skill_names
+from atomatic_wf.agent.toolbox.catalogue import TOOL_NAMES, call_tool, description_of
+from atomatic_wf.agent.toolbox.reports import as_text
+from atomatic_wf.agent.toolbox.tools import Toolbox
+from atomatic_wf.errors import suggest
 
 INSTRUCTIONS = (
-    "Computes properties of crystals from workflow documents; `describe` gives their tasks. Quote numbers "
-    "only from results, each with its job ID, and pass on every warning and note."
+    "Computes properties of materials from workflow documents. Quote numbers only from results, each with "
+    "its job ID, and leave arithmetic and conversions to `calculate`. Pass on what ran, and every warning "
+    "and note."
 )
 
 
@@ -25,23 +28,45 @@ def serve(toolbox: Toolbox) -> None:
     toolbox.origin = {"thread_id": None, "request": None, "model": "mcp"}
     server = MCPServer("atomatic", instructions=INSTRUCTIONS, log_level="WARNING")
     for name in TOOL_NAMES:
-        method = getattr(toolbox, name)
         server.add_tool(
-            _as_tool(method), description=" ".join(method.__doc__.split()), structured_output=False
+            _as_tool(toolbox, name), name, description=description_of(name), structured_output=False
         )
+    _add_skills(server, active_skills())
     try:
         server.run("stdio")
     finally:
         toolbox.stop.set()
 
 
-def _as_tool(method: Callable[..., Report]) -> Callable[..., str]:
-    @functools.wraps(method)
+def _as_tool(toolbox: Toolbox, name: str) -> Callable[..., str]:
     def tool(**arguments: Any) -> str:
-        try:
-            return as_text(method(**arguments))
-        except (AtomaticError, OSError) as error:
-            raise ToolError(str(error)) from None
+        report = call_tool(toolbox, name, arguments)
+        if "error" in report:
+            raise ToolError(f"{report['error']} {report.get('hint', '')}".strip())
+        return as_text(report)
 
-    tool.__signature__ = inspect.signature(method).replace(return_annotation=str)  # type: ignore[attr-defined]
+    signature = inspect.signature(getattr(toolbox, name)).replace(return_annotation=str)
+    tool.__signature__ = signature  # type: ignore[attr-defined]
     return tool
+
+
+def _add_skills(server: MCPServer, folder: Path) -> None:
+    """As resources, and through a tool, since many clients show a model no resources."""
+    skills = {name: read_skill(folder, name) for name in skill_names(folder)}
+
+    def skill(name: str) -> str:
+        if name not in skills:
+            raise ToolError(f"There is no skill '{name[:60]}'. {suggest(name, skills)}")
+        return skills[name].text
+
+    def reader(name: str) -> Callable[[], str]:
+        return lambda: skills[name].text
+
+    for name, found in skills.items():
+        register = server.resource(
+            f"skill://{name}", name=name, description=found.description, mime_type="text/markdown"
+        )
+        register(reader(name))
+    if skills:
+        listed = " ".join(f"{name}: {found.description}" for name, found in skills.items())
+        server.add_tool(skill, "read_skill", description=f"Read a skill. {listed}", structured_output=False)

@@ -1,10 +1,8 @@
 """The agent's tools, free of any framework, so that the graph and the MCP server offer the same ones.
 
-The docstrings of the methods in TOOL_NAMES are what a model reads, and every word is paid for on every call.
+The docstrings of the tools are what a model reads, and every word is paid for on every call.
 """
 
-import hashlib
-import json
 import math
 import threading
 import time
@@ -15,37 +13,42 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.agent.settings import AgentSettings
+from atomatic_wf.agent.toolbox import submission
+from atomatic_wf.agent.toolbox.file_access import FileAccess
 from atomatic_wf.agent.toolbox.reports import (
     MAX_ROWS,
+    UNDER_WAY,
+    FlowRow,
     Report,
     bounded,
     clip,
     common_notes,
-    flow_report,
-    job_report,
+    without_blanks,
 )
+from atomatic_wf.agent.toolbox.result_reports import flow_report, job_report, measured_rows, result_row
+from atomatic_wf.agent.toolbox.what_ran import Steps, chosen_settings, what_ran
+from atomatic_wf.api.arithmetic.expression import evaluate
 from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.measured import measured_values
+from atomatic_wf.api.methods import methods_of
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
-from atomatic_wf.config import read_config
-from atomatic_wf.errors import AtomaticError, InputError, suggest
-from atomatic_wf.structures.names import normalise_formula
+from atomatic_wf.api.search import search
+from atomatic_wf.api.stored_step import step_records, steps_from
+from atomatic_wf.errors import AtomaticError, InputError
+from atomatic_wf.structures.named import formula_of
 
 if TYPE_CHECKING:
     from atomatic_wf.documents.planned import Plan
 
-TOOL_NAMES = ("submit", "wait", "results", "list_flows", "plot", "export", "describe")
-UNDER_WAY = ("waiting", "running")
 _MAX_PLOTS = 8
-
-
-class NeedsApprovalError(InputError):
-    """A flow is costly or bound for a cluster, and nobody has approved it."""
+_MAX_LOG = 3000
+_MAX_METHODS = 6000
 
 
 def refuse_approval(reason: str, plan: str) -> None:
-    raise NeedsApprovalError(
-        f"{reason}\n{plan}\nNothing was submitted. The user can save the document and run `atomatic submit`, "
+    raise InputError(
+        f"{reason}\n{plan}\nNothing was submitted. Save the document and run `atomatic submit`, "
         "or raise approval_core_hours under [agent] in the configuration file."
     )
 
@@ -56,14 +59,15 @@ class Toolbox:
     settings: AgentSettings
     folder: Path = field(default_factory=Path.cwd)
     # What the harness knows about this call, and a model cannot set.
-    named_files: list[str] = field(default_factory=list)
-    named_outputs: list[str] = field(default_factory=list)
+    named_paths: frozenset[str] = frozenset()
     origin: dict[str, Any] = field(default_factory=dict)
     replay_scope: str = ""
-    other_core_hours: float = 0
+    other_core_hours: float = 0  # all of a request's flows count, so that splitting a study gains nothing
     must_wait: bool = False
     executor: str | None = None
-    check: Callable[[dict[str, Any], "Plan", str | None], None] = lambda document, plan, executor: None
+    names_dft: bool = False  # in a document that would fall back on EMT where it cannot be trusted
+    dry_run: bool = False
+    dry_plans: "list[Plan]" = field(default_factory=list)
     approve: Callable[[str, str], None] = refuse_approval
     progress: Callable[[str], None] = lambda line: None
     stop: threading.Event = field(default_factory=threading.Event)
@@ -74,91 +78,153 @@ class Toolbox:
         wait: bool = True,
         plot: bool = False,
         executor: str | None = None,
+        dry_run: bool = False,
     ) -> Report:
-        """Run a workflow document, {"steps": [{"id", "task", ...}]}. With wait, returns its results, and
-        with plot, its plots too. Set wait false if the user only says to submit. executor names a cluster."""
-        parsed = parse_document(document)
-        plan = self.plan(parsed)
-        executor = self.executor or executor or None
-        if executor and executor not in (profiles := read_config().get("executors", {})):
-            hint = suggest(executor, profiles) or "The configuration file has none under [executors]."
-            raise InputError(f"There is no cluster profile '{executor}'. {hint}")
-        self.check(parsed, plan, executor)
-        if reason := self._reason_for_approval(plan, executor):
-            self.approve(reason, describe_plan(plan))
-        flow = self.project.submit(
-            plan, executor=executor, origin=self.origin, key=self._key(parsed, plan, executor)
-        )
+        """Run a workflow document; returns its results, and with plot its plots. Set wait false if told
+        only to submit. executor names a cluster. dry_run gives only the plan and its cost."""
+        plan, executor = self.plan(document), self.executor or executor or None
+        submission.check_executor(executor)
+        steps = steps_from(step_records(plan))
+        lines, cost = what_ran(steps), float(f"{plan.core_hours:.2g}")
+        errors = bounded(step.error for step in plan.steps if step.error)
+        report = Report(core_hours=cost, notes=common_notes(plan.steps), errors=errors)
+        if dry_run or self.dry_run:
+            self.dry_plans += [plan] if self.dry_run else []
+            hint = "The user asked for a dry run, so nothing can run. Do not retry." if self.dry_run else ""
+            return without_blanks(report | Report(plan=lines, settings=chosen_settings(steps), hint=hint))
+        self._get_approval(plan.core_hours, executor, lines)
+        key = submission.replay_key(plan, self.replay_scope, executor)
+        flow = self.project.submit(plan, executor=executor, origin=self.origin, key=key)
         self.progress(f"Submitted flow {flow.id}")
-        facts = {"submitted": True, "core_hours": round(plan.core_hours, 2)}
-        if not (wait or self.must_wait):
-            notes = common_notes(plan.steps)
-            errors = bounded(step.error for step in plan.steps if step.error)
-            brief = {"flow_id": flow.id, "state": flow.state, "notes": notes, "errors": errors}
-            return {key: value for key, value in brief.items() if value} | facts
-        return self.wait(flow.id, plot) | facts
+        if wait or self.must_wait:
+            report = self.wait(flow.id, plot) | Report(core_hours=cost)
+        return without_blanks(submitted(flow, steps) | report)
 
     def wait(self, id: str, plot: bool = False) -> Report:
-        """Wait, for a bounded time, until a flow ends. Returns its results."""
+        """Wait for a flow's results."""
         flow = self._await(self.project.flow(id))
-        report = flow_report(flow) | {"awaited": True}
-        return report | (self._plot_all(flow.results) if plot else {})
+        report = flow_report(flow) | Report(awaited=True)
+        return report | self._plot_all(flow.results) if plot else report
 
     def results(
-        self, id: str, formula: str | None = None, step: str | None = None, offset: int = 0
+        self,
+        id: str,
+        formula: str | None = None,
+        step: str | None = None,
+        offset: int = 0,
+        fields: list[str] | None = None,
     ) -> Report:
-        """A flow's results, which formula and step narrow, or one job's output in detail."""
+        """A flow's results, or a job's whole output; fields picks curves or other parts of it."""
         found = self.project.get(id)
-        if isinstance(found, Result):
-            return job_report(found)
-        return flow_report(found, normalise_formula(formula) if formula else None, step or None, offset)
+        if isinstance(found, Result) or fields:
+            return job_report(self.project.job(id), fields or [], offset)
+        return flow_report(found, formula and (formula_of(formula) or formula), step or None, offset)
 
     def list_flows(self, limit: int = MAX_ROWS) -> Report:
-        """The newest flows of the project."""
-        flows = self.project.flows(limit=max(1, min(limit, 50)))
-        return {
-            "flows": [
-                {"flow_id": flow.id, "name": clip(flow.name, 60), "state": flow.state} for flow in flows
-            ]
-        }
+        """The newest flows, with their requests and errors."""
+        limit = max(1, min(limit, 50))
+        summaries = self.project._summaries(limit + 1)
+        rows = [
+            FlowRow(
+                flow_id=flow.id,
+                name=clip(flow.name, 60),
+                state=flow.state,
+                date=flow.created[:10],
+                materials=flow.materials[:MAX_ROWS],
+                calculators=flow.calculators,
+                request=clip(self._request_of(flow.id), 120),
+                error=clip(flow.error or "", 200),
+            )
+            for flow in summaries[:limit]
+        ]
+        more = Report(hint="There are older ones: raise limit, or search.") if summaries[limit:] else Report()
+        return Report(flows=[without_blanks(row) for row in rows]) | more
+
+    def search(self, where: list[str], offset: int = 0) -> Report:
+        """Earlier results that pass tests such as element=Cu, task=eos, state=failed, C44_GPa>50."""
+        found = search(self.project._store, where)
+        rows = []
+        for row in (entry.row for entry in found[max(offset, 0) :][:MAX_ROWS]):
+            result = self.project.get(row["job_id"])
+            rows += [result_row(result) | {"date": row["date"]}] if isinstance(result, Result) else []
+        return Report(results=rows, counts=dict(Counter(entry.row["state"] for entry in found)))
 
     def plot(self, id: str, path: str | None = None) -> Report:
-        """Plot a job, or each job of a flow. Give path only if the user did."""
-        results = self._results_of(id)
-        drawable = [result for result in results if result.state == "finished" and result.has_plot]
+        """Plot a job or flow. Give path only if the user did."""
+        drawable = [r for r in self._results_of(id) if r.state == "finished" and r.has_plot]
         if not drawable:
             raise InputError(f"{id} has no finished result that can be plotted.")
         if not path:
             return self._plot_all(drawable)
-        target = PurePath(path)
-        names = (
-            [path]
-            if len(drawable) == 1
-            else [str(target.with_stem(f"{target.stem}-{r.id}")) for r in drawable]
-        )
-        pairs = list(zip(drawable, names, strict=True))[:_MAX_PLOTS]
-        return {"files": [str(result.plot(self._writable(name, path, "plots"))) for result, name in pairs]}
+        target, files = PurePath(path), []
+        for result in drawable[:_MAX_PLOTS]:
+            name = path if len(drawable) == 1 else str(target.with_stem(f"{target.stem}-{result.id}"))
+            files.append(str(result.plot(self._files.writable(name, path, "plots"))))
+        return Report(files=files)
 
     def export(self, ids: list[str], path: str) -> Report:
-        """Write structures (.cif, .vasp, .xyz) or a table (.csv, .json) of jobs or flows."""
-        target = self._writable(path, path, "exports")
-        return {"warnings": bounded(self.project.export(ids, target)), "files": [str(target)]}
+        """Write structures (.cif, .vasp, .xyz) or a table (.csv)."""
+        target = self._files.writable(path, path, "exports")
+        return Report(warnings=bounded(self.project.export(ids, target)), files=[str(target)])
 
     def describe(self, task: str | None = None) -> Report:
-        """A task's parameters; with no task, every task and calculator."""
-        from atomatic_wf.documents.reference import describe_calculators, describe_tasks
+        """The parameters and outputs of a task or calculator."""
+        from atomatic_wf.documents.reference import describe_named
 
-        if task in ("calculator", "calculators"):
-            return {"reference": describe_calculators()}
-        return {
-            "reference": describe_tasks([task]) if task else f"{describe_tasks()}\n{describe_calculators()}"
-        }
+        return Report(reference=describe_named(task))
 
-    def plan(self, document: dict[str, Any]) -> "Plan":
-        steps = document.get("steps")
-        if isinstance(steps, list) and any(isinstance(step, dict) and "atoms" in step for step in steps):
-            raise InputError("Coordinates cannot be written here. Give a formula, a file or a job ID.")
-        return self.project.plan(document, folder=self.folder, allow_file=self._may_read)
+    def calculate(self, expression: str, unit: str | None = None) -> Report:
+        """Arithmetic with units over JOB_ID.key; has sqrt, abs, min, max, interp(x, xs, ys)."""
+        found = evaluate(expression, self.project.job, unit)
+        if isinstance(found.value, list) and len(str(found.value)) > _MAX_LOG:
+            raise InputError("That is a long curve. Give an index, or use interp, min, max or mean.")
+        sources = [operand.traced for operand in found.operands]
+        report = Report(unit=found.unit, sources=sources, working=found.working, warnings=found.warnings)
+        return Report(value=found.value) | without_blanks(report)
+
+    def measured(self, materials: list[str]) -> Report:
+        """Experimental volumes, bulk moduli, cohesive and formation energies and gaps."""
+        known = {material: measured_values(material) for material in materials[:MAX_ROWS]}
+        report = Report(measured=[row for values in known.values() for row in measured_rows(values)])
+        if missing := [material for material in materials if not known.get(material)]:
+            report["hint"] = clip(f"None is given for {', '.join(missing)}.")
+        return report
+
+    def methods(self, id: str) -> Report:
+        """A methods paragraph for a job or flow."""
+        found = methods_of(self._results_of(id))
+        if not found.text:
+            raise InputError(f"{id} has no finished result yet.")
+        cited = [f"[{n}] {paper.reference}, doi:{paper.doi}" for n, paper in enumerate(found.references, 1)]
+        return Report(methods=clip("\n".join([found.text, *cited]), _MAX_METHODS))
+
+    def log(self, id: str) -> Report:
+        """The end of a job's or flow's log."""
+        text = self.project.log(id)
+        return Report(log=text if len(text) <= _MAX_LOG else "…" + text[-_MAX_LOG:])
+
+    def cancel(self, id: str) -> Report:
+        """Stop a flow, if the user asks."""
+        flow = self._to_change(id).cancel()
+        return Report(flow_id=flow.id, state=flow.state, changed="Cancelled")
+
+    def resume(self, id: str, wait: bool = True) -> Report:
+        """Run what a stopped flow lacks."""
+        flow = self._to_change(id)
+        cost = flow._record.info.get("core_hours")
+        if flow.state not in ("finished", *UNDER_WAY):
+            self._get_approval(cost, flow._record.executor, what_ran(flow._planned))
+        report = submitted(flow.resume(), flow._planned) | Report(changed="Resumed", core_hours=cost or 0)
+        return report | self.wait(flow.id) if wait or self.must_wait else report
+
+    def plan(self, document: dict[str, Any] | str) -> "Plan":
+        parsed = submission.parse_document(document)
+        plan = self.project.plan(parsed, folder=self.folder, allow_file=self._files.may_read)
+        submission.refuse_coordinates(plan)
+        if self.names_dft and submission.falls_back_on_emt(plan):
+            others = {key: value for key, value in parsed.items() if key.lower() != "calculator"}
+            return self.plan(others | {"calculator": "dft"})
+        return plan
 
     def is_stored(self, word: str) -> bool:
         try:
@@ -167,49 +233,26 @@ class Toolbox:
             return False
         return True
 
-    def is_named(self, path: Path, name: str) -> bool:
-        """Whether a resolved path is the file, or matches the pattern, that the user wrote."""
-        named = self.folder / Path(name).expanduser()
-        if path == named.resolve():
-            return True
-        pattern = str(named.relative_to(named.anchor))
-        return any(c in name for c in "*?[") and any(
-            path == p.resolve() for p in Path(named.anchor).glob(pattern)
-        )
+    @property
+    def _files(self) -> FileAccess:
+        return FileAccess(self.folder, self.project.path, self.named_paths)
 
-    def _may_read(self, path: Path) -> bool:
-        folder = self.folder.resolve()
-        # Hidden files hold keys, not structures, and a parser's complaint may quote a line.
-        is_open = path.is_relative_to(folder) and not any(
-            p.startswith(".") for p in path.relative_to(folder).parts
-        )
-        return is_open or any(self.is_named(path, name) for name in self.named_files)
+    def _get_approval(self, core_hours: float | None, executor: str | None, lines: list[str]) -> None:
+        total = None if core_hours is None else core_hours + self.other_core_hours
+        if reason := submission.reason_for_approval(total, self.settings.approval_core_hours, executor):
+            cost = [] if core_hours is None else [f"roughly {core_hours:.3g} core-hours"]
+            self.approve(reason, "\n".join(f"  {line}" for line in [*lines, *cost]))
 
-    def _writable(self, name: str, asked: str, kind: str) -> Path:
-        """Where the user said, if nothing is there yet; any other name goes into the project."""
-        if asked in self.named_outputs:
-            target = (self.folder / Path(name).expanduser()).absolute()
-        else:
-            target = self.project.path / kind / PurePath(name).name
-            target.parent.mkdir(parents=True, exist_ok=True)
-        if target.exists() or target.is_symlink():
-            raise InputError(f"{target} exists, and the agent overwrites nothing. Choose another name.")
-        return target
+    def _to_change(self, id: str) -> Flow:
+        if self.dry_run:
+            raise InputError("A dry run starts and stops no flow.")
+        return self.project.flow(id)
 
-    def _reason_for_approval(self, plan: "Plan", executor: str | None) -> str | None:
-        # All the flows of one request count, so that splitting a study does not get it under the limit.
-        total, limit = plan.core_hours + self.other_core_hours, self.settings.approval_core_hours
-        if executor:
-            return f"This flow is bound for the cluster '{executor}', so it needs approval."
-        if total > limit:
-            return f"About {total:.3g} core-hours is over the limit of {limit:g}, so it needs approval."
-        return None
-
-    def _key(self, document: dict[str, Any], plan: "Plan", executor: str | None) -> str:
-        """The same for a replayed call, and different once an input file has been edited."""
-        checksums = [step.source.sha256 for step in plan.steps if step.source]
-        content = [self.replay_scope, document.get("calculator"), document.get("steps"), executor, checksums]
-        return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
+    def _request_of(self, flow_id: str) -> str:
+        try:
+            return self.project.flow(flow_id).origin.get("request") or ""
+        except AtomaticError:  # its row says what is wrong
+            return ""
 
     def _await(self, flow: Flow) -> Flow:
         deadline = math.inf if self.must_wait else time.monotonic() + self.settings.wait_s
@@ -232,33 +275,18 @@ class Toolbox:
     def _plot_all(self, results: list[Result]) -> Report:
         drawable = [result for result in results if result.state == "finished" and result.has_plot]
         properties = [result for result in drawable if result.task not in ("structure", "relax")] or drawable
-        report: Report = {"files": [str(result.plot()) for result in properties[:_MAX_PLOTS]]}
+        report = Report(files=[str(result.plot()) for result in properties[:_MAX_PLOTS]])
         if len(properties) > _MAX_PLOTS:
-            report["more_plots"] = (
-                f"{_MAX_PLOTS} of {len(properties)} plots drawn: `atomatic plot ID` draws any."
-            )
+            count = f"{_MAX_PLOTS} of {len(properties)}"
+            report["more_plots"] = f"{count} plots drawn: `atomatic plot ID` draws any."
         return report
 
 
-def parse_document(document: dict[str, Any] | str) -> dict[str, Any]:
-    """Models often send the document as a string."""
-    if isinstance(document, str):
-        from atomatic_wf.documents.loading import parse_text
-
-        document = parse_text(document)
-    if not isinstance(document, dict):
-        raise InputError('The document must be an object: {"steps": [...]}.')
-    return document
-
-
-def describe_plan(plan: "Plan") -> str:
-    lines = []
-    for step in plan.steps[:MAX_ROWS]:
-        pressure = f" at {step.pressure_GPa:g} GPa" if step.pressure_GPa else ""
-        calculator = f" with {step.calculator}" if step.calculator else ""
-        lines.append(f"  {step.step}: {step.task} of {step.formula or step.file}{calculator}{pressure}")
-    if len(plan.steps) > MAX_ROWS:
-        lines.append(f"  … and {len(plan.steps) - MAX_ROWS} more steps")
-    return "\n".join(
-        [*lines, f"  {plan.n_calculations} calculations, roughly {plan.core_hours:.3g} core-hours"]
+def submitted(flow: Flow, steps: Steps) -> Report:
+    return Report(
+        flow_id=flow.id,
+        state=flow.state,
+        submitted=True,
+        ran=what_ran(steps),
+        settings=chosen_settings(steps),
     )

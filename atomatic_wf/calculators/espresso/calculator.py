@@ -1,6 +1,7 @@
 """From a protocol, a crystal and its gap to everything that pw.x is told."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -44,6 +45,7 @@ _NARROW_SMEARING = {"occupations": "smearing", "smearing": "gaussian", "degauss"
 _STARTING_MOMENTS = dict.fromkeys(("Cr", "Mn", "Fe"), 3.0) | {"Co": 2.0, "Ni": 1.0, "Eu": 7.0, "Gd": 7.0}
 _GAP_FORMERS = {*"H He B C N O F Ne Si P S Cl Ar Ge As Se Br Kr Sn Sb Te I Xe Rn".split()}  # noqa: SIM905
 _FOR_ONE_CELL = ("nbnd", "tot_charge", "tot_magnetization", "nr1", "nr2", "nr3")
+_SHIFTS_ENERGY = re.compile(r"ecut|input_dft|vdw_corr|london|dftd3|xdm|ts_vdw|exx_fraction|screening|hubbard")
 
 Count = Annotated[int, Field(ge=1, le=200)]
 
@@ -134,6 +136,11 @@ class Espresso(Calculator):
     @classmethod
     def methods_text(cls, methods: list[Method]) -> str:
         return methods_text(methods)
+
+    @classmethod
+    def energy_scale(cls, method: Method) -> dict[str, Any]:
+        shifting = {key: value for key, value in method["parameters"].items() if _SHIFTS_ENERGY.match(key)}
+        return {key: method[key] for key in ("calculator", "library", "hubbard_U_eV")} | shifting
 
     def prepare(self, elements: set[str]) -> None:
         program = installation.find_program()

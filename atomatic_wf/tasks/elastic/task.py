@@ -89,7 +89,8 @@ class Elastic(Task):
     checked_against = "eos"
     phrases = {
         r"(?:elastic(?:ity)?|stiffness)(?: (?:constants?|tensors?|modul(?:us|i)|matrix))?": None,
-        r"(?:elastic|stiffness) (?:propert(?:y|ies)|coefficients?)|c_?[1-6][1-6]|c_?ij": None,
+        r"(?:elastic|stiffness) (?:propert(?:y|ies)|coefficients?)|c_?ij": None,
+        r"c_?([1-6][1-6])": r"C\1_GPa",
         r"(?:bulk|shear|young'?s?'?) (?:and|&) (?:shear|bulk|young'?s?'?) modul(?:us|i)": None,
         BULK_MODULUS: "bulk_modulus_GPa",
         r"shear modul(?:us|i)": "shear_modulus_GPa",

@@ -25,6 +25,7 @@ from atomatic_wf.tasks.base import (
 )
 from atomatic_wf.tasks.eos.fit import Fit, Form, check_fit, fit_eos, misfit
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.measurements import Measurement, ground_state
 from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.tasks.procedures.bulk_moduli import BULK_MODULUS, compare_moduli
 from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal, relax_freely
@@ -32,6 +33,12 @@ from atomatic_wf.tasks.procedures.description import lattice_constants
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+_MEASURED = {
+    "volume_per_atom_A3": "exp_volume",
+    "bulk_modulus_GPa": "exp_B",
+    "bulk_modulus_derivative": "exp_Bp",
+}
+_MEASURED_BY = "corrected to a lattice at rest, from ASE's dcdft collection"
 
 
 class EosOutput(TypedDict):
@@ -154,6 +161,17 @@ class Eos(Task):
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
         return super().summary(output) | pressure_if_any(output)
+
+    @classmethod
+    def measurements(cls, formula: str) -> list[Measurement]:
+        phase = ground_state(formula)
+        values = {key: phase.data[name] for key, name in _MEASURED.items() if name in phase.data}
+        if values and phase.atoms_in_cubic_cell:
+            values["a_A"] = (values["volume_per_atom_A3"] * phase.atoms_in_cubic_cell) ** (1 / 3)
+        return [
+            Measurement(formula, key, value, _MEASURED_BY, phase.symbol, phase.number)
+            for key, value in values.items()
+        ]
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:

@@ -90,6 +90,7 @@ class Phonons(SupercellTask):
         r"|lattice.dynamic|harmonic|zero.point|jiggl|wiggl|wobbl|shak(e|ing)|\bthz|imaginary|thermal.prop"
     )
     topic = "vibrations"
+    usual_parameters = ("temperature_K",)
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """Counted without phonopy, which is slow to load; the lower a site's symmetry, the more it needs."""

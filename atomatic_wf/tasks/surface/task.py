@@ -99,6 +99,7 @@ class Surface(SupercellTask):
     phrases = {r"surface (?:formation |free )?energ(?:y|ies)": "surface_energy_J_m2"}
     hints = r"surface|\bfaces?\b|facet|cleav|\bcut|split|slic(e|ing)|expos|terminat|\bplanes?\b|\bcrack"
     topic = "surface energy"
+    usual_parameters = ("miller",)
 
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         if pressure_GPa:

@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
 from atomatic_wf.agent.planners.english.vocabulary import NOT_COMPUTED
+from atomatic_wf.api.quantities import label_of
 from atomatic_wf.calculators import ALIASES, calculator_class, calculator_names
 from atomatic_wf.tasks import all_tasks
 from atomatic_wf.tasks.base import Task
@@ -33,17 +35,37 @@ def take_properties(scanner: Scanner) -> None:
     for name, task in asked_for_tasks().items():
         for pattern, output in (task.phrases or {_as_pattern(name): None}).items():
             for match in scanner.phrases(pattern):
-                claims[match.span()].setdefault(name, output)
+                claims[match.span()].setdefault(name, output and match.expand(output))
     for match in scanner.phrases(NOT_COMPUTED):
         claims.setdefault(match.span(), {})
+    spelled_out = set(claims)
+    for name, key, pattern in _headline_names():
+        for match in scanner.phrases(pattern):
+            if match.span() not in spelled_out:
+                claims[match.span()].setdefault(name, key)
     for (start, end), tasks in sorted(claims.items(), key=lambda claim: claim[0][0] - claim[0][1]):
         if TAKEN in scanner.rest[start:end]:
             continue
         if tasks:
             scanner.take((start, end), "property", tuple(tasks))
-            scanner.take((start, end), "quantity", *tasks.values())
+            scanner.take((start, end), "quantity", *filter(None, tasks.values()))
         else:
             scanner.take((start, end), "obstacle", f"No task computes '{scanner.text[start:end]}'.")
+
+
+def takes_temperature(task: str) -> bool:
+    return "temperature_K" in all_tasks()[task].model_fields
+
+
+def _headline_names() -> Iterator[tuple[str, str, str]]:
+    """A headline output needs no phrase, unless its name is one word, which could mean anything."""
+    # Relaxing comes first, as a single point has some of its outputs too.
+    tasks = sorted(asked_for_tasks().items(), key=lambda entry: not entry[1].changes_structure)
+    for name, task in tasks:
+        for key in task.headline if task.calculates else ():
+            label = label_of(key, short=False)
+            if " " in label and not label.startswith("n "):
+                yield name, key, f"{_as_pattern(label)}s?(?: per atom)?"
 
 
 def take_calculators(scanner: Scanner) -> None:

@@ -7,28 +7,25 @@ from pathlib import Path
 
 from atomatic_wf.agent.planners.english import vocabulary as words
 from atomatic_wf.agent.planners.english.phrases import hints, take_calculators, take_properties
+from atomatic_wf.agent.planners.english.reading_conditions import take_temperatures, take_units
 from atomatic_wf.agent.planners.english.reading_materials import materials_with_prototypes, take_materials
 from atomatic_wf.agent.planners.english.reading_pressures import take_pressures
-from atomatic_wf.agent.planners.english.request import Reading, unique
+from atomatic_wf.agent.planners.english.request import NamedMaterial, Reading
 from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
 from atomatic_wf.calculators import calculator_names
 from atomatic_wf.config import read_config
-from atomatic_wf.errors import InputError
+from atomatic_wf.limits import MAX_REQUEST_CHARACTERS
+from atomatic_wf.prose import unique
+from atomatic_wf.tasks import task_class
+from atomatic_wf.tasks.structure import ImportStructure
 
-MAX_REQUEST_CHARACTERS = 4_000
 _STRUCTURE_FILE = re.compile(
     r"[^.].*\.(?:m?cif|(?:ext)?xyz|vasp|poscar|traj|json|in|out|pw[io]|data|lmp|gz)|(?:.*/)?(?:POS|CONT)CAR.*",
     re.IGNORECASE,
 )
 _PRODUCT_FILE = re.compile(r".+\.(?:png|pdf|svg|jpe?g|csv|html)", re.IGNORECASE)
+_ASIDES = {"politeness": words.POLITENESS, "experiment": words.WITH_EXPERIMENT, "unrelaxed": words.UNRELAXED}
 _WRITES_TO = re.compile(r"\b(?:save|export|write|store|put)\b.*\b(?:to|as|in|into) $", re.IGNORECASE)
-
-
-def check_length(text: str) -> None:
-    if not text.strip():
-        raise InputError('The request is empty. Try "Plot the equation of state of gold".')
-    if len(text) > MAX_REQUEST_CHARACTERS:
-        raise InputError(f"The request is over {MAX_REQUEST_CHARACTERS} characters. Put structures in files.")
 
 
 def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> Reading:
@@ -36,7 +33,12 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
     scanner = Scanner(text[:MAX_REQUEST_CHARACTERS])
     _take_files(scanner, folder)
     _take_ids(scanner, is_stored)
-    is_open = take_pressures(scanner)
+    for kind, pattern in _ASIDES.items():
+        for match in scanner.phrases(pattern):
+            scanner.take(match.span(), kind, match[0])
+    take_pressures(scanner)
+    take_temperatures(scanner)
+    take_units(scanner)
     _take_methods(scanner)
     _take_properties(scanner)
     take_materials(scanner)
@@ -49,6 +51,11 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
     properties = scanner.values("property")
     if scanner.values("face") and not properties:
         properties.append(("surface",))
+    if scanner.values("unrelaxed"):
+        properties = _without_relaxing(scanner, properties)
+    if _has_several(scanner, materials):
+        for match in scanner.phrases(words.COMPARATIVES):
+            scanner.take(match.span())
     unread = _unread_phrases(scanner)
     hinted = [task for task, stems in hints().items() if re.search(stems, scanner.rest, re.IGNORECASE)]
     return Reading(
@@ -60,7 +67,10 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
         properties=properties,
         calculators=scanner.values("calculator"),
         pressures=scanner.values("pressure"),
-        pressure_range_is_open=is_open,
+        temperatures=scanner.values("temperature"),
+        quantities=scanner.values("quantity"),
+        units=scanner.values("unit"),
+        wants_measured=bool(scanner.values("experiment")),
         prototypes=[] if materials else scanner.values("prototype"),
         faces=scanner.values("face"),
         protocol=next(iter(scanner.values("protocol")), None),
@@ -135,8 +145,6 @@ def _take_methods(scanner: Scanner) -> None:
             scanner.take(match.span(), "executor", name)
     for match in scanner.phrases(r"(?:on|to) (?:the|our|my) (?:slurm )?cluster|slurm"):
         scanner.take(match.span(), "executor", "")
-    for match in scanner.phrases(r"(?:at )?(?:t ?= ?)?(?:0 ?k|zero (?:kelvin|temperature)|absolute zero)"):
-        scanner.take(match.span())  # every task is at 0 K
 
 
 def _take_properties(scanner: Scanner) -> None:
@@ -159,10 +167,29 @@ def _take_properties(scanner: Scanner) -> None:
             scanner.take(match.span(), "obstacle", reason)
 
 
+def _without_relaxing(scanner: Scanner, properties: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """A file can be described as it is, and a single point moves nothing."""
+    described = ImportStructure.Output.__annotations__
+    is_described = set(properties) <= {("relax",), ("structure",)} and not scanner.values("material")
+    if is_described and properties and all(key in described for key in scanner.values("quantity")):
+        return [("structure",)]
+    if any(task == "relax" or task_class(task).needs_relaxed for tasks in properties for task in tasks):
+        phrase = scanner.values("unrelaxed")[0]
+        scanner.take((0, 0), "obstacle", f"'{phrase}' needs a workflow document that has no relax step.")
+    return properties
+
+
+def _has_several(scanner: Scanner, materials: list[NamedMaterial]) -> bool:
+    subjects = [materials + scanner.values("file") + scanner.values("id")]
+    return any(
+        len(found) > 1 for found in [*subjects, *map(scanner.values, ("calculator", "pressure", "face"))]
+    )
+
+
 def _pairings(scanner: Scanner) -> list[str]:
     """A plan crosses everything with everything, which "Cu with EMT and Si with DFT" does not mean."""
     kinds = {"material": "subject", "file": "subject", "id": "subject"}
-    kinds |= {kind: kind for kind in ("property", "calculator", "pressure")}
+    kinds |= {kind: kind for kind in ("property", "calculator", "pressure", "temperature")}
     places: dict[str, list] = {}
     for mention in scanner.mentions:
         if mention.kind in kinds and mention.value != ("relax",):
@@ -170,7 +197,7 @@ def _pairings(scanner: Scanner) -> list[str]:
     varies = {kind: len({mention.value for mention in found}) > 1 for kind, found in places.items()}
     for outer, inner in permutations(places, 2):
         is_between = any(places[outer][0].start < m.start < places[outer][-1].start for m in places[inner])
-        is_lone_condition = inner in ("calculator", "pressure") and len(places[inner]) == 1
+        is_lone_condition = inner not in ("subject", "property") and len(places[inner]) == 1
         if varies[outer] and is_between and (varies[inner] or is_lone_condition):
             return ["It is not clear which parts belong together. Ask for one combination at a time."]
     return []

@@ -2,7 +2,7 @@
 
 import re
 
-from atomatic_wf.agent.planners.english.request import NamedMaterial, unique
+from atomatic_wf.agent.planners.english.request import NamedMaterial
 from atomatic_wf.agent.planners.english.scanner import Mention, Scanner
 from atomatic_wf.agent.planners.english.vocabulary import (
     ACRONYMS,
@@ -13,6 +13,7 @@ from atomatic_wf.agent.planners.english.vocabulary import (
     SPELLED_PROTOTYPES,
 )
 from atomatic_wf.errors import InputError
+from atomatic_wf.prose import unique
 from atomatic_wf.structures.formula import count_atoms
 from atomatic_wf.structures.layers import LAYER_NAMES
 from atomatic_wf.structures.materials import CRYSTALS, POLYMORPH_NAMES

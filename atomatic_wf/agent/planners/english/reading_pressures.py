@@ -30,9 +30,7 @@ _BEFORE_MODULUS = re.compile(
 )
 
 
-def take_pressures(scanner: Scanner) -> bool:
-    """Returns whether a range was given without its step."""
-    is_open = False
+def take_pressures(scanner: Scanner) -> None:
     for match in _RANGE.finditer(scanner.rest):
         # In "change it from 10 to 20 GPa" only the second is meant.
         if re.search(
@@ -40,7 +38,7 @@ def take_pressures(scanner: Scanner) -> bool:
         ):
             scanner.take(match.span(), "pressure", _in_gpa(match["high"], match["unit"]))
         elif not _is_modulus(scanner, match):
-            is_open |= _take_range(scanner, match)
+            _take_range(scanner, match)
     for match in _LIST.finditer(scanner.rest):
         if re.search(r"\d,\d", match[1]) and match[1].count(",") == 1:
             scanner.take(match.span(), "obstacle", f"'{match[0]}' could be one pressure or two. Use a point.")
@@ -52,20 +50,18 @@ def take_pressures(scanner: Scanner) -> bool:
     if scanner.values("pressure"):
         for match in scanner.phrases(r"(?:hydrostatic |external |applied |high )?pressures?(?! derivative)"):
             scanner.take(match.span())
-    return is_open
 
 
-def _take_range(scanner: Scanner, match: re.Match[str]) -> bool:
+def _take_range(scanner: Scanner, match: re.Match[str]) -> None:
     low = _in_gpa(match["low"], match["low_unit"] or match["unit"])
     high = _in_gpa(match["high"], match["unit"])
     step = _in_gpa(match["step"], match["step_unit"] or match["unit"]) if match["step"] else 0
     if step > 0 and 0 < (high - low) / step <= _MOST_PRESSURES:
         count = int((high - low) / step + 1e-9) + 1
         scanner.take(match.span(), "pressure", *(round(low + index * step, 9) for index in range(count)))
-        return False
+        return
     scanner.take(match.span(), "pressure", low, high)
     scanner.take(match.span(), "obstacle", "Give the pressures' step, as in 'in steps of 10 GPa'.")
-    return True
 
 
 def _is_modulus(scanner: Scanner, match: re.Match[str]) -> bool:

@@ -1,11 +1,13 @@
-"""What a user's words name. The parser plans from this, and the guards hold every model to it."""
+"""What a user's words name. The parser and plan mode plan from this."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from atomatic_wf.agent.planners.english.phrases import takes_temperature
 from atomatic_wf.agent.planners.english.vocabulary import ADJUSTS, REFERS_BACK
+from atomatic_wf.prose import unique
 
 
 class NamedMaterial(NamedTuple):
@@ -26,7 +28,10 @@ class Reading:
     properties: list[tuple[str, ...]] = field(default_factory=list)  # each as the tasks that answer it
     calculators: list[str] = field(default_factory=list)
     pressures: list[float] = field(default_factory=list)  # GPa
-    pressure_range_is_open: bool = False  # "from 0 to 50 GPa" leaves the step to the model
+    temperatures: list[float] = field(default_factory=list)  # K
+    quantities: list[str] = field(default_factory=list)  # the keys of the outputs that are asked for
+    units: list[str] = field(default_factory=list)  # to give them in
+    wants_measured: bool = False
     prototypes: list[str] = field(default_factory=list)  # those named with no material: "now in hcp"
     faces: list[str] = field(default_factory=list)
     protocol: str | None = None
@@ -50,7 +55,8 @@ class Reading:
     @property
     def asks_for_work(self) -> bool:
         settings = self.calculators or self.pressures or self.prototypes or self.faces or self.protocol
-        named = self.has_subject or self.properties or self.hinted_tasks or settings or self.outputs
+        wishes = self.outputs or self.temperatures or self.units or self.wants_measured
+        named = self.has_subject or self.properties or self.hinted_tasks or settings or wishes
         goes_on = self.obstacles or self.executor is not None or self.says(REFERS_BACK) or self.says(ADJUSTS)
         return not self.is_small_talk and bool(named or goes_on)
 
@@ -74,12 +80,15 @@ class Reading:
         if not has_property:
             merged.properties = [tasks for tasks in earlier.properties if tasks not in self.ruled_out]
             merged.faces = self.faces or earlier.faces
+            merged.quantities = [key for key in earlier.quantities if key not in self.ruled_out]
+            merged.units = self.units or earlier.units
         if not self.calculators:
             merged.calculators = [name for name in earlier.calculators if name not in self.ruled_out]
             merged.protocol = self.protocol or earlier.protocol
         if not self.pressures:
             merged.pressures = [value for value in earlier.pressures if value not in self.ruled_out]
-            merged.pressure_range_is_open = earlier.pressure_range_is_open
+        if not self.temperatures and all(takes_temperature(tasks[0]) for tasks in merged.properties):
+            merged.temperatures = earlier.temperatures
         return merged
 
 
@@ -91,5 +100,7 @@ def in_context(requests: Iterable[Reading]) -> Reading:
     return current
 
 
-def unique(values: Iterable) -> list:
-    return list(dict.fromkeys(values))
+def fewest_tasks(properties: list[tuple[str, ...]]) -> list[str]:
+    """A bulk modulus needs no equation of state where the elastic tensor is asked for too."""
+    tasks = [choices[0] for choices in properties if len(choices) == 1]
+    return unique(tasks + [choices[0] for choices in properties if not set(choices) & set(tasks)])

@@ -12,6 +12,7 @@ _PLAIN_PUNCTUATION = str.maketrans(
     {"’": "'", "‘": "'", "“": '"', "”": '"', "−": "-", "\ufeff": "", TAKEN: ""}
 )
 _NEGATED = re.compile(rf"\b({NEGATION})(?: (?:use|using|with|the|at|for|in|of|an?|by|any))* $", re.IGNORECASE)
+_NEVER_NEGATED = ("obstacle", "politeness", "unrelaxed")
 _LISTED = re.compile(r" (?:or|nor) ")
 
 
@@ -53,7 +54,7 @@ class Scanner:
                 last and last.kind == mention.kind and _LISTED.fullmatch(self.text, last.end, mention.start)
             )
             # "Without relaxing" changes the workflow, so its negation stays for someone to account for.
-            if (negation or listed) and mention.kind != "obstacle" and mention.value != ("relax",):
+            if (negation or listed) and mention.kind not in _NEVER_NEGATED and mention.value != ("relax",):
                 self.take((negation.start(), mention.start) if negation else (dropped[-1].end, mention.start))
                 dropped.append(mention)
             else:

@@ -17,7 +17,7 @@ NOT_COMPUTED = (
 NEEDS_DOCUMENT = (
     r"supercells?|dop(?:e|ed|ing|ants?)|substitut\w+|replac\w+|impurit\w+|clamped|unrelaxed|fixed|frozen"
     r"|(?:non ?|anti ?)?(?:ferro)?magnetic|vinet|murnaghan|polynomial|uniaxial|biaxial|strained|primitive"
-    r"|conventional|hexagonal|tetragonal|orthorhombic|(?:high|low|finite|elevated|room) temperatures?"
+    r"|conventional|hexagonal|tetragonal|orthorhombic|(?:high|low|finite|elevated) temperatures?"
     r"|(?:high|under|elevated|extreme|at|versus|vs|with|of) pressures?"
 )
 PARTS_OF_A_CRYSTAL = r"(?:atom|ion|sample|unit|single|site|bond|surface|system|compound|alloy|block)s?"
@@ -55,6 +55,25 @@ LOOKALIKES = frozenset(
 IDIOMS = r"gold standard|silver bullet|iron out|diamond anvil|(?:that|this|it|would|can) lead to"
 ACRONYMS = r"cifs?|csv|ok|us|cpus?|gpus?|hpc|phd|fyi|scf|soc|sssp|[bvecp]0|b1|b'"
 
+POLITENESS = (
+    r"(?:many )?thanks(?: a lot| so much| in advance)?|thank you(?: very much| so much)?|much appreciated"
+    r"|good (?:morning|afternoon|evening|day)|(?:best|kind) regards|hi there|hey there|(?:would|do) you mind"
+    r"|if (?:you (?:can|could|don't mind|would|have (?:the )?time)|possible|that'?s ok(?:ay)?)|be so kind as"
+    r"|(?:when|whenever) you (?:can|get a chance|have (?:a|the) (?:moment|minute|time))|sorry to bother you"
+    r"|i(?: was|'m| am)(?: just)? (?:wondering|curious)(?: if| whether)?|i wonder(?: if| whether)?|no rush"
+    r"|(?:a )?quick (?:one|question)|real quick|as soon as possible|happen to|excuse me|a favou?r|dig up"
+    r"|(?:it|that) would be (?:great|nice|helpful)(?: if)?|i(?:'d| would) appreciate(?: it if)?"
+    r"|for (?:my|our|a) (?:paper|thesis|talk|project|class)"
+)
+# They make sense only with two things or more.
+COMPARATIVES = r"(?:high|low|larg|small|great|bigg|long|short)e(?:r|st)|than|rank(?:ed|ing)?|between|among"
+COMPARES = rf"\b({COMPARATIVES}|which|compar\w+|vs|versus|(stiff|soft|dens)e(r|st))\b"
+WITH_EXPERIMENT = (
+    r"(?:compar\w+ (?:(?:it|that|this|them) )?(?:with|to|against)|vs\.?|versus|against) (?:the )?"
+    r"(?:experiments?|measurements?|(?:experimental|measured)(?: values?| data)?)"
+)
+UNRELAXED = r"(?:don'?t|do not|without|no) relax(?:ing|ation)?|as given"
+
 NEGATION = r"(?:not|no|never|without|instead of|rather than|except(?: for)?|skip|don'?t|do not)"
 REFERS_BACK = (
     r"\b(same|again|repeat|redo|rerun|too|also|as well|instead|likewise|now|next|then|it|its|that|them|their"
@@ -68,18 +87,19 @@ ADJUSTS = (
 # Words that add nothing to what is computed.
 FILLER = frozenset(
     """
-    a about again ahead all also an analysis and angstrom angstroms are as at background both bulk but by
-    calculate calculated calculating calculation calculations calculator can cell chart check code compare
-    compared comparison compute computed computing could create crystal crystalline crystals curve curves
-    data determine did display do does done draw each elemental estimate ev evaluate export figure file
-    files find finished fit flow flows for from full generate geometry get give go gpa graph has have hello
-    help hi how i i'd id in instead interested into is it its job jobs just kick kindly know lattice launch
-    let's lets level like likewise list look make material materials me metal metallic method model my need
-    next now obtain of off ok okay on only or out perform phase picture please plot plots plotted potential
-    predict print produce protocol prototype provide pure queue redo repeat report rerun result results
-    return run same save see set settings should show simulate solid start starting state status stored
-    structure structures submit table tell thank thanks that the their them then these thing this those thz
-    to too under up us use using value values versus via visualise visualize vs wait want was we well were
-    what what's whats which will with work workflow workflows would write you å
+    a about actually again ahead all also an analysis and angstrom angstroms are as asap at background both
+    briefly bulk but by calculate calculated calculating calculation calculations calculator can cell chart
+    check cheers code compare compared comparison compute computed computing could create crystal
+    crystalline crystals curve curves data dear determine did display do does done draw each elemental
+    estimate ev evaluate export fetch figure file files find finished fit flow flows for from full generate
+    geometry get getting give giving go gpa graph has have hello help hey hi how i i'd i'll i'm id in
+    instead interested into is it its job jobs just kick kindly know lattice launch let's lets level like
+    likewise list look love make material materials me metal metallic method model my need next now obtain
+    of off ok okay on only or out perform phase picture please plot plots plotted pls plz possibly potential
+    predict print produce protocol prototype provide pure queue quickly redo repeat report rerun result
+    results return run same save see set settings should show simply simulate solid start starting state
+    status stored structure structures submit table tell thank thanks that the their them then these thing
+    this those thx thz to too under up us use using value values versus via visualise visualize vs wait want
+    was we we'd well were what what's whats which will with work workflow workflows would write you å
     """.split()  # noqa: SIM905
 )

@@ -1,0 +1,59 @@
+"""The answer that the user sees, from what a model or a planner wrote."""
+
+import re
+from typing import TypedDict
+
+from atomatic_wf.agent.answers import additions
+from atomatic_wf.agent.answers.filling import Filled
+from atomatic_wf.agent.answers.tracing import Trace, trace, unknown_ids
+from atomatic_wf.agent.history import Turn
+from atomatic_wf.agent.toolbox.tools import Toolbox
+from atomatic_wf.api.arithmetic.operands import Traced
+
+# How a model says what kind of reply it gives. A user never sees them.
+DECLINED, EXPLANATION = "[declined]", "[explanation]"
+_MARK = re.compile(r"[*`]*\[(declined|explanation)\][*`]*:? ?", re.IGNORECASE)
+_ASKS_WHY = re.compile(r"\b(why|explain)\b", re.IGNORECASE)
+
+
+class Answer(TypedDict):
+    text: str
+    sources: list[Traced]
+    untraced: list[str]
+    status: int  # 0, or 1 if the model failed to answer, or 2 if the request was declined
+
+
+def models_answer(filled: Filled, turns: list[Turn], toolbox: Toolbox, fault: str = "") -> Answer:
+    """`fault` says what is wrong with the reply as a whole."""
+    turn, found = turns[-1], trace(filled, turns, toolbox.project)
+    marks, text = [mark.lower() for mark in _MARK.findall(filled.text)], _MARK.sub("", filled.text).strip()
+    lines = [
+        fault,
+        *(f"No value for {error}" for error in filled.errors),
+        *(f"The project has no job or flow {id}." for id in unknown_ids(text, toolbox.is_stored)),
+        *additions.numbers_lines(found),
+        *additions.flow_lines(turn, text),
+        *additions.conduct_lines(turns),
+        *additions.remark_lines(turn, text, found),
+    ]
+    if "declined" in marks:
+        is_declined = not any(report.get("submitted") for report in turn.reports)
+    else:
+        # A model may forget the mark.
+        explains = "explanation" in marks or _ASKS_WHY.search(turn.question.text)
+        recalls = found.sources or any(id[:6] in text for earlier in turns for id in earlier.flow_ids)
+        is_declined = bool(turn.refusal) or not (explains or recalls or _did_something(turn))
+    status = 1 if fault or filled.errors else 2 if is_declined else 0
+    whole = "\n\n".join(filter(None, [text, "\n".join(filter(None, lines))]))
+    return Answer(text=whole, sources=found.sources, untraced=found.unknown + found.users, status=status)
+
+
+def planners_answer(text: str, sources: list[Traced], turn: Turn) -> Answer:
+    """Each of its lines already names a material, a calculator and a job."""
+    lines = [text.strip(), *additions.flow_lines(turn, text), *additions.remark_lines(turn, text, Trace())]
+    status = 0 if _did_something(turn) and not turn.refusal else 2
+    return Answer(text="\n".join(filter(None, lines)), sources=sources, untraced=[], status=status)
+
+
+def _did_something(turn: Turn) -> bool:
+    return any("error" not in report and "reference" not in report for report in turn.reports)

@@ -1,0 +1,37 @@
+"""LangChain's OpenAI client, made to return to a server the reasoning that it gave."""
+
+from typing import Any
+
+from langchain_core.outputs import ChatResult
+from langchain_openai import ChatOpenAI
+
+# DeepSeek and llama.cpp; vLLM and Ollama; OpenRouter; Gemini's thought signatures.
+_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
+_KEPT = "returned_fields"
+
+
+class CompatibleClient(ChatOpenAI):
+    """ChatOpenAI drops these fields, without which some servers refuse the next call."""
+
+    def _create_chat_result(self, response: Any, generation_info: dict | None = None) -> ChatResult:
+        result = super()._create_chat_result(response, generation_info)
+        body = response if isinstance(response, dict) else response.model_dump(warnings=False)
+        for generation, choice in zip(result.generations, body["choices"], strict=True):
+            message, calls = choice["message"], choice["message"].get("tool_calls") or []
+            generation.message.response_metadata["call_order"] = [call.get("id") for call in calls]
+            if any(kept := [_own_fields(part) for part in (message, *calls)]):
+                generation.message.additional_kwargs[_KEPT] = kept
+        return result
+
+    def _get_request_payload(self, input_: Any, *, stop: list[str] | None = None, **options: Any) -> dict:
+        payload = super()._get_request_payload(input_, stop=stop, **options)
+        messages = self._convert_input(input_).to_messages()
+        for message, sent in zip(messages, payload.get("messages", []), strict=False):
+            kept = message.additional_kwargs.get(_KEPT, [])
+            for part, fields in zip([sent, *sent.get("tool_calls", [])], kept, strict=False):
+                part.update(fields)
+        return payload
+
+
+def _own_fields(part: dict[str, Any]) -> dict[str, Any]:
+    return {key: part[key] for key in _FIELDS if part.get(key) is not None}

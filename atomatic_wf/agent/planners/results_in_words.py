@@ -1,0 +1,165 @@
+"""The answer that code writes, for the parser and for models that only plan."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from atomatic_wf.agent.answers.additions import title_of
+from atomatic_wf.agent.history import Turn
+from atomatic_wf.agent.planners.english.request import Reading
+from atomatic_wf.agent.planners.english.vocabulary import COMPARES
+from atomatic_wf.agent.toolbox.reports import ResultRow
+from atomatic_wf.api.arithmetic.conversion import convertible
+from atomatic_wf.api.arithmetic.expression import Evaluation, evaluate
+from atomatic_wf.api.arithmetic.operands import Traced, fields_of, of_job, of_measurement
+from atomatic_wf.api.measured import measured_beside
+from atomatic_wf.api.project import Project
+from atomatic_wf.api.quantities import format_quantities, label_of, unit_of
+from atomatic_wf.api.results import Result
+from atomatic_wf.errors import InputError
+from atomatic_wf.tasks import task_class
+
+
+class _Value(NamedTuple):
+    row: ResultRow
+    result: Result
+    key: str
+    part: str  # such as a face
+    evaluation: Evaluation
+
+    @property
+    def owner(self) -> str:
+        return title_of(self.row) + (f" ({self.part})" if self.part else "")
+
+
+class ResultsInWords:
+    def __init__(self, turn: Turn, request: Reading, project: Project) -> None:
+        self._request, self._project = request, project
+        self.sources: list[Traced] = []
+        self.text = "\n".join(self._lines(turn))
+
+    def _lines(self, turn: Turn) -> Iterator[str]:
+        for report in turn.reports:
+            rows = [row for row in report.get("results", []) if "text" in row]
+            yield from self._of_rows(
+                [row for row in rows if row["task"] != "structure"] or rows, "more" not in report
+            )
+            for row in report.get("extremes", []):
+                [(key, _)] = row["values"].items()
+                value = self._cite(f"{row['job_id']}.{key}", key).text
+                where = f"{title_of(row)} (job {row['job_id']})"
+                yield f"The {row['label']} {label_of(key, short=False)} is {value}: {where}"
+            if "flows" in report:
+                listed = [f"{flow['flow_id']}  {flow['state']}  {flow['name']}" for flow in report["flows"]]
+                yield from listed or ["The project has no flows yet."]
+            if "error" in report and report["error"] != turn.last_refusal:
+                yield report["error"]
+
+    def _of_rows(self, rows: list[ResultRow], is_whole: bool) -> Iterator[str]:
+        """What was asked for comes first, in its line and among the lines."""
+        results = [self._project.job(row["job_id"]) for row in rows]
+        asked = [list(self._asked(row, result)) for row, result in zip(rows, results, strict=True)]
+        if is_whole and self._request.says(COMPARES):
+            yield from self._comparisons([value for values in asked for value in values])
+        for row, result, values in sorted(
+            zip(rows, results, asked, strict=True), key=lambda entry: not entry[2]
+        ):
+            others = {k: v for k, v in result.summary.items() if k not in {value.key for value in values}}
+            for key in others:
+                with suppress(InputError):  # it has parts, or no value
+                    self.sources.append(of_job(result, [key]).traced)
+            parts = [", ".join(map(_in_words, values)), format_quantities(others)]
+            label = f"; {row['label']}" if "label" in row else ""
+            yield f"{title_of(row)}: {'; '.join(filter(None, parts))} (job {result.id}{label})"
+            yield from (
+                self._measured(result) if self._request.wants_measured and self._is_asked_for(result) else ()
+            )
+
+    def _asked(self, row: ResultRow, result: Result) -> Iterator[_Value]:
+        fields = fields_of(result)
+        keys = [key for key in self._request.quantities if fields.get(key) not in (None, {})]
+        if not self._request.quantities and self._is_asked_for(result):
+            keys = [key for key in result.summary if self._unit_for(key)]
+        for key in keys:
+            if key == "lattice_A":
+                axes = {
+                    round(length, 4): axis
+                    for axis, length in reversed(list(zip("abc", fields[key], strict=True)))
+                }
+                paths = {axis: f"{axis}_A" for axis in sorted(axes.values())}
+            elif isinstance(value := result.summary.get(key, fields[key]), dict):
+                paths = {name: f'{key}["{name}"]' for name in value}
+            else:
+                paths = {} if value is None else {"": key}
+            for part, path in paths.items():
+                yield _Value(row, result, key, part, self._cite(f"{result.id}.{path}", key))
+
+    def _comparisons(self, values: list[_Value]) -> Iterator[str]:
+        groups: dict[tuple[object, ...], list[_Value]] = defaultdict(list)
+        for value in values:
+            if isinstance(value.evaluation.value, float):
+                groups[value.key, value.part if value.key == "lattice_A" else ""].append(value)
+        for group in (group for group in groups.values() if len(group) > 1):
+            if group[0].evaluation.operands[0].total_energy:
+                yield from self._energy_differences(group)
+            else:
+                group.sort(key=lambda value: -value.evaluation.value)
+                ranked = "; ".join(f"{value.owner} {value.evaluation.text}" for value in group)
+                yield f"From the highest {label_of(group[0].key, short=False)} down: {ranked}."
+
+    def _energy_differences(self, values: list[_Value]) -> Iterator[str]:
+        """Only phases of one composition compare, and under pressure it is by their enthalpies."""
+        phases: dict[tuple[object, ...], list[_Value]] = defaultdict(list)
+        for value in values:
+            step = value.result._planned
+            phases[value.result.formula, value.result.calculator, step and step.pressure_GPa].append(value)
+        groups = [(group, pressure) for (*_, pressure), group in phases.items() if len(group) > 1]
+        for group, pressure in groups:
+            key = "enthalpy_per_atom_eV" if pressure else group[0].key
+            lowest, *others = sorted(group, key=lambda value: value.result.output[key])
+            above = (self._cite(f"{o.result.id}.{key} - {lowest.result.id}.{key}", key) for o in others)
+            listed = "; ".join(f"{o.owner} by {found.text}" for o, found in zip(others, above, strict=True))
+            yield f"Of those tried, {lowest.owner} is lowest in {label_of(key, False)}. Above it: {listed}."
+        if not groups:
+            yield "Total energies of unlike compositions or methods have unlike zeros, and cannot be ranked."
+
+    def _measured(self, result: Result) -> Iterator[str]:
+        keys = {"a_A" if key == "lattice_A" else key for key in self._request.quantities}
+        found = [entry for entry in measured_beside(result) if entry.key in keys or not keys]
+        for entry in found:
+            self.sources.append(of_measurement([entry.formula, entry.key]).traced)
+            yield f"  Measured: {entry}"
+        if not found:
+            yield "  No measured value is known for this."
+
+    def _is_asked_for(self, result: Result) -> bool:
+        """And no step on the way."""
+        return not self._request.properties or any(result.task in tasks for tasks in self._request.properties)
+
+    def _cite(self, expression: str, key: str) -> Evaluation:
+        evaluation = evaluate(expression, self._project.job, self._unit_for(key))
+        self.sources += [o.traced for o in evaluation.operands if o.traced not in self.sources]
+        return evaluation
+
+    def _unit_for(self, key: str) -> str | None:
+        return next((unit for unit in self._request.units if _fits(key, unit)), None)
+
+
+def check_units(request: Reading, tasks: list[str]) -> None:
+    keys = request.quantities or [key for task in tasks for key in task_class(task).headline]
+    for unit in request.units:
+        if not any(_fits(key, unit) for key in keys):
+            raise InputError(f"Nothing that is asked for can be given in {unit}.")
+
+
+def _fits(key: str, unit: str) -> bool:
+    return bool(unit_of(key)) and convertible(unit_of(key), unit)
+
+
+def _in_words(value: _Value) -> str:
+    key, evaluation = value.key, value.evaluation
+    name = value.part if key == "lattice_A" else label_of(key) + (f" ({value.part})" if value.part else "")
+    per_atom = "atom" in unit_of(key) and "atom" not in evaluation.unit
+    basis = "" if not per_atom else " of atoms" if "mol" in evaluation.unit else " per atom"
+    return f"{name} = {evaluation.text}{basis}"

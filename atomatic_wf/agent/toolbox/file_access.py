@@ -1,0 +1,56 @@
+"""Which files a model may read and write."""
+
+import glob
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from atomatic_wf.errors import InputError
+
+# In quotes, between spaces, or amid a script that has no spaces.
+_PATHS = (r"""(?<!\w)["'`]([^"'`]+)["'`]""", r"""([^\s"'`,;()]+)""", r"([-~*?\[\]/.\w]+)")
+
+
+@dataclass(frozen=True)
+class FileAccess:
+    folder: Path
+    project: Path
+    named: frozenset[str] = frozenset()  # what the user typed that may be a path
+
+    def may_read(self, path: Path) -> bool:
+        folder = self.folder.resolve()
+        # Hidden files hold keys, not structures, and a parser's complaint may quote a line.
+        if path.is_relative_to(folder) and not any(p.startswith(".") for p in path.relative_to(folder).parts):
+            return True
+        return any(path in self._matches(name) for name in self.named)
+
+    def writable(self, name: str, asked: str, kind: str) -> Path:
+        """Where the user said, if nothing is there yet; any other name goes into the project."""
+        if asked in self.named:
+            target = (self.folder / Path(name).expanduser()).absolute()
+        else:
+            target = self.project / kind / PurePath(name).name
+            target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists() or target.is_symlink():
+            raise InputError(f"{target} exists, and the agent overwrites nothing. Choose another name.")
+        return target
+
+    def _matches(self, name: str) -> list[Path]:
+        with suppress(OSError, RuntimeError, ValueError):
+            named = self.folder / Path(name).expanduser()
+            found = glob.glob(str(named), recursive=True) if glob.has_magic(name) else []  # noqa: PTH207
+            return [Path(path).resolve() for path in (str(named), *found)]
+        return []
+
+
+def paths_in(texts: Iterable[str]) -> frozenset[str]:
+    words = {
+        word.rstrip(".?!:")
+        for text in texts
+        for pattern in _PATHS
+        for flags in (re.UNICODE, re.ASCII)
+        for word in re.findall(pattern, text, flags)
+    }
+    return frozenset(word for word in words if re.search(r"\w", word) and re.search(r"[./]|CAR", word))

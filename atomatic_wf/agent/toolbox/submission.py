@@ -1,0 +1,70 @@
+"""The hard stops before a flow starts, and its key. All read the plan, however the document was spelled."""
+
+import hashlib
+import json
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf.api.stored_step import step_records
+from atomatic_wf.config import read_config
+from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.tasks import task_class
+
+if TYPE_CHECKING:
+    from atomatic_wf.documents.planned import Plan
+
+
+def parse_document(document: dict[str, Any] | str) -> dict[str, Any]:
+    """Models often send the document as a string."""
+    if isinstance(document, str):
+        from atomatic_wf.documents.loading import parse_text
+
+        document = parse_text(document)
+    if not isinstance(document, dict):
+        raise InputError('The document must be an object: {"steps": [...]}.')
+    return document
+
+
+def refuse_coordinates(plan: "Plan") -> None:
+    for step in plan.steps:
+        if step.parameters.get("atoms") is not None or "positions_a" in _keys(step.parameters):
+            raise InputError("Coordinates cannot be written here. Give a formula, a file or a job ID.")
+
+
+def check_executor(executor: str | None) -> None:
+    if executor and executor not in (profiles := read_config().get("executors", {})):
+        hint = suggest(executor, profiles) or "The configuration file has none under [executors]."
+        raise InputError(f"There is no cluster profile '{executor}'. {hint}")
+
+
+def reason_for_approval(core_hours: float | None, limit: float, executor: str | None) -> str | None:
+    if executor:
+        return f"This flow is bound for the cluster '{executor}', so it needs approval."
+    if core_hours is None:
+        return "The cost of this flow is not known, so it needs approval."
+    if core_hours > limit:
+        return f"About {core_hours:.3g} core-hours is over the limit of {limit:g}, so it needs approval."
+    return None
+
+
+def falls_back_on_emt(plan: "Plan") -> bool:
+    """Whether a task that cannot trust EMT would get it only because the document names no calculator."""
+    from atomatic_wf.documents.schema import parse_document as parse_steps
+
+    document = parse_steps(plan.document)
+    is_chosen = document.calculators or any(step.calculators for step in document.steps.values())
+    goes_on = any(step.source and step.source.material.context.calculator for step in plan.steps)
+    return not (is_chosen or goes_on) and any(
+        step.calculator == "emt" and not task_class(step.task).trusts_emt for step in plan.steps
+    )
+
+
+def replay_key(plan: "Plan", scope: str, executor: str | None) -> str:
+    """The same for a replayed call, and different once an input file has been edited."""
+    content = json.dumps([scope, executor, step_records(plan)], sort_keys=True, default=str)
+    return hashlib.sha256(content.encode()).hexdigest()
+
+
+def _keys(value: Any) -> set[str]:
+    if isinstance(value, dict):
+        return {str(key).lower() for key in value}.union(*map(_keys, value.values()))
+    return set().union(*map(_keys, value)) if isinstance(value, list) else set()

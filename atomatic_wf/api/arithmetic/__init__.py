@@ -1,0 +1,1 @@
+"""Arithmetic with units over stored outputs and measured values."""

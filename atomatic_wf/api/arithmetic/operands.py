@@ -1,0 +1,209 @@
+"""The values that an expression can name, each with what it truly is."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+
+from atomatic_wf.api.measured import measured_values
+from atomatic_wf.api.quantities import format_value, label_of, with_symbol
+from atomatic_wf.api.settings_text import calculator_text, task_text
+from atomatic_wf.calculators import calculator_class
+from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.plain import plain
+from atomatic_wf.tasks.outputs import PURE_NUMBER, declared_outputs
+from atomatic_wf.units import find_unit
+
+if TYPE_CHECKING:
+    from atomatic_wf.api.results import Result
+
+MEASURED = "measured"
+STARTING_VALUE = "starting value, not calculated"
+PATH = r"""(?:\.\w+|\[ *(?:-?\d{1,9}|"[^"\]]*"|'[^'\]]*') *\])+"""
+_TOTAL_ENERGY = re.compile(r"(?:gibbs_)?(?:energy|energies|enthalpy|chemical_potentials)(_per_atom)?_eV")
+_COUNTS = ("n_atoms", "n_sites")
+
+
+class Traced(TypedDict):
+    """A row of an answer's sources."""
+
+    value: Any
+    unit: str
+    text: str
+    formula: str | None
+    material: str  # with its space group and pressure
+    quantity: str
+    calculator: str | None
+    method: str
+    job_id: str | None
+
+
+class TotalEnergy(NamedTuple):
+    scale: str  # energies on different scales have different zeros
+    n_atoms: float
+
+
+@dataclass(frozen=True)
+class Operand:
+    traced: Traced
+    total_energy: TotalEnergy | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def split_path(text: str) -> list[str]:
+    """From such as .surface_energy_J_m2["111"] or .lattice_A[0]."""
+    parts = re.findall(r"""\.(\w+)|\[ *(-?\d+|"[^"]*"|'[^']*') *\]""", text)
+    return [dotted or indexed.strip("\"'") for dotted, indexed in parts]
+
+
+def fields_of(result: "Result") -> dict[str, Any]:
+    """The output, and the names that tables give to parts of it."""
+    result._require_finished()
+    output = result.to_dict()["output"]
+    fields = plain(result.summary) | output if isinstance(output, dict) else {"output": output}
+    return dict(zip(("a_A", "b_A", "c_A"), fields.get("lattice_A") or [], strict=False)) | fields
+
+
+def follow(fields: Any, path: Sequence[str], owner: str) -> list[Any]:
+    """The values along a path, from `fields` to its end."""
+    met = [fields]
+    for depth, step in enumerate(path):
+        here, where = met[-1], path_text(path[:depth]) or owner
+        if isinstance(here, dict):
+            if step not in here:
+                raise InputError(f"{where} has no '{step[:60]}'. {suggest(step, here)}")
+            met.append(here[step])
+        elif not isinstance(here, list):
+            raise InputError(f"{where} has no parts, so leave out '{step[:60]}'.")
+        elif re.fullmatch(r"-?\d{1,9}", step) and -len(here) <= int(step) < len(here):
+            met.append(here[int(step)])
+        else:
+            raise InputError(f"{where} is a list. Give an index from 0 to {len(here) - 1}.")
+    return met
+
+
+def path_text(path: Sequence[str]) -> str:
+    return "".join(
+        step if depth == 0 else f".{step}" if step.isidentifier() else f"[{step}]"
+        for depth, step in enumerate(path)
+    )
+
+
+def unit_key(path: Sequence[str]) -> str:
+    """The part of a path that names the unit."""
+    return next((step for step in reversed(path) if find_unit(step)), path[-1])
+
+
+def unit_at(result: "Result", path: Sequence[str]) -> str:
+    if unit := find_unit(unit_key(path)):
+        return unit.symbol
+    declared = declared_outputs(task.Output).get(path[0]) if (task := result._task_class) else None
+    return declared.unit if declared and declared.unit and declared.unit != PURE_NUMBER else ""
+
+
+def of_job(result: "Result", path: Sequence[str]) -> Operand:
+    path = list(path)
+    met = follow(fields_of(result), path, f"Job {result.id} ({result.task})")
+    while isinstance(met[-1], dict) and len(met[-1]) == 1:  # such as the energy of the only face
+        path += met[-1]
+        met.append(met[-1][path[-1]])
+    value = met[-1]
+    if value is None:
+        raise InputError(f"{path_text(path)} of job {result.id} is null: it has no meaning for this result.")
+    if isinstance(value, dict):
+        raise InputError(f"{path_text(path)} has several parts. Name one of: {', '.join(list(value)[:30])}.")
+    unit = unit_at(result, path)
+    traced = Traced(
+        value=value,
+        unit=unit,
+        text=with_symbol(format_value(unit_key(path), value), unit),
+        formula=result.formula,
+        material=material_of(result),
+        quantity=path_text(path),
+        calculator=result.calculator,
+        method=method_of(result),
+        job_id=result.id,
+    )
+    return Operand(traced, _total_energy(path, met), tuple(result.warnings))
+
+
+def of_measurement(path: Sequence[str]) -> Operand:
+    """The path is a material, a key and, among several polymorphs, the name of one."""
+    if not 2 <= len(path) <= 3:
+        raise InputError(f"Name a measured value as in {MEASURED}.Cu.bulk_modulus_GPa.")
+    known = measured_values(path[0])
+    found = [entry for entry in known if entry.key == path[1] and path[2:] in ([], [entry.phase])]
+    if len(found) != 1:
+        named = ", ".join(reference_to(entry.formula, entry.key, entry.phase) for entry in found or known)
+        problem = "Several polymorphs have" if found else "There is no"
+        raise InputError(f"{problem} measured {path[1][:60]} of {path[0][:60]}. Known: {named or 'nothing'}.")
+    entry = found[0]
+    unit = in_key.symbol if (in_key := find_unit(entry.key)) else ""
+    traced = Traced(
+        value=entry.value,
+        unit=unit,
+        text=entry.text,
+        formula=entry.formula,
+        material=f"{entry.formula} ({entry.phase})",
+        quantity=entry.key,
+        calculator=None,
+        method=f"{MEASURED}: {entry.source}",
+        job_id=None,
+    )
+    return Operand(traced)
+
+
+def reference_to(formula: str, key: str, phase: str | None = None) -> str:
+    material = f".{formula}" if formula.isidentifier() else f'["{formula}"]'
+    return f"{MEASURED}{material}.{key}" + (f'["{phase}"]' if phase else "")
+
+
+def source_table(sources: Sequence[Traced]) -> list[str]:
+    """Aligned lines, each value once."""
+    cells = [
+        (row["text"][:40], row["material"], _in_words(row["quantity"]), row["method"], row["job_id"] or "")
+        for row in sources
+    ]
+    rows = list(dict.fromkeys(cells))
+    # A measurement's long source has no job after it, and must not push the others' aside.
+    widths = [max((len(row[n]) for row in rows if n < 3 or row[4]), default=0) for n in range(5)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _in_words(quantity: str) -> str:
+    """In words: "surface energy [111]"."""
+    key, rest = re.match(r"(\w*)(.*)", quantity, re.S).groups()  # type: ignore[union-attr]
+    return f"{label_of(key, short=False)} {rest.lstrip('.')}".strip()
+
+
+def material_of(result: "Result") -> str:
+    group, planned = result._space_group, result._planned
+    name = f"{result.formula} ({group.symbol})" if group else result.formula or result.step
+    return f"{name} at {planned.pressure_GPa:g} GPa" if planned and planned.pressure_GPa else name
+
+
+def method_of(result: "Result") -> str:
+    step = result._planned
+    if step is None:
+        return " with ".join(filter(None, [result.task, result.calculator]))
+    if step.settings:
+        return f"{task_text(step, hidden=('pressure_GPa',))} with {calculator_text(step)}"
+    if step.task == "structure" and "formula" in step.parameters:
+        return STARTING_VALUE
+    return f"as in {step.file}, not calculated" if step.file else f"after {step.task}, not calculated"
+
+
+def _total_energy(path: Sequence[str], met: list[Any]) -> TotalEnergy | None:
+    key = next(filter(None, map(_TOTAL_ENERGY.fullmatch, path)), None)
+    holder = next((part for part in reversed(met) if isinstance(part, dict) and "method" in part), None)
+    if key is None or holder is None:
+        return None
+    method = holder["method"]
+    scale = calculator_class(method["calculator"]).energy_scale(method)
+    is_of_cell = not key[1] and not key[0].startswith("chemical")
+    return TotalEnergy(json.dumps(scale, sort_keys=True), holder.get("n_atoms", 1) if is_of_cell else 1)
+
+
+def counts_atoms(operand: Operand) -> bool:
+    return operand.traced["quantity"] in _COUNTS

@@ -1,0 +1,72 @@
+"""Measured values with their sources, for a material or beside a result."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf.api.quantities import label_of, significant, unit_of, with_symbol
+from atomatic_wf.structures.formula import count_atoms
+from atomatic_wf.tasks import all_tasks
+from atomatic_wf.tasks.measurements import Measurement
+
+if TYPE_CHECKING:
+    from atomatic_wf.api.results import Result
+
+# From MaxGrossmann/mbpt_benchmark (MIT licence), which gives the article of each.
+_GAPS = Path(__file__).with_name("measured_band_gaps.csv")
+
+
+@dataclass(frozen=True)
+class MeasuredValue(Measurement):
+    @property
+    def text(self) -> str:
+        """With no more digits than its source has."""
+        digits = min(f"{self.value:g}", significant(self.value, 4), key=len)
+        return with_symbol(digits, unit_of(self.key))
+
+    def __str__(self) -> str:
+        return f"{label_of(self.key, short=False)} = {self.text} ({self.phase}; {self.source})"
+
+
+def measured_values(material: str) -> list[MeasuredValue]:
+    from atomatic_wf.structures.named import formula_of
+
+    formula = formula_of(material) or material
+    found = [entry for task in all_tasks().values() for entry in task.measurements(formula)]
+    found += [
+        Measurement(formula, "gap_eV", float(row["gap_eV"]), f"doi:{row['doi']}", row["mp_id"])
+        for row in _gaps().get(_composition(formula), [])
+    ]
+    return [MeasuredValue(**vars(entry)) for entry in found]
+
+
+def measured_beside(result: "Result") -> list[MeasuredValue]:
+    """Those of its outputs, if it is of the same phase and under no pressure."""
+    step = result._planned
+    if not (step and step.calculator and step.formula and result._space_group) or step.pressure_GPa:
+        return []
+    keys = {*result.output, *(["a_A"] if "lattice_A" in result.output else [])}
+    return [
+        entry
+        for entry in measured_values(step.formula)
+        if entry.key in keys and entry.space_group_number == result._space_group.number
+    ]
+
+
+@cache
+def _gaps() -> dict[Any, list[dict[str, str]]]:
+    gaps: dict[Any, list[dict[str, str]]] = {}
+    with _GAPS.open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            gaps.setdefault(_composition(row["formula"]), []).append(row)
+    return gaps
+
+
+def _composition(formula: str) -> Any:
+    """The same however the formula is ordered, and whatever multiple it is."""
+    counts = count_atoms(formula)
+    if not counts:
+        return formula
+    return frozenset((element, round(count / sum(counts.values()), 6)) for element, count in counts.items())

@@ -1,0 +1,154 @@
+"""Expressions, and the measured values that they can name."""
+
+import pytest
+from pytest import approx
+
+from atomatic_wf import InputError, Project
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("calculate"))
+    steps = [
+        {"id": "start", "task": "structure", "formula": "Cu"},
+        {"task": "relax", "structure": "start"},
+        *({"task": task, "structure": "relax"} for task in ("elastic", "phonons", "cohesive_energy")),
+        {"task": "surface", "structure": "relax", "miller": ["111", "100"]},
+        {"task": "supercell", "structure": "relax", "repeat": [2, 1, 1]},
+        {"task": "static", "structure": "supercell"},
+        {"id": "pressed", "task": "relax", "structure": "start", "pressure_GPa": 10},
+        {"id": "bcc", "task": "structure", "formula": "Cu", "prototype": "bcc"},
+        {"id": "other", "task": "relax", "structure": "bcc"},
+        {"id": "Si", "task": "structure", "formula": "Si"},
+        {"id": "failed", "task": "relax", "structure": "Si", "calculator": "emt"},
+    ]
+    return project, {result.step: result.id for result in project.submit({"steps": steps}).wait().results}
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "unit"),
+    [
+        ("{elastic}.bulk_modulus_GPa / {elastic}.shear_modulus_GPa", 2.364, ""),
+        ("({elastic}.C11_GPa − {elastic}.constants_GPa.C12)/2 -> kbar", 285.9, "kbar"),
+        ("{elastic}.elastic_tensor_GPa[3][3] - 100 kbar", 79.9, "GPa"),
+        ("{elastic}.bulk_modulus_GPa / 1345 kbar", 1.0, ""),
+        ("sqrt({elastic}.shear_modulus_GPa / {elastic}.density_g_cm3) -> km/s", 2.497, "km/s"),
+        ("({relax}.a_A - 3.615 Å) / 3.615 A -> %", -0.6966, "%"),
+        ("(4 * {relax}.volume_per_atom_A3)^(1/3)", 3.590, "Å"),
+        ("{relax}.lattice_A[0]**3 / 4 -> nm3", 0.011565, "nm³"),
+        ('{surface}.surface_energy_J_m2["111"] / {surface}.surface_energy_J_m2.100', 0.9206, ""),
+        ("{surface}.surface_energy_J_m2['111'] -> meV/Å^2", 65.17, "meV/Å²"),
+        ("{cohesive_energy}.cohesive_energy_per_atom_eV -> kJ per mole", 339.3, "kJ/mol"),
+        ("{phonons}.highest_frequency_THz -> cm-1", 271.6, "1/cm"),
+        ("max({phonons}.frequencies_THz.X) -> meV", 33.67, "meV"),
+        (
+            "interp(300 K, {phonons}.thermal.temperatures_K, {phonons}.thermal.heat_capacity_J_K_mol) / R",
+            2.811,
+            "",
+        ),
+        ("{other}.energy_per_atom_eV - {static}.energy_eV / {static}.n_atoms -> meV/atom", 32.7, "meV/atom"),
+        ("k_B * 300 K -> meV", 25.85, "meV"),
+        ("{elastic}.bulk_modulus_GPa - measured.copper.bulk_modulus_GPa", -9.74, "GPa"),
+        ('measured.TiO2.gap_eV["mp-390"]', 3.3, "eV"),
+    ],
+)
+def test_values(study, expression, value, unit):
+    project, ids = study
+    found = project.calculate(expression.format(**ids))
+    assert (found["value"], found["unit"]) == (approx(value, rel=0.005), unit)
+
+
+@pytest.mark.parametrize(
+    ("expression", "cause"),
+    [
+        ("{elastic}.bulk_modulus_GPa + {relax}.a_A", "units do not fit"),
+        ("{elastic}.bulk_modulus_GPa - 140", "Give each typed number its unit"),
+        ("{relax}.angles_deg[0] - 60", "units do not fit"),
+        ("{relax}.a_A -> eV", "cannot be given in eV"),
+        ("{phonons}.heat_capacity_J_K_mol -> k_B/atom", "formula unit"),
+        ("100 * {relax}.a_A / 3.615 Å -> %", "multiplies by 100"),
+        ("{relax}.a_A -> parsec", "no unit"),
+        ("{relax}.lattice", "Did you mean 'lattice_A'"),
+        ("{relax}.lattice_A[3]", "0 to 2"),
+        ("{surface}.surface_energy_J_m2", "111, 100"),
+        ("{elastic}.stable + 1", "no number"),
+        ("{elastic}.mesh_error_GPa", "null"),
+        ("{failed}.energy_eV", "is failed"),
+        ("jaaaaaaaaaaa.energy_eV", "jaaaaaaaaaaa"),
+        (
+            "interp(5000 K, {phonons}.thermal.temperatures_K, {phonons}.thermal.entropy_J_K_mol)",
+            "extrapolated",
+        ),
+        ("measured.TiO2.gap_eV", "Several polymorphs"),
+        ("1 / 0", "no finite value"),
+        ("sqrt(-1)", "no finite value"),
+        ("9 ** 9 ** 9 ** 9", "no finite value"),
+        ("(" * 900 + "1" + ")" * 900, "cannot be evaluated"),
+        ("1+" * 2000, "characters"),
+        ("", "cannot be evaluated"),
+        ("sqrt(1, 2)", "cannot be evaluated"),
+        ("open('made', 'w')", "not arithmetic"),
+        ("__import__('os').getcwd()", "not arithmetic"),
+        ("{relax}.__class__", "has no '__class__'"),
+        ("(1).real", "not arithmetic"),
+        ("[x for x in (1, 2)]", "not arithmetic"),
+    ],
+)
+def test_refusals(study, expression, cause):
+    project, ids = study
+    with pytest.raises(InputError, match=cause):
+        project.calculate(expression.format(**ids))
+
+
+def test_total_energies_of_unlike_methods_are_not_subtracted(project, isolated_settings):
+    isolated_settings.write_text('[calculators.own]\nfactory = "ase.calculators.emt:EMT"\nversion = "1"')
+    settings = {"structure.prototype": ["fcc", "bcc"]}
+    fcc, bcc, own_fcc, own_bcc = (
+        f"{result.id}.energy_per_atom_eV"
+        for name in ("emt", "own")
+        for result in project.run("static", "Cu", calculator=name, settings=settings).results[2:]
+    )
+    for expression in (f"{bcc} - {own_fcc}", f"{bcc} - {fcc}/2 - 0.5*{own_fcc}", f"min({fcc}, {own_fcc})"):
+        with pytest.raises(InputError, match="emt against own"):
+            project.calculate(expression)
+    assert project.calculate(f"({bcc} - {fcc}) - ({own_bcc} - {own_fcc})")["value"] == approx(0, abs=1e-9)
+
+
+def test_dft_energies_compare_only_with_the_same_cutoffs_functional_and_u():
+    from atomatic_wf.calculators.espresso.calculator import Espresso
+
+    def scale(kpoints=4, u=(), **parameters):
+        method = {
+            "calculator": "espresso",
+            "library": "efficiency",
+            "kpoints": [kpoints] * 3,
+            "hubbard_U_eV": dict(u),
+        }
+        return Espresso.energy_scale(method | {"parameters": {"ecutwfc": 30, "conv_thr": 1e-9} | parameters})
+
+    assert scale() == scale(kpoints=8, conv_thr=1e-6)
+    assert scale() not in [
+        scale(ecutwfc=40),
+        scale(input_dft="lda"),
+        scale(vdw_corr="d3"),
+        scale(u={"Ni-3d": 6}),
+    ]
+
+
+def test_the_command_and_measured_values_beside_a_result(study, cli):
+    project, ids = study
+
+    def run(*words, **options):
+        return cli(*words, "--project", project.path, **options)
+
+    found = run("calculate", f"{ids['elastic'][:7]}.C44_GPa", "--unit", "kbar", "--json").value
+    assert (found["value"], found["unit"], found["job_ids"]) == (approx(899, abs=1), "kbar", [ids["elastic"]])
+    assert run("calculate", f"{ids['relax']}.a_A").stdout == "3.590 Å\n"
+    assert "units do not fit" in run("calculate", "1 eV + 1 Å", status=2).stderr
+    assert "Measured: bulk modulus = 144.3 GPa" in run("show", ids["elastic"]).stdout
+    assert "Measured: cohesive energy = 3.49 eV/atom" in run("show", ids["cohesive_energy"]).stdout
+    beside = {
+        step: run("show", ids[step], "--json").value["measured"]
+        for step in ("relax", "pressed", "other", "start")
+    }
+    assert [step for step, values in beside.items() if values] == ["relax"]
