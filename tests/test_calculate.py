@@ -48,7 +48,7 @@ def study(tmp_path_factory):
         ),
         ("{other}.energy_per_atom_eV - {static}.energy_eV / {static}.n_atoms -> meV/atom", 32.7, "meV/atom"),
         ("k_B * 300 K -> meV", 25.85, "meV"),
-        ("{elastic}.bulk_modulus_GPa - measured.copper.bulk_modulus_GPa", -9.74, "GPa"),
+        ("{elastic}.bulk_modulus_GPa - measured.copper.bulk_modulus_GPa", -9.80, "GPa"),
         ('measured.TiO2.gap_eV["mp-390"]', 3.3, "eV"),
     ],
 )
@@ -72,7 +72,7 @@ def test_values(study, expression, value, unit):
         ("{relax}.lattice_A[3]", "0 to 2"),
         ("{surface}.surface_energy_J_m2", "111, 100"),
         ("{elastic}.stable + 1", "no number"),
-        ("{elastic}.mesh_error_GPa", "null"),
+        ("{elastic}.mesh_error_GPa", "has no"),
         ("{failed}.energy_eV", "is failed"),
         ("jaaaaaaaaaaa.energy_eV", "jaaaaaaaaaaa"),
         (

@@ -9,7 +9,8 @@ from tests.agent.scripted import Failure, Raw, call, document, last_report, quot
 COPPER = call("submit", document=document(formula="Cu"))
 WANTS_RESPONSES = Failure(
     400,
-    "Function tools with reasoning_effort are not supported in /v1/chat/completions. Please use /v1/responses.",
+    "Function tools with reasoning_effort are not supported in /v1/chat/completions. "
+    "Please use /v1/responses.",
 )
 
 
@@ -26,9 +27,8 @@ def said(text):
 
 @pytest.mark.parametrize("is_configured", [True, False])
 def test_the_responses_api(ask, model, isolated_settings, is_configured):
-    isolated_settings.write_text(
-        f"[agent]\napi = '{'responses' if is_configured else 'auto'}'\nextra_body = {{reasoning = {{effort = 'low'}}}}"
-    )
+    api = "responses" if is_configured else "auto"
+    isolated_settings.write_text(f"[agent]\napi = '{api}'\nextra_body.reasoning.effort = 'low'")
     reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
     listing = {
         "type": "function_call",
@@ -88,8 +88,9 @@ def test_reasoning_and_signatures_go_back_also_from_a_stored_thread(ask, model):
 
 def test_anthropic(ask, model, monkeypatch, isolated_settings):
     def message(*content, stop="end_turn"):
-        return Raw({"id": "msg_1", "type": "message", "role": "assistant", "model": "any", "content": list(content),
-                    "stop_reason": stop, "usage": {"input_tokens": 10, "output_tokens": 1}})  # fmt: skip
+        return Raw({"id": "msg_1", "type": "message", "role": "assistant", "model": "any",
+                    "content": list(content), "stop_reason": stop,
+                    "usage": {"input_tokens": 10, "output_tokens": 1}})  # fmt: skip
 
     isolated_settings.write_text("[agent]\nextra_body = {service_tier = 'auto'}")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url.removesuffix("/v1"))

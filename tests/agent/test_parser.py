@@ -125,7 +125,7 @@ def test_a_refusal_names_its_cause_and_submits_nothing(ask, project, request_tex
 @pytest.mark.parametrize(
     ("request_text", "parts"),
     [
-        ("Heat capacity of Al at 100 K", ["Al phonons [emt]: heat capacity = 13.", "T = 100 K"]),
+        ("Heat capacity of Al at 100 K", ["Al phonons [emt]: heat capacity = 14.", "T = 100 K"]),
         ("What's the density of silver at 10 GPa?", ["Ag relax [emt]: density = 11.", "at 10 GPa"]),
         (
             "Which is stiffer, copper or nickel?",

@@ -64,7 +64,8 @@ def test_the_evaluation_is_apart_from_the_prompt_and_hard_enough(project, monkey
 
     from atomatic_wf.agent.planners.english.reading import read_request
 
-    requests = [case["say"] if isinstance(case["say"], str) else case["say"][-1] for case in load_cases()]
+    cases = load_cases(("development", "held_out"))
+    requests = [case["say"] if isinstance(case["say"], str) else case["say"][-1] for case in cases]
     readings = [
         read_request(text.replace("{job}", ""), project.path, lambda word: False) for text in requests
     ]

@@ -26,7 +26,9 @@ def script(monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("name", [p.name for p in sorted(SCRIPTS.glob("*.py")) if "server_" not in p.name])
+@pytest.mark.parametrize(
+    "name", [p.name for p in sorted(SCRIPTS.glob("*.py")) if "__main__" in p.read_text()]
+)
 def test_help(script, capsys, name):
     with pytest.raises(SystemExit, match="0"):
         script(name, "--help")

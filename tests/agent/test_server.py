@@ -71,7 +71,7 @@ def test_every_thread_comes_back(model, project):
         client.runs.create(stuck, "atomatic", input=said("EOS of copper"))
         wait_until(model.is_hanging.is_set)
         answer = client.runs.wait(done, "atomatic", input=said("Relax gold"))["messages"][-1]["content"]
-        assert "16.68 Å³" in answer and project.flows()[0].origin["thread_id"] == done
+        assert "16.683 Å³" in answer and project.flows()[0].origin["thread_id"] == done
         client.runs.wait(deleted, "atomatic", input=said("Hello"))
         client.threads.delete(deleted)
         now = time.time()

@@ -42,11 +42,15 @@ def fill(written: str, project: Project) -> Filled:
             filled.errors.append(f"{match[0][:200]} is too long for a sentence. Give an index.")
             return NO_VALUE
         filled.evaluations.append(evaluation)
-        # A factor such as 4 or 0.75 shows in the working. With no output in it, the whole is the model's.
-        with_units = [literal for literal in evaluation.literals if not re.fullmatch(r"[\d.eE+-]+", literal)]
-        literals.extend(with_units if evaluation.operands else evaluation.literals)
+        literals.extend(typed_literals(evaluation))
         return evaluation.text
 
     filled.text = _PLACEHOLDER.sub(value, written)
     filled.typed = "\n".join([_PLACEHOLDER.sub("\0", written), *literals])
     return filled
+
+
+def typed_literals(evaluation: Evaluation) -> list[str]:
+    """A factor such as 4 or 0.75 shows in the working. With no output in it, the whole is the model's."""
+    with_units = [literal for literal in evaluation.literals if not re.fullmatch(r"[\d.eE+-]+", literal)]
+    return with_units if evaluation.operands else evaluation.literals

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from atomatic_wf.agent.answers.filling import Filled
+from atomatic_wf.agent.answers.filling import Filled, typed_literals
 from atomatic_wf.agent.answers.numbers import TypedNumber, find_numbers
 from atomatic_wf.agent.history import Turn
 from atomatic_wf.agent.toolbox.reports import Report
@@ -56,7 +56,8 @@ def trace(filled: Filled, turns: list[Turn], project: Project) -> Trace:
         report for turn in reversed(turns) for report in reversed(turn.reports) if "error" not in report
     ]
     facts = [
-        *_of_evaluations(filled.evaluations),
+        # A number that was typed into an expression must not be traced to that expression.
+        *_of_evaluations([e for e in filled.evaluations if not typed_literals(e)]),
         *(f for report in reports for f in _facts(report, project)),
     ]
     asked = [number for turn in turns for number in find_numbers(turn.question.text)]

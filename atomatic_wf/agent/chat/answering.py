@@ -11,7 +11,12 @@ from langchain_core.messages.ai import add_usage
 from atomatic_wf.agent.answers.answer import Answer, models_answer, planners_answer
 from atomatic_wf.agent.answers.filling import Filled, fill
 from atomatic_wf.agent.chat import replies
-from atomatic_wf.agent.chat.endpoint import explained_failures, is_overflow, switch_to_responses
+from atomatic_wf.agent.chat.endpoint import (
+    explained_failures,
+    is_overflow,
+    options_for_each_call,
+    switch_to_responses,
+)
 from atomatic_wf.agent.chat.window import WRITTEN, size_of, window
 from atomatic_wf.agent.history import Turn, check_length, split_turns
 from atomatic_wf.agent.toolbox.tools import Toolbox
@@ -93,15 +98,15 @@ class Answering(AgentMiddleware):
     def _ask(self, request: ModelRequest, handler: Handler, turns: list[Turn], last: list[Any]) -> AIMessage:
         settings = self._toolbox.settings
         sent: list[Any] = window(turns, settings.max_history_characters)
+        request = request.override(model_settings=request.model_settings | options_for_each_call(settings))
         with explained_failures(settings, turns[-1].flow_ids):
             while True:
                 try:
                     reply = _reply_in(handler(request.override(messages=[*sent, *last])))
                     break
                 except Exception as error:
-                    if is_overflow(error) and size_of(shorter := window(turns, size_of(sent) // 2)) < size_of(
-                        sent
-                    ):
+                    shorter = window(turns, size_of(sent) // 2)
+                    if is_overflow(error) and size_of(shorter) < size_of(sent):
                         sent = shorter
                     elif not switch_to_responses(request.model, error, settings):
                         raise

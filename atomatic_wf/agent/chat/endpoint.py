@@ -70,10 +70,15 @@ def connect(settings: AgentSettings) -> BaseChatModel:
         )
     from langchain.chat_models import init_chat_model
 
-    extra = {"extra_body": settings.extra_body}
-    if settings.extra_body:
-        options["model_kwargs"] = extra if prefix == "anthropic" else {"http_options": extra}
+    if settings.extra_body and prefix == "anthropic":
+        options["model_kwargs"] = {"extra_body": settings.extra_body}
     return init_chat_model(name, model_provider=prefix, **options)
+
+
+def options_for_each_call(settings: AgentSettings) -> dict[str, Any]:
+    """Google's client takes extra fields only there."""
+    is_due = settings.extra_body and _split(settings)[0] == "google_genai"
+    return {"http_options": {"extra_body": settings.extra_body}} if is_due else {}
 
 
 def switch_to_responses(model: BaseChatModel, error: Exception, settings: AgentSettings) -> bool:

@@ -51,6 +51,8 @@ def schema_of(name: str) -> dict[str, Any]:
     for parameter in parameters:
         schema = TypeAdapter(parameter.annotation).json_schema()
         choices = [choice for choice in schema.get("anyOf", [schema]) if choice["type"] != "null"]
+        for choice in choices:
+            choice.pop("additionalProperties", None)  # Gemini does not know it
         properties[parameter.name] = choices[0] if len(choices) == 1 else {"anyOf": choices}
     required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
