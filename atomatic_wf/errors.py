@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_CHOICES = 50
+
 
 class AtomaticError(Exception):
     """Something went wrong that can be explained without a traceback (exit status 1)."""
@@ -29,4 +31,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     ]
     if close:
         return f"Did you mean '{by_lower_case[close[0]]}'?"
-    return f"Choose from: {', '.join(list(by_lower_case.values())[:30])}." if by_lower_case else ""
+    names = list(by_lower_case.values())
+    rest = f", and {len(names) - _MOST_CHOICES} more" if len(names) > _MOST_CHOICES else ""
+    return f"Choose from: {', '.join(names[:_MOST_CHOICES])}{rest}." if names else ""

@@ -51,8 +51,12 @@ def unpack(release: str, folder: Path) -> Path:
 def measure(source: Path, document: Path, folder: Path) -> dict[str, Any]:
     """Run the document with the package in `source`, unless the project in `folder` holds it already."""
     if not folder.exists():
-        command = [sys.executable, "-m", "atomatic_wf", "submit", document, "--wait", "--project", folder]
-        environment = os.environ | {"ATOMATIC_CORES": "1", "PYTHONPATH": str(source)}
+        command = [sys.executable, "-m", "atomatic_wf", "submit", str(document), "--wait"]
+        environment = os.environ | {
+            "ATOMATIC_CORES": "1",
+            "PYTHONPATH": str(source),
+            "ATOMATIC_PROJECT": str(folder),
+        }
         subprocess.run(command, cwd=source, env=environment, capture_output=True, check=True)
     project = Project(folder)
     flow = project.flows()[0]
@@ -72,7 +76,8 @@ def count_calls(project: Project, step_id: str) -> int:
         for job in project.lineage(step_id)["jobs"]
         if job["created_by"] == step_id and not job["reused_from"]
     ]
-    files = [file for job in jobs for file in project._store.job(job["job_id"]).files.items()]
+    records = filter(None, (project._store.job(job["job_id"]) for job in jobs))
+    files = [file for record in records for file in record.files.items()]
     return sum(
         len(text.splitlines()) - 1 if name == "ase.log" else text.count("\n!  ") for name, text in files
     )

@@ -82,7 +82,7 @@ class Flow:
             return self
         from atomatic_wf.api.progress import showing_progress
 
-        with showing_progress() as show:
+        with showing_progress(self._planned) as show:
             engine.wait(self._store, self.id, timeout, show)
         return self
 
@@ -158,6 +158,29 @@ class Flow:
         """The steps of that task which start from the same job with the same calculator."""
         others = self._children[step.parent_job] if step.parent_job else []
         return [self._result(o.job_id) for o in others if (o.task, o.settings) == (task, step.settings)]
+
+    def _has_rivals(self, step: StoredStep) -> bool:
+        """Whether the flow does the same to another phase of its material, and ends there."""
+        return (
+            len(self._phases[step.task, step.formula, step.calculator]) > 1
+            and not self._children[step.job_id]
+        )
+
+    @cached_property
+    def _phases(self) -> dict[Any, set[Any]]:
+        phases = defaultdict(set)
+        for step in self._planned.values():
+            start = step
+            while start.parent_job in self._planned:
+                start = self._planned[start.parent_job]
+            phase = (
+                start.parameters.get("prototype"),
+                start.file,
+                start.parent_job,
+                start.variant.get("atoms"),
+            )
+            phases[step.task, step.formula, step.calculator].add(phase)
+        return phases
 
     def _any_result(self, job_id: str) -> Result:
         """Also one of another flow."""

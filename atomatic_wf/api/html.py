@@ -8,6 +8,8 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.quantities import format_value, label_of, unit_of
+from atomatic_wf.api.settings_text import with_settings
+from atomatic_wf.api.unlike_settings import unlike_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -116,12 +118,12 @@ def results_table(results: "list[Result]", most_rows: int) -> Html:
         tag(
             "tr",
             tag("td", material_name(result)),
-            tag("td", result.calculator) if calculated else None,
+            tag("td", result.calculator and with_settings(result.calculator, unlike)) if calculated else None,
             [tag("td", format_value(c[1], row[c]) if c in row else None, class_="number") for c in columns],
             _state_cell(result),
             tag("td", tag("code", result.id)),
         )
-        for result, row in zip(shown, values, strict=True)
+        for result, row, unlike in zip(shown, values, unlike_settings(shown), strict=True)
     ]
     hidden = len(results) - len(shown)
     return tag(

@@ -6,16 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from atomatic_wf.api.stored_step import StoredStep
 from atomatic_wf.engine import FlowStatus
+from atomatic_wf.engine.cores import core_budget
+
+Steps = dict[str, StoredStep]
 
 _QUIET_SECONDS = 2  # short work needs no progress
 _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def showing_progress() -> Iterator[Callable[[FlowStatus], None]]:
+def showing_progress(steps: Steps) -> Iterator[Callable[[FlowStatus], None]]:
     if not sys.stderr.isatty():
-        yield _line_printer()
+        yield _line_printer(steps)
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -28,16 +32,18 @@ def showing_progress() -> Iterator[Callable[[FlowStatus], None]]:
     )
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task("starting", total=1)
-        yield lambda status: bar.update(task, description=_describe(status), completed=_share_done(status))
+        yield lambda status: bar.update(
+            task, description=_describe(status, steps), completed=_share_done(status)
+        )
 
 
-def _line_printer() -> Callable[[FlowStatus], None]:
+def _line_printer(steps: Steps) -> Callable[[FlowStatus], None]:
     due = time.monotonic() + _QUIET_SECONDS
 
     def show(status: FlowStatus) -> None:
         nonlocal due
         if time.monotonic() >= due and status.state == "running":
-            print(_describe(status), file=sys.stderr, flush=True)
+            print(_describe(status, steps), file=sys.stderr, flush=True)
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     return show
@@ -51,9 +57,35 @@ def _share_done(status: FlowStatus) -> float:
     return sum(shares) / max(len(shares), 1)
 
 
-def _describe(status: FlowStatus) -> str:
+def _time_left(status: FlowStatus, steps: Steps) -> str:
+    """From the plan's estimate, corrected by what the finished calculations have cost."""
+    expected = done = 0.0
+    for step in steps.values():
+        job = status.jobs.get(step.job_id)
+        if job and job.state in ("running", "waiting", "finished") and not job.cached:
+            share = job.done / max(step.n_calculations, job.total + 0.5)
+            expected += step.core_seconds
+            done += step.core_seconds * (1 if job.state == "finished" else share)
+    if not expected:
+        return ""
+    spent = sum(job.core_seconds for job in status.jobs.values())
+    seconds = (expected - done) * (spent + expected / 10) / (done + expected / 10) / core_budget()
+    if seconds < 20:
+        return ""
+    return (
+        f"; about {seconds / 3600:.1f} h left"
+        if seconds > 5400
+        else f"; about {max(seconds / 60, 1):.0f} min left"
+    )
+
+
+def _describe(status: FlowStatus, steps: Steps) -> str:
     jobs = status.jobs.values()
     ended = sum(job.state not in ("running", "waiting") for job in jobs)
     running = list(dict.fromkeys(job.name for job in jobs if job.state == "running"))[:3]
     counts = f"{ended} of {len(jobs)} steps, {sum(job.done for job in jobs)} calculations done"
-    return f"{status.id}: {counts}" + (f"; running {', '.join(running)}" if running else "")
+    return (
+        f"{status.id}: {counts}"
+        + (f"; running {', '.join(running)}" if running else "")
+        + _time_left(status, steps)
+    )

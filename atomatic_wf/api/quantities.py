@@ -102,7 +102,7 @@ def _parts(key: str, value: Any) -> list[str]:
         hidden = "bc" if len(set(lengths.values())) == 1 else "b" if lengths["a"] == lengths["b"] else ""
         return [f"{axis} = {length}" for axis, length in lengths.items() if axis not in hidden]
     if key == "stable":
-        return ["stable" if value else "unstable"]
+        return ["stability undecided" if value == "undecided" else "stable" if value else "unstable"]
     if isinstance(value, dict):
         return [f"{label_of(key)} ({name}) = {with_unit(key, item)}" for name, item in value.items()]
     return [f"{label_of(key)} = {with_unit(key, value)}"]

@@ -63,6 +63,8 @@ class _Writer:
                 each = [self._parameters(flow, step) for step in steps]
                 given = each[0] if len(each) == 1 else {"each": each}
                 document["steps"][position] = {"id": name, "task": "structure", **given}
+            elif flow.files and isinstance(document["steps"][position].get("references"), dict):
+                document["steps"][position]["references"] = steps[0].parameters["references"]  # as atoms
         return {"name": flow.name, **document}
 
     def spell_out(self, job_id: str) -> str:

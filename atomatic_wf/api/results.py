@@ -55,7 +55,6 @@ class Result:
         self.core_seconds: float = status.core_seconds
         self.variant: dict[str, Any] = planned.variant if planned else {}
         self.parameters: dict[str, Any] = planned.parameters if planned else {}
-        self.notes: list[str] = planned.notes if planned else []
         self.parent_ids: list[str] = (
             planned.parent_ids if planned else []
         )  # its structure's, then its inputs'
@@ -114,12 +113,22 @@ class Result:
         return {key: self._value[key] for key in ("energy_eV", "stress_GPa") if key in self._value}
 
     @cached_property
+    def notes(self) -> list[str]:
+        """What was assumed, in the plan and while it ran."""
+        planned = self._planned.notes if self._planned else []
+        return list(dict.fromkeys([*planned, *self._value.get("context", {}).get("notes", [])]))
+
+    @cached_property
     def warnings(self) -> list[str]:
         """Its own, and those of the steps before it."""
         warnings, task = list(self._value.get("warnings", [])), self._task_class
         if task and task.checked_against and self._planned:
             for other in self.flow._siblings(self._planned, task.checked_against):
                 warnings += task.cross_check(self.output, other.output) if other._value else []
+        if self._planned and "energy_per_atom_eV" in self.summary and self.flow._has_rivals(self._planned):
+            from atomatic_wf.calculators import calculator_class
+
+            warnings += filter(None, [calculator_class(str(self.calculator)).phase_doubt])
         return list(dict.fromkeys(warnings))
 
     @property

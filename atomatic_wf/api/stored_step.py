@@ -26,6 +26,8 @@ class StoredStep:
     sha256: str | None = None
     parent_job: str | None = None
     input_jobs: dict[str, list[str]] = field(default_factory=dict)  # by parameter
+    n_calculations: int = 0  # expected, as is the next
+    core_seconds: float = 0.0
 
     @property
     def parent_ids(self) -> list[str]:

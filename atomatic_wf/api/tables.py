@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.conditions import find_column, parse_condition
+from atomatic_wf.api.unlike_settings import PREFIX, settings_of, unlike_columns
 from atomatic_wf.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,8 +23,10 @@ def table_rows(results: "Iterable[Result]", headline_only: bool = False) -> list
 
 
 def aligned(rows: list[Row]) -> list[Row]:
-    """With the same columns; a value that a row lacks is None."""
-    columns = [*dict.fromkeys(key for row in rows for key in row if key not in _LAST), *_LAST]
+    """With the same columns; a value that a row lacks is None. Settings stay only where they differ."""
+    unlike = unlike_columns(rows)
+    found = dict.fromkeys(key for row in rows for key in row if key not in _LAST)
+    columns = [*(key for key in found if key in unlike or not key.startswith(PREFIX)), *_LAST]
     return [{column: row.get(column) for column in columns} for row in rows]
 
 
@@ -62,7 +65,7 @@ def row_of(result: "Result", headline_only: bool = False) -> Row:
     for key, value in result.variant.items():
         value = value if isinstance(value, str | int | float) else json.dumps(value)
         row[key if row.get(key, value) == value else f"given_{key}"] = value
-    row["state"] = result.state
+    row |= {"state": result.state} | settings_of(result)
     output = result.output if result.flow.document else result.to_dict()["output"]
     scalars = output if isinstance(output, dict) else {"output": output}
     scalars = (

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 from atomatic_wf.calculators.goals import BaseGoal, Gap, Goal, GoalResult
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import values_of
+from atomatic_wf.structures.bonding import loosely_bound_parts
 from atomatic_wf.structures.value import Structure
 
 Method = dict[str, Any]
@@ -39,6 +40,7 @@ class Calculator(BaseModel):
 
     phrases: ClassVar[str] = ""  # a pattern for what people call it, besides its name
     note: ClassVar[str | None] = None  # said beside every result
+    phase_doubt: ClassVar[str | None] = None  # a warning for any energy difference of phases or compositions
     goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal,)  # the kinds that it meets
     knowledge: ClassVar[frozenset[Knowledge]] = frozenset()
     elements: ClassVar[Collection[str] | None] = None  # None for all
@@ -46,6 +48,7 @@ class Calculator(BaseModel):
     is_self_consistent: ClassVar[bool] = False  # so costly and noisy, with a survey method and a rough one
     stress_is_trusted: ClassVar[bool] = True  # else it is checked against dE/dV before use
     knobs: ClassVar[dict[str, tuple[str, ...]]] = {}  # what `refined` turns, with its keys in `resolution`
+    least_volume_ratio: ClassVar[float | None] = None  # the compression down to which it was seen to hold
     mesh_advice: ClassVar[str] = ""  # how a user asks for a denser mesh
 
     # What it can do
@@ -73,9 +76,24 @@ class Calculator(BaseModel):
 
     def doubts(self, structure: Structure) -> list[str]:
         """Warnings for a structure that it takes, but was not made for."""
-        if structure.pbc.any() or self.knows("molecules"):
-            return []
-        return [f"{self.title()} was not made for molecules or free atoms, and knows nothing of their spin."]
+        doubts, title = [], self.title()
+        if not structure.pbc.any() and not self.knows("molecules"):
+            doubts.append(
+                f"{title} was not made for molecules or free atoms, and knows nothing of their spin."
+            )
+        has_moments = structure.magmoms is not None and structure.magmoms.any()
+        if has_moments and structure.pbc.any() and not self.knows("moments"):
+            doubts.append(
+                f"{title} ignores magnetic moments, so every magnetic order gives this same result. Use DFT "
+                "to tell them apart."
+            )
+        if not self.knows("dispersion") and (parts := loosely_bound_parts(structure)):
+            doubts.append(
+                f"The {parts} of {structure.formula} are held together by dispersion, which is left out. "
+                "Their spacing may be 20 % too long, and what depends on it is wrong. DFT takes vdw_corr: "
+                "dft-d3."
+            )
+        return doubts
 
     def served_elements(self) -> Collection[str] | None:
         return self.elements
@@ -123,6 +141,10 @@ class Calculator(BaseModel):
         """Whether the elastic constants may need a far denser mesh than the volume does."""
         return False
 
+    def has_pulay_stress(self, structure: Structure) -> bool:
+        """Whether its stress may differ from the slope of its energy, as with a finite basis."""
+        return False
+
     def survey_method(self, structure: Structure) -> Method | None:
         """A cheap first calculation that finds the gap, where `method` depends on it."""
         return None
@@ -150,6 +172,10 @@ class Calculator(BaseModel):
     def reference_doubts(self) -> list[str]:
         """Warnings for energies of pure elements that were computed with a compound's settings."""
         return []
+
+    def reference_shifts(self, compound: Structure) -> dict[str, float]:
+        """By element: the eV to add to its energy per atom, to bring it onto this compound's scale."""
+        return {}
 
     def tolerances(self) -> tuple[float, float]:
         """The force (eV/Å) and stress (GPa) below which a structure counts as relaxed."""

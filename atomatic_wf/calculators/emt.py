@@ -18,6 +18,9 @@ class Emt(AseCalculator):
 
     phrases: ClassVar[str] = r"effective medium(?: theory)?"
     note: ClassVar[str] = "EMT is a quick, rough model; use DFT for numbers to publish."
+    phase_doubt: ClassVar[str] = (
+        "By EMT, even the sign of an energy difference between phases or compositions can be wrong. Use DFT."
+    )
     knowledge: ClassVar[frozenset[Knowledge]] = frozenset({"molecules", "free_atoms"})
     elements: ClassVar[tuple[str, ...]] = EMT_ELEMENTS
     volume_step: ClassVar[float] = 0.01

@@ -111,6 +111,7 @@ class Outcome(GoalResult):
     magmoms: np.ndarray | None = None
     total_magmom: float | None = None
     attempts: list[dict[str, Any]] = field(default_factory=list)
+    secants: np.ndarray | None = None  # what a relaxation of the cell learned of the curvature
 
     def __post_init__(self) -> None:
         if not all(np.isfinite(values).all() for values in (self.energy, self.forces, self.stress)):
@@ -119,6 +120,9 @@ class Outcome(GoalResult):
     @property
     def pressure(self) -> float:
         return -float(np.mean(self.stress[:3]))
+
+    def enthalpy(self, pressure: float) -> float:
+        return self.energy + pressure * self.structure.volume / GPA_PER_EV_A3
 
     def stress_beyond(self, pressure: float) -> float:
         return float(np.abs(self.stress + pressure * np.array([1, 1, 1, 0, 0, 0])).max())
@@ -134,7 +138,7 @@ class Outcome(GoalResult):
             "total_magmom_muB": self.total_magmom,
             "warnings": self.warnings,
             "attempts": self.attempts,
-        }
+        } | ({} if self.secants is None else {"secants": self.secants.tolist()})
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
@@ -147,6 +151,7 @@ class Outcome(GoalResult):
             None if data["magmoms_muB"] is None else np.array(data["magmoms_muB"], dtype=float),
             data["total_magmom_muB"],
             list(data["attempts"]),
+            np.array(data["secants"], dtype=float) if "secants" in data else None,
             warnings=list(data["warnings"]),
         )
 
@@ -184,8 +189,25 @@ class Goal(BaseGoal[Outcome]):
 
     def missed(self, outcome: Outcome, steps: int) -> CalculationError:
         force, stress = self.leftover(outcome)
+        left = (
+            f"force {force:.2g} eV/Å (limit {self.max_force_eV_A:g}) and stress {stress:.2g} GPa "
+            f"(limit {self.max_stress_GPa:g}) are left"
+        )
+        if (
+            self.move == "cell"
+            and self.pressure_GPa < min(outcome.pressure - self.max_stress_GPa, 0)
+            and steps > 8
+        ):
+            return CalculationError(
+                f"The crystal cannot hold a tension of {-self.pressure_GPa:g} GPa: it expands without end. "
+                "Give less."
+            )
+        if steps >= self.max_steps:
+            return CalculationError(
+                f"The relaxation did not converge in {steps} steps: {left}. Raise max_steps, or start from "
+                "a better structure."
+            )
         return CalculationError(
-            f"The relaxation did not converge in {steps} steps: force {force:.2g} eV/Å (limit "
-            f"{self.max_force_eV_A:g}) and stress {stress:.2g} GPa (limit {self.max_stress_GPa:g}) are left. "
-            "Raise max_steps, or start from a better structure."
+            f"The relaxation stalled after {steps} steps: {left}. The calculator is noisy or jumps here, so "
+            "more steps cannot help. Give a larger max_force_eV_A or max_stress_GPa, or another calculator."
         )

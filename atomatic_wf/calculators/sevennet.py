@@ -23,6 +23,13 @@ _PAPER = Citation(
     "Y. Park, J. Kim, S. Hwang and S. Han, J. Chem. Theory Comput. 20, 4857 (2024)",
     "10.1021/acs.jctc.4c00190",
 )
+# The Materials Project, whose data it was fitted to, computes oxides and fluorides of these metals with a
+# Hubbard U, and the metals without. These are the shifts in eV that join the two scales, from A. Wang et al.,
+# Sci. Rep. 11, 15496 (2021); they were fitted together with those of the anions.
+_HUBBARD_SHIFTS = {
+    "V": 1.7, "Cr": 1.999, "Mn": 1.668, "Fe": 2.256, "Co": 1.638, "Ni": 2.541, "Mo": 3.202, "W": 4.438,
+}  # fmt: skip
+_ANION_SHIFTS = {"O": 0.687, "F": 0.462}
 _SMALL_CELL = 200  # atoms; below this, threads and a place in a queue cost more than they give
 
 
@@ -71,6 +78,13 @@ class SevenNet(AseCalculator):
             f"Energies and forces came from the machine-learned potential SevenNet {_PAPER} "
             f"({values_of(methods, 'version')}, weights {values_of(methods, 'model')})."
         )
+
+    def reference_shifts(self, compound: Structure) -> dict[str, float]:
+        metals, anions = (
+            {element: shift for element, shift in shifts.items() if element in compound.elements}
+            for shifts in (_HUBBARD_SHIFTS, _ANION_SHIFTS)
+        )
+        return metals | anions if metals and anions else {}
 
     def tolerances(self) -> tuple[float, float]:
         return 5e-4, 5e-3  # single precision

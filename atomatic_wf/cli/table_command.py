@@ -16,6 +16,7 @@ from atomatic_wf.api.tables import (
     table_rows,
     write_table,
 )
+from atomatic_wf.api.unlike_settings import PREFIX
 from atomatic_wf.cli.output import print_json, print_table, tell
 from atomatic_wf.errors import InputError
 
@@ -65,7 +66,7 @@ def _of_project(project: Project, args: argparse.Namespace) -> tuple[list[Row], 
     return rows, [
         {key: row[key] for key in ("job_id", "date", "task")}
         | {"material": found[row["job_id"]].material, "calculator": row["calculator"], "state": row["state"]}
-        | {c: row[c] for c in row if c not in BASIC_COLUMNS and _is_asked(c, args)}
+        | {c: row[c] for c in row if c not in BASIC_COLUMNS and (_is_asked(c, args) or c.startswith(PREFIX))}
         | {"result": found[row["job_id"]].headline, "warnings": row["warnings"], "error": row["error"]}
         for row in rows[:_MOST_SEARCHED]
     ]

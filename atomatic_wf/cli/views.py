@@ -11,6 +11,8 @@ from atomatic_wf.api.quantities import (
     material_text,
     unit_of,
 )
+from atomatic_wf.api.settings_text import with_settings
+from atomatic_wf.api.unlike_settings import unlike_settings
 from atomatic_wf.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -37,11 +39,11 @@ def show_flow(flow: "Flow", as_json: bool) -> dict[str, Any]:
             r.id,
             r.step,
             material_text(r.formula, r.variant),
-            r.calculator,
+            r.calculator and with_settings(r.calculator, unlike),
             _state(r),
             format_quantities(r.summary),
         ]
-        for r in results[:_MOST_ROWS]
+        for r, unlike in zip(results[:_MOST_ROWS], unlike_settings(results[:_MOST_ROWS]), strict=True)
     ]
     print_table(["job", "step", "material", "calculator", "state", "result"], rows)
     if len(results) > _MOST_ROWS:
@@ -110,6 +112,8 @@ def show_plan(plan: "Plan") -> None:
         say(f"… and {len(plan.steps) - _MOST_ROWS} more (see --json)")
     for note in list(dict.fromkeys(note for step in plan.steps for note in step.notes))[:20]:
         say(f"Note: {note}")
+    for warning in list(dict.fromkeys(warning for step in plan.steps for warning in step.warnings))[:20]:
+        say(f"Warning: {warning}")
     cost = (
         f"{plan.core_hours:.1f} core-hours"
         if plan.core_hours > 0.5

@@ -13,7 +13,7 @@ from atomatic_wf.structures.shapes import require_dimensions, true_formula
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.inputs import Input, input_fields, with_inputs
 from atomatic_wf.tasks.material import Context, Material
-from atomatic_wf.tasks.relax import Relax
+from atomatic_wf.tasks.relax.task import Relax
 
 
 def calculator_choices(
@@ -104,6 +104,8 @@ def _try_out(
     child.atoms = preview.structure
     if preview.structure is not start.atoms:
         child.formula = true_formula(preview.structure)
+    doubts = calculator.doubts(start.atoms) if calculator else []
+    child.warnings = tuple(dict.fromkeys([*start.warnings, *doubts, *preview.warnings]))
     child.notes = _notes(task, start, child, preview.notes)
 
 

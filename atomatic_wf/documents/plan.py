@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
-from atomatic_wf.calculators import load_calculator
+from atomatic_wf.calculators import load_calculator, named_calculator
 from atomatic_wf.documents.branches import Choice, input_choices
 from atomatic_wf.documents.loading import checked
 from atomatic_wf.documents.next_step import calculator_choices, next_step
@@ -15,7 +16,10 @@ from atomatic_wf.documents.sources import Source, Sources, inline_atoms
 from atomatic_wf.documents.validation import Variant, check_count
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.limits import MAX_JOBS
+from atomatic_wf.store.ids import ID_PREFIX
+from atomatic_wf.structures.build import PROTOTYPES
 from atomatic_wf.structures.shapes import true_formula
+from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.structure import ImportStructure
 
@@ -93,10 +97,17 @@ class _Planner:
 
     def _follow(self, step: Step) -> list[PlannedStep]:
         followed = []
+        step.tasks[:] = [
+            (task.with_structures({name: self._atoms_of(name) for name in task.structure_names()}), variant)
+            for task, variant in step.tasks
+        ]
+        tasks = [task for task, _ in step.tasks]
+        shared = cache(lambda name: tasks[0].as_one_range(tasks, named_calculator(name)))
         for task, choice in self._choices(step):
             for calculator, named in calculator_choices(self.document, step, task, choice):
                 named = {"calculator" if key == "name" else key: value for key, value in named.items()}
-                followed.append(next_step(self.document, step, task, calculator, choice, named))
+                whole = task.model_copy(update=shared(calculator.name)) if calculator else task
+                followed.append(next_step(self.document, step, whole, calculator, choice, named))
                 check_count(len(followed))
         return followed
 
@@ -114,6 +125,23 @@ class _Planner:
             for (task, own), pick in zip(step.tasks, pickers, strict=True):
                 for inputs, told_apart in pick(inherited):
                     yield task, Choice(parent, inputs, inherited, own | told_apart)
+
+    def _atoms_of(self, name: str) -> Structure:
+        """Those of a file, a stored job, or a step before any relaxation."""
+        if self.document.step_named(name) or (ID_PREFIX.fullmatch(name) and name.startswith("j")):
+            branches = self._branches(name)
+            if len(branches) != 1 or branches[0].atoms is None:
+                raise InputError(
+                    f"'{name}' must give one structure. {branches[0].error or 'It gives several.'}"
+                )
+            return branches[0].atoms
+        try:
+            return self.sources.load(ImportStructure.model_validate({"file": name})).material.structure
+        except InputError as error:
+            hint = suggest(name, [*PROTOTYPES, *self.document.steps])
+            raise InputError(
+                f"'{name[:100]}' is no prototype, step or job. {error} {hint * ('?' in hint)}"
+            ) from None
 
     def _branches(self, name: str) -> list[PlannedStep]:
         step = self.document.step_named(name)
@@ -140,6 +168,7 @@ def _from_source(planned: PlannedStep, source: Source) -> PlannedStep:
         atoms=structure,
         formula=true_formula(structure),
         notes=source.notes,
+        warnings=source.material.warnings,
         pressure_GPa=context.pressure_GPa,
         last_calculator=load_calculator(context.calculator) if context.calculator else None,
     )

@@ -31,6 +31,7 @@ class PlannedStep:
     resolved: dict[str, Any] = field(default_factory=dict)  # what those come to for this material
     pressure_GPa: float = 0.0
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # those that are known before it runs
     error: str | None = None  # why this material cannot take this step
     workload: Workload = field(default_factory=Workload)
     parent: "PlannedStep | None" = None
@@ -68,8 +69,10 @@ class PlannedStep:
             "parameters": {key: value for key, value in self.parameters.items() if key != "atoms"},
             "sha256": self.source.sha256 if self.source else None,
             "notes": list(self.notes),
+            "warnings": list(self.warnings),
             "inputs": {name: [given.label for given in branches] for name, branches in self.inputs.items()},
             "n_calculations": self.workload.n_calculations,
+            "core_seconds": self.workload.core_seconds,
         }
 
 
@@ -88,7 +91,7 @@ class Plan:
 
     @property
     def core_hours(self) -> float:
-        """An order of magnitude, with nothing reused."""
+        """An estimate, with nothing reused."""
         return sum(step.workload.core_seconds for step in self.steps) / 3600
 
     def prepare_calculators(self) -> None:

@@ -54,10 +54,11 @@ class Step:
 
     @property
     def inputs(self) -> list[str]:
-        """What its named inputs name."""
-        return list(
-            {name for task, _ in self.tasks for names in input_names(task).values() for name in names}
+        """What its parameters name."""
+        named = (
+            names for task, _ in self.tasks for names in (*input_names(task).values(), task.structure_names())
         )
+        return list({name for names in named for name in names})
 
 
 @dataclass(frozen=True)

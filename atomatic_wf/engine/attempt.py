@@ -46,6 +46,7 @@ def make_attempt(store: Store, task: Assignment) -> Reply:
     tag = ("slurm-" if task.on_cluster else "") + process_tag(store, task.flow_id, task.job_id)
     log_path = store.log_path(task.flow_id, task.job_id)
     attempt = Attempt(task.cores, task.on_cluster, task.profile, folder, log_path, tag)
+    attempt.shared_folder = None if task.on_cluster else home / "shared"
     try:
         with attempting(attempt):
             return _JobRun(store, task, attempt, staging=folder.parent).reply()

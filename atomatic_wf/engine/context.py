@@ -30,6 +30,9 @@ class Attempt:
     tag: str = field(default_factory=lambda: secrets.token_hex(8))
     files: dict[str, str] = field(default_factory=dict)
     last_output: str = ""
+    shared_folder: Path | None = (
+        None  # scratch for all of a flow's jobs on this machine; it may not exist yet
+    )
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

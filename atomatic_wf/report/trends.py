@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.html import headline_values
 from atomatic_wf.api.quantities import label_of, unit_of
+from atomatic_wf.api.unlike_settings import unlike_settings
+from atomatic_wf.prose import listed
 from atomatic_wf.structures.formula import count_atoms
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ _MOST_SERIES = 10
 _MOST_NAMED = 16  # materials along an axis
 _SOURCES = {"atoms", "file", "job"}
 _ARBITRARY = ("seed", *_SOURCES)  # they tell results apart, but order nothing
+_ENERGY, _ENTHALPY = ((label_of(key), key) for key in ("energy_per_atom_eV", "enthalpy_per_atom_eV"))
 _SETTINGS = ("pressure_GPa", "n_sites")
 
 
@@ -28,6 +31,8 @@ def trend_figure(results: "list[Result]") -> "Figure | None":
     if len(results) < 2:
         return None
     values = [headline_values(result) for result in results]
+    if any(_ENTHALPY in row for row in values):  # at 0 GPa it is the energy, and not listed apart
+        values = [{_ENTHALPY: row.pop(_ENERGY, None)} | row for row in values]
     # Lattice constants can be compared only between cells of one kind.
     kinds = {tuple(label for label, key in row if key == "lattice_A") for row in values}
     comparable = len(kinds) == 1 and "seed" not in results[0].variant
@@ -52,6 +57,10 @@ def trend_figure(results: "list[Result]") -> "Figure | None":
         axes.tick_params(axis="x", labelrotation=45 if isinstance(positions[0], str) else 0)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="0.92")
+    if unlike := listed(key for settings in unlike_settings(results) for key in settings):
+        figure.supxlabel(
+            f"These points differ in {unlike}: see the table.", fontsize="small", parse_math=False
+        )
     if len(legend) > 1:
         names = [name.replace("$", r"\$") for name in legend]
         figure.legend(

@@ -22,6 +22,8 @@ from atomatic_wf.structures.value import Imported, Structure
 
 PROTOTYPES = tuple(CATALOGUE)
 
+_PLAUSIBLE_VOLUMES = (0.62, 1.6)  # of the measured or estimated one
+
 # Å³ per atom of metals whose own lattices are not in the table, or are too open to stand for an alloy.
 _METALLIC_VOLUMES = {"Mn": 12.2, "Ga": 19.6, "Sn": 27.0, "Hg": 23.4, "Sm": 33.2, "U": 20.7, "Pu": 20.0}
 # Covalent radii understate the first, and overstate the second (groups 3 to 6 and the f block) as cations.
@@ -43,6 +45,7 @@ def build(
     name = prototype_name(asked) if asked else _usual_prototype(formula)
     entry = CATALOGUE[name]
     sites = _assign_sites(formula, name)
+    usual = _crystal(entry, sites, *_lattice_constants(formula, name, sites, None, None)[:2])
     a, c, origin = _lattice_constants(formula, name, sites, a, c)
     structure = _crystal(entry, sites, a, c)
     validate(structure)
@@ -61,13 +64,27 @@ def build(
     is_usual = name == USUAL_PROTOTYPE.get(formula)
     if is_usual and formula in REMARKS:
         notes.append(REMARKS[formula])
-    warnings = []
+    warnings = _density_doubts(name, structure.volume / usual.volume, a)
     if is_usual and formula in ANTIFERROMAGNETS:
         warnings.append(
             f"{formula} is an antiferromagnet, and this cell does not carry its magnetic order. "
             "For the ground state, give a file with a moment on each site."
         )
     return Imported(structure, notes, warnings)
+
+
+def _density_doubts(name: str, volume_ratio: float, a: float) -> list[str]:
+    if _PLAUSIBLE_VOLUMES[0] < volume_ratio < _PLAUSIBLE_VOLUMES[1]:
+        return []
+    advice = "a_A and c_A are those of the conventional cell, in Å."
+    if name == "L10" and volume_ratio < 1:
+        advice = (
+            "L10 takes the a of the four-atom, fcc-like cell. If yours is that of the two-atom cell, which "
+            f"results report, give a_A = {a * 2**0.5:.4g}."
+        )
+    return [
+        f"These lattice constants give {volume_ratio:.2g} times the volume that such atoms take. {advice}"
+    ]
 
 
 def _usual_prototype(formula: str) -> str:

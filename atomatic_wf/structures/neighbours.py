@@ -52,6 +52,12 @@ def nearest_pairs(structure: Structure, cutoff: float, per_atom: int) -> Pairs:
     return Pairs(first[other], atom[image[other]], shift[image[other]], distance[other])
 
 
+def pair_vectors(structure: Structure, pairs: Pairs) -> np.ndarray:
+    """From the first atom of each pair to the image of the second."""
+    positions, basis = wrapped_positions(structure), reduced_vectors(structure.cell[structure.pbc])
+    return positions[pairs.second] - positions[pairs.first] + pairs.shift[:, : len(basis)] @ basis
+
+
 def wrapped_positions(structure: Structure) -> np.ndarray:
     """Cartesian positions, moved into the reduced cell along the periodic directions."""
     return _with_images(structure, 0)[0][: len(structure)]

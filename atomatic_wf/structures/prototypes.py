@@ -121,6 +121,10 @@ def _key(name: str) -> str:
 _BY_KEY = {_key(alias): name for name, entry in CATALOGUE.items() for alias in (name, *entry.aliases.split())}
 
 
+def is_prototype(text: str) -> bool:
+    return _key(text) in _BY_KEY
+
+
 def prototype_name(text: str) -> str:
     """The catalogue's name for a prototype given by any alias, in any case."""
     if _key(text) not in _BY_KEY:

@@ -2,8 +2,8 @@
 
 import re
 import warnings
-from importlib import import_module
 from pathlib import PurePath
+from pkgutil import resolve_name
 
 import numpy as np
 from ase.data import atomic_masses
@@ -19,30 +19,58 @@ from atomatic_wf.structures.value import Imported
 
 __all__ = ["FORMATS", "load_bytes", "read_structure"]
 
-# Format → its module in formats/, its name in messages, and the choices that it takes.
+# Format → its function in formats/, its name in messages, and the choices that it takes.
 _READERS = {
-    "cif": ("cif", "CIF", {"block"}),
-    "poscar": ("poscar", "POSCAR", {"elements"}),
-    "xyz": ("xyz", "XYZ", {"frame", "elements"}),
-    "espresso-in": ("espresso_input", "pw.x input", set()),
-    "espresso-out": ("espresso_output", "pw.x output", {"frame"}),
-    "lammps-data": ("lammps_data", "LAMMPS data", {"elements"}),
-    "traj": ("trajectory", "ASE trajectory", {"frame"}),
-    "json": ("pymatgen_json", "JSON", {"frame"}),
+    "cif": ("cif:read", "CIF", {"block"}),
+    "poscar": ("poscar:read", "POSCAR", {"elements"}),
+    "xyz": ("xyz:read", "XYZ", {"frame", "elements"}),
+    "espresso-in": ("espresso_input:read", "pw.x input", set()),
+    "espresso-out": ("espresso_output:read", "pw.x output", {"frame"}),
+    "lammps-data": ("lammps_data:read", "LAMMPS data", {"elements"}),
+    "lammps-dump": ("lammps_dump:read", "LAMMPS dump", {"frame", "elements"}),
+    "traj": ("trajectory:read", "ASE trajectory", {"frame"}),
+    "json": ("pymatgen_json:read", "JSON", {"frame"}),
+    "vasp-xml": ("vasp_output:read_xml", "vasprun.xml", {"frame"}),
+    "outcar": ("vasp_output:read_outcar", "OUTCAR", {"frame"}),
+    "xdatcar": ("vasp_output:read_xdatcar", "XDATCAR", {"frame"}),
+    "aims": ("aims:read_input", "FHI-aims geometry", set()),
+    "aims-output": ("aims:read_log", "FHI-aims output", {"frame"}),
+    "castep-cell": ("castep:read_cell", "CASTEP cell", set()),
+    "castep-output": ("castep:read_log", "CASTEP output", {"frame"}),
+    "castep-geom": ("castep:read_geom", "CASTEP geom", {"frame"}),
+    "xsf": ("through_ase:read_xsf", "XSF", {"frame"}),
+    "pdb": ("molecule_files:read_pdb", "PDB", {"frame"}),
+    "mol": ("molecule_files:read_mol", "MDL mol", set()),
 }
 FORMATS = tuple(_READERS)
 # Other names of the formats, which are also their usual extensions.
 _ALIASES = {
     "mcif": "cif", "vasp": "poscar", "contcar": "poscar", "extxyz": "xyz", "pwi": "espresso-in",
     "pwo": "espresso-out", "lmp": "lammps-data", "lammps": "lammps-data", "data": "lammps-data",
-    "pymatgen": "json", **{name: name for name in FORMATS},
+    "pymatgen": "json", "dump": "lammps-dump", "lammpstrj": "lammps-dump", "lammps-dump-text": "lammps-dump",
+    "vasprun": "vasp-xml", "vasp-out": "outcar", "vasp-xdatcar": "xdatcar", "cell": "castep-cell",
+    "castep": "castep-output", "geom": "castep-geom", "axsf": "xsf", "proteindatabank": "pdb", "sdf": "mol",
+    **{name: name for name in FORMATS},
 }  # fmt: skip
+# Outputs come first, as they may quote their inputs.
 _SIGNATURES = {
     "json": r"\A\s*(\{\s*[\"}]|\[\s*[\[{])",
+    "vasp-xml": r"^[ \t]*<modeling>",
+    "outcar": r"\A\s*vasp\.\d|^[ \t]*POTCAR:  ",
+    "aims-output": r"^[ \t]*(Invoking FHI-aims|Reading geometry description geometry)",
+    "castep-output": r"^[ \t]*\| +CCC +AA +SSS",
     "espresso-out": r"^[ \t]*(Program PWSCF|bravais-lattice index)",
     "cif": r"^[ \t]*_(cell[_.]length_a|atom_site[_.](fract|cartn)_x)\b",
     "espresso-in": r"^[ \t]*&system\b",
     "lammps-data": r"^[ \t]*\d+[ \t]+atom[ \t]+types\b",
+    "lammps-dump": r"^[ \t]*ITEM: *TIMESTEP",
+    "xdatcar": r"^[ \t]*(direct|cartesian) +configuration *=",
+    "castep-cell": r"^[ \t]*%block +lattice_",
+    "castep-geom": r"<-- h *$",
+    "aims": r"^[ \t]*(atom|atom_frac|lattice_vector)( +[-+]?\d*\.\d\S*){3}",
+    "xsf": r"^[ \t]*(PRIMCOORD\b|ATOMS *\n\s*\w+( +[-+]?\d*\.\d\S*){3})",
+    "pdb": r"^(ATOM  |HETATM).{24}( *-?\d*\.\d{3}){3}",
+    "mol": r"^[ \d]{20,40}V[23]000",
 }
 _HEAD = 200_000  # characters in which a format must show itself
 
@@ -63,10 +91,10 @@ def read_structure(
     try:
         contents: str | bytes
         chosen, contents = _identify(unpacked(data), file_name, format)
-        module, kind, takes = _READERS[chosen]
+        function, kind, takes = _READERS[chosen]
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            imported = import_module(f"atomatic_wf.structures.formats.{module}").read(contents, choices)
+            imported = resolve_name(f"atomatic_wf.structures.formats.{function}")(contents, choices)
         validate(imported.structure)
     except InputError as error:
         raise InputError(f"Cannot read {file_name}{f' as {kind}' if kind else ''}. {error}") from None
@@ -96,8 +124,8 @@ def _identify(data: bytes, file_name: str, format: str | None) -> tuple[str, str
     chosen = chosen or _format_of_contents(text[:_HEAD]) or _format_of_name(file_name)
     if chosen is None:
         raise InputError(
-            "Its format is not one of those read: CIF, POSCAR, XYZ, pw.x input or output, LAMMPS data, ASE "
-            "trajectory and pymatgen JSON. Name it with `format` if it is, or convert it with `ase convert`."
+            f"Its format is not one of those read: {', '.join(FORMATS)}. Name it with `format` if it is, or "
+            "convert it with `ase convert`."
         )
     return chosen, data if chosen == "traj" else text
 

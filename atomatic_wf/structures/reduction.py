@@ -65,7 +65,7 @@ def reduce_cell(structure: Structure, types: np.ndarray | None = None, symprec: 
     origin = found.origin_shift @ to_primitive
     offsets = np.rint(structure.scaled_positions @ supercell + origin - scaled[sites]) - origin
 
-    rotation = _ieee_rotation(structure)
+    rotation = _ieee_rotation(structure, max(symprec, SYMPREC))
     standard_cell = centring @ found.std_lattice
     cell = standard_cell @ _rotation_between(supercell @ standard_cell, structure.cell @ rotation.T).T
     primitive = bare(structure).take(first_in_original).replace(cell=cell, positions=scaled @ cell)
@@ -79,9 +79,9 @@ def distinct_sites(structure: Structure) -> np.ndarray:
     return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
 
 
-def _ieee_rotation(structure: Structure) -> np.ndarray:
+def _ieee_rotation(structure: Structure, symprec: float) -> np.ndarray:
     # The axes are the crystal's, whatever its magnetic order.
-    found = dataset(structure, structure.numbers)
+    found = dataset(structure, structure.numbers, symprec)
     ideal_cell = found.transformation_matrix.T @ found.std_lattice
     return ieee_axes(found) @ _rotation_between(structure.cell, ideal_cell)
 

@@ -38,7 +38,11 @@ def require_bulk(structure: Structure, what: str) -> None:
 
 def periodic_dimensions(structure: Structure) -> int:
     """In how many directions touching atoms go on for ever: 3 in bulk, 2 in a slab, 1 in a wire, else 0."""
-    loops = _loops(structure).astype(float)
+    return connected_dimensions(structure, _CONTACT_RADII)
+
+
+def connected_dimensions(structure: Structure, radii_by_element: np.ndarray) -> int:
+    loops = _loops(structure, radii_by_element).astype(float)
     return int(np.linalg.matrix_rank(loops.T @ loops))
 
 
@@ -91,10 +95,10 @@ def shape_name(structure: Structure) -> str | None:
     return _SHAPES[dimensions] if dimensions < 3 else None
 
 
-def _loops(structure: Structure) -> np.ndarray:
+def _loops(structure: Structure, radii_by_element: np.ndarray = _CONTACT_RADII) -> np.ndarray:
     if not structure.pbc.any():
         return np.zeros((0, 3), dtype=int)
-    radii = _CONTACT_RADII[structure.numbers]
+    radii = radii_by_element[structure.numbers]
     pairs = nearest_pairs(structure, 2 * radii.max(), per_atom=40)
     touching = pairs.distance < radii[pairs.first] + radii[pairs.second]
     return _loop_translations(len(structure), Pairs(*(column[touching] for column in pairs)))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 SYMPREC = 1e-3  # Å: above the rounding of published coordinates, below any physical distortion
 _MAX_ATOMS = 5_000  # the search is quadratic
+_MANY_ATOMS = 100
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Operations:
     def __len__(self) -> int:
         return len(self.integer)
 
+    @classmethod
+    def identity(cls) -> "Operations":
+        return cls(np.eye(3, dtype=int)[None], np.zeros((1, 3)), np.eye(3)[None])
+
 
 def site_types(structure: "Structure") -> np.ndarray:
     """One integer per atom, equal where element and magnetic moment are."""
@@ -44,8 +49,26 @@ def dataset(structure: "Structure", types: np.ndarray, symprec: float = SYMPREC)
     """spglib's dataset, or None for what is no three-dimensional crystal or is too large to search."""
     if not np.all(structure.pbc) or len(structure) > _MAX_ATOMS:
         return None
-    arrays = (structure.cell, structure.scaled_positions, np.unique(types, return_inverse=True)[1])
+    kinds = np.unique(types, return_inverse=True)[1]
+    if len(structure) > _MANY_ATOMS:
+        kinds = _by_coordination(structure, kinds, symprec)
+    arrays = (structure.cell, structure.scaled_positions, kinds)
     return _search(*(np.asarray(array, dtype=float).tobytes() for array in arrays), symprec)
+
+
+def _by_coordination(structure: "Structure", kinds: np.ndarray, symprec: float) -> np.ndarray:
+    """spglib tries every atom of the rarest kind as an origin. The neighbours of a defect are few."""
+    from atomatic_wf.structures.neighbours import nearest_pairs
+
+    reach = 1.6 * (structure.volume / len(structure)) ** (1 / 3)
+    pairs = nearest_pairs(structure, reach, per_atom=40)
+    distances = np.append(np.sort(pairs.distance), reach)
+    gaps = np.diff(distances)
+    # Counted up to a gap among all distances, so that symmetry within `symprec` keeps the count.
+    if gaps.max(initial=0) < 10 * symprec or np.bincount(pairs.first).max() >= 40:
+        return kinds
+    counts = np.bincount(pairs.first[pairs.distance <= distances[gaps.argmax()]], minlength=len(structure))
+    return np.unique(kinds * 100 + counts, return_inverse=True)[1]
 
 
 @lru_cache(maxsize=1024)  # each step of a plan, and each replay of a task, asks about the same few cells
@@ -75,9 +98,13 @@ def space_group(structure: "Structure") -> SpaceGroup | None:
 
 def operations(structure: "Structure", symprec: float = SYMPREC) -> Operations:
     """The operations that also keep every moment."""
-    found = dataset(structure, site_types(structure), symprec)
+    return operations_of(structure, site_types(structure), symprec)
+
+
+def operations_of(structure: "Structure", types: np.ndarray, symprec: float) -> Operations:
+    found = dataset(structure, types, symprec)
     if found is None:
-        return Operations(np.eye(3, dtype=int)[None], np.zeros((1, 3)), np.eye(3)[None])
+        return Operations.identity()
     cartesian = structure.cell.T @ found.rotations @ np.linalg.inv(structure.cell.T)
     return Operations(found.rotations, found.translations, cartesian)
 

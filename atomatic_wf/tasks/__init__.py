@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 RESERVED = {
     "structure": "structure:ImportStructure",
     "static": "static:Static",
-    "relax": "relax:Relax",
+    "relax": "relax.task:Relax",
     "eos": "eos.task:Eos",
     "elastic": "elastic.task:Elastic",
     "phonons": "phonons.task:Phonons",

@@ -6,7 +6,7 @@ from its start after each batch, so it must be deterministic and have no side ef
 
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypedDict
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict
 from typing_extensions import TypeVar
@@ -82,6 +82,19 @@ class Task(BaseModel):
     def preview(self, structure: Structure) -> Imported:
         """Before anything runs: the atoms that this step hands on, or InputError if it cannot be done."""
         return Imported(structure)
+
+    def structure_names(self) -> list[str]:
+        """Files, steps or jobs in its parameters, of which it needs only the atoms."""
+        return []
+
+    def with_structures(self, found: Mapping[str, Structure]) -> Self:
+        """With those atoms in place of their names."""
+        return self
+
+    @classmethod
+    def as_one_range(cls, tasks: list[Self], calculator: Calculator) -> dict[str, Any]:
+        """Parameters that all of a step's sets of parameters must share, for their results to compare."""
+        return {}
 
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)

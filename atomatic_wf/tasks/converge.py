@@ -6,7 +6,7 @@ from pydantic import Field
 from atomatic_wf.calculators import calculator_class
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
-from atomatic_wf.calculators.volume_search import scaled
+from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import operations

@@ -1,11 +1,9 @@
 from collections import Counter
 from typing import Annotated, Any, TypedDict
 
-from pydantic import Field
-
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Task, Values, Workload, pressure_if_any
+from atomatic_wf.tasks.base import Calculating, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.measurements import Measurement
 from atomatic_wf.tasks.outputs import MethodUsed
@@ -30,7 +28,7 @@ class FormationOutput(TypedDict):
     method: MethodUsed
 
 
-class FormationEnergy(Task):
+class FormationEnergy(elements.UsesReferences):
     """Formation energy against the elements, with the same settings; under pressure, the enthalpy.
 
     The compound's energy per atom less that of its elements, at 0 K. A negative value does not show that the
@@ -55,8 +53,6 @@ class FormationEnergy(Task):
     A molecule as a reference is a warning, and is refused at a pressure. Compressed references, a Hubbard U
     on the pure elements, and a stress in the compound's cell are warnings too.
     """
-
-    references: elements.PhaseChoices = Field({}, description=elements.CHOICES_HELP)
 
     Output = FormationOutput
     headline = ("formation_energy_per_atom_eV",)
@@ -119,6 +115,3 @@ class FormationEnergy(Task):
             f"Formation energies refer to {elements.phases_of(outputs)}, relaxed with the same "
             "settings and pressure."
         )
-
-    def _references(self, structure: Structure) -> list[elements.Reference]:
-        return elements.find_references(list(structure.elements), self.references)

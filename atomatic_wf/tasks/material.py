@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import Gap
@@ -23,9 +25,11 @@ class Context:
     pressure_GPa: float = 0.0
     survey: dict[str, Any] | None = None  # the stored `Gap`, as found with `calculator`
     reference: dict[str, Any] | None = None  # method, stress and energy of exactly this relaxed structure
-    calculated: dict[str, Any] | None = (
-        None  # energy_eV, forces_eV_A and stress_GPa of exactly this structure
-    )
+    calculated: dict[str, Any] | None = None  # energy_eV, forces_eV_A and stress_GPa of exactly it
+    secants: list[Any] | None = None  # what its relaxation learned of the curvature
+    pulay_GPa: float | None = None  # by how much the calculator's pressure exceeds −dE/dV
+    shared_mesh: dict[str, Any] | None = None  # the `sampling` of its primitive cell, in a range of pressures
+    notes: list[str] | None = None  # what was assumed while running
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,25 @@ class Material:
     def using(self, settings: dict[str, Any]) -> "Material":
         if self.context.calculator and load_calculator(self.context.calculator) == load_calculator(settings):
             return self
-        return self.knowing(calculator=settings, converged=None, survey=None, reference=None, calculated=None)
+        forgotten = self.with_structure(self.structure).knowing(pulay_GPa=None, shared_mesh=None)
+        return forgotten.knowing(calculator=settings, converged=None, survey=None)
 
     def knowing(self, **facts: Any) -> "Material":
         return replace(self, context=replace(self.context, **facts))
 
     def with_structure(self, structure: Structure) -> "Material":
-        return replace(self.knowing(reference=None, calculated=None), structure=structure)
+        return replace(self.knowing(reference=None, calculated=None, secants=None), structure=structure)
 
     def warned(self, *warnings: str) -> "Material":
         return replace(self, warnings=tuple(dict.fromkeys([*self.warnings, *warnings])))
+
+    def noted(self, *notes: str) -> "Material":
+        return self.knowing(notes=list(dict.fromkeys([*(self.context.notes or []), *notes])) or None)
+
+    def stress_left(self, stress: np.ndarray) -> float:
+        """The largest component of a calculated stress that the pressure does not account for."""
+        expected = self.context.pressure_GPa + (self.context.pulay_GPa or 0)
+        return float(np.abs(stress + expected * np.array([1, 1, 1, 0, 0, 0])).max())
 
     def to_value(self, output: Mapping[str, Any]) -> dict[str, Any]:
         context = {key: value for key, value in vars(self.context).items() if value is not None}

@@ -68,4 +68,6 @@ def start_step(
     if calculator:
         structures = [material.structure, *(e.material.structure for given in found.values() for e in given)]
         warnings += [doubt for structure in structures for doubt in material.calculator.doubts(structure)]
-    return with_inputs(task.model_validate(parameters), found), material.warned(*warnings)
+    model = with_inputs(task.model_validate(parameters), found)
+    warnings += model.preview(material.structure).warnings if calculator else []
+    return model, material.warned(*warnings)

@@ -45,7 +45,7 @@ class VacancyOutput(TypedDict):
     method: MethodUsed
 
 
-class Vacancy(SupercellTask):
+class Vacancy(SupercellTask, elements.UsesReferences):
     """Formation energy of a neutral vacancy on each inequivalent site, with ions relaxed in a fixed cell.
 
     E(N − 1) − E(N) + μ. The default supercell has edges of at least 10 Å (Cu: 108 sites, and 1.224 eV with
@@ -69,7 +69,6 @@ class Vacancy(SupercellTask):
         None, description="Repeats of the conventional cell; default: to 10 Å, or 7 Å with DFT"
     )
     element: str | None = Field(None, max_length=30, description="Only this element's sites")
-    references: elements.PhaseChoices = Field({}, description=elements.CHOICES_HELP)
 
     Output = VacancyOutput
     headline = ("formation_energy_eV", "n_sites")

@@ -38,7 +38,7 @@ def test_expressions_are_filled_in_and_their_sources_listed(answer):
         "than air. Measured: {{measured.Au.bulk_modulus_GPa}}."
     )
     assert reply.prose == (
-        "Gold has 173.8 GPa, or 1738 kbar: 1.292 times copper's, and $10^{{3}}$ times more than air. "
+        "Gold has 173.8 GPa, or 1738 kbar: 1.293 times copper's, and $10^{{3}}$ times more than air. "
         "Measured: 182.0 GPa."
     )
     copper, gold = (result["job_id"] for result in reply.flows[0]["results"][-2:])
@@ -47,7 +47,7 @@ def test_expressions_are_filled_in_and_their_sources_listed(answer):
         ("Cu", "bulk_modulus_GPa", "emt", copper),
         ("Au", "bulk_modulus_GPa", None, None),
     ]
-    assert (reply.status, reply.untraced) == (0, []) and "1.292 = 173.8 GPa / 134.5 GPa" in reply.appended
+    assert (reply.status, reply.untraced) == (0, []) and "1.293 = 173.8 GPa / 134.5 GPa" in reply.appended
     assert line_with(reply.appended, "182.0 GPa", "measured", "dcdft")
 
 

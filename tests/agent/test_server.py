@@ -82,7 +82,7 @@ def test_every_thread_comes_back(model, project):
     with server() as client:
         assert "released 1 run(s) of the last server" in Path("server.log").read_text()
         assert {client.threads.get(thread)["status"] for thread in (stuck, done, newest)} == {"idle"}
-        assert contents(client, newest) == ["Hello", "Hello."]
+        assert contents(client, newest) == ["Hello", "Hello.\n\nNothing was run for this answer."]
         model.play("Go on.")
         client.runs.wait(stuck, "atomatic", input=said("Still there?"))
         assert contents(client, stuck) == ["EOS of copper", "Still there?", "Go on."]

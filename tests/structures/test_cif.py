@@ -172,3 +172,25 @@ def test_magnetic_symmetry_gives_each_atom_its_moment(read, sample):
         read(text.replace("2 x+1/2,y+1/2,z+1/2,-1", "").replace("-x,-y,-z,+1", "-x+1/2,-y+1/2,z+1/2,+1"))
     with pytest.raises(InputError, match="magnetic CIF"):
         read(text.replace("magn_operation.xyz", "magn_operation.other"))
+
+
+def rocksalt_block(name, a=4.21, magnesium="0 0 0", oxygen=".5 .5 .5"):
+    cell = "".join(f"_cell_length_{axis} {a}\n" for axis in "abc")
+    cell += "".join(f"_cell_angle_{angle} 90\n" for angle in ("alpha", "beta", "gamma"))
+    columns = "".join(f"_atom_site_{tag}\n" for tag in ("label", "fract_x", "fract_y", "fract_z"))
+    group = "_symmetry_space_group_name_H-M 'F m -3 m'"
+    return f"data_{name}\n{group}\n{cell}loop_\n{columns}Mg1 {magnesium}\nO1 {oxygen}\n"
+
+
+def test_a_dot_for_zero(read):
+    imported = read(rocksalt_block("a", magnesium=". . ."))
+    assert imported.structure.composition == "Mg4O4" and "dot" in imported.warnings[0]
+    with pytest.raises(InputError, match="unknown"):
+        read(rocksalt_block("a", magnesium="? 0 0"))
+
+
+def test_blocks_that_hold_the_same_crystal_need_no_choice(read):
+    other_origin = rocksalt_block("b", magnesium=".5 .5 .5", oxygen="0 0 0")
+    assert "same crystal" in " ".join(read(rocksalt_block("a") + other_origin).notes)
+    with pytest.raises(InputError, match="`block`"):
+        read(rocksalt_block("a") + rocksalt_block("b", a=4.22))

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from ase.cell import Cell
@@ -100,3 +102,41 @@ def test_an_unfinished_output_says_so(read, sample):
     assert "converged" in read(text + "The maximum number of steps has been reached.\n").warnings[0]
     with pytest.raises(InputError, match="cut off"):
         read(text[: text.rindex("0.2525") + 4])
+
+
+def two_species(first, second, system="A=3.57"):
+    labels = [row.split()[0] for row in (first, second)]
+    return (
+        f"&system\n ibrav=2, nat=2, ntyp=2\n {system}\n/\nATOMIC_SPECIES\n{first}\n{second}\n"
+        f"ATOMIC_POSITIONS crystal\n{labels[0]} 0 0 0\n{labels[1]} 0.25 0.25 0.25\n"
+    )
+
+
+@pytest.mark.parametrize("file", ["C.pbe-n-kjpaw.UPF", "c_pbe_v1.2.uspp.F.UPF", "carbon.upf"])
+def test_the_element_is_the_pseudopotentials_and_not_the_labels(read, file):
+    assert read(two_species(f"Ca 12.011 {file}", f"Cb 12.011 {file}")).structure.symbols == ["C", "C"]
+
+
+def test_so_it_is_in_an_output(read, sample):
+    text = re.sub(r"(?m)^( *(?:\d+ +)?)Si(?= )", r"\1Sn", sample("silicon.pwo"))
+    table = "     atomic species   valence    mass     pseudopotential\n     Sn  4.00  28.08550  Si( 1.00)\n"
+    assert read(text).structure.elements == ("Sn",) and read(text + table).structure.elements == ("Si",)
+
+
+def test_an_isotopes_mass_is_kept(read):
+    imported = read(two_species("Li 6.94 Li.upf", "H 2.0141 H.upf", "A=4.6"))
+    assert imported.structure.masses.tolist() == [6.94, 2.0141] and "masses" in imported.warnings[0]
+    assert read(two_species("Li 1.0 Li.upf", "H 1.0 H.upf", "A=4.6")).structure.masses is None
+
+
+def test_hubbard_in_the_old_style_is_no_card(read):
+    text = two_species("Zn 65.38 Zn.upf", "O 16.0 O.upf", "A=4.6\n Hubbard_U(1)=6\n Hubbard_U(2) = 1")
+    assert read(text).structure.formula == "ZnO"
+
+
+@pytest.mark.parametrize(("given", "moment"), [(1.0, 1), (2.5, 2.5), (0.25, 2)])
+def test_a_starting_magnetization_of_one_is_a_moment(read, given, moment):
+    text = two_species(
+        "Fe 55.85 Fe.upf", "N 14.0 N.upf", f"A=4.3, nspin=2, starting_magnetization(1)={given}"
+    )
+    assert read(text).structure.magmoms.tolist() == [moment, 0]

@@ -33,7 +33,7 @@ def test_structures_inside_a_document(read, sample, decorated):
         ('"Ni", "occu": 1', '"Ni", "occu": 0.5', "partial occupancy"),
         ('"Ni"', '"X"', "no element"),
         ("0.5, 0.5, 0.5", "NaN, 0.5, 0.5", "finite"),
-        ('"sites"', '"places"', "no pymatgen structure"),
+        ('"sites"', '"places"', "holds no structure"),
         ("}]}", "", "not valid JSON"),
         ('"Structure"', "[" * 100_000 + "]" * 100_000, "nested"),
         ('"abc"', '"cba"', "damaged"),

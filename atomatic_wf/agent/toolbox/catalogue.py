@@ -24,7 +24,7 @@ _DOCUMENT = """\
  Example: {{"steps":[{{"id":"s","task":"structure","formula":["Cu","Ag"]}},\
 {{"id":"r","task":"relax","structure":"s"}},{{"task":"eos","structure":"r"}}]}}
 `structure` is a step's id or a stored job's ID. A list ranges over its values. Relax before a property.
-Tasks (main parameters): {tasks}.
+Tasks (main parameters), and there are no others: {tasks}.
 A top-level "calculator" is a name, or such as {{"name":"dft","protocol":"fast"}}. {calculators}
 The default is emt where it serves, else dft. Unless the user names one, name dft for {untrusted}\
 any energy difference between phases."""

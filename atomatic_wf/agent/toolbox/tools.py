@@ -36,6 +36,7 @@ from atomatic_wf.api.results import Result
 from atomatic_wf.api.search import search
 from atomatic_wf.api.stored_step import step_records, steps_from
 from atomatic_wf.errors import AtomaticError, InputError
+from atomatic_wf.prose import unique
 from atomatic_wf.structures.named import formula_of
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ class Toolbox:
         if dry_run or self.dry_run:
             self.dry_plans += [plan] if self.dry_run else []
             hint = "The user asked for a dry run, so nothing can run. Do not retry." if self.dry_run else ""
+            report["warnings"] = bounded(unique(text for step in plan.steps for text in step.warnings))
             return without_blanks(report | Report(plan=lines, settings=chosen_settings(steps), hint=hint))
         self._get_approval(plan.core_hours, executor, lines)
         key = submission.replay_key(plan, self.replay_scope, executor)

@@ -15,6 +15,7 @@ from atomatic_wf.api.arithmetic.operands import (
     PATH,
     Operand,
     counts_atoms,
+    energy_doubts,
     of_job,
     of_measurement,
     split_path,
@@ -65,10 +66,7 @@ class Evaluation:
     @property
     def warnings(self) -> list[str]:
         warnings = [text for operand in self.operands for text in operand.warnings]
-        energies = [operand for operand in self.operands if operand.total_energy]
-        scales = {operand.total_energy.scale for operand in energies if operand.total_energy}
-        if len({operand.traced["method"].partition(" with ")[2] for operand in energies}) > len(scales):
-            warnings.append("These total energies differ in their settings, whose errors do not cancel.")
+        warnings += energy_doubts(self.operands)
         return list(dict.fromkeys(warnings))
 
     def to_dict(self) -> dict[str, Any]:

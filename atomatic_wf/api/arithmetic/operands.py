@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from atomatic_wf.api.measured import measured_values
 from atomatic_wf.api.quantities import format_value, label_of, with_symbol
 from atomatic_wf.api.settings_text import calculator_text, task_text
+from atomatic_wf.api.unlike_settings import mesh_in
 from atomatic_wf.calculators import calculator_class
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.plain import plain
@@ -42,6 +43,7 @@ class Traced(TypedDict):
 class TotalEnergy(NamedTuple):
     scale: str  # energies on different scales have different zeros
     n_atoms: float
+    mesh: str
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,7 @@ def of_job(result: "Result", path: Sequence[str]) -> Operand:
     if isinstance(value, dict):
         raise InputError(f"{path_text(path)} has several parts. Name one of: {', '.join(list(value)[:30])}.")
     unit = unit_at(result, path)
+    energy = _total_energy(path, met)
     traced = Traced(
         value=value,
         unit=unit,
@@ -122,10 +125,10 @@ def of_job(result: "Result", path: Sequence[str]) -> Operand:
         material=material_of(result),
         quantity=path_text(path),
         calculator=result.calculator,
-        method=method_of(result),
+        method=method_of(result) + (f", mesh {energy.mesh}" if energy and energy.mesh else ""),
         job_id=result.id,
     )
-    return Operand(traced, _total_energy(path, met), tuple(result.warnings))
+    return Operand(traced, energy, tuple(result.warnings))
 
 
 def of_measurement(path: Sequence[str]) -> Operand:
@@ -202,8 +205,24 @@ def _total_energy(path: Sequence[str], met: list[Any]) -> TotalEnergy | None:
     method = holder["method"]
     scale = calculator_class(method["calculator"]).energy_scale(method)
     is_of_cell = not key[1] and not key[0].startswith("chemical")
-    return TotalEnergy(json.dumps(scale, sort_keys=True), holder.get("n_atoms", 1) if is_of_cell else 1)
+    return TotalEnergy(
+        json.dumps(scale, sort_keys=True), holder.get("n_atoms", 1) if is_of_cell else 1, mesh_in(method)
+    )
 
 
 def counts_atoms(operand: Operand) -> bool:
     return operand.traced["quantity"] in _COUNTS
+
+
+def energy_doubts(operands: Sequence[Operand]) -> Iterator[str]:
+    """For total energies that meet in one expression."""
+    energies = [(operand.traced, operand.total_energy) for operand in operands if operand.total_energy]
+    settings = {traced["method"].partition(" with ")[2].partition(", mesh ")[0] for traced, _ in energies}
+    meshes = {(traced["material"].partition(" at ")[0], energy.mesh) for traced, energy in energies}
+    phases = {phase for phase, _ in meshes}
+    if len(settings) > len({energy.scale for _, energy in energies}):
+        yield "These total energies differ in their settings, whose errors do not cancel."
+    elif len(meshes) > len(phases):
+        yield "These total energies of one phase come from unlike k-meshes, whose errors do not cancel."
+    if len(phases) > 1 and (doubt := calculator_class(str(energies[0][0]["calculator"])).phase_doubt):
+        yield doubt

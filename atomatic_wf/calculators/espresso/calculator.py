@@ -119,6 +119,24 @@ class Espresso(Calculator):
             )
         self._cutoffs(structure)
 
+    def knows(self, what: Knowledge) -> bool:
+        if what != "dispersion":
+            return super().knows(what)
+        given = self.parameters
+        is_corrected = (
+            str(given.get("vdw_corr", "none")).lower() != "none" or given.get("london") or given.get("xdm")
+        )
+        return bool(is_corrected or re.search("vdw|vv10|beef", given.get("input_dft", "").lower()))
+
+    def doubts(self, structure: Structure) -> list[str]:
+        functional = self.parameters.get("input_dft", "pbe")
+        is_sssp = any(file.sssp_md5 for file in self._pseudopotentials(structure).values())
+        doubt = (
+            f"input_dft = {functional} runs on SSSP's pseudopotentials, which were made with PBE. For "
+            "numbers to publish, name matching ones under [espresso] in the configuration file."
+        )
+        return super().doubts(structure) + [doubt] * (is_sssp and functional.lower() != "pbe")
+
     def check_other_cells(self) -> None:
         if self.kpoints:
             raise InputError(
@@ -198,6 +216,9 @@ class Espresso(Calculator):
 
     def feels_fermi_surface(self, structure: Structure, gap: Gap) -> bool:
         return _credible(gap, structure) is None
+
+    def has_pulay_stress(self, structure: Structure) -> bool:
+        return True
 
     def survey_method(self, structure: Structure) -> Method | None:
         if is_isolated(structure):

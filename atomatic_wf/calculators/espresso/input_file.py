@@ -4,15 +4,12 @@ from typing import Any
 
 import numpy as np
 from ase.data import atomic_masses, atomic_numbers
-from ase.units import Bohr, Ry
 
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.espresso.parameters import NAMELISTS, namelist_of
-from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.value import Structure
 
-_CALCULATION = {"nothing": "scf", "ions": "relax", "shape": "vc-relax", "cell": "vc-relax"}
 _MAX_SPECIES = 10  # compiled into pw.x
 
 
@@ -24,35 +21,19 @@ def starting_moments(structure: Structure, method: Method) -> np.ndarray:
     return np.array([method["moments"][symbol] for symbol in structure.symbols])
 
 
-def held_axes(structure: Structure) -> np.ndarray:
-    """The Cartesian components that may not move, which is all that pw.x can hold."""
-    if structure.fixed is None:
-        return np.zeros((len(structure), 3), dtype=bool)
-    partly = structure.fixed.any(axis=1) & ~structure.fixed.all(axis=1)
-    skewed = not np.allclose(structure.cell, np.diag(np.diag(structure.cell)), atol=1e-6)
-    if structure.fixed_along == "lattice" and partly.any() and skewed:
-        raise CalculationError(
-            "pw.x holds atoms along Cartesian axes only, and this file holds some along skewed lattice "
-            "vectors. Fix or free those atoms entirely."
-        )
-    return structure.fixed
-
-
 def input_text(
-    structure: Structure, method: Method, goal: Goal, parameters: dict[str, Any], valences: dict[str, float]
+    structure: Structure, method: Method, parameters: dict[str, Any], valences: dict[str, float]
 ) -> str:
     labels, species = _species(structure, starting_moments(structure, method))
     values = {
-        "calculation": _CALCULATION[goal.move],
+        "calculation": "scf",
         "outdir": "out",
         "pseudo_dir": ".",
-        "disk_io": "minimal",
         "tstress": "vacuum_A" not in method,
         "tprnfor": True,
         "ibrav": 0,
         "nat": len(structure),
         "ntyp": len(species),
-        **_stopping_rules(goal, len(structure)),
         **parameters,
     }
     if method["moments"] is not None:
@@ -72,10 +53,9 @@ def input_text(
     for label, (element, _) in species.items():
         lines.append(f"{label} {atomic_masses[atomic_numbers[element]]:.4f} {element}.upf")
     lines += ["CELL_PARAMETERS angstrom", *map(_vector, structure.cell), "ATOMIC_POSITIONS angstrom"]
-    for label, position, held in zip(labels, structure.positions, held_axes(structure), strict=True):
-        lines.append(
-            f"{label} {_vector(position)}" + (" {:d} {:d} {:d}".format(*~held * 1) if held.any() else "")
-        )
+    lines += [
+        f"{label} {_vector(position)}" for label, position in zip(labels, structure.positions, strict=True)
+    ]
     mesh = ["K_POINTS automatic", "{} {} {} 0 0 0".format(*method["kpoints"])]
     lines += ["K_POINTS gamma"] if "vacuum_A" in method else mesh  # real orbitals, at half the cost
     hubbard = [
@@ -85,22 +65,6 @@ def input_text(
         if manifold.partition("-")[0] == element
     ]
     return "\n".join([*lines, *(["HUBBARD ortho-atomic", *hubbard] if hubbard else []), ""])
-
-
-def _stopping_rules(goal: Goal, n_atoms: int) -> dict[str, Any]:
-    if goal.move == "nothing":
-        return {}
-    rules: dict[str, Any] = {
-        "nstep": goal.max_steps,
-        "forc_conv_thr": goal.max_force_eV_A * Bohr / Ry / 3**0.5,  # pw.x judges components, not lengths
-        "etot_conv_thr": 1e-5 * n_atoms,
-        "trust_radius_min": 1e-5,
-    }
-    if goal.move != "ions":
-        # In kbar, and half the limit, to leave room for the change of basis at the final cell.
-        rules |= {"press": goal.pressure_GPa * 10, "press_conv_thr": goal.max_stress_GPa * 5}
-        rules["cell_dofree"] = "shape" if goal.move == "shape" else "all"
-    return rules
 
 
 def _species(structure: Structure, moments: np.ndarray) -> tuple[list[str], dict[str, tuple[str, float]]]:

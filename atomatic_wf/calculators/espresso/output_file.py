@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 import numpy as np
 from ase.units import Bohr, Hartree
 
-from atomatic_wf.calculators.espresso.input_file import held_axes
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Outcome
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.value import Structure
@@ -18,7 +17,7 @@ _TOUCHING = 0.02  # eV: bands closer than this neither overlap nor leave a gap
 class PwOutput:
     """A complete run. A cut-off or damaged one raises CalculationError."""
 
-    def __init__(self, text: str, xml_file: Path, started_from: Structure) -> None:
+    def __init__(self, text: str, xml_file: Path) -> None:
         if "JOB DONE" not in text:
             raise CalculationError("pw.x stopped before the end of its output")
         if re.search(r"\bNaN\b", text):
@@ -27,13 +26,6 @@ class PwOutput:
             self._root = ElementTree.parse(xml_file).getroot()
         except (OSError, ElementTree.ParseError) as error:
             raise CalculationError(f"pw.x left no readable results file ({error})") from error
-        self._started_from = started_from
-
-    @property
-    def structure(self) -> Structure:
-        cell = self._numbers("atomic_structure/cell/*").reshape(3, 3) * Bohr
-        positions = self._numbers("atomic_structure/atomic_positions/atom").reshape(-1, 3) * Bohr
-        return self._started_from.replace(cell=cell, positions=positions)
 
     @property
     def functional(self) -> str:
@@ -57,7 +49,7 @@ class PwOutput:
         has_stress = structure.pbc.any() or self._has("stress")
         stress = -self._numbers("stress").reshape(3, 3) if has_stress else np.zeros((3, 3))
         stress = stress * Hartree / Bohr**3 * GPA_PER_EV_A3
-        forces = self._numbers("forces").reshape(-1, 3) * Hartree / Bohr * ~held_axes(structure)
+        forces = self._numbers("forces").reshape(-1, 3) * Hartree / Bohr
         sites = "magnetization/Scalar_Site_Magnetic_Moments/*"
         return Outcome(
             structure,

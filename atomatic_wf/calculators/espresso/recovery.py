@@ -15,7 +15,6 @@ class Fault:
 
 
 TOO_FEW_BANDS = Fault("too few bands", r"too few bands")
-STALLED = Fault("the relaxation stalled", r"history already reset|bfgs failed|dE0s is positive")
 
 _FAILURES = (
     TOO_FEW_BANDS,
@@ -37,7 +36,6 @@ _FAILURES = (
         r"routine\s+(checkallsym|sym_rho_init_shell|inverse_s|d_matrix\w*|set_sym\w*|irreducible_BZ)",
         ({"nosym": True},),
     ),
-    Fault("the cell outgrew pw.x's tables", r"larger cell_factor", ({"cell_factor": 4.0},)),
 )
 
 

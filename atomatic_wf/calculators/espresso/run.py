@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import replace
+import shutil
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,29 +11,36 @@ import numpy as np
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.checksums import require_unchanged
 from atomatic_wf.calculators.espresso import installation, recovery
+from atomatic_wf.calculators.espresso.densities import Densities, fit_to_cell
 from atomatic_wf.calculators.espresso.input_file import input_text, starting_moments
 from atomatic_wf.calculators.espresso.isolated import in_box
 from atomatic_wf.calculators.espresso.mesh import count_irreducible
 from atomatic_wf.calculators.espresso.output_file import PwOutput
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 from atomatic_wf.calculators.goals import Goal, Outcome
-from atomatic_wf.calculators.volume_search import only_volume_is_free, search_volume
+from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.symmetry import operations
 from atomatic_wf.structures.value import Structure
 
-_MAX_RESTARTS = 4
+_SAVE = Path("out", "pwscf.save")
 
 
 def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
-    runner, given = _Runner(structure, method), structure
+    given, attempt = structure, current_attempt()
     if "vacuum_A" in method:
         structure = in_box(structure, method["vacuum_A"])
-    if only_volume_is_free(structure, goal):
-        outcome = search_volume(runner.single_point, structure, goal)
-    else:
-        outcome = runner.relax(structure, goal)
+    shared = attempt.shared_folder if Densities.suit(method) else None
+    densities = Densities(shared, structure, method) if shared else None
+    with attempt.scratch() as folder:
+        # In another cell, orbitals would be in other plane waves.
+        runner = _Runner(structure, method, folder, keeps_orbitals=goal.move == "ions")
+        if densities and densities.fetch(structure, folder / _SAVE):
+            runner.left_over = ["startingpot"]
+        outcome = meet_goal(runner.single_point, structure, goal)
+        if densities:
+            densities.keep(outcome.structure, folder / _SAVE)
     if "vacuum_A" in method:
         outcome.structure = outcome.structure.replace(cell=given.cell)
     outcome.attempts = runner.attempts
@@ -43,8 +51,9 @@ def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
 class _Runner:
     """One job's runs. A remedy that helped stays in force for the later ones."""
 
-    def __init__(self, structure: Structure, method: Method) -> None:
-        self.method = method
+    def __init__(self, structure: Structure, method: Method, folder: Path, keeps_orbitals: bool) -> None:
+        self.method, self.folder, self.keeps_orbitals = method, folder, keeps_orbitals
+        self.left_over: list[str] = []  # what the next run can start from; after a failure, nothing
         self.parameters: dict[str, Any] = dict(method["parameters"])
         self.attempts: list[dict[str, Any]] = []
         self.warnings: list[str] = []
@@ -56,6 +65,8 @@ class _Runner:
             require_unchanged(
                 f"The checksum of {file.path}", method["pseudopotentials"][element]["md5"], file.md5
             )
+            # Links under plain names keep paths, and whatever they contain, out of the input.
+            (folder / f"{element}.upf").symlink_to(file.path)
             if file.sssp_md5 not in (None, file.md5):
                 self.warnings.append(f"{file.path.name} differs from the SSSP file of that name.")
         self.valences = {element: file.valence for element, file in self.files.items()}
@@ -68,33 +79,9 @@ class _Runner:
         self.log_tail = ""
 
     def single_point(self, structure: Structure) -> Outcome:
-        return self._run_with_remedies(structure, Goal())[0].outcome(structure)
-
-    def relax(self, structure: Structure, goal: Goal) -> Outcome:
-        if goal.move == "nothing":
-            return self.single_point(structure)
-        steps = 0
-        for _ in range(_MAX_RESTARTS):
-            output, text = self._run_with_remedies(structure, replace(goal, max_steps=goal.max_steps - steps))
-            steps += len(re.findall(r"number of scf cycles", text)) or 1
-            search, moved = self.attempts[-1], output.structure
-            structure = structure.replace(positions=moved.positions) if goal.move == "ions" else moved
-            # Only after a converged search does pw.x compute afresh at the final cell, free of the old basis.
-            converged = "bfgs converged" in text and not re.search(recovery.STALLED.pattern, text)
-            outcome = output.outcome(structure) if converged else self.single_point(structure)
-            if goal.is_met(outcome):
-                return outcome
-            if steps >= goal.max_steps:
-                break
-            cause = "force or stress was left at the final geometry" if converged else recovery.STALLED.cause
-            search |= {"problem": cause, "remedy": "restart from the last geometry"}
-            current_attempt().log(f"{cause}: restarting from the last geometry")
-        self._fail(str(goal.missed(outcome, steps)))
-
-    def _run_with_remedies(self, structure: Structure, goal: Goal) -> tuple[PwOutput, str]:
         seen: list[recovery.Fault] = []
         while True:
-            output, text, problem = self._run(structure, goal)
+            output, text, problem = self._run(structure)
             if output is not None and self.expects_gap and output.bands_overlap:
                 if self.parameters["startingwfc"] == "atomic":
                     self.parameters["startingwfc"] = "atomic+random"
@@ -108,7 +95,8 @@ class _Runner:
                     self.warnings.append(
                         f"The pseudopotentials set the functional to {output.functional}, not PBE."
                     )
-                return output, text
+                self.left_over = ["startingpot"] + ["startingwfc"] * self.keeps_orbitals
+                return output.outcome(structure)
             failure = recovery.TOO_FEW_BANDS if output is not None else recovery.recognise(text)
             if failure is None:
                 self._fail(recovery.error_message(text) or problem)
@@ -133,37 +121,37 @@ class _Runner:
         current_attempt().log(self.warnings[-1])
         self.parameters |= remedy
 
-    def _run(self, structure: Structure, goal: Goal) -> tuple[PwOutput | None, str, str]:
-        attempt = current_attempt()
+    def _run(self, structure: Structure) -> tuple[PwOutput | None, str, str]:
+        attempt, folder = current_attempt(), self.folder
         name = f"pw{len(self.attempts) + 1}"
         self.attempts.append({"files": name, "problem": None, "remedy": None})
-        written = input_text(structure, self.method, goal, self.parameters, self.valences)
+        parameters = self.parameters | {"disk_io": "low" if self.keeps_orbitals else "nowf"}
+        if self.left_over == ["startingpot"] and not fit_to_cell(folder / _SAVE, structure.cell):
+            self.left_over = []
+        parameters |= dict.fromkeys(self.left_over, "file")
+        if not self.left_over:
+            shutil.rmtree(folder / "out", ignore_errors=True)
+        self.left_over = []
+        results = folder / _SAVE / "data-file-schema.xml"
+        results.unlink(missing_ok=True)  # the last geometry's must never be read for this one
+        written = input_text(structure, self.method, parameters, self.valences)
         attempt.attach(f"{name}.in", written)
-        with attempt.scratch() as folder:
-            # Links under plain names keep paths, and whatever they contain, out of the input.
-            for element, file in self.files.items():
-                (folder / f"{element}.upf").symlink_to(file.path)
-            (folder / "pw.in").write_text(written)
-            argv = [*self.program.argv(attempt.cores), *self._pools(structure, attempt.cores), "-in", "pw.in"]
-            status = attempt.run(
-                argv, cwd=folder, stdout=folder / "pw.out", env=installation.run_environment(self.program)
-            )
-            text = (folder / "pw.out").read_text(errors="replace")
-            attempt.attach(f"{name}.out", text)
-            self.log_tail = _tail(text)
-            if banner := re.search(r"Program PWSCF\s+v\.(\S+)", text):
-                require_unchanged("pw.x", self.method["version"], f"pw.x {banner[1]}")
-            ran_out_of_steps = status == 3 and goal.move != "nothing"
-            if (status != 0 and not ran_out_of_steps) or "convergence NOT achieved" in text:
-                return None, text, f"pw.x ended with status {status}"
-            try:
-                return (
-                    PwOutput(text, folder / "out" / "pwscf.save" / "data-file-schema.xml", structure),
-                    text,
-                    "",
-                )
-            except CalculationError as error:
-                return None, text, str(error)
+        (folder / "pw.in").write_text(written)
+        argv = [*self.program.argv(attempt.cores), *self._pools(structure, attempt.cores), "-in", "pw.in"]
+        status = attempt.run(
+            argv, cwd=folder, stdout=folder / "pw.out", env=installation.run_environment(self.program)
+        )
+        text = (folder / "pw.out").read_text(errors="replace")
+        attempt.attach(f"{name}.out", text)
+        self.log_tail = _tail(text)
+        if banner := re.search(r"Program PWSCF\s+v\.(\S+)", text):
+            require_unchanged("pw.x", self.method["version"], f"pw.x {banner[1]}")
+        if status != 0 or "convergence NOT achieved" in text:
+            return None, text, f"pw.x ended with status {status}"
+        try:
+            return PwOutput(text, results), text, ""
+        except CalculationError as error:
+            return None, text, str(error)
 
     def _pools(self, structure: Structure, cores: int) -> list[str]:
         """Ranks that take whole k-points hardly need to talk, so as many as possible do."""

@@ -23,15 +23,34 @@ from atomatic_wf.structures.formats.cif_symmetry import Symmetry
 from atomatic_wf.structures.formats.cif_syntax import Block, parse
 from atomatic_wf.structures.formats.common import Choices, shown, to_numbers
 from atomatic_wf.structures.neighbours import nearest_pairs
+from atomatic_wf.structures.same_crystal import is_same_crystal
 from atomatic_wf.structures.value import Imported, Structure, check_atom_count
 
 _DEUTERIUM_MASS = 2.0141
+_MOST_COMPARED = 10  # blocks
 _LENGTH_TAGS = [f"_cell_length_{axis}" for axis in "abc"]
 _ANGLE_TAGS = [f"_cell_angle_{angle}" for angle in ("alpha", "beta", "gamma")]
 
 
 def read(text: str, choices: Choices) -> Imported:
-    block, notes = _choose_block(parse(text), choices.block)
+    blocks = [block for block in parse(text) if has_sites(block)]
+    if choices.block is None and 1 < len(blocks) <= _MOST_COMPARED and (same := _if_all_the_same(blocks)):
+        return same
+    return _read_block(*_choose_block(blocks, choices.block))
+
+
+def _if_all_the_same(blocks: list[Block]) -> Imported | None:
+    try:
+        first, *others = (_read_block(block, []) for block in blocks)
+    except InputError:
+        return None
+    if not all(is_same_crystal(first.structure, other.structure) for other in others):
+        return None
+    first.notes.insert(0, f"Its {len(blocks)} blocks hold the same crystal, and the first was read.")
+    return first
+
+
+def _read_block(block: Block, notes: list[str]) -> Imported:
     if any("_ssg_" in tag or tag.startswith("_atom_site_fourier") for tag in block.columns):
         raise InputError("It is a modulated (superspace or incommensurate magnetic) CIF, which has no cell.")
     warnings: list[str] = []
@@ -79,7 +98,6 @@ def write(structure: Structure, name: str) -> str:
 
 
 def _choose_block(blocks: list[Block], choice: str | int | None) -> tuple[Block, list[str]]:
-    blocks = [block for block in blocks if has_sites(block)]
     if not blocks:
         raise InputError("It lists no atoms: no block has _atom_site_fract_x. Is it cut off?")
     names = ", ".join(block.name[:40] for block in blocks[:20]) + (", …" if len(blocks) > 20 else "")

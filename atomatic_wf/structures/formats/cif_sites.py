@@ -7,7 +7,7 @@ import numpy as np
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.ase_atoms import DISORDER_ADVICE, OCCUPANCY_TOLERANCE
-from atomatic_wf.structures.formats.cif_syntax import Block, number
+from atomatic_wf.structures.formats.cif_syntax import DOT, Block, number
 from atomatic_wf.structures.formats.common import label_element, shown
 from atomatic_wf.structures.formula import ELEMENTS as ALL_ELEMENTS
 
@@ -82,7 +82,12 @@ def read_sites(block: Block, cell: np.ndarray, warnings: list[str]) -> list[Site
             )
         symbol, remark = _element(types[index], labels[index], expected)
         remarks[remark] = True
-        point = [number(axis[index], f"A coordinate of site {shown(label)}") for axis in axes]
+        written = [axis[index] for axis in axes]
+        if DOT in written:
+            remarks["Coordinates written as a lone dot were taken to be zero."] = True
+        point = [
+            0 if text == DOT else number(text, f"A coordinate of site {shown(label)}") for text in written
+        ]
         multiplicity = int(multiplicities[index]) if multiplicities[index].isdecimal() else None
         sites.append(
             Site(label, symbol, point @ to_fractional, multiplicity, moments.get(label, np.zeros(3)))

@@ -17,6 +17,7 @@ _WANTED = re.compile(
     re.IGNORECASE,
 )
 _MAX_VALUES = 30 * MAX_ATOMS
+DOT = "."  # "does not apply", which some writers put for a coordinate of zero
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ def _columns(block: gemmi.cif.Block) -> dict[str, list[str]]:
         )
         names = [tag.lower().replace(".", "_") for tag in tags]
         for index, name in enumerate(names):
-            column = [gemmi.cif.as_string(value).strip() for value in values[index :: len(names)]]
+            kept = (DOT,) if name.startswith("_atom_site_fract") else ()
+            column = [v if v in kept else gemmi.cif.as_string(v).strip() for v in values[index :: len(names)]]
             is_vital = name.startswith(("_cell_length", "_cell_angle", "_atom_site_fract"))
             if is_vital and columns.get(name, column) != column:
                 raise InputError(f"It gives {name} twice, with different values. Is a data_ line missing?")

@@ -16,19 +16,24 @@ from atomatic_wf.structures.formats.common import (
     Choices,
     Line,
     content_lines,
-    label_element,
     shown,
     to_flag,
     to_float,
     to_numbers,
 )
 from atomatic_wf.structures.formats.espresso_lattices import bravais_cell
+from atomatic_wf.structures.formats.espresso_species import (
+    Species,
+    element_of_label,
+    find_species,
+    with_masses,
+)
 from atomatic_wf.structures.value import Imported, Structure, check_atom_count
 
 BOHR_A = 0.529177210903  # as pw.x has it
 _CARD = re.compile(
     r"(atomic_(?:species|positions|forces|velocities)|(?:additional_)?k_points|cell_parameters|occupations"
-    r"|constraints|solvents|hubbard|total_charge)(?![\w\s]*=)\W*(\w*)",
+    r"|constraints|solvents|hubbard|total_charge)(?![\w\s(),]*=)\W*(\w*)",
     re.IGNORECASE,
 )
 _ARITHMETIC: dict[type, Callable[..., float]] = {
@@ -83,12 +88,15 @@ def read(text: str, choices: Choices) -> Imported:
     cell, alat, notes = _cell(system, cards.get("cell_parameters"))
     if not unit:
         notes.append("ATOMIC_POSITIONS names no unit, so it is alat, as for pw.x.")
-    structure = atoms_of_card(rows, unit or "alat", cell, alat)
-    species = [row.words[0].lower() for row in cards.get("atomic_species", ("", []))[1]]
+    species = dict(map(_species, cards.get("atomic_species", ("", []))[1]))
+    structure = atoms_of_card(rows, unit or "alat", cell, alat, species)
     warnings = []
     if system.has("starting_magnetization") and (system.number("nspin") > 1 or system.is_true("noncolin")):
         structure = structure.replace(magmoms=_moments(system, species, rows))
-        notes.append("It is magnetic: the moments are starting_magnetization times the outer electrons.")
+        notes.append(
+            "It is magnetic. The moments are starting_magnetization: in μB if any is 1 or more, as from QE "
+            "7.3, and else times the outer electrons."
+        )
     elif system.number("nspin") == 2:
         warnings.append("It is spin-polarised, but gives no starting_magnetization to take moments from.")
     elif system.number("nspin") == 1:
@@ -102,7 +110,9 @@ def read(text: str, choices: Choices) -> Imported:
     return Imported(structure, notes, warnings)
 
 
-def atoms_of_card(rows: list[Line], unit: str, cell: np.ndarray, alat: float) -> Structure:
+def atoms_of_card(
+    rows: list[Line], unit: str, cell: np.ndarray, alat: float, species: dict[str, Species]
+) -> Structure:
     """The rows of an ATOMIC_POSITIONS card, which pw.x also prints in its output."""
     to_cartesian = {
         "crystal": cell,
@@ -112,28 +122,27 @@ def atoms_of_card(rows: list[Line], unit: str, cell: np.ndarray, alat: float) ->
     }
     if unit not in to_cartesian:
         raise InputError(f"Its positions' unit {shown(unit)} is none of {', '.join(to_cartesian)}.")
-    symbols, coordinates, fixed = [], [], []
+    symbols, masses, coordinates, fixed = [], [], [], []
     for row in rows:
         label, *words = row.text.replace(",", " ").split() or [""]
         values = [_evaluate(word) for word in words[:3]]
         if len(words) not in (3, 6) or None in values or not set(words[3:]) <= {"0", "1"}:
             raise row.error("an element, three coordinates and perhaps three flags (0 or 1)")
-        if (symbol := _element(label)) is None:
+        symbol, mass = species.get(label.lower()) or (element_of_label(label), 0.0)
+        if symbol is None:
             raise row.error("a label that starts with an element")
         symbols.append(symbol)
+        masses.append(mass)
         coordinates.append(values)
         fixed.append([flag == "0" for flag in words[3:] or "111"])
     check_atom_count(len(symbols))
-    return Structure(
-        to_numbers(symbols), np.array(coordinates) @ to_cartesian[unit], cell, fixed=np.array(fixed)
-    )
+    positions = np.array(coordinates) @ to_cartesian[unit]
+    return with_masses(Structure(to_numbers(symbols), positions, cell, fixed=np.array(fixed)), masses)
 
 
-def _element(label: str) -> str | None:
-    """Labels such as Fe, Fe1, Fe_up and FeU."""
-    return (
-        label_element(label) or label_element(label[:2]) or (label_element(label[0]) if label[1:2] else None)
-    )
+def _species(row: Line) -> tuple[str, Species]:
+    label, mass, file, *_ = [*row.text.replace(",", " ").split(), "", "", ""]
+    return label.lower(), find_species(label, to_float(mass) or 0, file.strip("'\""))
 
 
 def _cards(lines: Iterable[Line]) -> dict[str, Card]:
@@ -192,19 +201,19 @@ def _cell(system: _System, card: Card | None) -> tuple[np.ndarray, float, list[s
     return cell, alat or float(np.linalg.norm(cell[0])), notes
 
 
-def _moments(system: _System, species: list[str], rows: list[Line]) -> np.ndarray:
+def _moments(system: _System, species: dict[str, Species], rows: list[Line]) -> np.ndarray:
     indices = range(1, len(species) + 1)
     sizes = np.array([system.number("starting_magnetization", index) for index in indices])
     labels = [row.words[0].lower() for row in rows]
     if unknown := set(labels) - set(species):
         raise InputError(f"Its ATOMIC_SPECIES lacks {shown(min(unknown))}.")
-    if np.abs(sizes).max() <= 1:  # a share of the valence charge; larger values are μB already
-        sizes *= [_outer_electrons(atomic_numbers[_element(label) or "H"]) for label in species]
+    if np.abs(sizes).max() < 1:  # a share of the valence charge
+        sizes *= [_outer_electrons(atomic_numbers[element]) for element, _ in species.values()]
     if system.is_true("noncolin"):
         tilt, turn = np.radians([[system.number(f"angle{n}", index) for index in indices] for n in (1, 2)])
         directions = np.column_stack([np.sin(tilt) * np.cos(turn), np.sin(tilt) * np.sin(turn), np.cos(tilt)])
         sizes = collinear_moments(sizes[:, None] * directions)
-    return sizes[[species.index(label) for label in labels]]
+    return sizes[[list(species).index(label) for label in labels]]
 
 
 def _outer_electrons(number: int) -> int:

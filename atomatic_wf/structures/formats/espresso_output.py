@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.formats.common import Choices, Line, choose_frame, content_lines
+from atomatic_wf.structures.formats.common import Choices, Line, choose_frame, content_lines, label_element
 from atomatic_wf.structures.formats.espresso_input import BOHR_A, atoms_of_card
+from atomatic_wf.structures.formats.espresso_species import Species
 from atomatic_wf.structures.value import Imported, check_atom_count
 
 _DECIMAL = re.compile(r"-?\d+\.\d+")  # fixed-width columns may run together
@@ -45,7 +46,7 @@ def read(text: str, choices: Choices) -> Imported:
     if heading.text.startswith("site n."):
         rows = [Line(row.number, " ".join(row.words[1:2] + _DECIMAL.findall(row.text))) for row in rows]
     unit = re.search("crystal|bohr|angstrom", heading.text)
-    structure = atoms_of_card(rows, unit[0] if unit else "alat", cell, frame.alat)
+    structure = atoms_of_card(rows, unit[0] if unit else "alat", cell, frame.alat, _species(text))
 
     last_run = text[max(text.rfind("Program PWSCF"), 0) :]
     warnings = list({warning: None for sign, warning in _TROUBLE.items() if sign in last_run})
@@ -58,6 +59,16 @@ def read(text: str, choices: Choices) -> Imported:
         warnings.append("The run was magnetic, but gives no collinear moment per site, so none was kept.")
     notes.append("Its energies and forces were left out, as every result is computed afresh.")
     return Imported(structure, notes, warnings)
+
+
+def _species(text: str) -> dict[str, Species]:
+    """Its table names the element that each pseudopotential holds."""
+    rows = re.findall(r"(?m)^ *(\S+) +\d+\.\d+ +(\d+\.\d+) +([A-Za-z]{1,2}) ?\( *1\.00\)", text)
+    return {
+        label.lower(): Species(symbol, float(mass))
+        for label, mass, name in rows
+        if (symbol := label_element(name))
+    }
 
 
 def _frames(lines: list[Line]) -> list[_Frame]:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 from ase.data import atomic_masses, atomic_numbers
+from ase.units import Bohr
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_ATOMS
@@ -29,12 +30,16 @@ _STYLES = {
     "angle": (2, None, 3),
     "full": (2, 3, 4),
 }
+_LENGTH_UNITS_A = {"metal": 1.0, "real": 1.0, "electron": Bohr}  # the others have other masses too, or none
+_UNITS = re.compile(r"\bunits\s*[=:]?\s*(lj|real|metal|si|cgs|electron|micro|nano)\b", re.IGNORECASE)
 _WANTED_SECTIONS = ("atoms", "masses", "atom type labels")
 _SECTION = re.compile(r"([a-z]+(?: [a-z]+){0,2})", re.IGNORECASE)
 
 
 def read(text: str, choices: Choices) -> Imported:
     header, sections, comments = _split(text)
+    units = _UNITS.search(text.lstrip()[:300])
+    scale, note = length_unit(units[1] if units else None)
     count, type_count = (int(header.get(key, [0])[0]) for key in ("atoms", "atom types"))
     check_atom_count(count)
     if not 0 < type_count <= 10_000:
@@ -60,10 +65,12 @@ def read(text: str, choices: Choices) -> Imported:
     names |= {type_of[label]: label for label in labels if label in type_of}
     given = choices.elements_for(type_count)
     used = sorted(set(types.tolist()))
-    symbols = {t: given[t - 1] if given else _element(t, names.get(t, ""), masses.get(t)) for t in used}
+    symbols = {
+        t: given[t - 1] if given else element_of_type(t, names.get(t, ""), masses.get(t)) for t in used
+    }
     source = "as given" if given else "from their masses and labels"
     notes.append(f"Atom types, {source}: {', '.join(f'{t} is {s}' for t, s in symbols.items())[:300]}.")
-    notes.append("Lengths were taken to be in Å (units metal or real), and the box to be periodic.")
+    notes.append(f"{note} The box was taken to be periodic.")
 
     numbers = to_numbers([symbols[kind] for kind in types])
     atom_masses = np.array([masses.get(t, atomic_masses[z]) for t, z in zip(types, numbers, strict=True)])
@@ -73,8 +80,8 @@ def read(text: str, choices: Choices) -> Imported:
     cell, origin = _box(header)
     structure = Structure(
         numbers,
-        positions - origin,
-        cell,
+        scale * (positions - origin),
+        scale * cell,
         masses=None if np.allclose(atom_masses, atomic_masses[numbers], rtol=0.01) else atom_masses,
         charges=charges if charges is not None and charges.any() else None,
         tags=types if len(set(symbols.values())) < len(symbols) else None,
@@ -84,6 +91,15 @@ def read(text: str, choices: Choices) -> Imported:
     if unused := [name for name in sections if name not in _WANTED_SECTIONS]:
         notes.append(f"These sections were left out: {', '.join(unused)[:200]}.")
     return Imported(structure, notes)
+
+
+def length_unit(units: str | None) -> tuple[float, str]:
+    """In Å, with a note."""
+    if units is None:
+        return 1, "Lengths were taken to be in Å (units metal or real)."
+    if units.lower() not in _LENGTH_UNITS_A:
+        raise InputError(f"It is in the units {shown(units)}, which are not read. Write it in metal or real.")
+    return _LENGTH_UNITS_A[units.lower()], f"It is in the units {units.lower()}."
 
 
 def _split(text: str) -> tuple[dict[str, list[float]], dict[str, list[Line]], dict[int, str]]:
@@ -138,7 +154,7 @@ def _style(comment: str, rows: list[Line], type_of: dict[str, int]) -> tuple[str
     return fitting[0], [f"The file names no atom style; its columns fit {fitting[0]}."]
 
 
-def _element(kind: int, name: str, mass: float | None) -> str:
+def element_of_type(kind: int, name: str, mass: float | None) -> str:
     # A force field's "CA" or "ho" is no element, so a name that is not spelled like one must fit the mass.
     word = (name.split() or [""])[0]
     named = label_element(word)

@@ -40,7 +40,7 @@ def read(text: str, choices: Choices) -> Imported:
     unread = content_lines(text, "!#")
     lines = list(islice(unread, _MAX_HEADER_LINES))
     if re.search(r"configuration\s*=", text[:5000], re.IGNORECASE):
-        raise InputError("It is an XDATCAR, which is not read. Give the run's CONTCAR.")
+        raise InputError("It is an XDATCAR. Leave `format` out, or give xdatcar.")
     start = _scale_index(lines)
     start = 1 if start is None else start  # so that the faulty line is the one reported
     if len(lines) < start + 7:

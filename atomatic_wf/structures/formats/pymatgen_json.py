@@ -18,6 +18,7 @@ from atomatic_wf.structures.ase_atoms import (
 )
 from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.structures.formats.common import Choices, choose_frame, label_element, shown, to_numbers
+from atomatic_wf.structures.formats.through_ase import read_ase_json
 from atomatic_wf.structures.value import Imported, Structure, check_atom_count
 
 _MAX_VALUES = 30 * MAX_ATOMS
@@ -32,8 +33,10 @@ def read(text: str, choices: Choices) -> Imported:
         raise InputError(f"It is nested more than {MAX_NESTING} deep, which is the limit.") from None
     except ValueError as error:
         raise InputError(f"It is not valid JSON: {error}.") from None
+    if not found and '"numbers"' in text and '"positions"' in text:
+        return read_ase_json(text, choices)
     if not found:
-        raise InputError("It is JSON, but holds no pymatgen structure (with lattice and sites).")
+        raise InputError("It is JSON, but holds no structure of ASE or of pymatgen (with lattice and sites).")
     if len(found) > 1 and choices.frame is None:
         raise InputError(f"It holds {len(found)} structures. Choose one with `frame`, counting from 0.")
     entry = found[choose_frame(len(found), choices.frame)[0]]

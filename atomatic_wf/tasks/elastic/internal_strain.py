@@ -1,33 +1,12 @@
-"""How the ions shift under strain, to first order.
-
-Near equilibrium the forces and the stress are linear in a shift u: F = −V Lᵀε − Φu and σ = Cε + Lu.
-Where one displacement and its symmetric images span all shifts that strain can cause (diamond, zincblende,
-fluorite, hcp), one rough calculation gives Φ and L, and these stand in for every relaxation.
-"""
-
-from dataclasses import dataclass
+"""Which shifts of the ions a strain can cause, by symmetry."""
 
 import numpy as np
 
-from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
 from atomatic_wf.structures.symmetry import Operations, atom_images, free_parameters
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.procedures.voigt import stress_rotation
 
 _PROBE_LENGTH = 0.01  # Å
-
-
-@dataclass(frozen=True)
-class LinearResponse:
-    compliance: np.ndarray  # the inverse of Φ, 3N×3N
-    coupling: np.ndarray  # L, 6×3N
-    volume: float
-
-    def shift(self, strain: np.ndarray) -> np.ndarray:
-        return (-self.volume / GPA_PER_EV_A3 * self.compliance @ self.coupling.T @ strain).reshape(-1, 3)
-
-    def stress_from_relaxing(self, forces: np.ndarray) -> np.ndarray:
-        return self.coupling @ self.compliance @ forces.ravel()
 
 
 class StrainModes:
@@ -57,17 +36,6 @@ class StrainModes:
             if np.linalg.matrix_rank(self._images(shift), tol=1e-3) == n_modes:
                 return _PROBE_LENGTH * shift / np.linalg.norm(shift, axis=1).max()
         return None
-
-    def response(self, shift: np.ndarray, outcome: Outcome) -> LinearResponse | None:
-        """None if the ions do not spring back."""
-        shifts = self._images(shift)
-        per_shift = np.linalg.pinv(shifts, rcond=1e-3)
-        stiffness = -per_shift @ self._images(outcome.forces) @ (per_shift @ shifts)
-        stiffness = (stiffness + stiffness.T) / 2
-        if (np.linalg.eigvalsh(stiffness) > 0.1).sum() < self._count_modes():
-            return None
-        coupling = (per_shift @ (self._turns @ outcome.stress)).T
-        return LinearResponse(np.linalg.pinv(stiffness, rcond=1e-4), coupling, self._structure.volume)
 
     def _images(self, vectors: np.ndarray) -> np.ndarray:
         """One row for each operation: the per-atom vectors, moved and turned by it."""

@@ -5,83 +5,88 @@ from dataclasses import dataclass
 import numpy as np
 
 from atomatic_wf.calculators.base import Calculator, Method
-from atomatic_wf.structures.symmetry import Operations
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
+from atomatic_wf.calculators.relaxation.coordinates import free_basis, gradient, step_between
+from atomatic_wf.calculators.relaxation.curvature import Secant
+from atomatic_wf.structures.symmetry import operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, calculate, relaxation_goal
-from atomatic_wf.tasks.elastic.internal_strain import LinearResponse, StrainModes
+from atomatic_wf.tasks.elastic.internal_strain import StrainModes
+from atomatic_wf.tasks.procedures.landscape import Landscape
+from atomatic_wf.tasks.procedures.side_by_side import side_by_side
 from atomatic_wf.tasks.procedures.voigt import strain_matrix
 
-_MAX_CORRECTION = 0.03  # of the stress; a rough model's error on so little is a few parts in a thousand
+# Of a strain's energy, were it all in the softest component. The estimate of it is then added.
+_LEFT_TO_GAIN = 6e-3
 
 Pair = tuple[np.ndarray, np.ndarray]  # the stresses under the strains, and under their opposites
 
 
 @dataclass(frozen=True)
 class Straining:
-    structure: Structure
-    symmetry: Operations
+    unstrained: Outcome
     strains: np.ndarray
     calculator: Calculator
     method: Method
-
-    def clamped(self) -> Calculating[Pair]:
-        outcomes = yield [self._request(strain, 0.0, "nothing") for strain in self._both_signs]
-        return _halves([outcome.stress for outcome in outcomes])
-
-    def relaxed(self) -> Calculating[Pair]:
-        modes = StrainModes(self.structure, self.symmetry)
-        if not modes.exist:
-            return (yield from self.clamped())
-        rough = self.calculator.rough_method(self.method)
-        probe = modes.probe([strain / np.abs(strain).max() for strain in self.strains]) if rough else None
-        response = None
-        if rough and probe is not None:
-            displaced = self.structure.replace(positions=self.structure.positions + probe)
-            probed = yield from calculate(Request("displacement", displaced, rough, is_estimate=True))
-            response = modes.response(probe, probed)
-        if response and (stresses := (yield from self._predicted(response))):
-            return stresses
-        return (yield from self._mirrored(response))
-
-    def _predicted(self, response: LinearResponse) -> Calculating[Pair | None]:
-        """Single points at the predicted positions, corrected for the forces that are left."""
-        outcomes = yield [
-            self._request(strain, response.shift(strain), "nothing") for strain in self._both_signs
-        ]
-        plus, minus = _halves([outcome.stress for outcome in outcomes])
-        add_plus, add_minus = _halves([response.stress_from_relaxing(outcome.forces) for outcome in outcomes])
-        if np.abs(add_plus - add_minus).max() > _MAX_CORRECTION * np.abs(plus - minus).max():
-            return None
-        return plus + add_plus, minus + add_minus
-
-    def _mirrored(self, response: LinearResponse | None) -> Calculating[Pair]:
-        """Relax under each strain; under its opposite, start from the opposite shift."""
-        requests = [
-            self._request(strain, response.shift(strain) if response else 0.0, "ions")
-            for strain in self.strains
-        ]
-        first = yield requests
-        shifts = [
-            (outcome.structure.scaled_positions - self.structure.scaled_positions) @ self.structure.cell
-            for outcome in first
-        ]
-        second = yield [
-            self._request(-strain, -np.round(shift, 7), "ions")
-            for strain, shift in zip(self.strains, shifts, strict=True)
-        ]
-        return _halves([outcome.stress for outcome in [*first, *second]])
+    landscape: Landscape
 
     @property
-    def _both_signs(self) -> list[np.ndarray]:
-        return [*self.strains, *-self.strains]
+    def structure(self) -> Structure:
+        return self.unstrained.structure
+
+    def clamped(self) -> Calculating[Pair]:
+        outcomes = yield [self._request(strain, 0.0, "nothing") for strain in (*self.strains, *-self.strains)]
+        plus, minus = np.split(np.array([outcome.stress for outcome in outcomes]), 2)
+        return plus, minus
+
+    def relaxed(self) -> Calculating[Pair]:
+        modes = StrainModes(self.structure, operations(self.structure))
+        if not modes.exist:
+            return (yield from self.clamped())
+        yield from self._probe(modes)
+        pairs = yield from side_by_side(
+            {n: self._both_signs(strain) for n, strain in enumerate(self.strains)}
+        )
+        plus, minus = np.array(list(pairs.values())).transpose(1, 0, 2)
+        return plus, minus
+
+    def _probe(self, modes: StrainModes) -> Calculating[None]:
+        """Where one displacement spans all the shifts, a rough calculation of it predicts them."""
+        rough = self.calculator.rough_method(self.method)
+        shift = modes.probe([strain / np.abs(strain).max() for strain in self.strains]) if rough else None
+        if rough and shift is not None:
+            displaced = self.structure.replace(positions=self.structure.positions + shift)
+            slope = gradient(
+                (yield from calculate(Request("displacement", displaced, rough, is_estimate=True)))
+            )
+            # Its fully symmetric part is the rough method's own stress, and no response to the shift.
+            change = slope - self.landscape.images(slope).mean(axis=0)
+            self.landscape.add(Secant(step_between(self.structure, displaced), change))
+
+    def _both_signs(self, strain: np.ndarray) -> Calculating[Pair]:
+        """The ions are found under the strain. Under its opposite they shift the opposite way."""
+        request = self._request(strain, 0.0, "nothing")
+        free = free_basis(request.structure, "ions")
+        found = yield from self.landscape.settle(
+            self.unstrained, request, free, lambda o: self._allowed(o, strain)
+        )
+        plus = found.corrected() if found else (yield from calculate(self._request(strain, 0.0, "ions")))
+        shift = np.round(step_between(self.structure, plus.structure)[:-6].reshape(-1, 3), 7)
+        if found:
+            minus = yield from calculate(self._request(-strain, -shift, "nothing"))
+            opposite = self.landscape.settled(minus, free)
+            if opposite.gain <= 4 * self._allowed(found.outcome, strain):
+                return self.landscape.settled(
+                    found.outcome, free
+                ).corrected().stress, opposite.corrected().stress
+        return plus.stress, (yield from calculate(self._request(-strain, -shift, "ions"))).stress
+
+    def _allowed(self, outcome: Outcome, strain: np.ndarray) -> float:
+        works = np.abs((outcome.stress - self.unstrained.stress) * strain)[strain != 0]
+        return _LEFT_TO_GAIN * works.min() * self.structure.volume / 2 / GPA_PER_EV_A3
 
     def _request(self, strain: np.ndarray, shift: np.ndarray | float, move: str) -> Request:
         shifted = self.structure.replace(positions=self.structure.positions + shift)
         label = "strain " + " ".join(f"e{index + 1}={strain[index]:+g}" for index in np.flatnonzero(strain))
         goal = relaxation_goal(self.calculator, move)
         return Request(label, shifted.deformed(np.eye(3) + strain_matrix(strain)), self.method, goal)
-
-
-def _halves(stresses: list[np.ndarray]) -> Pair:
-    first, second = np.split(np.array(stresses), 2)
-    return first, second

@@ -1,12 +1,13 @@
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator, Method
-from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.calculators.goals import Gap, Outcome
 from atomatic_wf.prose import values_of
+from atomatic_wf.structures.axes import indices_text
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import free_parameters, operations
 from atomatic_wf.structures.value import Structure
@@ -27,7 +28,7 @@ from atomatic_wf.tasks.elastic.stresses import Straining
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.bulk_moduli import BULK_MODULUS, compare_moduli
 from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal
-from atomatic_wf.tasks.procedures.voigt import rotate_stress
+from atomatic_wf.tasks.procedures.voigt import stress_rotation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -129,7 +130,8 @@ class Elastic(Task):
         crystal = yield from prepare_crystal(material)
         material, calculator = crystal.material, crystal.material.calculator
         previous = None
-        for method in calculator.elastic_methods(crystal.primitive, material.gap):
+        methods = calculator.elastic_methods(crystal.primitive, material.gap)
+        for method in [crystal.method] if methods == [material.method(crystal.primitive)] else methods:
             output = yield from self._measure(crystal, method)
             tensor = output["elastic_tensor_GPa"]
             if previous is not None:
@@ -139,17 +141,17 @@ class Elastic(Task):
             previous = tensor
         if calculator.feels_fermi_surface(crystal.primitive, material.gap):
             material = material.warned(*_mesh_warnings(output, calculator.mesh_advice))
-        return material.warned(*_warnings(output)), output
+        return material.warned(*_warnings(output)).noted(*_axes_note(crystal, output)), output
 
     def _measure(self, crystal: Crystal, method: Method) -> Calculating[ElasticOutput]:
         material, calculator = crystal.material, crystal.material.calculator
-        structure, stress = yield from self._unstrained(crystal, method)
+        unstrained = yield from self._unstrained(crystal, method)
 
-        symmetry = operations(structure)
+        symmetry, stress = operations(unstrained.structure), unstrained.stress
         rotations = symmetry.cartesian if self.use_symmetry else np.eye(3)[None]
         size = self.strain or calculator.strain(material.gap)
         strains = size * np.array(algebra.strain_patterns(rotations))
-        straining = Straining(structure, symmetry, strains, calculator, method)
+        straining = Straining(unstrained, strains, calculator, method, crystal.landscape())
         plus, minus = yield from (straining.relaxed() if self.relax_ions else straining.clamped())
 
         linear, quadratic = (plus - minus) / 2, (plus + minus) / 2 - stress
@@ -167,20 +169,19 @@ class Elastic(Task):
             "ions": "relaxed" if self.relax_ions else "clamped",
             "rotation": crystal.reduction.rotation,
             "pressure_GPa": pressure,
-            "residual_stress_GPa": np.abs(stress + pressure * np.array([1, 1, 1, 0, 0, 0])).max(),
+            "residual_stress_GPa": material.stress_left(stress),
             "fit_residual_GPa": np.abs(strains @ tensor - linear).max() / size,
             # The quadratic term cancels. The cubic one does not, and stands to it as it does to the linear.
             "nonlinear_error_GPa": np.abs(quadratic).max() ** 2 / max(np.abs(linear).max(), 1e-12) / size,
             "method": method,
         }
 
-    def _unstrained(self, crystal: Crystal, method: Method) -> Calculating[tuple[Structure, np.ndarray]]:
+    def _unstrained(self, crystal: Crystal, method: Method) -> Calculating[Outcome]:
         if reference := crystal.reference(method):
-            return crystal.primitive, rotate_stress(reference["stress_GPa"], crystal.reduction.rotation)
+            return reference
         move = "ions" if self.relax_ions and free_parameters(crystal.primitive)[1] else "nothing"
         goal = relaxation_goal(crystal.material.calculator, move)
-        outcome = yield from calculate(Request("unstrained", crystal.primitive, method, goal))
-        return outcome.structure, outcome.stress
+        return (yield from calculate(Request("unstrained", crystal.primitive, method, goal)))
 
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
@@ -206,6 +207,18 @@ class Elastic(Task):
         plot_elastic(figure, output)
 
 
+def _axes_note(crystal: Crystal, output: ElasticOutput) -> list[str]:
+    """For a box whose edges the user would take for the tensor's axes."""
+    cell, tensor = crystal.material.structure.cell, output["elastic_tensor_GPa"]
+    edges = cell / np.linalg.norm(cell, axis=1, keepdims=True)
+    turn = stress_rotation(edges @ crystal.reduction.rotation.T)
+    is_same = np.allclose(np.diag(turn @ tensor @ turn.T), np.diag(tensor), atol=0.005 * np.abs(tensor).max())
+    if is_same or not np.allclose(edges @ edges.T, np.eye(3), atol=1e-3):
+        return []
+    x, y, z = (indices_text(axis @ np.linalg.inv(cell)) for axis in crystal.reduction.rotation)
+    return [f"The tensor's x, y and z lie along [{x}], [{y}] and [{z}] of the given cell."]
+
+
 def _mesh_warnings(output: ElasticOutput, advice: str) -> list[str]:
     if "mesh_error_GPa" not in output:
         return [
@@ -229,6 +242,13 @@ def _warnings(output: ElasticOutput) -> Iterator[str]:
             f"The crystal is mechanically unstable (lowest eigenvalue {softest:.1f} GPa), so the "
             "averaged moduli have no meaning."
         )
+    for name, most in (("bulk", 1.5), ("shear", 3)) if softest > 0 else ():
+        voigt, reuss = (cast(Values, output)[f"{name}_modulus_{bound}_GPa"] for bound in ("voigt", "reuss"))
+        if voigt > most * reuss:
+            yield (
+                f"The {name} modulus is the mean of bounds that lie far apart, {voigt:.1f} (Voigt) and "
+                f"{reuss:.1f} GPa (Reuss), so it describes no real sample. Quote the constants."
+            )
     if abs(softest) < 2 * (nonlinear + misfit):
         yield f"Stability is uncertain: the lowest eigenvalue, {softest:.2g} GPa, is within the error."
     # Constants move by about five times a stress, so this keeps them within 1 %.

@@ -64,15 +64,18 @@ def _design(basis: np.ndarray, strains: np.ndarray) -> np.ndarray:
 def independent_constants(rotations: np.ndarray, tensor: np.ndarray) -> dict[str, float]:
     """Such as C11, C12 and C44 for a cubic crystal."""
     basis = allowed_tensors(rotations)
-    pairs = sorted(
-        combinations_with_replacement(range(6), 2), key=lambda pair: (pair[0] < 3 <= pair[1], pair)
-    )
-    chosen: list[tuple[int, int]] = []
-    for pair in pairs:
-        if np.linalg.matrix_rank(np.array([basis[:, i, j] for i, j in [*chosen, pair]]), tol=_ZERO) > len(
-            chosen
-        ):
-            chosen.append(pair)
+    pairs = list(combinations_with_replacement(range(6), 2))
+
+    def first_independent(ordered: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        chosen: list[tuple[int, int]] = []
+        for pair in ordered:
+            columns = np.array([basis[:, i, j] for i, j in [*chosen, pair]])
+            chosen += [pair] if np.linalg.matrix_rank(columns, tol=_ZERO) > len(chosen) else []
+        return chosen
+
+    # A trigonal crystal's C14 and C15 are what people quote, and the equal C56 and C46 what 0.1 gave.
+    released = sorted(pairs, key=lambda pair: pair[0] < 3 <= pair[1])
+    chosen = {*first_independent(pairs), *first_independent(released)}
     return {f"C{i + 1}{j + 1}": float(tensor[i, j]) for i, j in sorted(chosen)}
 
 

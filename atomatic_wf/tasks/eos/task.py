@@ -1,12 +1,10 @@
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from atomatic_wf.calculators.base import Calculator, Method
-from atomatic_wf.calculators.goals import Outcome
-from atomatic_wf.calculators.volume_search import guess_modulus, scaled, volume_step
+from atomatic_wf.calculators.relaxation.volume import guess_modulus, scaled, volume_step
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.prose import listed, values_of
 from atomatic_wf.structures.geometry import density
@@ -15,15 +13,14 @@ from atomatic_wf.structures.symmetry import free_parameters, operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import (
     Calculating,
-    Request,
     Task,
     Values,
     Workload,
     calculate,
     pressure_if_any,
-    relaxation_goal,
 )
 from atomatic_wf.tasks.eos.fit import Fit, Form, check_fit, fit_eos, misfit
+from atomatic_wf.tasks.eos.scan import Scan, Scanner
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.measurements import Measurement, ground_state
 from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
@@ -57,35 +54,6 @@ class EosOutput(TypedDict):
     pressures_GPa: Annotated[np.ndarray, "At each, from the stress"]
     residuals_eV: Annotated[np.ndarray, "At each, per atom"]
     method: MethodUsed
-
-
-@dataclass(frozen=True)
-class _Scan:
-    """Volumes and energies are per atom."""
-
-    centre: Structure
-    step: float
-    points: list[Outcome]
-
-    @property
-    def volumes(self) -> np.ndarray:
-        return np.array([point.structure.volume for point in self.points]) / len(self.centre)
-
-    @property
-    def energies(self) -> np.ndarray:
-        return np.array([point.energy for point in self.points]) / len(self.centre)
-
-    @property
-    def pressures(self) -> np.ndarray:
-        return np.array([point.pressure for point in self.points])
-
-    def surrounds(self, fit: Fit) -> bool:
-        return bool(self.volumes[1] <= fit.volume <= self.volumes[-2])
-
-    def better_centre(self, fit: Fit | None, pressure: float) -> Structure:
-        is_too_small = self.points[len(self.points) // 2].pressure > pressure
-        wanted = fit.volume if fit else self.volumes[-1 if is_too_small else 0]
-        return scaled(self.centre, round(wanted * len(self.centre) / self.centre.volume, 4))
 
 
 class Eos(Task):
@@ -152,11 +120,11 @@ class Eos(Task):
         if not crystal.material.context.cell_is_relaxed and self.relax_shape:
             crystal = yield from self._near_equilibrium(crystal)
         material = crystal.material
-        method = material.calculator.method(crystal.primitive, material.gap)
-        scan, fit = yield from self._scan_around_minimum(crystal, method)
-        warnings = check_fit(fit, scan.volumes, scan.energies, scan.pressures)
+        scan, fit = yield from self._scan_around_minimum(crystal)
+        pressures = scan.pressures - (material.context.pulay_GPa or 0)
+        warnings = check_fit(fit, scan.volumes, scan.energies, pressures)
         warnings += self._departures(scan, self._step(material), given_volume)
-        return material.warned(*warnings), self._output(scan, fit, material.structure, method)
+        return material.warned(*warnings), self._output(scan, fit, material.structure, crystal.method)
 
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
@@ -200,30 +168,26 @@ class Eos(Task):
     def _ratios(self, step: float) -> list[float]:
         return [round(1 + (index - self.n_volumes // 2) * step, 9) for index in range(self.n_volumes)]
 
-    def _request(self, material: Material, centre: Structure, method: Method, ratio: float) -> Request:
-        in_cell, in_ions = free_parameters(centre) if self.relax_shape else (1, 0)
-        goal = relaxation_goal(
-            material.calculator, "shape" if in_cell > 1 else "ions" if in_ions else "nothing"
-        )
-        return Request(f"volume {ratio:g}", scaled(centre, ratio), method, goal)
+    def _scanner(self, crystal: Crystal) -> Scanner:
+        return Scanner(crystal.material.calculator, crystal.method, self.relax_shape)
 
     def _near_equilibrium(self, crystal: Crystal) -> Calculating[Crystal]:
         """The middle point alone tells whether a whole scan would be wasted here."""
         material, centre = crystal.material, crystal.primitive
-        method = material.calculator.method(centre, material.gap)
-        middle = yield from calculate(self._request(material, centre, method, 1.0))
-        if abs(
-            volume_step(middle.pressure, material.context.pressure_GPa, guess_modulus(centre))
-        ) < self._step(material):
+        middle = yield from calculate(self._scanner(crystal).relaxed_at(centre, 1))
+        distance = volume_step(middle.pressure, material.context.pressure_GPa, guess_modulus(centre))
+        if abs(distance) < self._step(material):
             return crystal
         return (yield from prepare_crystal((yield from relax_freely(material))))
 
-    def _scan_around_minimum(self, crystal: Crystal, method: Method) -> Calculating[tuple[_Scan, Fit]]:
-        material, centre = crystal.material, crystal.primitive
+    def _scan_around_minimum(self, crystal: Crystal) -> Calculating[tuple[Scan, Fit]]:
+        material, centre, scanner = crystal.material, crystal.primitive, self._scanner(crystal)
         pressure, step = material.context.pressure_GPa, self._step(material)
+        middle = crystal.reference(scanner.method) if material.context.cell_is_relaxed else None
         for _ in range(8):
-            points = yield [self._request(material, centre, method, ratio) for ratio in self._ratios(step)]
-            scan = _Scan(centre, step, points)
+            middle = middle or (yield from calculate(scanner.relaxed_at(centre, 1)))
+            points = yield from scanner.points(middle, self._ratios(step), crystal.landscape())
+            scan = Scan(centre, step, points)
             fit = fit_eos(scan.volumes, scan.energies, self.form, pressure)
             is_kinked = misfit(fit, scan.volumes, scan.energies) if fit else material.context.cell_is_relaxed
             if is_kinked and self._may_narrow(material, scan):
@@ -231,17 +195,18 @@ class Eos(Task):
             elif fit and scan.surrounds(fit):
                 return scan, fit
             else:
-                centre = scan.better_centre(fit, pressure)
+                centre, middle = scan.better_centre(fit, pressure), None
         raise CalculationError(
-            "The energy has no minimum near these volumes, so no fit is given. Relax first."
+            "The energy has no smooth minimum near these volumes, so no fit is given. "
+            + ("Give a smaller volume_step." if material.context.cell_is_relaxed else "Relax first.")
         )
 
-    def _may_narrow(self, material: Material, scan: _Scan) -> bool:
+    def _may_narrow(self, material: Material, scan: Scan) -> bool:
         # With DFT a poor fit is more likely noise, which a narrower scan makes worse.
         is_allowed = self.relax_shape and not self.volume_step and not material.calculator.is_self_consistent
         return is_allowed and scan.step > 0.002 and free_parameters(scan.centre) != (1, 0)
 
-    def _departures(self, scan: _Scan, usual_step: float, given_volume: float) -> list[str]:
+    def _departures(self, scan: Scan, usual_step: float, given_volume: float) -> list[str]:
         warnings = []
         if scan.step < usual_step:
             warnings.append(
@@ -257,7 +222,7 @@ class Eos(Task):
             )
         return warnings
 
-    def _output(self, scan: _Scan, fit: Fit, given: Structure, method: Method) -> EosOutput:
+    def _output(self, scan: Scan, fit: Fit, given: Structure, method: Method) -> EosOutput:
         nearest = np.abs(scan.volumes - fit.volume).argmin()
         at_minimum = scaled(scan.points[nearest].structure, fit.volume / scan.volumes[nearest])
         residuals = scan.energies - fit.energies(scan.volumes)

@@ -14,6 +14,7 @@ from atomatic_wf.structures.neighbours import reduced_vectors
 from atomatic_wf.structures.reduction import distinct_sites
 from atomatic_wf.structures.symmetry import SYMPREC
 from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.procedures.host import supercell_matrix
 
 _MESH_LENGTH_A = 50.0
 _POINTS_ON_PATH = 240
@@ -87,6 +88,29 @@ class Lattice:
         from phonopy.harmonic.dynmat_to_fc import get_commensurate_points
 
         return get_commensurate_points(self._matrix.T)
+
+    def deciding_repeat(self) -> list[int]:
+        """Repeats of the conventional cell, no fewer than now, that come nearest the softest wave vector."""
+        points = np.vstack(
+            [self._phonopy.mesh.qpoints, *(np.linspace(a, b, 21) for (_, a), (_, b) in self._path)]
+        )
+        conventional = supercell_matrix(self._primitive, (1, 1, 1), 0)
+        softest = conventional @ points[self.frequencies(points).min(axis=1).argmin()]
+        lengths = np.linalg.norm(conventional @ self._primitive.cell, axis=1)
+        present = np.ceil(np.linalg.norm(self.supercell.cell, axis=1) / lengths - 1e-6).astype(int)
+
+        def repeat(fraction: float, least: int) -> int:
+            counts = np.arange(least, 2 * least + 1)
+            waves = np.maximum(np.rint(counts * abs(fraction)), abs(fraction) > 0.02)  # not Γ in its place
+            return int(counts[np.round(np.abs(waves / counts - abs(fraction)), 2).argmin()])
+
+        found = [repeat(fraction, least) for fraction, least in zip(softest, present, strict=True)]
+        # Equal axes keep equal counts, or the supercell would lose symmetry.
+        found = [
+            max(n for n, other in zip(found, lengths, strict=True) if abs(other - length) < 1e-3)
+            for length in lengths
+        ]
+        return found if found != present.tolist() else (present + 1).tolist()
 
     def frequencies(self, points: Any) -> np.ndarray:
         """In THz, one ascending row for each wave vector; imaginary ones are negative."""

@@ -12,7 +12,9 @@ class Spectrum(TypedDict):
     interpolated: Annotated[
         list[str], "The labels that are not commensurate with the supercell, so less exact"
     ]
-    stable: Annotated[bool, "False for a mode below −0.05 THz at a commensurate point, or −0.1 THz elsewhere"]
+    stable: Annotated[
+        bool | None, "False for a mode below −0.05 THz at a commensurate point; null for −0.1 THz elsewhere"
+    ]
     lowest_frequency_THz: Annotated[float, "Over the path and a mesh"]
     highest_frequency_THz: Annotated[float, "Likewise"]
     temperature_K: Annotated[float, "That of the next three, which are null if unstable"]

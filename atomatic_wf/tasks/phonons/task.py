@@ -60,7 +60,8 @@ class Phonons(SupercellTask):
 
     Each of these is a warning:
 
-    - imaginary modes, told apart by whether they are exact or interpolated;
+    - imaginary modes. If all are interpolated, stability is undecided, and the warning names a supercell
+      that holds the softest one's wave vector, or nearly;
     - a supercell that repeats after less than 6 Å;
     - a compound that is not known to be a metal: LO–TO splitting is left out, so its longitudinal optical
       modes near Γ are too low.
@@ -135,6 +136,7 @@ class Phonons(SupercellTask):
         shown = points if n_modes <= 3 else exact if n_modes <= 6 else {"G": points["G"]}
         return (
             super().summary(output)
+            | ({"stable": "undecided"} if output["stable"] is None else {})
             | ({} if output["stable"] else {"lowest_frequency_THz": output["lowest_frequency_THz"]})
             | ({"frequencies_THz": shown} if n_modes <= 18 else {})
             | pressure_if_any(output)
@@ -187,7 +189,7 @@ def _analysed(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[str]
     on_mesh, exact = lattice.run_mesh(), lattice.frequencies(lattice.commensurate_points())
     everywhere = np.concatenate([found.ravel() for found in (bands["frequencies_THz"], on_mesh, exact)])
     lowest, is_certain = everywhere.min(), exact.min() < -_NOISE_THZ
-    stable = bool(not is_certain and lowest > -_INTERPOLATION_NOISE_THZ)
+    stable = False if is_certain else True if lowest > -_INTERPOLATION_NOISE_THZ else None
     warnings = []
     if is_certain:
         warnings.append(
@@ -195,19 +197,24 @@ def _analysed(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[str]
             f"{lowest:.2f} THz. It has no thermal properties."
         )
     elif lowest < -_NOISE_THZ / 2:
+        verdict = (
+            "They were taken for noise"
+            if stable
+            else "So stability is undecided, and the thermal properties leave them out"
+        )
         warnings.append(
             f"Imaginary modes, down to {lowest:.2f} THz, appear only between the supercell's own wave "
-            f"vectors, and were taken {'for noise' if stable else 'to mean an unstable crystal'}. A larger "
-            "supercell tells."
+            f"vectors, where frequencies are interpolated. {verdict}; supercell: "
+            f"{lattice.deciding_repeat()} would tell."
         )
     if (period := shortest_period(lattice.supercell)) < 6:
         warnings.append(
             f"The supercell repeats after only {period:.1f} Å, so the interpolated bands, "
             "the density of states and the thermal properties are rough."
         )
-    there = lattice.thermal_properties([temperature]) if stable else {}
+    there = lattice.thermal_properties([temperature]) if not is_certain else {}
     capacity, entropy, free_energy = (
-        float(there[key][0]) if stable else None
+        float(there[key][0]) if there else None
         for key in ("heat_capacity_J_K_mol", "entropy_J_K_mol", "free_energy_kJ_mol")
     )
     return {
@@ -222,7 +229,7 @@ def _analysed(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[str]
         "free_energy_kJ_mol": free_energy,
         "bands": bands,
         "dos": lattice.density_of_states(),
-        "thermal": lattice.thermal_properties(range(0, 1001, 20)) if stable else None,
+        "thermal": lattice.thermal_properties(range(0, 1001, 20)) if there else None,
         "phonopy_version": lattice.version,
     }, warnings
 

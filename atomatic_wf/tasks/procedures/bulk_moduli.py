@@ -12,7 +12,14 @@ def compare_moduli(eos: Values, elastic: Values) -> list[str]:
     from_eos, from_tensor = eos["bulk_modulus_GPa"], elastic["bulk_modulus_reuss_GPa"]
     if not comparable or abs(from_tensor / from_eos - 1) <= _TOLERANCE:
         return []
+    is_relaxed = elastic["residual_stress_GPa"] <= max(0.002 * from_tensor, 0.1)
+    advice = (
+        "The crystal softens or stiffens unevenly within the scan, or the stress is noisy. A smaller "
+        "eos.volume_step tells which; with DFT, so does a denser mesh."
+        if is_relaxed
+        else "The tensor's cell is under stress: relax it first."
+    )
     return [
         f"The bulk modulus is {from_eos:.1f} GPa from the equation of state but {from_tensor:.1f} GPa "
-        "from the elastic tensor (Reuss). Relax first, narrow the scan, or converge the settings."
+        f"from the elastic tensor (Reuss). {advice}"
     ]

@@ -1,17 +1,24 @@
 """The common start of every bulk property."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+
+import numpy as np
 
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Method
+from atomatic_wf.calculators.goals import Outcome
+from atomatic_wf.calculators.relaxation.curvature import Secant, in_other_cell
+from atomatic_wf.structures.near_symmetry import group_symbol, higher_symmetries
 from atomatic_wf.structures.reduction import Reduction, reduce_cell
 from atomatic_wf.structures.shapes import require_bulk
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating
 from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.landscape import Landscape
 from atomatic_wf.tasks.procedures.survey import gap_of, survey
-from atomatic_wf.tasks.relax import Relax
+from atomatic_wf.tasks.procedures.voigt import rotate_stress
+from atomatic_wf.tasks.relax.mesh import with_shared_mesh
+from atomatic_wf.tasks.relax.task import Relax
 
 
 @dataclass(frozen=True)
@@ -23,10 +30,35 @@ class Crystal:
     def primitive(self) -> Structure:
         return self.reduction.primitive
 
-    def reference(self, method: Method) -> dict[str, Any] | None:
-        """The relaxation's own stress and energy, if they were computed with this very method."""
-        reference = self.material.context.reference
-        return reference if reference and reference["method"] == method else None
+    @property
+    def method(self) -> Method:
+        material = self.material
+        return with_shared_mesh(material.method(self.primitive), self.primitive, material.context.shared_mesh)
+
+    def reference(self, method: Method) -> Outcome | None:
+        """The relaxation's own outcome for the primitive cell, if it was computed with this very method."""
+        context, (rotation, atoms) = self.material.context, self._frame
+        if not context.reference or context.reference["method"] != method:
+            return None
+        forces = np.array(
+            (context.calculated or {}).get("forces_eV_A", 0 * self.material.structure.positions)
+        )
+        return Outcome(
+            self.primitive,
+            context.reference["energy_per_atom_eV"] * len(atoms),
+            forces[atoms] @ rotation.T,
+            rotate_stress(context.reference["stress_GPa"], rotation),
+        )
+
+    def landscape(self) -> Landscape:
+        """With what the relaxation learned."""
+        secants = np.array(self.material.context.secants or [])
+        return Landscape(self.primitive, [in_other_cell(Secant(*pair), *self._frame) for pair in secants])
+
+    @property
+    def _frame(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rotation to the primitive cell, and one of the material's atoms for each of its atoms."""
+        return self.reduction.rotation, np.unique(self.reduction.sites, return_index=True)[1]
 
 
 def prepare_crystal(material: Material) -> Calculating[Crystal]:
@@ -41,6 +73,11 @@ def prepare_crystal(material: Material) -> Calculating[Crystal]:
     if context.relaxed_with and load_calculator(context.relaxed_with) != material.calculator:
         material = yield from relax_freely(material, cell=context.cell_is_relaxed)
     reduction = reduce_cell(material.structure)
+    if not material.context.relaxed_with and (near := next(higher_symmetries(reduction.primitive), None)):
+        material = material.warned(
+            f"The crystal is {group_symbol(reduction.primitive)}, but nearly {group_symbol(near)}, whose "
+            "axes and faces may be others. Relax it first: that finds which it is."
+        )
     if material.context.survey is None:
         found = yield from survey(material.calculator, reduction.primitive)
         material = material.knowing(survey=gap_of(found).to_dict())

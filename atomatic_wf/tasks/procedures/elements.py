@@ -1,10 +1,12 @@
 """The elements in their usual phases, computed with a compound's own settings: its chemical potentials."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from ase.data import atomic_numbers
+from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
@@ -12,17 +14,29 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.build import build, known_prototype
 from atomatic_wf.structures.checks import parse_structure
+from atomatic_wf.structures.prototypes import is_prototype
 from atomatic_wf.structures.shapes import require_bulk
-from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, calculate, relaxation_goal
+from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
 from atomatic_wf.tasks.material import Context, Material
-from atomatic_wf.tasks.relax import Relax
+from atomatic_wf.tasks.procedures.side_by_side import side_by_side
+from atomatic_wf.tasks.relax.task import Relax
 
-PhaseChoices = dict[str, str | dict[str, Any]]  # element → a prototype, or a structure
-CHOICES_HELP = "Other phases for the elements, such as {Fe: fcc}"
+PhaseChoices = dict[str, str | dict[str, Any]]  # element → a prototype or a structure
+_CHOICES_HELP = "Other phases for the elements: a prototype, file, step or job, as in {Fe: fcc, P: black.cif}"
 
 _BOND_LENGTHS_A = {"H": 0.75, "N": 1.11, "O": 1.23, "F": 1.42, "Cl": 2.0}  # to start from
 _STANDARD_STATES = {"C": "graphite"}  # where a bare formula builds another phase
+_MOLECULE_DOUBT = (
+    "The reference for {0} is a lone {0}2 molecule at 0 K, with no zero-point energy, entropy or fitted "
+    "correction. Against experiment, expect errors of several tenths of an eV for each such atom."
+)
+# The usual phases that no prototype builds.
+_PHASES_FROM_FILES = {
+    "B": "α-rhombohedral boron", "P": "black phosphorus", "S": "α-sulfur", "Mn": "α-manganese",
+    "Ga": "α-gallium", "Se": "trigonal selenium", "Te": "trigonal tellurium", "Br": "solid bromine",
+    "I": "solid iodine", "U": "α-uranium",
+}  # fmt: skip
 _BOX_A = 10.0
 _WIDE_GAP_EV = 5.0
 
@@ -37,6 +51,32 @@ class Reference:
     @property
     def is_molecule(self) -> bool:
         return not self.structure.pbc.any()
+
+
+class UsesReferences(Task):
+    references: PhaseChoices = Field({}, description=_CHOICES_HELP)
+
+    def structure_names(self) -> list[str]:
+        return [
+            given for given in self.references.values() if isinstance(given, str) and not is_prototype(given)
+        ]
+
+    def with_structures(self, found: Mapping[str, Structure]) -> Self:
+        references = {
+            element: found[given].to_dict() if isinstance(given, str) and given in found else given
+            for element, given in self.references.items()
+        }
+        return self.model_copy(update={"references": references})
+
+    def preview(self, structure: Structure) -> Imported:
+        unused = set(self.references) - {reference.element for reference in self._references(structure)}
+        warning = (
+            f"The entry for {listed(unused)} under references is not used: this result does not need it."
+        )
+        return Imported(structure, warnings=[warning] if unused else [])
+
+    def _references(self, structure: Structure) -> list[Reference]:
+        return find_references(list(structure.elements), self.references)
 
 
 def find_references(elements: list[str], choices: PhaseChoices) -> list[Reference]:
@@ -75,8 +115,29 @@ def compute_references(
     """The material with what must be said of its references, and each element's phase and enthalpy."""
     pressure = material.context.pressure_GPa
     check_pressure(references, pressure)
-    found = yield from _side_by_side({r.element: _relaxed(r, material) for r in references})
-    material = material.warned(*(warning for reference in references for warning in reference.warnings))
+    found = yield from side_by_side(
+        {r.element: _relaxed(r, material) for r in references}, "{key} reference: {label}"
+    )
+    shifts = material.calculator.reference_shifts(material.structure)
+    for reference in references:
+        material = material.warned(*reference.warnings)
+        if shift := shifts.get(reference.element):
+            values = found[reference.element]
+            found[reference.element] = {
+                **values,
+                "enthalpy_per_atom_eV": values["enthalpy_per_atom_eV"] + shift,
+                "shift_eV": shift,
+            }
+        elif reference.is_molecule:
+            material = material.warned(_MOLECULE_DOUBT.format(reference.element))
+    if shifts and references:
+        material = material.warned(
+            f"{material.calculator.title()} has another zero of energy for {material.structure.formula} "
+            f"than for its elements, so a published correction shifts {listed(shifts)}. Expect errors of "
+            "0.1 to 0.3 eV/atom."
+        )
+    if references and len(material.structure.elements) > 1 and (doubt := material.calculator.phase_doubt):
+        material = material.warned(doubt)
     if pressure and references:
         phases = ", ".join(f"{reference.element} ({reference.phase})" for reference in references)
         material = material.warned(
@@ -87,7 +148,11 @@ def compute_references(
 
 def phases_of(outputs: list[Values]) -> str:
     """For a methods text."""
-    return listed(f"{name} ({r['phase']})" for output in outputs for name, r in output["references"].items())
+    return listed(
+        f"{name} ({r['phase']}{f', shifted by {shift:+g} eV' if (shift := r.get('shift_eV')) else ''})"
+        for output in outputs
+        for name, r in output["references"].items()
+    )
 
 
 def _reference(element: str, choice: str | dict[str, Any] | None) -> Reference:
@@ -101,9 +166,10 @@ def _reference(element: str, choice: str | dict[str, Any] | None) -> Reference:
         return _molecule(element)
     prototype = choice or _STANDARD_STATES.get(element) or known_prototype(element)
     if prototype is None:
+        phase = _PHASES_FROM_FILES.get(element, "its usual phase")
         raise InputError(
-            f"No reference phase is known for {element}. Name a prototype, as in references: "
-            f"{{{element}: bcc}}, or give its structure there."
+            f"No reference phase is built in for {element}. Give a file, step or job that holds {phase}, as "
+            f"in references: {{{element}: {element}.cif}}."
         )
     built = build(element, prototype)
     return Reference(element, prototype, built.structure, tuple(built.warnings))
@@ -118,12 +184,7 @@ def _molecule(element: str) -> Reference:
         np.zeros(3, dtype=bool),
         np.full(2, 1.0 if element == "O" else 0.0),
     )
-    warning = (
-        f"The reference for {element} is a lone {element}2 molecule at 0 K, with no zero-point energy, "
-        "entropy or fitted correction. Against experiment, expect errors of several tenths of an eV for "
-        "each such atom."
-    )
-    return Reference(element, f"{element}2 molecule", structure, (warning,))
+    return Reference(element, f"{element}2 molecule", structure)
 
 
 def _relaxed(reference: Reference, compound: Material) -> Calculating[Values]:
@@ -137,21 +198,3 @@ def _relaxed(reference: Reference, compound: Material) -> Calculating[Values]:
     relax = Relax.model_validate({"pressure_GPa": compound.context.pressure_GPa})
     _, output = yield from relax.run(Material(start, Context(calculator.model_dump(mode="json"))))
     return {"phase": reference.phase} | {key: output[key] for key in ("enthalpy_per_atom_eV", "method")}
-
-
-def _side_by_side(runs: dict[str, Calculating[Values]]) -> Calculating[dict[str, Values]]:
-    """Advance all in shared batches, with each calculation labelled by its element."""
-    finished: dict[str, Values] = {}
-    replies: dict[str, Any] = dict.fromkeys(runs)
-    while True:
-        asked = {}
-        for element, outcomes in replies.items():
-            try:
-                asked[element] = runs[element].send(outcomes)
-            except StopIteration as end:
-                finished[element] = end.value
-        if not asked:
-            return {element: finished[element] for element in runs}
-        batch = [replace(r, label=f"{name} reference: {r.label}") for name in asked for r in asked[name]]
-        remaining = iter((yield batch))
-        replies = {element: [next(remaining) for _ in requests] for element, requests in asked.items()}

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from atomatic_wf.calculators.base import Calculator, Method
-from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal
+from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.formula import NONMETALS
 from atomatic_wf.structures.reduction import distinct_sites
@@ -46,21 +46,19 @@ def prepare_host(material: Material) -> Calculating[Host]:
     crystal = yield from prepare_crystal(material)
     material, primitive = crystal.material, crystal.primitive
     calculator, pressure = material.calculator, material.context.pressure_GPa
-    method = calculator.method(primitive, material.gap)
-    if known := crystal.reference(method):
-        energy, stress = known["energy_per_atom_eV"], np.array(known["stress_GPa"])
-    else:
+    method = crystal.method
+    outcome = crystal.reference(method)
+    if outcome is None:
         goal = relaxation_goal(calculator, "ions" if free_parameters(primitive)[1] else "nothing")
         outcome = yield from calculate(Request("perfect crystal", primitive, method, goal))
-        energy, stress = outcome.energy / len(primitive), outcome.stress
         material = material.with_structure(crystal.reduction.expand(outcome.structure))
-    left = np.abs(stress + pressure * np.array([1, 1, 1, 0, 0, 0])).max()
+    left = material.stress_left(outcome.stress)
     if left > max(0.1, 3 * calculator.tolerances()[1]):
         material = material.warned(
             f"The cell is under a residual stress of {left:.2f} GPa, so this result is that of a strained "
             "crystal. Relax the cell first."
         )
-    return Host(material, energy + pressure * primitive.volume / len(primitive) / GPA_PER_EV_A3, method)
+    return Host(material, outcome.enthalpy(pressure) / len(primitive), method)
 
 
 def defect_goal(calculator: Calculator) -> Goal:

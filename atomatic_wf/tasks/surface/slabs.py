@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from atomatic_wf.structures.axes import whole_numbers
 from atomatic_wf.structures.edit import supercell
 from atomatic_wf.structures.formula import NONMETALS, reduced_counts
 from atomatic_wf.structures.neighbours import reduced_vectors
+from atomatic_wf.structures.oxidation import formal_charges
 from atomatic_wf.structures.symmetry import operations
 from atomatic_wf.structures.value import Structure
 
 _NARROWEST_GAP_A = 0.2  # planes of atoms that are closer count as one rumpled plane
 _SAME_HEIGHT_A = 0.02
+_LEAST_SURFACE_CHARGE = 0.2  # e for each cell of the face: LaAlO3(100) has 0.5, and rumpling gives less
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,9 @@ class Termination:
 def oriented_cell(primitive: Structure, normal: np.ndarray) -> Structure:
     """The primitive cell with two vectors in the plane, turned so that the plane is xy.
 
-    `normal` is a reciprocal vector of the conventional cell, without 2π.
+    `normal` is that of a lattice plane.
     """
-    # Centring vectors are halves or thirds, so six times these products are whole.
-    products = np.rint(6 * primitive.cell @ normal).astype(int)
+    products = np.array(whole_numbers(primitive.cell @ normal))
     basis = np.eye(3, dtype=int)
     while np.count_nonzero(products) > 1:  # Euclid's algorithm, carried out on the lattice vectors too
         small, large = sorted(np.flatnonzero(products), key=lambda row: abs(products[row]))[:2]
@@ -82,9 +84,13 @@ def terminations(bulk: Structure) -> list[Termination]:
 
 
 def _is_polar(unit: Structure) -> bool:
-    """Whether it has a dipole whatever the ions' charges: all other elements lie to one side of the anion."""
+    """Whether it has a dipole with formal charges, or with any: all else lies to one side of the anion."""
     if len(unit.elements) == 1 or NONMETALS.isdisjoint(unit.elements):
         return False
+    if charges := formal_charges(Counter(unit.symbols)):
+        dipole = np.dot([charges[symbol] for symbol in unit.symbols], unit.positions[:, 2])
+        if abs(dipole) / unit.cell[2, 2] > _LEAST_SURFACE_CHARGE:
+            return True
     symbols = np.array(unit.symbols)
     centres = {element: unit.positions[symbols == element, 2].mean() for element in unit.elements}
     anion = max(

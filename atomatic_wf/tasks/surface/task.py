@@ -1,7 +1,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -11,7 +11,6 @@ from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.symmetry import dataset
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload
 from atomatic_wf.tasks.material import Material
@@ -24,7 +23,8 @@ from atomatic_wf.tasks.procedures.host import (
     may_be_insulator,
     prepare_host,
 )
-from atomatic_wf.tasks.surface.miller import face_names, indices_of
+from atomatic_wf.tasks.surface.miller import face_names
+from atomatic_wf.tasks.surface.planes import Planes
 from atomatic_wf.tasks.surface.slabs import Termination, oriented_cell, terminations
 
 if TYPE_CHECKING:
@@ -33,14 +33,6 @@ if TYPE_CHECKING:
 _J_M2_PER_EV_A2 = 16.02176634
 _MAX_TERMINATIONS = 8
 _LARGE_MOVE_A = 1.0
-_HEXAGONAL = range(143, 195)
-# By the highest space group that each list is for.
-_LOW_INDEX_FACES = {
-    74: ["100", "010", "001"],
-    142: ["001", "100", "110", "101"],
-    194: ["0001", "10-10", "11-20"],
-    230: ["111", "100", "110"],
-}
 
 
 @dataclass(frozen=True)
@@ -91,6 +83,9 @@ class Surface(SupercellTask):
     miller: Annotated[list[str], BeforeValidator(face_names), Field(min_length=1, max_length=50)] | None = (
         Field(None, description='Faces of the conventional cell, such as ["111", "100"]; default: low-index')
     )
+    axes: Literal["standard", "given"] = Field(
+        "standard", description="`given` counts the indices in the cell as you gave it"
+    )
     thickness_A: float | None = Field(None, ge=2, le=200, description="At least; default: 20, or 12 with DFT")
     vacuum_A: float = Field(12.0, ge=6, le=100, description="Between the outer atoms of two slabs")
 
@@ -116,6 +111,7 @@ class Surface(SupercellTask):
         self.check_pressure(material.structure, material.context.pressure_GPa)
         material = (yield from prepare_host(material)).material
         faces = self._faces(material.structure, material.calculator)
+        material = material.warned(*self._planes(material.structure).doubts([face.name for face in faces]))
         requests = {face.name: _requests(face, material) for face in faces if face.slabs}
         outcomes = iter((yield [request for batch in requests.values() for request in batch]))
 
@@ -159,23 +155,18 @@ class Surface(SupercellTask):
         axes.set(xlabel="Face", ylabel="Surface energy (J/m²)", xlim=(-1, len(energies)))
         axes.margins(y=0.1)
 
+    def _planes(self, structure: Structure) -> Planes:
+        return Planes(structure, in_given_axes=self.axes == "given")
+
     def _faces(self, structure: Structure, calculator: Calculator) -> list[_Face]:
-        # The indices are the crystal's, whatever its magnetic order.
-        found = dataset(structure, structure.numbers)
-        if found is None:
-            raise InputError("The cell is too large to find its conventional axes. Give the unit cell.")
-        reduction = reduce_cell(structure)
-        conventional = np.linalg.solve(found.transformation_matrix.T, structure.cell) @ reduction.rotation.T
+        planes, reduction = self._planes(structure), reduce_cell(structure)
         thickness = self.thickness_A or (12 if is_costly(calculator, reduction.primitive) else 20)
-        faces = []
-        for name in self.miller or next(f for last, f in _LOW_INDEX_FACES.items() if found.number <= last):
-            indices = indices_of(name)
-            if len(indices) == 4 and found.number not in _HEXAGONAL:
-                raise InputError(
-                    f"({name}) is for hexagonal crystals; give three indices for {found.international}."
-                )
-            normal = np.linalg.solve(conventional, [*indices[:2], indices[-1]])
-            faces.append(self._face(name, oriented_cell(reduction.primitive, normal), thickness))
+        faces = [
+            self._face(
+                name, oriented_cell(reduction.primitive, reduction.rotation @ planes.normal(name)), thickness
+            )
+            for name in self.miller or planes.usual_faces()
+        ]
         polar = [f"({face.name})" for face in faces if not face.slabs]
         if len(polar) == len(faces) or (polar and self.miller):
             raise InputError(

@@ -20,7 +20,8 @@ from atomatic_wf.tasks import task_class
 from atomatic_wf.tasks.structure import ImportStructure
 
 _STRUCTURE_FILE = re.compile(
-    r"[^.].*\.(?:m?cif|(?:ext)?xyz|vasp|poscar|traj|json|in|out|pw[io]|data|lmp|gz)|(?:.*/)?(?:POS|CONT)CAR.*",
+    r"[^.].*\.(?:m?cif|(?:ext)?xyz|vasp|poscar|traj|json|in|out|pw[io]|data|lmp|gz)"
+    r"|[^.].*\.(?:xml|dump|lammpstrj|cell|castep|geom|a?xsf|pdb|mol|sdf)|(?:.*/)?(?:POS|CONT|OUT|XDAT)CAR.*",
     re.IGNORECASE,
 )
 _PRODUCT_FILE = re.compile(r".+\.(?:png|pdf|svg|jpe?g|csv|html)", re.IGNORECASE)

@@ -1,15 +1,16 @@
-from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
-from atomatic_wf.calculators.base import Calculator, Method
-from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal, Outcome
-from atomatic_wf.calculators.volume_search import guess_modulus, modulus_between, scaled, volume_step
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import Goal, Outcome
+from atomatic_wf.calculators.relaxation.curvature import Secant, in_other_cell
+from atomatic_wf.calculators.relaxation.search import MOST_ATOMS_HANDED_ON
+from atomatic_wf.calculators.relaxation.volume import guess_modulus
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.checks import validate
+from atomatic_wf.structures.near_symmetry import group_symbol, higher_symmetries
 from atomatic_wf.structures.reduction import Reduction, reduce_cell, unreduced
 from atomatic_wf.structures.shapes import require_bulk
 from atomatic_wf.structures.symmetry import free_parameters, operations
@@ -17,19 +18,18 @@ from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import (
     ANY_SHAPE,
     Calculating,
-    Request,
     Task,
     Values,
     Workload,
-    calculate,
     relaxation_goal,
 )
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import MethodUsed
 from atomatic_wf.tasks.procedures.description import Description, describe, shape_summary
 from atomatic_wf.tasks.procedures.outcomes import Electrons, electrons_of, in_given_cell
-from atomatic_wf.tasks.procedures.survey import gap_of, survey
 from atomatic_wf.tasks.procedures.voigt import rotate_stress
+from atomatic_wf.tasks.relax.rounds import Relaxed, more_symmetric, relax_primitive, without_pulay_stress
+from atomatic_wf.tasks.relax.volume_checks import compression_doubts
 
 
 class RelaxOutput(Description, Electrons):
@@ -39,6 +39,9 @@ class RelaxOutput(Description, Electrons):
     pressure_GPa: Annotated[float | None, "As reached"]
     max_force_eV_A: Annotated[float, "What is left"]
     residual_stress_GPa: Annotated[float | None, "What is left, if the cell moved"]
+    force_limit_eV_A: Annotated[float, "The tolerance that was met"]
+    stress_limit_GPa: Annotated[float | None, "Likewise"]
+    pulay_stress_GPa: Annotated[float | None, "What was taken from the pressure; null if it was not measured"]
     method: MethodUsed
 
 
@@ -65,6 +68,9 @@ class Relax(Task):
     max_force_eV_A: float | None = Field(None, gt=0, description="Default: the calculator's")
     max_stress_GPa: float | None = Field(None, gt=0, description="Default: the calculator's")
     max_steps: int = Field(500, ge=1, le=100_000, description="Fail if not converged by then")
+    mesh_pressure_GPa: float | None = Field(
+        None, ge=-100, le=5000, description="Take the k-mesh of this pressure; default: a range's highest"
+    )
 
     Output = RelaxOutput
     headline = (
@@ -112,7 +118,15 @@ class Relax(Task):
                 require_bulk(structure, "Relaxing the cell")
         except InputError as error:
             raise InputError(f"{error} To move only the ions, give relax cell: false.") from None
-        return Imported(structure)
+        # Later steps are planned for the symmetry that it will probably find.
+        is_free = self._moves_cell(structure) and structure.fixed is None
+        return Imported(next(higher_symmetries(structure), structure) if is_free else structure)
+
+    @classmethod
+    def as_one_range(cls, tasks: list[Self], calculator: Calculator) -> dict[str, Any]:
+        pressures = {task.pressure_GPa for task in tasks}
+        is_open = calculator.is_self_consistent and all(task.mesh_pressure_GPa is None for task in tasks)
+        return {"mesh_pressure_GPa": max(pressures)} if is_open and len(pressures) > 1 else {}
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = _reduce(structure).primitive
@@ -121,55 +135,87 @@ class Relax(Task):
         return Workload(1 + calculator.is_self_consistent + 3 * (not calculator.stress_is_trusted), seconds)
 
     def run(self, material: Material) -> Calculating[tuple[Material, RelaxOutput]]:
-        calculator, moves_cell = material.calculator, self._moves_cell(material.structure)
-        reduction = _reduce(material.structure)
+        calculator, start = material.calculator, material.structure
+        moves_cell = self._moves_cell(start)
         limits = self.model_dump(include={"max_force_eV_A", "max_stress_GPa", "max_steps"}, exclude_none=True)
         goal = relaxation_goal(
             calculator, "cell" if moves_cell else "ions", pressure_GPa=self.pressure_GPa, **limits
         )
-        outcome, method, gap = yield from _relaxation(calculator, reduction.primitive, goal)
+        reduction, found = yield from self._in_highest_symmetry(calculator, start, goal)
+        if moves_cell and calculator.has_pulay_stress(start):
+            found = yield from without_pulay_stress(found, goal)
+        outcome, relaxed = found.true_outcome, reduction.expand(found.outcome.structure)
+        if moves_cell:
+            material = material.warned(*(yield from compression_doubts(calculator, outcome, found.method)))
 
-        relaxed = reduction.expand(outcome.structure)
-        _check_survived(relaxed, moves_cell)
-        calculated = in_given_cell(outcome, reduction)
-        reference = {
-            "method": method,
-            "stress_GPa": rotate_stress(outcome.stress, reduction.rotation.T),
-            "energy_per_atom_eV": outcome.energy / len(outcome.structure),
-        }
+        is_usual = relaxed.fixed is None and limits.keys() == {"max_steps"}
         material = material.with_structure(relaxed).knowing(
             relaxed_with=calculator.model_dump(mode="json"),
             cell_is_relaxed=moves_cell,
             pressure_GPa=self.pressure_GPa,
-            survey=gap.to_dict(),
-            reference=reference if relaxed.fixed is None and limits.keys() == {"max_steps"} else None,
-            calculated=calculated,
+            survey=found.gap.to_dict(),
+            reference=_reference(found, reduction) if is_usual else None,
+            calculated=in_given_cell(outcome, reduction),
+            secants=_secants(outcome, reduction),
+            pulay_GPa=found.pulay_GPa,
+            shared_mesh=found.mesh,
         )
-        warnings = self._warnings(reduction.original, outcome)
-        return material.warned(*warnings), _output(relaxed, outcome, goal, reduction, method)
+        if reduction.original is not start and (was := group_symbol(start)) != (now := group_symbol(relaxed)):
+            material = material.noted(
+                f"{start.formula} started as {was}, and was made {now}: that meets the same tolerances."
+            )
+        return material.warned(*self._warnings(start, found)), _output(relaxed, found, goal, reduction)
+
+    def _in_highest_symmetry(
+        self, calculator: Calculator, start: Structure, goal: Goal
+    ) -> Calculating[tuple[Reduction, Relaxed]]:
+        while True:  # it ends, as each round has more symmetry
+            reduction = _reduce(start)
+            found = yield from relax_primitive(calculator, reduction.primitive, goal, self.mesh_pressure_GPa)
+            _check_survived(reduction.expand(found.outcome.structure), goal)
+            if goal.move != "cell" or start.fixed is not None:
+                return reduction, found
+            higher = yield from more_symmetric(found, reduction.primitive, goal)
+            if higher is None:
+                return reduction, found
+            start = reduction.expand(higher)
 
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
         total = {"energy_eV": output["energy_eV"]} if output.get("dimensions") == 0 else {}
+        # Under pressure it is the enthalpy that tells which phase is stable.
+        is_pressed = output["enthalpy_per_atom_eV"] != output["energy_per_atom_eV"]
+        total |= {"enthalpy_per_atom_eV": output["enthalpy_per_atom_eV"]} if is_pressed else {}
         return total | super().summary(output) | shape_summary(output)
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:
-        def left(key: str) -> str:
-            return f"{max(max(output[key] or 0 for output in outputs), 1e-9):.1e}"
+        def limit(key: str, left: str) -> str:
+            """Release 0.1 kept only what was left, which is within the limit."""
+            return f"{max(max(output.get(key) or output[left] or 0 for output in outputs), 1e-5):.2g}"
 
         with_cell = [output for output in outputs if output["residual_stress_GPa"] is not None]
-        text = f"Structures were relaxed until forces were at most {left('max_force_eV_A')} eV/Å"
+        force = limit("force_limit_eV_A", "max_force_eV_A")
+        text = f"Structures were relaxed until forces were at most {force} eV/Å"
         if not with_cell:
             return f"{text}, in fixed cells."
         pressures = listed(round(output["pressure_GPa"], 1) + 0.0 for output in with_cell)
-        return f"{text} and residual stresses at most {left('residual_stress_GPa')} GPa, at {pressures} GPa."
+        stress = limit("stress_limit_GPa", "residual_stress_GPa")
+        text += f" and residual stresses at most {stress} GPa, at {pressures} GPa."
+        if any(output.get("pulay_stress_GPa") for output in outputs):
+            text += " The Pulay stress was measured from the energy at a second volume, and removed."
+        return text
 
     def _moves_cell(self, structure: Structure) -> bool:
         return self.cell and bool(structure.pbc.any())
 
-    def _warnings(self, start: Structure, outcome: Outcome) -> list[str]:
-        warnings, moves_cell = [], self._moves_cell(start)
+    def _warnings(self, start: Structure, found: Relaxed) -> list[str]:
+        warnings, moves_cell, outcome = [], self._moves_cell(start), found.true_outcome
+        if found.pulay_GPa and abs(found.pulay_GPa) > 0.03 * guess_modulus(outcome.structure):
+            warnings.append(
+                f"The stress is {found.pulay_GPa:+.2f} GPa off −dE/dV (Pulay stress). The volume is "
+                "corrected for that, but so much means that the cutoff is too low."
+            )
         if start.fixed is not None:
             warnings.append(
                 f"{start.fixed.any(axis=1).sum()} atoms were held, as the structure's constraints ask"
@@ -180,69 +226,52 @@ class Relax(Task):
         return warnings
 
 
-def _relaxation(
-    calculator: Calculator, start: Structure, goal: Goal
-) -> Calculating[tuple[Outcome, Method, Gap]]:
-    """With the method that gave the outcome, and the gap that this method was chosen for."""
-    structure, gap, hint = yield from _first_estimate(calculator, start, goal)
-    for _ in range(3):  # the relaxed cell may call for another mesh, or have opened or closed its gap
-        method, chosen_for = calculator.method(structure, gap), gap
-        outcome = yield from calculate(Request("relaxation", structure, method, replace(goal, hint=hint)))
-        structure, gap, hint = outcome.structure, outcome.gap, None
-        if calculator.method(structure, gap) == method:
-            break
-    return outcome, method, chosen_for
-
-
 def _reduce(structure: Structure) -> Reduction:
     return reduce_cell(structure) if structure.fixed is None else unreduced(structure)
 
 
-def _first_estimate(
-    calculator: Calculator, structure: Structure, goal: Goal
-) -> Calculating[tuple[Structure, Gap, list[float] | None]]:
-    """A better starting volume, the gap, and the first survey's volume and pressure."""
-    hint = None
-    for _ in range(3):
-        found = yield from survey(calculator, structure)
-        gap = gap_of(found)
-        if found is None or goal.move != "cell":
-            return structure, gap, None
-        point = [round(structure.volume, 8), round(found.pressure, 3)]
-        measured = modulus_between(hint, point) if hint and hint[0] != point[0] else None
-        step = volume_step(found.pressure, goal.pressure_GPa, measured or guess_modulus(structure))
-        hint = hint or point  # the farthest, so that the survey's error matters least
-        # Rounded, so that noise in the survey cannot defeat the reuse of what follows.
-        structure = scaled(structure, np.exp(round(step, 4)))
-        # With a gap the real calculation is nearly as cheap; without, it costs ten times more.
-        if gap.eV or abs(step) < 0.02:
-            break
-    return structure, gap, hint
-
-
-def _check_survived(relaxed: Structure, cell_moved: bool) -> None:
+def _check_survived(relaxed: Structure, goal: Goal) -> None:
     try:
         validate(relaxed)
-        if cell_moved:
+        if goal.move == "cell":
             require_bulk(relaxed, "A relaxed cell")
     except InputError as error:
-        raise CalculationError(f"The structure collapsed or fell apart as it relaxed. {error}") from error
+        held = (
+            f", so it cannot hold {goal.pressure_GPa:g} GPa with this calculator" if goal.pressure_GPa else ""
+        )
+        raise CalculationError(
+            f"The structure collapsed or fell apart as it relaxed{held}. {error}"
+        ) from error
 
 
-def _output(
-    relaxed: Structure, outcome: Outcome, goal: Goal, reduction: Reduction, method: Method
-) -> RelaxOutput:
-    structure = outcome.structure
+def _reference(found: Relaxed, reduction: Reduction) -> dict[str, Any]:
+    return {
+        "method": found.method,
+        "stress_GPa": rotate_stress(found.outcome.stress, reduction.rotation.T),
+        "energy_per_atom_eV": found.outcome.energy / len(reduction.primitive),
+    }
+
+
+def _secants(outcome: Outcome, reduction: Reduction) -> list[Secant] | None:
+    if outcome.secants is None or len(reduction.original) > MOST_ATOMS_HANDED_ON:
+        return None
+    return [in_other_cell(Secant(*pair), reduction.rotation.T, reduction.sites) for pair in outcome.secants]
+
+
+def _output(relaxed: Structure, found: Relaxed, goal: Goal, reduction: Reduction) -> RelaxOutput:
+    outcome, count = found.true_outcome, len(reduction.primitive)
     force, stress = goal.leftover(outcome)
-    work = goal.pressure_GPa * structure.volume / GPA_PER_EV_A3
     return {
         **describe(relaxed),
-        "energy_eV": outcome.energy * len(relaxed) / len(structure),
-        "energy_per_atom_eV": outcome.energy / len(structure),
-        "enthalpy_per_atom_eV": (outcome.energy + work) / len(structure),
-        "pressure_GPa": outcome.pressure if structure.pbc.all() else None,
+        "energy_eV": outcome.energy * len(relaxed) / count,
+        "energy_per_atom_eV": outcome.energy / count,
+        "enthalpy_per_atom_eV": outcome.enthalpy(goal.pressure_GPa) / count,
+        "pressure_GPa": outcome.pressure if relaxed.pbc.all() else None,
         "max_force_eV_A": force,
         "residual_stress_GPa": stress if goal.move == "cell" else None,
+        "force_limit_eV_A": goal.max_force_eV_A,
+        "stress_limit_GPa": goal.max_stress_GPa if goal.move == "cell" else None,
+        "pulay_stress_GPa": found.pulay_GPa,
         **electrons_of(outcome, reduction),
-        "method": method,
+        "method": found.method,
     }

@@ -8,7 +8,7 @@ from atomatic_wf.calculators.goals import Goal, Outcome
 from atomatic_wf.structures.symmetry import free_parameters
 from atomatic_wf.structures.value import Structure
 
-_MODULUS_DERIVATIVE = 4.5  # nearly every solid lies between 3 and 6
+MODULUS_DERIVATIVE = 4.5  # nearly every solid lies between 3 and 6
 _MAX_STEP = 0.15  # in ln V
 
 
@@ -27,8 +27,8 @@ def guess_modulus(structure: Structure) -> float:
 
 def volume_step(pressure: float, target: float, modulus: float) -> float:
     """The change of ln V that Murnaghan's equation of state predicts."""
-    stiffening = max(1 + _MODULUS_DERIVATIVE * (target - pressure) / modulus, 0.1)
-    return float(np.clip(-np.log(stiffening) / _MODULUS_DERIVATIVE, -_MAX_STEP, _MAX_STEP))
+    stiffening = max(1 + MODULUS_DERIVATIVE * (target - pressure) / modulus, 0.1)
+    return float(np.clip(-np.log(stiffening) / MODULUS_DERIVATIVE, -_MAX_STEP, _MAX_STEP))
 
 
 def search_volume(evaluate: Callable[[Structure], Outcome], structure: Structure, goal: Goal) -> Outcome:
@@ -58,6 +58,6 @@ def search_volume(evaluate: Callable[[Structure], Outcome], structure: Structure
 
 def modulus_between(first: list[float], second: list[float]) -> float | None:
     """The modulus at the second point of the Murnaghan curve through both; None if it is not positive."""
-    stiffening = (second[0] / first[0]) ** _MODULUS_DERIVATIVE - 1
-    modulus = _MODULUS_DERIVATIVE * (first[1] - second[1]) / stiffening
+    stiffening = (second[0] / first[0]) ** MODULUS_DERIVATIVE - 1
+    modulus = MODULUS_DERIVATIVE * (first[1] - second[1]) / stiffening
     return modulus if modulus > 0 else None

@@ -1,0 +1,49 @@
+"""The settings in which results differ, so that unlike ones never look alike side by side."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from atomatic_wf.api.results import Result
+
+PREFIX = "calculator."  # of their columns
+MESH = f"{PREFIX}mesh"
+
+
+def settings_of(result: "Result") -> dict[str, Any]:
+    """Flat, and without those that its variant shows already."""
+    given = dict(result._planned.settings or {}) if result._planned else {}
+    given |= given.pop("parameters", {})
+    shown = ("name", *result.variant, *result.variant.get("parameters", ()))
+    return {
+        PREFIX + key: value if isinstance(value, str | int | float) else json.dumps(value)
+        for key, value in given.items()
+        if key not in shown and value not in (None, {})
+    } | ({MESH: mesh} if (mesh := mesh_in(result._value.get("method", {}))) else {})
+
+
+def mesh_in(method: dict[str, Any]) -> str:
+    return "×".join(map(str, method.get("kpoints", ())))
+
+
+def unlike_columns(rows: Sequence[dict[str, Any]]) -> set[str]:
+    """Within one calculator. Each material and task has its own mesh, so that counts only among like ones."""
+    columns = {column for row in rows for column in row if column.startswith(PREFIX)}
+    seen = defaultdict(set)
+    for row in rows:
+        for column in columns:
+            if column != MESH or row.get(MESH):
+                group = (row["formula"], row["task"]) if column == MESH else ()
+                seen[column, row["calculator"], group].add(row.get(column))
+    return {column for (column, *_), values in seen.items() if len(values) > 1}
+
+
+def unlike_settings(results: "Sequence[Result]") -> list[dict[str, Any]]:
+    """For each result, those of its settings that are not the same in all."""
+    rows = [
+        {"formula": r.formula, "task": r.task, "calculator": r.calculator, **settings_of(r)} for r in results
+    ]
+    unlike = unlike_columns(rows)
+    return [{key.removeprefix(PREFIX): value for key, value in row.items() if key in unlike} for row in rows]

@@ -1,0 +1,1 @@
+"""One relaxation for every calculator, and what it learns of the curvature."""

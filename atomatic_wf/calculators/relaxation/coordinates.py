@@ -1,0 +1,111 @@
+"""Changes of a structure as vectors: each atom's shift (Å), then a strain in Mandel's six components."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
+from atomatic_wf.structures.symmetry import Operations, operations_of, site_types
+from atomatic_wf.structures.value import Structure
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+HYDROSTATIC = np.array([1.0, 1, 1, 0, 0, 0])
+MANDEL = np.sqrt([1, 1, 1, 2, 2, 2])  # times a tensor's components in Voigt's order
+UNIT_STRAINS = (np.eye(6) / MANDEL)[:, [[0, 5, 4], [5, 1, 3], [4, 3, 2]]]
+_EXACT_A = 1e-5  # a cell that is only nearly symmetric is relaxed in full
+
+
+def gradient(outcome: Outcome, pressure_GPa: float = 0.0) -> np.ndarray:
+    """Of the enthalpy, in eV."""
+    stress = (outcome.stress + pressure_GPa * HYDROSTATIC) * MANDEL / GPA_PER_EV_A3
+    return np.concatenate([-outcome.forces.ravel(), outcome.structure.volume * stress])
+
+
+def moved(structure: Structure, step: np.ndarray) -> Structure:
+    shifted = structure.replace(positions=structure.positions + step[:-6].reshape(-1, 3))
+    if not step[-6:].any():
+        return shifted
+    stretches, axes = np.linalg.eigh(np.tensordot(step[-6:], UNIT_STRAINS, 1))
+    return shifted.deformed(axes * np.exp(stretches) @ axes.T)
+
+
+def step_between(start: Structure, end: Structure) -> np.ndarray:
+    """The inverse of `moved`, for periodic cells."""
+    deformation = np.linalg.solve(start.cell, end.cell)
+    squares, axes = np.linalg.eigh(deformation @ deformation.T)
+    strain = np.tensordot(UNIT_STRAINS, axes * np.log(squares) / 2 @ axes.T, 2)
+    return np.concatenate([(end.positions @ np.linalg.inv(deformation) - start.positions).ravel(), strain])
+
+
+def strain_rotations(rotations: np.ndarray) -> np.ndarray:
+    return np.einsum("aij,gik,gjl,bkl->gab", UNIT_STRAINS, rotations, rotations, UNIT_STRAINS, optimize=True)
+
+
+def turned(vector: np.ndarray, rotation: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """A step or gradient in another frame, where atom i takes the place of atom sources[i]."""
+    shifts = vector[:-6].reshape(-1, 3)[sources] @ rotation.T
+    return np.concatenate([shifts.ravel(), strain_rotations(rotation[None])[0] @ vector[-6:]])
+
+
+def free_basis(structure: Structure, move: str) -> "csr_array":
+    """Orthonormal columns that span the changes which symmetry, constraints and a goal's `move` allow."""
+    from scipy.sparse import block_diag
+
+    symmetry = _symmetry(structure)
+    strains = np.zeros((6, 6))
+    if move in ("shape", "cell"):
+        strains = strain_rotations(np.unique(np.round(symmetry.cartesian, 10), axis=0)).mean(axis=0)
+    if move == "shape":
+        strains -= np.outer(HYDROSTATIC, HYDROSTATIC) / 3
+    return block_diag([_free_shifts(structure, symmetry), _range_of(strains)], format="csr")
+
+
+def _symmetry(structure: Structure) -> Operations:
+    types = site_types(structure)
+    if structure.has_partly_fixed_atoms:
+        return Operations.identity()
+    if structure.fixed is not None:
+        types = 2 * types + structure.fixed[:, 0]
+    return operations_of(structure, types, _EXACT_A)
+
+
+def _free_shifts(structure: Structure, symmetry: Operations) -> Any:
+    """Orbit by orbit: what a site's own symmetry leaves free, carried to each of its images."""
+    from scipy.sparse import csr_array
+    from scipy.spatial import KDTree
+
+    scaled = structure.scaled_positions
+    atoms_at = KDTree(scaled % 1 % 1, boxsize=1)  # twice, since −1e-17 % 1 is 1
+    is_done, n_columns = np.zeros(len(structure), dtype=bool), 0
+    values, rows, columns = [], [], []
+    for atom in range(len(structure)):
+        if is_done[atom]:
+            continue
+        images = np.array([atom])
+        if len(symmetry) > 1:
+            images = atoms_at.query(symmetry.integer @ scaled[atom] + symmetry.translations)[1]
+        orbit, firsts = np.unique(images, return_index=True)
+        free = _range_of(symmetry.cartesian[images == atom].mean(axis=0) @ _not_held(structure, atom))
+        block = (symmetry.cartesian[firsts] @ free).reshape(3 * len(orbit), -1) / len(orbit) ** 0.5
+        values.append(block.ravel())
+        rows.append(np.repeat(3 * orbit[:, None] + np.arange(3), free.shape[1]))
+        columns.append(np.tile(n_columns + np.arange(free.shape[1]), len(block)))
+        is_done[orbit], n_columns = True, n_columns + free.shape[1]
+    places = (np.concatenate(rows), np.concatenate(columns))
+    return csr_array((np.concatenate(values), places), shape=(3 * len(structure), n_columns))
+
+
+def _not_held(structure: Structure, atom: int) -> np.ndarray:
+    """The projector onto the axes along which it may move."""
+    if structure.fixed is None:
+        return np.eye(3)
+    axes = structure.cell if structure.fixed_along == "lattice" else np.eye(3)
+    free = axes * ~structure.fixed[atom][:, None]
+    return np.linalg.pinv(free) @ free
+
+
+def _range_of(projector: np.ndarray) -> np.ndarray:
+    weights, vectors = np.linalg.eigh((projector + projector.T) / 2)
+    return vectors[:, weights > 0.5]

@@ -1,0 +1,68 @@
+"""The Hessian as far as it is known: springs, corrected along every direction that has been measured."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from atomatic_wf.calculators.relaxation.coordinates import turned
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_LEAST_NEW = 0.02  # of a secant's energy; less would be mostly its noise and anharmonicity
+
+
+class Secant(NamedTuple):
+    step: np.ndarray
+    change: np.ndarray  # of the gradient
+
+
+class Curvature:
+    """Block BFGS. Where secants disagree, the earlier in the list wins."""
+
+    def __init__(self, springs: "csr_array", secants: Sequence[Secant]) -> None:
+        self.secants = conjugate(secants)
+        ratios = [step @ change / (step @ (springs @ step)) for step, change in self.secants]
+        self._springs = springs * float(np.exp(np.mean(np.log(ratios or [1]))))
+        self._vectors, self._signs = np.zeros((0, springs.shape[0])), np.zeros(0)
+        for step, change in reversed(self.secants):
+            expected = self.times(step)
+            update = [change / np.sqrt(step @ change), expected / np.sqrt(step @ expected)]
+            self._vectors, self._signs = np.vstack([self._vectors, update]), np.append(self._signs, [1, -1])
+
+    def times(self, step: np.ndarray) -> np.ndarray:
+        return self._springs @ step + (self._signs * (self._vectors @ step)) @ self._vectors
+
+    def newton_step(self, gradient: np.ndarray, basis: "csr_array") -> np.ndarray:
+        """To the minimum within the span of `basis`."""
+        from scipy.sparse import diags_array
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        springs, vectors = basis.T @ self._springs @ basis, self._vectors @ basis
+        hessian = LinearOperator(
+            springs.shape, lambda x: springs @ x + (self._signs * (vectors @ x)) @ vectors, dtype=float
+        )
+        free, _ = cg(hessian, -(gradient @ basis), rtol=1e-8, M=diags_array(1 / springs.diagonal()))
+        return basis @ free
+
+
+def conjugate(secants: Sequence[Secant]) -> list[Secant]:
+    """Of each, only the part that those before it leave open."""
+    kept: list[Secant] = []
+    for step, change in secants:
+        energy = step @ change
+        for other in kept:
+            share = other.change @ step / (other.change @ other.step)
+            step, change = step - share * other.step, change - share * other.change
+        cosine_floor = 1e-3 * np.linalg.norm(step) * np.linalg.norm(change)
+        if energy > 0 and step @ change > max(_LEAST_NEW * energy, cosine_floor):
+            kept.append(Secant(step, change))
+    return kept
+
+
+def in_other_cell(secant: Secant, rotation: np.ndarray, sources: np.ndarray) -> Secant:
+    """For a cell of the same crystal whose atom i is like atom sources[i]."""
+    step, change = (turned(vector, rotation, sources) for vector in secant)
+    change[-6:] *= 3 * len(sources) / (len(secant.step) - 6)  # a strain's energy grows with the cell
+    return Secant(step, change)

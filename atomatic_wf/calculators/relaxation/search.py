@@ -1,0 +1,118 @@
+"""Meet a Goal by single points, moving only what symmetry leaves free."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Goal, Outcome
+from atomatic_wf.calculators.relaxation.coordinates import MANDEL, free_basis, gradient, moved
+from atomatic_wf.calculators.relaxation.curvature import Curvature, Secant, conjugate
+from atomatic_wf.calculators.relaxation.springs import spring_hessian
+from atomatic_wf.calculators.relaxation.volume import only_volume_is_free, search_volume
+from atomatic_wf.structures.value import Structure
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+SinglePoint = Callable[[Structure], Outcome]
+
+_MAX_SHIFT_A, _MAX_STRAIN = 0.2, 0.05  # of one step
+_MEMORY = 30  # secants
+_SOFTENING = 0.2  # the most by which one step may lower the curvature
+_PATIENCE = 40  # steps without a lower enthalpy or gradient
+MOST_ATOMS_HANDED_ON = 200
+
+
+def meet_goal(evaluate: SinglePoint, structure: Structure, goal: Goal) -> Outcome:
+    if goal.move == "nothing":
+        return evaluate(structure)
+    if only_volume_is_free(structure, goal):
+        return search_volume(evaluate, structure, goal)
+    return _Search(evaluate, structure, goal).run()
+
+
+class _Search:
+    """Quasi-Newton steps within a trust radius. Energies are not used: with plane waves they are jagged."""
+
+    def __init__(self, evaluate: SinglePoint, structure: Structure, goal: Goal) -> None:
+        self._evaluate, self._goal = evaluate, goal
+        self._basis, self._whole_basis = free_basis(structure, goal.move), free_basis(structure, "cell")
+        self._here = self._symmetric_outcome(structure)
+        self._springs, self._travelled = spring_hessian(structure), 0.0
+        self._secants: list[Secant] = []
+        self._radius = 0.5  # as a share of the largest step
+
+    def run(self) -> Outcome:
+        least, idle = np.inf, 0
+        for count in range(self._goal.max_steps + 1):
+            curvature, slope = Curvature(self._springs, self._secants), self._slope(self._here)
+            step = curvature.newton_step(slope, self._basis)
+            is_last = count == self._goal.max_steps or idle > _PATIENCE
+            if self._goal.is_met(self._here) and (is_last or self._volume_is_settled(step)):
+                return self._with_secants()
+            if is_last:
+                break
+            step *= min(1, self._radius / max(_size(step), 1e-300))
+            is_under_way = self._try(step, slope, curvature) and _size(step) > 0.01
+            left = float(np.linalg.norm(slope))
+            least, idle = min(least, left), 0 if left < least or is_under_way else idle + 1
+        raise self._goal.missed(self._here, count)
+
+    def _try(self, step: np.ndarray, slope: np.ndarray, curvature: Curvature) -> bool:
+        there = self._symmetric_outcome(moved(self._here.structure, step))
+        pressure = self._pressure(self._here)
+        change = gradient(there, pressure) - gradient(self._here, pressure)
+        expected = curvature.times(step)
+        ratio = step @ change / (step @ expected)
+        gain = -step @ (slope + change / 2)
+        if ratio < _SOFTENING:  # Powell's damping, which lengthens the steps where the surface bends down
+            share = (1 - _SOFTENING) / (1 - ratio)
+            change = share * change + (1 - share) * expected
+        self._secants = [Secant(step, change), *self._secants][:_MEMORY]
+        if gain < 0 and not self._goal.is_met(there):
+            self._radius = max(_size(step) / 2, 1e-4)
+            return False
+        self._here, self._radius = there, min(1.0, max(self._radius, 2 * _size(step)))
+        self._travelled += _size(step)
+        if self._travelled > 0.5:
+            self._springs, self._travelled = spring_hessian(there.structure), 0.0
+        return True
+
+    def _pressure(self, outcome: Outcome) -> float:
+        return self._goal.pressure_GPa if self._goal.move == "cell" else outcome.pressure
+
+    def _slope(self, outcome: Outcome) -> np.ndarray:
+        return _projected(gradient(outcome, self._pressure(outcome)), self._basis)
+
+    def _volume_is_settled(self, step: np.ndarray) -> bool:
+        """A soft crystal needs a smaller stress for the same error in volume."""
+        excess = abs(self._here.pressure - self._pressure(self._here))
+        return bool(abs(step[-6:-3].sum()) <= 1e-3 or excess <= self._goal.max_stress_GPa / 5)
+
+    def _symmetric_outcome(self, structure: Structure) -> Outcome:
+        """Forces that would break the symmetry are a calculator's fault, and no reason to go on."""
+        outcome = self._evaluate(structure)
+        raw = np.concatenate([outcome.forces.ravel(), outcome.stress * MANDEL])
+        symmetric = _projected(raw, self._whole_basis)
+        return replace(outcome, forces=symmetric[:-6].reshape(-1, 3), stress=symmetric[-6:] / MANDEL)
+
+    def _with_secants(self) -> Outcome:
+        """Without the last ones, which may be mostly noise."""
+        structure, goal = self._here.structure, self._goal
+        if goal.move != "cell" or len(structure) > MOST_ATOMS_HANDED_ON:
+            return self._here
+        limits = np.full(self._basis.shape[0], goal.max_force_eV_A)
+        limits[-6:] = goal.max_stress_GPa * structure.volume / GPA_PER_EV_A3
+        clear = conjugate([secant for secant in self._secants if (np.abs(secant.change) > 3 * limits).any()])
+        return replace(self._here, secants=np.array(clear) if clear else None)
+
+
+def _projected(vector: np.ndarray, basis: "csr_array") -> np.ndarray:
+    return basis @ (vector @ basis)
+
+
+def _size(step: np.ndarray) -> float:
+    shift = np.linalg.norm(step[:-6].reshape(-1, 3), axis=1).max()
+    return float(max(shift / _MAX_SHIFT_A, np.abs(step[-6:]).max() / _MAX_STRAIN))

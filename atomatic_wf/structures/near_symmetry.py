@@ -1,0 +1,31 @@
+"""Symmetries that a crystal nearly has."""
+
+from collections.abc import Iterator
+
+from atomatic_wf.structures.reduction import distinct_sites, reduce_cell
+from atomatic_wf.structures.symmetry import operations_of, space_group
+from atomatic_wf.structures.value import Structure
+
+_TOLERANCES_A = (0.05, 0.02, 0.008, 0.003)
+
+
+def higher_symmetries(structure: Structure, than: Structure | None = None) -> Iterator[Structure]:
+    """The same cell, made exactly symmetric in each way that it nearly is; the highest first.
+
+    Each has more symmetry than `than`, another geometry of this cell, or else than the structure itself.
+    """
+    types = distinct_sites(structure)
+    counts = {len(operations_of(structure if than is None else than, types, 1e-5))}
+    for tolerance in _TOLERANCES_A:
+        count = len(operations_of(structure, types, tolerance))
+        if count == min(counts) and tolerance == _TOLERANCES_A[0]:
+            return
+        if count > min(counts) and count not in counts:
+            counts.add(count)
+            reduction = reduce_cell(structure, symprec=tolerance)
+            yield reduction.expand(reduction.primitive)
+
+
+def group_symbol(structure: Structure) -> str:
+    group = space_group(structure)
+    return group.symbol if group else "P1"

@@ -1,0 +1,102 @@
+"""The energy at each volume, with shape and ions relaxed, in about one single point each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
+from atomatic_wf.calculators.relaxation.coordinates import free_basis
+from atomatic_wf.calculators.relaxation.volume import scaled
+from atomatic_wf.structures.symmetry import free_parameters
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Calculating, Request, calculate, relaxation_goal
+from atomatic_wf.tasks.eos.fit import Fit
+from atomatic_wf.tasks.procedures.landscape import Landscape
+from atomatic_wf.tasks.procedures.side_by_side import side_by_side
+
+_LEFT_TO_GAIN = 1e-3  # of the scan's depth; the estimate of it is then added
+_MOST_IN_A_ROW = 10  # each is a round of jobs
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Volumes and energies are per atom."""
+
+    centre: Structure
+    step: float
+    points: list[Outcome]
+
+    @property
+    def volumes(self) -> np.ndarray:
+        return np.array([point.structure.volume for point in self.points]) / len(self.centre)
+
+    @property
+    def energies(self) -> np.ndarray:
+        return np.array([point.energy for point in self.points]) / len(self.centre)
+
+    @property
+    def pressures(self) -> np.ndarray:
+        return np.array([point.pressure for point in self.points])
+
+    def surrounds(self, fit: Fit) -> bool:
+        return bool(self.volumes[1] <= fit.volume <= self.volumes[-2])
+
+    def better_centre(self, fit: Fit | None, pressure: float) -> Structure:
+        is_too_small = self.points[len(self.points) // 2].pressure > pressure
+        wanted = fit.volume if fit else self.volumes[-1 if is_too_small else 0]
+        return scaled(self.centre, round(wanted * len(self.centre) / self.centre.volume, 4))
+
+
+@dataclass(frozen=True)
+class Scanner:
+    calculator: Calculator
+    method: Method
+    relaxes_shape: bool
+
+    def relaxed_at(self, structure: Structure, ratio: float) -> Request:
+        in_cell, in_ions = free_parameters(structure) if self.relaxes_shape else (1, 0)
+        goal = relaxation_goal(self.calculator, "shape" if in_cell > 1 else "ions" if in_ions else "nothing")
+        return Request(f"volume {ratio:g}", structure, self.method, goal)
+
+    def points(
+        self, middle: Outcome, ratios: list[float], landscape: Landscape
+    ) -> Calculating[list[Outcome]]:
+        """`middle` is the point at the ratio 1."""
+        others = [ratio for ratio in ratios if ratio != 1]
+        if not self.relaxes_shape or free_parameters(middle.structure) == (1, 0):
+            outcomes = yield [self.relaxed_at(scaled(middle.structure, ratio), ratio) for ratio in others]
+            found = dict(zip(others, outcomes, strict=True)) | {1: middle}
+        else:
+            sides = [
+                [ratio for ratio in reversed(others) if ratio < 1],
+                [ratio for ratio in others if ratio > 1],
+            ]
+            stride = -(-len(sides[0]) // _MOST_IN_A_ROW)
+            rows = [side[first::stride] for side in sides for first in range(stride)]
+            done = yield from side_by_side(
+                {n: self._outward(middle, row, landscape) for n, row in enumerate(rows)}
+            )
+            found = {ratio: point for row in done.values() for ratio, point in row.items()}
+            found[1] = landscape.settled(middle, free_basis(middle.structure, "shape")).corrected()
+        return [found[ratio] for ratio in ratios]
+
+    def _outward(
+        self, middle: Outcome, ratios: list[float], landscape: Landscape
+    ) -> Calculating[dict[float, Outcome]]:
+        """Each point is predicted from its neighbour."""
+        free, known, found = free_basis(middle.structure, "shape"), middle, {}
+
+        def allowed_gain(outcome: Outcome) -> float:
+            volume = middle.structure.volume
+            modulus = abs((outcome.pressure - middle.pressure) / (outcome.structure.volume / volume - 1))
+            return _LEFT_TO_GAIN * modulus * volume * (ratios[-1] - 1) ** 2 / 2 / GPA_PER_EV_A3
+
+        for ratio in ratios:
+            start = scaled(known.structure, ratio * middle.structure.volume / known.structure.volume)
+            request = Request(f"volume {ratio:g}", start, self.method)
+            if settled := (yield from landscape.settle(known, request, free, allowed_gain)):
+                known, found[ratio] = settled.outcome, settled.corrected()
+            else:
+                known = found[ratio] = yield from calculate(self.relaxed_at(start, ratio))
+        return found
