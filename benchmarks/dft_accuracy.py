@@ -36,7 +36,7 @@ def main() -> None:
     args = parser.parse_args()
 
     values = []
-    print("element  V (Å³/atom)  B (GPa)     B′      ν  core-seconds")
+    print("element  V (Å³/atom)  B (GPa)     B′      ν  core-seconds  relax's V  Pulay stress (GPa)")
     for element in args.elements:
         flow = Project(args.project).run(
             "eos", element, calculator={"name": "espresso", "protocol": args.protocol}
@@ -44,7 +44,12 @@ def main() -> None:
         ours = np.array([flow["eos"].output[key] for key in KEYS])
         values.append(nu(ours, np.array(ALL_ELECTRON[element])))
         seconds = sum(result.core_seconds for result in flow.results)
-        print(f"{element:7} {ours[0]:12.4f} {ours[1]:8.2f} {ours[2]:6.2f} {values[-1]:6.3f} {seconds:13.0f}")
+        relaxed = flow["relax"].output
+        print(
+            f"{element:7} {ours[0]:12.4f} {ours[1]:8.2f} {ours[2]:6.2f} {values[-1]:6.3f} {seconds:13.0f} "
+            f"{relaxed['volume_per_atom_A3'] / ours[0] - 1:+10.2%} {relaxed['pulay_stress_GPa']}",
+            flush=True,
+        )
         for warning in flow["eos"].warnings:
             print(f"         {warning}")
     print(f"median ν {np.median(values):.3f}, largest {max(values):.3f}")

@@ -101,7 +101,7 @@ def _description_faults(task: type[Task]) -> Iterator[str]:
         for key in task.model_fields.keys() & {"id", "task", "structure", "calculator", "each"}
     )
     for key in filter(None, [*task.headline, *task.phrases.values()]):
-        if key not in declared:
+        if key not in declared and "\\" not in key:  # one with a group is of the summary
             yield f"{key} is in its headline or phrases, and not in its Output"
     for pattern in [*task.phrases, task.hints]:
         try:

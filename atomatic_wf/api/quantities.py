@@ -10,6 +10,7 @@ _NOISE = 1e-9  # of a unit that has a usual size
 _SYMBOLS = {
     "volume_per_atom_A3": "V",
     "energy_per_atom_eV": "E",
+    "enthalpy_per_atom_eV": "H",
     "bulk_modulus_GPa": "B",
     "bulk_modulus_derivative": "B′",
     "shear_modulus_GPa": "G",

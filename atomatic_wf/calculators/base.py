@@ -25,6 +25,8 @@ Purpose = Literal[
 ]
 Knowledge = Literal["moments", "charge", "dispersion", "molecules", "free_atoms"]
 
+_FERROMAGNETS = {"Fe": 2.3, "Co": 1.2, "Ni": 0.6}  # μB
+
 
 class Diagnosis(NamedTuple):
     state: Literal["ok", "absent", "broken"]
@@ -81,8 +83,7 @@ class Calculator(BaseModel):
             doubts.append(
                 f"{title} was not made for molecules or free atoms, and knows nothing of their spin."
             )
-        has_moments = structure.magmoms is not None and structure.magmoms.any()
-        if has_moments and structure.pbc.any() and not self.knows("moments"):
+        if structure.pbc.any() and not self.knows("moments") and _has_unusual_moments(structure):
             doubts.append(
                 f"{title} ignores magnetic moments, so every magnetic order gives this same result. Use DFT "
                 "to tell them apart."
@@ -202,3 +203,11 @@ class Calculator(BaseModel):
     @abstractmethod
     def compute(cls, structure: Structure, method: Method, goal: Any) -> GoalResult:
         """Meet a goal of one of its kinds, or raise CalculationError."""
+
+
+def _has_unusual_moments(structure: Structure) -> bool:
+    """ASE gives Fe, Co and Ni the moments of their ground states, which any potential was fitted to."""
+    if structure.magmoms is None or not structure.magmoms.any():
+        return False
+    usual = _FERROMAGNETS.get(structure.formula)
+    return usual is None or bool(abs(structure.magmoms - usual).max() > 0.05)

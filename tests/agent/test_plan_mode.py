@@ -72,3 +72,8 @@ def test_the_evaluation_is_apart_from_the_prompt_and_hard_enough(project, monkey
     assert len(requests) >= 50 and sum(bool(reading.unread) for reading in readings) >= len(requests) / 3
     in_examples = {formula for _, example in EXAMPLES for formula in example["of"]}
     assert not in_examples & {material.formula for reading in readings for material in reading.materials}
+
+
+def test_a_material_in_passing_is_not_computed(ask, model):
+    reply = ask("We grow it on silicon wafers. What is the surface energy of gold?", "--mode", "plan")
+    assert reply.status == 2 and "whether Si" in reply.error and model.requests == []

@@ -4,18 +4,17 @@ import numpy as np
 import pytest
 from ase import Atoms
 from ase.build import bulk, make_supercell
+from ase.calculators.emt import EMT
 from ase.spacegroup import crystal
 from pytest import approx
 from scipy.spatial.transform import Rotation
 
-from atomatic_wf.calculators.emt import Emt
-from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import dataset, operations
 from atomatic_wf.tasks.elastic import tensor as algebra
-from atomatic_wf.tasks.elastic.internal_strain import StrainModes
+from atomatic_wf.tasks.procedures import landscape
 from atomatic_wf.tasks.procedures.voigt import strain_matrix
 
 # The last space group of the class, its independent constants, and the fewest deformed cells.
@@ -76,7 +75,8 @@ def test_emt_alloys(solve, laue):
     assert laue_class(relaxed) == laue
     reduced = np.array(found["elastic"]["elastic_tensor_GPa"])
     tolerance = 0.01 * reduced.max()
-    assert (len(found["elastic"]["constants_GPa"]), found["elastic"]["n_strains"]) == LAUE[laue][1:]
+    independent = set(found["elastic"]["constants_GPa"]) - ({"C46", "C56"} if laue[:2] == "-3" else set())
+    assert (len(independent), found["elastic"]["n_strains"]) == LAUE[laue][1:]
 
     full = solve(relaxed, elastic={"use_symmetry": False})["elastic"]
     assert full["n_strains"] == 12
@@ -137,19 +137,20 @@ def test_synthetic_tensors(number):
         assert fitted[0, [3, 5]] == approx(0, abs=1e-4)
 
 
-def test_one_displacement_predicts_the_relaxation():
-    structure = reduce_cell(from_atoms(bulk("Cu", "hcp", a=2.5386, c=4.143))).primitive
-    symmetry = operations(structure)
-    modes = StrainModes(structure, symmetry)
-    shift = modes.probe(algebra.strain_patterns(symmetry.cartesian))
-    method = Emt(name="emt").method(structure, Gap())
-    probed = Emt.compute(structure.replace(positions=structure.positions + shift), method, Goal())
-    response = modes.response(shift, probed)
+@pytest.mark.parametrize("laue", ["2/m", "-3m"])
+def test_predicted_points_equal_relaxed_ones_for_fewer_calls(solve, monkeypatch, laue):
+    calls, calculate = [], EMT.calculate
+    monkeypatch.setattr(
+        EMT, "calculate", lambda *given, **named: calls.append(1) or calculate(*given, **named)
+    )
 
-    strained = structure.deformed(np.diag([1.002, 1, 1]))
-    clamped = Emt.compute(strained, method, Goal())
-    relaxed = Emt.compute(strained, method, Goal("ions", max_force_eV_A=1e-7, max_steps=50))
-    assert abs(relaxed.stress - clamped.stress).max() > 0.03
-    assert response.stress_from_relaxing(clamped.forces) == approx(relaxed.stress - clamped.stress, abs=2e-3)
-    predicted = response.shift(np.array([0.002, 0, 0, 0, 0, 0]))
-    assert predicted == approx(relaxed.structure.positions - strained.positions, abs=1e-4)
+    def results():
+        calls.clear()
+        found = solve(alloy(laue, np.random.default_rng(1)), relax={}, eos={}, elastic={})
+        return len(calls), found["elastic"]["elastic_tensor_GPa"], found["eos"]["energies_per_atom_eV"]
+
+    few, tensor, energies = results()
+    monkeypatch.setattr(landscape, "_MOST_TRIES", 0)  # so that every point is relaxed
+    many, true_tensor, true_energies = results()
+    assert few < 0.6 * many and np.array(tensor) == approx(np.array(true_tensor), abs=0.3)
+    assert energies == approx(true_energies, abs=1e-3 * np.ptp(true_energies))

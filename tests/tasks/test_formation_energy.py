@@ -56,7 +56,7 @@ def test_references_take_the_compounds_cutoffs_and_oxygen_keeps_its_spin():
     "formula, settings, message",
     [
         ("MgO", {"relax.pressure_GPa": 10}, "O2 molecule is no reference"),
-        ("ZnS", {}, "No reference phase is known for S"),
+        ("ZnS", {}, "No reference phase is built in for S"),
         ("SiC", {"calculator.kpoints": [4, 4, 4]}, "kpoints suits one cell"),
         ("CuAu", {"formation_energy.references": {"gold": "fcc"}}, "no element"),
     ],

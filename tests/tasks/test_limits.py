@@ -184,7 +184,7 @@ class TestSevenNet:
         elastic = solve({"formula": "graphite"}, "sevennet", relax={}, elastic={})["elastic"]
         assert said(elastic, "dispersion") and said(elastic, "bounds that lie far apart")
 
-    @pytest.mark.parametrize("formula", ["Cu", "Fe", "Na", "Si", "MgO", "GaN", "NaCl"])
+    @pytest.mark.parametrize("formula", ["Cu", "Fe", "Mg", "Si", "MgO", "GaN", "NaCl"])
     def test_textbook_crystals_have_no_warning(self, solve, formula):
         assert solve({"formula": formula}, "sevennet", relax={}, elastic={})["elastic"]["warnings"] == []
 

@@ -42,8 +42,8 @@ def test_other_shapes_conform(material):
 @pytest.mark.parametrize(
     ("key", "value", "shown"),
     [
-        ("expansion_per_K", 4.9e-5, "expansion = 4.90e-05 1/K"),
-        ("compliance_per_GPa", 0.00742, "compliance = 0.00742 1/GPa"),
+        ("expansion_per_K", 4.9e-5, "expansion = 4.90e-05 K⁻¹"),
+        ("compliance_per_GPa", 0.00742, "compliance = 0.00742 GPa⁻¹"),
         ("diffusion_cm2_s", 5.12e-5, "diffusion = 5.12e-05 cm²/s"),
         ("barrier_eV", 0.00041, "barrier = 0.000410 eV"),
         ("softening_K", 0.4, "softening = 0.400 K"),

@@ -47,7 +47,7 @@ def test_a_compound_states_its_sites_and_chemical_potentials(solve):
 def test_refusals(project):
     with pytest.raises(InputError, match="has no Ag"):
         project.run("vacancy", "CuAu", settings={"vacancy.element": "silver"})
-    with pytest.raises(InputError, match="No reference phase is known for Ga"):
+    with pytest.raises(InputError, match="No reference phase is built in for Ga"):
         project.run("vacancy", "GaAs")
 
 

@@ -66,9 +66,10 @@ class ResultsInWords:
             zip(rows, results, asked, strict=True), key=lambda entry: not entry[2]
         ):
             others = {k: v for k, v in result.summary.items() if k not in {value.key for value in values}}
-            for key in others:
-                with suppress(InputError):  # it has parts, or no value
-                    self.sources.append(of_job(result, [key]).traced)
+            for key, found in others.items():
+                for path in [[key, part] for part in found] if isinstance(found, dict) else [[key]]:
+                    with suppress(InputError):  # it has no value
+                        self.sources.append(of_job(result, path).traced)
             parts = [", ".join(map(_in_words, values)), format_quantities(others)]
             label = f"; {row['label']}" if "label" in row else ""
             yield f"{title_of(row)}: {'; '.join(filter(None, parts))} (job {result.id}{label})"

@@ -17,6 +17,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from atomatic_wf.agent.chat.replies import is_cut_off, visible_text
 from atomatic_wf.agent.planners.compact_plan import CompactPlan
 from atomatic_wf.agent.planners.english.phrases import topics
+from atomatic_wf.agent.planners.english.reading import read_request
 from atomatic_wf.agent.planners.english.request import Reading
 from atomatic_wf.agent.planners.planning_model import Planner, property_list
 from atomatic_wf.agent.skill_files import guidance
@@ -136,6 +137,20 @@ class SmallModelPlanner(Planner):
 def _refuse_what_no_plan_can_hold(request: Reading) -> None:
     if request.says(_WANTS_PROSE):
         raise InputError("In plan mode I compute properties, and cannot explain or discuss them.")
+    sentences = [
+        read_request(text, Path(), lambda word: False) for text in re.split(r"(?<=[.?!])\s", request.text)
+    ]
+    asked = {
+        m.formula
+        for sentence in sentences
+        if sentence.properties or sentence.hinted_tasks
+        for m in sentence.materials
+    }
+    in_passing = {m.formula for sentence in sentences if sentence.unread for m in sentence.materials} - asked
+    if asked and in_passing:
+        raise InputError(
+            f"It is unclear whether {min(in_passing)} is to be computed too. Ask in one sentence."
+        )
     for phrase in request.unread:
         if re.search(
             r"(?i)(?<![a-z_])\d|\b(not|no|never|without|except|don'?t|skip|cancel|stop|kelvin)\b", phrase

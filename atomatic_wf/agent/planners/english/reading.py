@@ -157,7 +157,9 @@ def _take_properties(scanner: Scanner) -> None:
             scanner.take(match.span(), "face", re.sub(r"[ ,]", "", match[1] or match[2]))
     take_properties(scanner)
     is_surface_energy = ("surface",) in scanner.values("property")
-    for match in scanner.phrases(r"(?:sur)?faces?(?![ -]cent)|facets?|planes?|miller ind(?:ex|ices)"):
+    for match in scanner.phrases(
+        r"(?:sur)?faces?(?![ -]cent)|facets?|planes?(?![ -]wave)|miller ind(?:ex|ices)"
+    ):
         if scanner.values("property") and not is_surface_energy:
             scanner.take(match.span(), "obstacle", "Of a surface, only the surface energy can be computed.")
         elif is_surface_energy or scanner.values("face"):
