@@ -45,13 +45,19 @@ class FormationEnergy(elements.UsesReferences):
     | H, N, O, F, Cl | a lone molecule (O₂ as a triplet), with no zero-point energy or fitted correction |
     | with no built-in phase, such as B, P, S, Mn and Ga | refused, unless `references` gives one |
 
-    `references: {Fe: fcc}` names a prototype. In place of the name it also takes a structure: an `ase.Atoms`
-    from Python, or `{symbols, positions_A, cell_A}`.
+    `references: {Fe: fcc}` names a prototype. In place of that it also takes a file, a step, a job, or from
+    Python an `ase.Atoms`. Only the atoms are taken, and are relaxed with the compound's settings.
+
+    SevenNet learned the oxides and fluorides of V, Cr, Mn, Fe, Co, Ni, Mo and W from data with a Hubbard U,
+    and those metals from data without. For such a compound the references are shifted by the corrections of
+    Wang et al., Sci. Rep. 11, 15496 (2021), each recorded as `shift_eV`. NiO then has −1.2 eV/atom, as
+    measured. Other compounds get none, so their energies do not compare with these.
 
     ## Checks
 
-    A molecule as a reference is a warning, and is refused at a pressure. Compressed references, a Hubbard U
-    on the pure elements, and a stress in the compound's cell are warnings too.
+    A molecule as a reference is a warning, and is refused at a pressure. EMT, shifted or compressed
+    references, an unused entry under `references`, a Hubbard U on the pure elements, and a stress in the
+    compound's cell are warnings too.
     """
 
     Output = FormationOutput

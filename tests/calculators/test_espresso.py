@@ -71,7 +71,7 @@ def test_silicon_from_formula_to_constants(project):
     )
 
     scans = [*inputs_of(project, flow["eos"]).values(), *inputs_of(project, flow["elastic"]).values()]
-    assert len(scans) == 9
+    assert len(scans) == 8  # the relaxed cell is the middle volume
     assert {text.split("K_POINTS automatic")[1].strip() for text in scans} == {"5 5 5 0 0 0"}
     assert all("occupations = 'fixed'" in text for text in scans)
     assert "JOB DONE" in project.log(flow["eos"].id)
@@ -172,11 +172,28 @@ def test_an_scf_that_cannot_recover_gives_no_energy(project):
     assert "convergence NOT achieved" in relaxed.error
 
 
-def test_a_stalled_relaxation_restarts():
-    displaced = SILICON.replace(positions=SILICON.positions + np.array([[0.25, 0.1, 0.0], [0, 0, 0]]))
-    outcome, _ = compute(displaced, goal=Goal("ions", 0, 3e-3, 0.1, 50), nstep=2)
-    assert outcome.attempts[0]["problem"] == "the relaxation stalled"
+def test_each_step_starts_from_the_last_density():
+    displaced = SILICON.replace(positions=SILICON.positions + np.array([[0.1, 0.05, 0.0], [0, 0, 0]]))
+    outcome, files = compute(displaced, goal=Goal("ions", 0, 3e-3, 0.1, 50))
     assert np.abs(outcome.forces).max() <= 3e-3
+    assert "Starting wfcs from file" in files["pw2.out"] and "density is read from file" in files["pw2.out"]
+
+
+def test_a_density_fits_a_sheared_cell_and_changes_no_result(tmp_path):
+    method = validate(Espresso, TINY).method(SILICON, Gap(1.0))
+    sheared = SILICON.deformed([[1.005, 0, 0], [0, 1, 0.004], [0, 0.004, 0.998]])
+
+    def run(structure, shared):
+        with attempting(attempt := Attempt(shared_folder=shared)):
+            outcome = Espresso.compute(structure, method, Goal())
+        return outcome, float(re.search(r"scf accuracy\s+<\s+(\S+)", attempt.files["pw1.out"])[1])
+
+    run(SILICON, tmp_path)
+    (started, its_error), (fresh, error) = run(sheared, tmp_path), run(sheared, None)
+    assert its_error < error / 20
+    assert started.energy == approx(fresh.energy, abs=1e-6) and started.stress == approx(
+        fresh.stress, abs=5e-3
+    )
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ _WIDE_GAP = 2.5  # eV
 _NARROW_SMEARING = {"occupations": "smearing", "smearing": "gaussian", "degauss": 0.005}
 _STARTING_MOMENTS = dict.fromkeys(("Cr", "Mn", "Fe"), 3.0) | {"Co": 2.0, "Ni": 1.0, "Eu": 7.0, "Gd": 7.0}
 _GAP_FORMERS = {*"H He B C N O F Ne Si P S Cl Ar Ge As Se Br Kr Sn Sb Te I Xe Rn".split()}  # noqa: SIM905
+_WITHOUT_PULAY_STRESS = {"Si"}  # measured at SSSP's cutoffs: it moves their volumes by under 0.05 %
 _FOR_ONE_CELL = ("nbnd", "tot_charge", "tot_magnetization", "nr1", "nr2", "nr3")
 _SHIFTS_ENERGY = re.compile(r"ecut|input_dft|vdw_corr|london|dftd3|xdm|ts_vdw|exx_fraction|screening|hubbard")
 
@@ -218,7 +219,11 @@ class Espresso(Calculator):
         return _credible(gap, structure) is None
 
     def has_pulay_stress(self, structure: Structure) -> bool:
-        return True
+        files = self._pseudopotentials(structure).values()
+        is_as_measured = all(file.sssp_md5 for file in files) and not {"ecutwfc", "ecutrho"} & set(
+            self.parameters
+        )
+        return not (is_as_measured and _WITHOUT_PULAY_STRESS.issuperset(structure.elements))
 
     def survey_method(self, structure: Structure) -> Method | None:
         if is_isolated(structure):

@@ -49,11 +49,12 @@ class Elastic(Task):
     the stress–strain coefficients. The ions are relaxed in the cheapest way that applies:
 
     1. If symmetry lets no strain move them (fcc, rocksalt), not at all.
-    2. With DFT, if one displacement spans their freedom (diamond, zincblende, fluorite, hcp), that
-       displacement on a mesh of half the density predicts their shift. Each strain is then one single point,
-       corrected for the force that is left. If that correction exceeds 3 % of the stress, the next way is
-       taken.
-    3. They relax under +ε, and under −ε from the opposite shift.
+    2. Their shift under +ε is predicted from all that is known of the curvature: the relaxation, the other
+       strains and their images. Single points follow until the forces that are left hold less than 0.6 % of
+       the strain's energy, and the stress is corrected for them. −ε takes the opposite shift. With DFT, if
+       one displacement spans the shifts (diamond, zincblende, fluorite, hcp), it is computed first on a mesh
+       of half the density.
+    3. If the response is far from linear, they are relaxed in full.
 
     The tensor is in Voigt order (xx, yy, zz, yz, xz, xy) and the frame of IEEE Std 176: c < a < b along z, x,
     y for orthorhombic crystals, except that a polar axis is z; the twofold axis along y for monoclinic, and
@@ -68,6 +69,7 @@ class Elastic(Task):
     | residual stress of the unstrained cell | 0.2 % of B, and 0.02 GPa |
     | non-linear error | 0.5 % of the largest constant |
     | misfit of the stresses to a symmetric tensor | 1 % of the largest constant |
+    | Voigt's bound over Reuss's | 1.5 for B, and 3 for G |
     | a metal's change between the two densest k-meshes | 3 % of the largest constant |
     | B against the equation of state's, if a flow has both for one structure | 3 % |
     """

@@ -63,6 +63,10 @@ class Eos(Task):
     each, so B is the elastic tensor's Reuss modulus. After a relaxation at pressure P the form is fitted to
     E + PV, and gives V and B at P.
 
+    The relaxed cell is the middle point. Each other one is predicted from its neighbour, and its energy is
+    corrected for the small forces that are left, once they hold less than 0.1 % of the scan's depth. That
+    mostly takes one single point; where it fails, the point is relaxed in full.
+
     If the minimum is not well inside the scan, the scan moves, with a warning. If the shape gives way within
     it, the scan is narrowed, with a warning; not with DFT, or where `volume_step` is given.
 

@@ -52,10 +52,22 @@ class Relax(Task):
     [calculator's tolerances](../calculators.md#tolerances), and fails otherwise. The result comes back in
     your cell, frame and atom order. A molecule has no cell to relax, so only its atoms move.
 
-    Symmetry is kept, so a saddle point such as bcc Cu stays one; `elastic` and `phonons` show that.
+    One search serves every calculator. It moves only the coordinates that symmetry leaves free, by
+    quasi-Newton steps that start from a model of springs, and hands what it learned of the curvature on to
+    `eos` and `elastic`. So a saddle point such as bcc Cu stays one; `elastic` and `phonons` show that.
+
+    A higher symmetry within 0.05 Å is taken, with a note, unless the way there leads uphill by more than the
+    tolerances allow. A crystal that is truly distorted thus stays so.
+
+    With DFT, a range of pressures shares the k-mesh of its highest, so that the energies lie on one curve.
+    Under pressure, compare phases by the enthalpy, which then leads the headline.
 
     ## Checks
 
+    - With DFT, a single point at 4 % more volume measures the Pulay stress, by which the stress misses the
+      slope of the energy. If that moves the volume by over 0.15 %, the cell is relaxed again without it. It
+      is skipped for [elements that have next to none](../calculators.md#quantum-espresso).
+    - A compression beyond the [calculator's limit](../calculators.md#limits) is a warning.
     - A structure that collapses or falls apart fails the step.
     - Fixed atoms are held, with a warning.
     - A stress above 0.1 GPa that your own `max_stress_GPa` leaves is a warning.

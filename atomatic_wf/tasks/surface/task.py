@@ -60,7 +60,12 @@ class Surface(SupercellTask):
 
     `miller` takes `111`, `"(1 1 1)"`, `"1-10"`, `"0001"` or a list of them. Indices refer to the conventional
     cell that `lattice_A` reports, whatever cell is given. For L1₀ that is the two-atom cell, in which the
-    close-packed face is (101).
+    close-packed face is (101). If the same indices would name another plane in your cell, a warning gives
+    the face in your axes, and `axes: given` counts in those.
+
+    Where a crystal has several settings, which swap faces such as (10-11) and (01-11), it takes the one along
+    your cell's vectors, else the one with a along x and c along z, else the one in which (10-11) or (210) is
+    the stronger reflection.
 
     | crystal | default faces |
     |---|---|
@@ -73,8 +78,8 @@ class Surface(SupercellTask):
 
     - Where a cut opens two unlike faces, as for Cu₃Au(100) or SrTiO₃(100), the value is their mean, with a
       warning. There is no dipole correction.
-    - A polar face, such as MgO(111) or GaAs(100), is refused if asked for, and left out of the default with a
-      warning.
+    - A polar face, such as MgO(111), GaAs(100) or, by its formal charges, LaAlO₃(100), is refused if asked
+      for, and left out of the default with a warning.
     - An atom that moves by over 1 Å, an energy that is not positive, and a crystal whose faces may
       reconstruct are warnings.
     - A pressure is refused.
