@@ -193,15 +193,6 @@ class Goal(BaseGoal[Outcome]):
             f"force {force:.2g} eV/Å (limit {self.max_force_eV_A:g}) and stress {stress:.2g} GPa "
             f"(limit {self.max_stress_GPa:g}) are left"
         )
-        if (
-            self.move == "cell"
-            and self.pressure_GPa < min(outcome.pressure - self.max_stress_GPa, 0)
-            and steps > 8
-        ):
-            return CalculationError(
-                f"The crystal cannot hold a tension of {-self.pressure_GPa:g} GPa: it expands without end. "
-                "Give less."
-            )
         if steps >= self.max_steps:
             return CalculationError(
                 f"The relaxation did not converge in {steps} steps: {left}. Raise max_steps, or start from "

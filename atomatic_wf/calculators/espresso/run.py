@@ -11,7 +11,8 @@ import numpy as np
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.checksums import require_unchanged
 from atomatic_wf.calculators.espresso import installation, recovery
-from atomatic_wf.calculators.espresso.densities import Densities, fit_to_cell
+from atomatic_wf.calculators.espresso.densities import Densities
+from atomatic_wf.calculators.espresso.extrapolation import carry_density
 from atomatic_wf.calculators.espresso.input_file import input_text, starting_moments
 from atomatic_wf.calculators.espresso.isolated import in_box
 from atomatic_wf.calculators.espresso.mesh import count_irreducible
@@ -36,8 +37,7 @@ def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
     with attempt.scratch() as folder:
         # In another cell, orbitals would be in other plane waves.
         runner = _Runner(structure, method, folder, keeps_orbitals=goal.move == "ions")
-        if densities and densities.fetch(structure, folder / _SAVE):
-            runner.left_over = ["startingpot"]
+        runner.last = densities.fetch(structure, folder / _SAVE) if densities else None
         outcome = meet_goal(runner.single_point, structure, goal)
         if densities:
             densities.keep(outcome.structure, folder / _SAVE)
@@ -53,7 +53,7 @@ class _Runner:
 
     def __init__(self, structure: Structure, method: Method, folder: Path, keeps_orbitals: bool) -> None:
         self.method, self.folder, self.keeps_orbitals = method, folder, keeps_orbitals
-        self.left_over: list[str] = []  # what the next run can start from; after a failure, nothing
+        self.last: Structure | None = None  # whose density the next run can start from; none after a failure
         self.parameters: dict[str, Any] = dict(method["parameters"])
         self.attempts: list[dict[str, Any]] = []
         self.warnings: list[str] = []
@@ -95,7 +95,7 @@ class _Runner:
                     self.warnings.append(
                         f"The pseudopotentials set the functional to {output.functional}, not PBE."
                     )
-                self.left_over = ["startingpot"] + ["startingwfc"] * self.keeps_orbitals
+                self.last = structure
                 return output.outcome(structure)
             failure = recovery.TOO_FEW_BANDS if output is not None else recovery.recognise(text)
             if failure is None:
@@ -125,13 +125,9 @@ class _Runner:
         attempt, folder = current_attempt(), self.folder
         name = f"pw{len(self.attempts) + 1}"
         self.attempts.append({"files": name, "problem": None, "remedy": None})
-        parameters = self.parameters | {"disk_io": "low" if self.keeps_orbitals else "nowf"}
-        if self.left_over == ["startingpot"] and not fit_to_cell(folder / _SAVE, structure.cell):
-            self.left_over = []
-        parameters |= dict.fromkeys(self.left_over, "file")
-        if not self.left_over:
-            shutil.rmtree(folder / "out", ignore_errors=True)
-        self.left_over = []
+        parameters = (
+            self.parameters | self._start(structure) | {"disk_io": "low" if self.keeps_orbitals else "nowf"}
+        )
         results = folder / _SAVE / "data-file-schema.xml"
         results.unlink(missing_ok=True)  # the last geometry's must never be read for this one
         written = input_text(structure, self.method, parameters, self.valences)
@@ -152,6 +148,13 @@ class _Runner:
             return PwOutput(text, results), text, ""
         except CalculationError as error:
             return None, text, str(error)
+
+    def _start(self, structure: Structure) -> dict[str, str]:
+        last, self.last, save = self.last, None, self.folder / _SAVE
+        if last and carry_density(save, last, structure, {e: file.path for e, file in self.files.items()}):
+            return {"startingpot": "file"} | ({"startingwfc": "file"} if any(save.glob("wfc*")) else {})
+        shutil.rmtree(self.folder / "out", ignore_errors=True)
+        return {}
 
     def _pools(self, structure: Structure, cores: int) -> list[str]:
         """Ranks that take whole k-points hardly need to talk, so as many as possible do."""

@@ -9,6 +9,7 @@ import numpy as np
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Goal, Outcome
 from atomatic_wf.calculators.relaxation.coordinates import MANDEL, free_basis, gradient, moved
 from atomatic_wf.calculators.relaxation.curvature import Curvature, Secant, conjugate
+from atomatic_wf.calculators.relaxation.runaway import check_holds_together
 from atomatic_wf.calculators.relaxation.springs import spring_hessian
 from atomatic_wf.calculators.relaxation.volume import only_volume_is_free, search_volume
 from atomatic_wf.structures.value import Structure
@@ -28,9 +29,14 @@ MOST_ATOMS_HANDED_ON = 200
 def meet_goal(evaluate: SinglePoint, structure: Structure, goal: Goal) -> Outcome:
     if goal.move == "nothing":
         return evaluate(structure)
+
+    def checked(geometry: Structure) -> Outcome:
+        check_holds_together(geometry, structure, goal)
+        return evaluate(geometry)
+
     if only_volume_is_free(structure, goal):
-        return search_volume(evaluate, structure, goal)
-    return _Search(evaluate, structure, goal).run()
+        return search_volume(checked, structure, goal)
+    return _Search(checked, structure, goal).run()
 
 
 class _Search:
