@@ -23,7 +23,7 @@ _SCHEMA = (
     "CREATE INDEX open_flows ON flows (stamp) WHERE stamp IS NOT NULL",
     "CREATE TABLE results (id INTEGER PRIMARY KEY, flow_id TEXT, created TEXT, found TEXT)",
     "CREATE INDEX results_by_flow ON results (flow_id)",
-    "CREATE TABLE cells (result, name TEXT, value, PRIMARY KEY (result, name, value)) WITHOUT ROWID",
+    "CREATE TABLE cells (result INTEGER, name TEXT, value, PRIMARY KEY (result, name, value)) WITHOUT ROWID",
     "CREATE INDEX cells_by_value ON cells (name, value)",
     "CREATE TABLE columns (name TEXT PRIMARY KEY) WITHOUT ROWID",
     "CREATE TABLE listed (flows_folder_changed)",

@@ -4,14 +4,17 @@ import re
 import shutil
 from dataclasses import replace
 
+import h5py
 import numpy as np
 import pytest
 from ase.build import bulk
 from pytest import approx
+from scipy.io import FortranFile
 
 from atomatic_wf import InputError
 from atomatic_wf.calculators.espresso import installation, recovery
 from atomatic_wf.calculators.espresso.calculator import PROTOCOLS, Espresso
+from atomatic_wf.calculators.espresso.extrapolation import carry_density
 from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 from atomatic_wf.calculators.goals import Gap, Goal
@@ -270,3 +273,27 @@ def test_converge_hands_its_settings_on(project):
     assert (used["parameters"]["ecutwfc"], used["kpoints"]) == (found["ecutwfc_Ry"], found["kpoints"])
     assert np.ptp(found["table"]["energy_per_atom_eV"][-2:]) < 0.05
     assert flow["converge"].plot().stat().st_size > 0
+
+
+def test_a_density_in_fortrans_own_format_is_carried_alike(tmp_path):
+    """As a pw.x without HDF5 writes it."""
+    method = validate(Espresso, TINY).method(SILICON, Gap(1.0))
+    with attempting(Attempt(shared_folder=tmp_path / "shared")):
+        Espresso.compute(SILICON, method, Goal())
+    (save,) = (tmp_path / "shared").iterdir()
+
+    def contents():
+        with h5py.File(save / "charge-density.hdf5") as file:
+            return file["MillerIndices"][:], file["rhotot_g"][:]
+
+    miller, density = contents()
+    with FortranFile(tmp_path / "charge-density.dat", "w") as file:
+        for record in (np.array([0, len(miller), 1], np.int32), np.zeros(9), miller, density):
+            file.write_record(record)
+    files = {"Si": find_pseudopotential("Si", "efficiency").path}
+    for folder in (save, tmp_path):
+        assert carry_density(folder, SILICON, SILICON.deformed(np.diag([1.02, 1, 1])), files)
+    with FortranFile(tmp_path / "charge-density.dat") as file:
+        *_, indices, values = (file.read_record(kind) for kind in (np.int32, float, np.int32, float))
+    assert (indices == contents()[0].ravel()).all() and values == approx(contents()[1])
+    assert not np.allclose(values, density)

@@ -93,7 +93,8 @@ def test_its_threads_go_on(study, cli, thread):
 def test_its_emt_calculations_are_reused(study):
     project, flows = study
     again = project.submit(project.flow(flows["every-task"]["flow_id"]).document).wait()
-    assert [result.step for result in again.results if result.calculator and not result.cached] == []
+    # Whether phonopy puts an atom at 0 or at 1 of its supercell depends on the processor.
+    assert {result.step for result in again.results if result.calculator and not result.cached} <= {"phonons"}
 
 
 @pytest.mark.dft

@@ -46,6 +46,13 @@ class PwOutput:
         return has_empty_band and self._gap().is_metal
 
     def outcome(self, structure: Structure) -> Outcome:
+        positions = self._numbers("atomic_structure/atomic_positions/atom").reshape(-1, 3) * Bohr
+        cell = self._numbers("atomic_structure/cell/*").reshape(3, 3) * Bohr
+        if not (
+            np.allclose(positions, structure.positions, atol=1e-6)
+            and np.allclose(cell, structure.cell, atol=1e-6)
+        ):
+            raise CalculationError("pw.x's results file is that of another geometry.")
         has_stress = structure.pbc.any() or self._has("stress")
         stress = -self._numbers("stress").reshape(3, 3) if has_stress else np.zeros((3, 3))
         stress = stress * Hartree / Bohr**3 * GPA_PER_EV_A3

@@ -129,7 +129,6 @@ class _Runner:
             self.parameters | self._start(structure) | {"disk_io": "low" if self.keeps_orbitals else "nowf"}
         )
         results = folder / _SAVE / "data-file-schema.xml"
-        results.unlink(missing_ok=True)  # the last geometry's must never be read for this one
         written = input_text(structure, self.method, parameters, self.valences)
         attempt.attach(f"{name}.in", written)
         (folder / "pw.in").write_text(written)

@@ -119,10 +119,10 @@ class Elastic(Task):
         patterns = algebra.strain_patterns(symmetry.cartesian if self.use_symmetry else np.eye(3)[None])
         modes = StrainModes(primitive, symmetry)
         predicted = self.relax_ions and calculator.is_self_consistent and modes.probe(patterns) is not None
-        n_steps = min(2 * len(primitive), 20) if self.relax_ions and modes.exist and not predicted else 1
+        n_steps = 1.5 if self.relax_ions and modes.exist and not predicted else 1
         kept = [algebra.operations_kept(symmetry.cartesian, pattern) for pattern in patterns]
         seconds = 2 * n_steps * sum(calculator.core_seconds(primitive, count) for count in kept)
-        count = 2 * len(patterns) + predicted
+        count = round(2 * n_steps * len(patterns)) + predicted
         # Surely a metal if even a small gap would not be believed; then a second, denser mesh follows.
         if calculator.feels_fermi_surface(primitive, Gap(0.1)):
             return Workload(2 * count + 1, 4 * seconds)

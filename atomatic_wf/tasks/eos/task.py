@@ -114,9 +114,8 @@ class Eos(Task):
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
-        n_steps = min(2 * sum(free_parameters(primitive)) - 1, 20) if self.relax_shape else 1
         seconds = calculator.core_seconds(primitive, len(operations(primitive)))
-        return Workload(self.n_volumes, self.n_volumes * n_steps * seconds)
+        return Workload(self.n_volumes - 1, (self.n_volumes - 1) * seconds)
 
     def run(self, material: Material) -> Calculating[tuple[Material, EosOutput]]:
         crystal = yield from prepare_crystal(material)

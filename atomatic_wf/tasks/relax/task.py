@@ -142,7 +142,7 @@ class Relax(Task):
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = _reduce(structure).primitive
-        n_steps = min(2 + 2 * sum(free_parameters(primitive)), 40)
+        n_steps = min(3 + sum(free_parameters(primitive)), 25)
         seconds = n_steps * calculator.core_seconds(primitive, len(operations(primitive)))
         return Workload(1 + calculator.is_self_consistent + 3 * (not calculator.stress_is_trusted), seconds)
 
