@@ -11,7 +11,7 @@ from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import MethodUsed
@@ -101,6 +101,10 @@ class Surface(SupercellTask):
     topic = "surface energy"
     usual_parameters = ("miller",)
 
+    def preview(self, structure: Structure) -> Imported:
+        planes = self._planes(structure)
+        return Imported(structure, warnings=planes.doubts(self.miller or planes.usual_faces()))
+
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         if pressure_GPa:
             raise InputError(
@@ -116,7 +120,6 @@ class Surface(SupercellTask):
         self.check_pressure(material.structure, material.context.pressure_GPa)
         material = (yield from prepare_host(material)).material
         faces = self._faces(material.structure, material.calculator)
-        material = material.warned(*self._planes(material.structure).doubts([face.name for face in faces]))
         requests = {face.name: _requests(face, material) for face in faces if face.slabs}
         outcomes = iter((yield [request for batch in requests.values() for request in batch]))
 
