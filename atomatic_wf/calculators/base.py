@@ -192,7 +192,7 @@ class Calculator(BaseModel):
         """Install what is missing, before a flow is submitted."""
 
     def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
-        """The order of magnitude of one single point, on n_cells copies with that much symmetry left."""
+        """The rough cost of one single point, on n_cells copies with that much symmetry left."""
         return 0.05 * len(structure) * n_cells
 
     def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from atomatic_wf.calculators.base import Calculator, Diagnosis, Knowledge, Method, Purpose
 from atomatic_wf.calculators.conda import is_installed
 from atomatic_wf.calculators.espresso import installation
+from atomatic_wf.calculators.espresso.cost import irreducible_points, scf_seconds
 from atomatic_wf.calculators.espresso.isolated import in_box, is_isolated, isolation_parameters, vacuum_for
 from atomatic_wf.calculators.espresso.mesh import count_irreducible, mesh_for_spacing
 from atomatic_wf.calculators.espresso.methods_text import methods_text
@@ -281,14 +282,15 @@ class Espresso(Calculator):
         return 0.01 if gap.eV is None else 0.005
 
     def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
+        n_spins = 2 if any(self._moments(structure)) else 1
         if is_isolated(structure):
-            structure = in_box(structure, vacuum_for(structure))
+            return scf_seconds(
+                in_box(structure, vacuum_for(structure)), 1, n_spins / 2, self._cutoffs(structure)
+            )
         gap = 1.0 if _GAP_FORMERS & set(structure.elements) else None
         mesh = list(self.kpoints or mesh_for_spacing(structure, self._spacing(gap)))
-        n_kpoints = max(1.0, 1.5 * count_irreducible(mesh, n_operations) / n_cells)
-        n_bands = 4 * len(structure) * n_cells * (2 if any(self._moments(structure)) else 1)
-        n_waves = structure.volume * n_cells * self._cutoffs(structure)[0] ** 1.5
-        return 5e-6 * (n_kpoints + 10) * n_bands * n_waves * (1 + n_bands / 200)
+        n_points = n_spins * irreducible_points(structure, mesh, n_operations, n_cells)
+        return scf_seconds(structure, n_cells, n_points, self._cutoffs(structure))
 
     def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:
         program = installation.find_program()

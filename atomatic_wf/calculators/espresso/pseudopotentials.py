@@ -42,6 +42,11 @@ def _table() -> dict[tuple[str, str], dict[str, str]]:
         return {(row["library"], row["element"]): row for row in csv.DictReader(file)}
 
 
+def usual_valence(element: str) -> float:
+    """Known before any file is installed."""
+    return float(_table().get(("efficiency", element), {"valence": "12"})["valence"])
+
+
 def find_pseudopotential(element: str, library: str) -> Pseudopotential:
     """Installs nothing: a file in the cache may still be missing."""
     config = read_section(EspressoConfig, "espresso")

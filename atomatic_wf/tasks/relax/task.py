@@ -142,9 +142,10 @@ class Relax(Task):
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = _reduce(structure).primitive
-        n_steps = min(3 + sum(free_parameters(primitive)), 25)
+        n_steps = min(3 + sum(free_parameters(primitive)), 25) + 2 * calculator.is_self_consistent
         seconds = n_steps * calculator.core_seconds(primitive, len(operations(primitive)))
-        return Workload(1 + calculator.is_self_consistent + 3 * (not calculator.stress_is_trusted), seconds)
+        checks = calculator.is_self_consistent + calculator.has_pulay_stress(structure)
+        return Workload(1 + checks + 3 * (not calculator.stress_is_trusted), seconds)
 
     def run(self, material: Material) -> Calculating[tuple[Material, RelaxOutput]]:
         calculator, start = material.calculator, material.structure
