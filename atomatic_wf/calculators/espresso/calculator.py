@@ -284,9 +284,8 @@ class Espresso(Calculator):
     def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
         n_spins = 2 if any(self._moments(structure)) else 1
         if is_isolated(structure):
-            return scf_seconds(
-                in_box(structure, vacuum_for(structure)), 1, n_spins / 2, self._cutoffs(structure)
-            )
+            boxed = in_box(structure, vacuum_for(structure))
+            return scf_seconds(boxed, 1, n_spins, self._cutoffs(structure)) / 2  # orbitals at Γ are real
         gap = 1.0 if _GAP_FORMERS & set(structure.elements) else None
         mesh = list(self.kpoints or mesh_for_spacing(structure, self._spacing(gap)))
         n_points = n_spins * irreducible_points(structure, mesh, n_operations, n_cells)

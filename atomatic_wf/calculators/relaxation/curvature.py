@@ -50,15 +50,21 @@ class Curvature:
 def conjugate(secants: Sequence[Secant]) -> list[Secant]:
     """Of each, only the part that those before it leave open."""
     kept: list[Secant] = []
-    for step, change in secants:
-        energy = step @ change
-        for other in kept:
-            share = other.change @ step / (other.change @ other.step)
-            step, change = step - share * other.step, change - share * other.change
+    for secant in secants:
+        energy, (step, change) = secant.step @ secant.change, beyond(secant, kept)
         cosine_floor = 1e-3 * np.linalg.norm(step) * np.linalg.norm(change)
         if energy > 0 and step @ change > max(_LEAST_NEW * energy, cosine_floor):
             kept.append(Secant(step, change))
     return kept
+
+
+def beyond(secant: Secant, known: Sequence[Secant]) -> Secant:
+    """Its part that these conjugate ones do not span."""
+    step, change = secant
+    for other in known:
+        share = other.change @ step / (other.change @ other.step)
+        step, change = step - share * other.step, change - share * other.change
+    return Secant(step, change)
 
 
 def in_other_cell(secant: Secant, rotation: np.ndarray, sources: np.ndarray) -> Secant:

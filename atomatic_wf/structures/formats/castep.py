@@ -41,6 +41,7 @@ def read_log(text: str, choices: Choices) -> Imported:
         raise InputError(f"It is disordered: it has mixed sites. {DISORDER_ADVICE}")
     if re.search(r"output +length unit +: (?!A\b)", text):
         raise InputError("Its lengths are not in Å. Give the run's .cell or .geom file.")
+    text = re.sub(r"(?m) +$", "", text)
     return read_output(text, "castep-castep", choices, "Total time", "treating system as spin-polarized")
 
 

@@ -40,13 +40,15 @@ def read(text: str, choices: Choices) -> Imported:
     kept = [column for column in ("id", *axes, "q") if column in columns]
     symbols = _symbols(table, choices)
     box, bounds = items["box"]
-    flags = box[2:] if any(len(word) == 2 and word[0] in "pfsm" for word in box) else [*box[2:], "pp pp pp"]
+    bounded = re.fullmatch(r"box bounds((?: xy xz yz| abc origin)?)((?: pp| [fsm]{2}){3})?", " ".join(box))
+    if bounded is None:
+        raise InputError(f"Its box's heading, {shown(' '.join(box))}, is not one that LAMMPS writes.")
     lines = [
         "ITEM: TIMESTEP",
         "0",
         "ITEM: NUMBER OF ATOMS",
         str(count),
-        f"ITEM: BOX BOUNDS {' '.join(flags)}",
+        f"ITEM: BOX BOUNDS{bounded[1]}{bounded[2] or ' pp pp pp'}",
     ]
     lines += [*bounds, f"ITEM: ATOMS element {' '.join(kept)}"]
     lines += [" ".join([symbol, *(row[c] for c in kept)]) for symbol, row in zip(symbols, table, strict=True)]

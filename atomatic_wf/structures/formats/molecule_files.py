@@ -28,6 +28,8 @@ def read_pdb(text: str, choices: Choices) -> Imported:
             lines.append(f"{line[:54]}{occupancy:>6}{'':16}{_pdb_element(line):>2}")
         elif line.startswith("END"):
             lines.append("END")
+        elif not re.match(r"[A-Z]{3}", line):
+            raise InputError(f"Its line {shown(line)} is no PDB record.")
     imported = chosen_frame(frames_in("\n".join([*lines, "END\n"]), "proteindatabank"), choices)
     if (
         "C" in (elements := imported.structure.elements)

@@ -19,7 +19,7 @@ def frames_in(text: str, ase_format: str, **options: Any) -> list[Atoms]:
 
     # Alone in its folder, since some of ASE's readers look for files beside it.
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "structure")).write_text(text, encoding="utf-8")
+        (path := Path(folder, "structure")).write_text(text, encoding="ascii", errors="replace")
         return [atoms for atoms in read(path, ":", ase_format, parallel=False, **options) if len(atoms)]
 
 

@@ -17,7 +17,7 @@ from atomatic_wf.tasks.procedures.side_by_side import side_by_side
 from atomatic_wf.tasks.procedures.voigt import strain_matrix
 
 # Of a strain's energy, were it all in the softest component. The estimate of it is then added.
-_LEFT_TO_GAIN = 6e-3
+_LEFT_TO_GAIN = 2e-3
 
 Pair = tuple[np.ndarray, np.ndarray]  # the stresses under the strains, and under their opposites
 
@@ -75,7 +75,7 @@ class Straining:
         if found:
             minus = yield from calculate(self._request(-strain, -shift, "nothing"))
             opposite = self.landscape.settled(minus, free)
-            if opposite.gain <= 4 * self._allowed(found.outcome, strain):
+            if opposite.gain <= 10 * self._allowed(found.outcome, strain):
                 return self.landscape.settled(
                     found.outcome, free
                 ).corrected().stress, opposite.corrected().stress

@@ -50,7 +50,7 @@ class Elastic(Task):
 
     1. If symmetry lets no strain move them (fcc, rocksalt), not at all.
     2. Their shift under +ε is predicted from all that is known of the curvature: the relaxation, the other
-       strains and their images. Single points follow until the forces that are left hold less than 0.6 % of
+       strains and their images. Single points follow until the forces that are left hold less than 0.2 % of
        the strain's energy, and the stress is corrected for them. −ε takes the opposite shift. With DFT, if
        one displacement spans the shifts (diamond, zincblende, fluorite, hcp), it is computed first on a mesh
        of half the density.

@@ -13,7 +13,7 @@ import numpy as np
 
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
 from atomatic_wf.calculators.relaxation.coordinates import MANDEL, gradient, moved, step_between, turned
-from atomatic_wf.calculators.relaxation.curvature import Curvature, Secant, conjugate
+from atomatic_wf.calculators.relaxation.curvature import Curvature, Secant, beyond, conjugate
 from atomatic_wf.calculators.relaxation.springs import spring_hessian
 from atomatic_wf.structures.symmetry import atom_images, operations
 from atomatic_wf.structures.value import Structure
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MOST_TRIES = 8
+_DOUBT = 0.05  # of a correction along a measured direction
 _NEAR_A = 0.15  # a longer predicted shift is beyond linear response
 
 
@@ -52,9 +53,10 @@ class Landscape:
         self._curvature = self._curvature or Curvature(self._springs, self._secants)
         return self._curvature
 
-    def learn(self, start: Outcome, end: Outcome) -> None:
+    def learn(self, start: Outcome, end: Outcome) -> Secant:
         step = step_between(start.structure, end.structure)
-        self.add(Secant(step, gradient(end, start.pressure) - gradient(start, start.pressure)))
+        self.add(secant := Secant(step, gradient(end, start.pressure) - gradient(start, start.pressure)))
+        return secant
 
     def add(self, secant: Secant) -> None:
         """With its images under the crystal's symmetry. The newest is trusted most."""
@@ -82,11 +84,14 @@ class Landscape:
     ) -> Calculating[Settled | None]:
         """Single points until little is left to gain. None where the response is far from linear."""
         structure = request.structure
+        tried: list[Secant] = []
         for _ in range(_MOST_TRIES):
             outcome = yield from calculate(replace(request, structure=self.predict(known, structure, free)))
-            self.learn(known, outcome)
+            tried.insert(0, self.learn(known, outcome))
             found = self.settled(outcome, free)
-            if found.gain <= allowed_gain(outcome):
+            # Along the way just gone, the curvature is measured, and the correction all but exact.
+            untried = beyond(Secant(found.step, self.curvature.times(found.step)), conjugate(tried[:-1]))
+            if untried.step @ untried.change / 2 + _DOUBT * found.gain <= allowed_gain(outcome):
                 return found
             if not _is_near(found.step):
                 break

@@ -142,10 +142,14 @@ class Relax(Task):
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = _reduce(structure).primitive
-        n_steps = min(3 + sum(free_parameters(primitive)), 25) + 2 * calculator.is_self_consistent
+        in_cell, in_ions = free_parameters(primitive)
+        n_free = in_ions + in_cell if self._moves_cell(structure) else in_ions // 3
+        n_steps = min(3 + n_free, 25) + 2 * calculator.is_self_consistent * structure.pbc.any()
         seconds = n_steps * calculator.core_seconds(primitive, len(operations(primitive)))
-        checks = calculator.is_self_consistent + calculator.has_pulay_stress(structure)
-        return Workload(1 + checks + 3 * (not calculator.stress_is_trusted), seconds)
+        checks = calculator.is_self_consistent + (
+            self._moves_cell(structure) and calculator.has_pulay_stress(structure)
+        )
+        return Workload(1 + checks + 3 * (not calculator.stress_is_trusted), float(seconds))
 
     def run(self, material: Material) -> Calculating[tuple[Material, RelaxOutput]]:
         calculator, start = material.calculator, material.structure
