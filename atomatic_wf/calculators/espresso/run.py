@@ -148,10 +148,12 @@ class _Runner:
         except CalculationError as error:
             return None, text, str(error)
 
-    def _start(self, structure: Structure) -> dict[str, str]:
+    def _start(self, structure: Structure) -> dict[str, Any]:
         last, self.last, save = self.last, None, self.folder / _SAVE
         if last and carry_density(save, last, structure, {e: file.path for e, file in self.files.items()}):
-            return {"startingpot": "file"} | ({"startingwfc": "file"} if any(save.glob("wfc*")) else {})
+            # What is left of this start's error lies along the very response that is being measured.
+            start = {"startingpot": "file", "conv_thr": self.parameters["conv_thr"] / 10}
+            return start | ({"startingwfc": "file"} if any(save.glob("wfc*")) else {})
         shutil.rmtree(self.folder / "out", ignore_errors=True)
         return {}
 
