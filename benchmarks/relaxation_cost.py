@@ -34,7 +34,7 @@ STEPS = ("relax", "eos", "elastic")
 def start_of(name: str, folder: Path) -> dict[str, str]:
     if name in FORMULAS:
         return FORMULAS[name]
-    # Baddeleyite, as measured by Howard, Hill and Reichert, Acta Cryst. B 44, 116 (1988).
+    # Baddeleyite, near its measured structure.
     sites = [(0.2754, 0.0395, 0.2083), (0.0700, 0.3317, 0.3447), (0.4496, 0.7569, 0.4792)]
     cell = crystal("ZrOO", sites, spacegroup=14, cellpar=[5.1505, 5.2116, 5.3173, 90, 99.23, 90])
     cell.write(folder / "zirconia.vasp")

@@ -19,7 +19,7 @@ from atomatic_wf.limits import MAX_JOBS
 from atomatic_wf.store.ids import ID_PREFIX
 from atomatic_wf.structures.build import PROTOTYPES
 from atomatic_wf.structures.shapes import true_formula
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.value import Imported
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.structure import ImportStructure
 
@@ -126,7 +126,7 @@ class _Planner:
                 for inputs, told_apart in pick(inherited):
                     yield task, Choice(parent, inputs, inherited, own | told_apart)
 
-    def _atoms_of(self, name: str) -> Structure:
+    def _atoms_of(self, name: str) -> Imported:
         """Those of a file, a stored job, or a step before any relaxation."""
         if self.document.step_named(name) or (ID_PREFIX.fullmatch(name) and name.startswith("j")):
             branches = self._branches(name)
@@ -134,14 +134,15 @@ class _Planner:
                 raise InputError(
                     f"'{name}' must give one structure. {branches[0].error or 'It gives several.'}"
                 )
-            return branches[0].atoms
+            return Imported(branches[0].atoms, warnings=list(branches[0].warnings))
         try:
-            return self.sources.load(ImportStructure.model_validate({"file": name})).material.structure
+            material = self.sources.load(ImportStructure.model_validate({"file": name})).material
         except InputError as error:
             hint = suggest(name, [*PROTOTYPES, *self.document.steps])
             raise InputError(
                 f"'{name[:100]}' is no prototype, step or job. {error} {hint * ('?' in hint)}"
             ) from None
+        return Imported(material.structure, warnings=list(material.warnings))
 
     def _branches(self, name: str) -> list[PlannedStep]:
         step = self.document.step_named(name)

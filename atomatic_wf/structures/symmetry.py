@@ -51,24 +51,30 @@ def dataset(structure: "Structure", types: np.ndarray, symprec: float = SYMPREC)
         return None
     kinds = np.unique(types, return_inverse=True)[1]
     if len(structure) > _MANY_ATOMS:
-        kinds = _by_coordination(structure, kinds, symprec)
+        kinds = _by_surroundings(structure, kinds, symprec)
     arrays = (structure.cell, structure.scaled_positions, kinds)
     return _search(*(np.asarray(array, dtype=float).tobytes() for array in arrays), symprec)
 
 
-def _by_coordination(structure: "Structure", kinds: np.ndarray, symprec: float) -> np.ndarray:
-    """spglib tries every atom of the rarest kind as an origin. The neighbours of a defect are few."""
+def _by_surroundings(structure: "Structure", kinds: np.ndarray, symprec: float) -> np.ndarray:
+    """spglib tries every atom of the rarest kind as an origin. The neighbours of a defect are few.
+
+    Atoms are parted only across gaps in their distances that symmetry within `symprec` cannot bridge.
+    """
     from atomatic_wf.structures.neighbours import nearest_pairs
 
-    reach = 1.6 * (structure.volume / len(structure)) ** (1 / 3)
+    count, least_gap = len(structure), 6 * symprec
+    reach = 1.6 * (structure.volume / count) ** (1 / 3)
     pairs = nearest_pairs(structure, reach, per_atom=40)
+    nearest = np.full(count, reach)
+    np.minimum.at(nearest, pairs.first, pairs.distance)
+    ordered = np.sort(nearest)
+    labels = [kinds, np.searchsorted(ordered[:-1][np.diff(ordered) > least_gap], nearest)]
     distances = np.append(np.sort(pairs.distance), reach)
     gaps = np.diff(distances)
-    # Counted up to a gap among all distances, so that symmetry within `symprec` keeps the count.
-    if gaps.max(initial=0) < 10 * symprec or np.bincount(pairs.first).max() >= 40:
-        return kinds
-    counts = np.bincount(pairs.first[pairs.distance <= distances[gaps.argmax()]], minlength=len(structure))
-    return np.unique(kinds * 100 + counts, return_inverse=True)[1]
+    if gaps.max(initial=0) > least_gap and np.bincount(pairs.first).max() < 40:
+        labels.append(np.bincount(pairs.first[pairs.distance <= distances[gaps.argmax()]], minlength=count))
+    return np.unique(np.column_stack(labels), axis=0, return_inverse=True)[1].ravel()
 
 
 @lru_cache(maxsize=1024)  # each step of a plan, and each replay of a task, asks about the same few cells

@@ -87,7 +87,7 @@ class Task(BaseModel):
         """Files, steps or jobs in its parameters, of which it needs only the atoms."""
         return []
 
-    def with_structures(self, found: Mapping[str, Structure]) -> Self:
+    def with_structures(self, found: Mapping[str, Imported]) -> Self:
         """With those atoms in place of their names."""
         return self
 

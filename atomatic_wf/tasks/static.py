@@ -11,6 +11,7 @@ from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import MethodUsed
 from atomatic_wf.tasks.procedures.outcomes import Calculated, Electrons, electrons_of, in_given_cell
 from atomatic_wf.tasks.procedures.survey import gap_of, survey
+from atomatic_wf.tasks.relax.volume_checks import compression_doubts
 
 _EXACT_A = 1e-7
 
@@ -32,8 +33,8 @@ class Static(Task):
 
     ## Checks
 
-    The calculator's own, such as DFT's on moments that collapse. A stress that would depend on the amount
-    of vacuum is null.
+    The calculator's own, such as on moments that collapse, or on compression. A stress that would depend on
+    the amount of vacuum is null.
     """
 
     Output = StaticOutput
@@ -67,6 +68,8 @@ class Static(Task):
         method = calculator.method(reduction.primitive, material.gap)
         outcome = yield from calculate(Request("single point", reduction.primitive, method))
         calculated = in_given_cell(outcome, reduction)
+        if calculated["stress_GPa"] is not None:
+            material = material.warned(*(yield from compression_doubts(calculator, outcome, method)))
         return material.knowing(calculated=calculated), {
             "energy_per_atom_eV": outcome.energy / len(outcome.structure),
             "n_atoms": len(material.structure),

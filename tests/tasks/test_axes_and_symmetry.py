@@ -1,5 +1,7 @@
 """The cell that a crystal comes in, and noise in it, must not change a result."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from ase import Atoms
@@ -9,6 +11,7 @@ from pytest import approx
 from scipy.spatial.transform import Rotation
 
 from atomatic_wf import InputError
+from atomatic_wf.calculators import ase_driver
 from atomatic_wf.calculators.goals import Goal, Outcome
 from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.structures import symmetry
@@ -161,3 +164,17 @@ def test_the_symmetry_of_a_large_cell_starts_from_the_defect():
     structure = from_atoms(atoms)
     assert np.bincount(symmetry.dataset(structure, structure.numbers).std_types).min() == 12
     assert symmetry.space_group(structure).symbol == "Pm-3m"
+
+
+def test_a_reused_relaxation_that_lost_symmetry_gets_it_back(solve, monkeypatch):
+    true_search, calls = ase_driver.meet_goal, []
+
+    def as_released(evaluate, structure, goal):
+        found = true_search(evaluate, structure, goal)
+        calls.append(goal.move)
+        skewed = found.structure.deformed(np.diag([1.004, 1, 1]))
+        return replace(found, structure=skewed) if len(calls) == 1 else found
+
+    monkeypatch.setattr(ase_driver, "meet_goal", as_released)
+    assert solve({"formula": "Cu", "prototype": "hcp"}, relax={})["relax"]["space_group"] == "P6_3/mmc"
+    assert calls == ["cell", "cell"]

@@ -7,6 +7,9 @@ from ase.build import bulk
 from pytest import approx
 
 from atomatic_wf import InputError
+from atomatic_wf.api import progress
+from atomatic_wf.api.stored_step import StoredStep
+from atomatic_wf.engine import FlowStatus, JobStatus
 from atomatic_wf.structures.bonding import loosely_bound_parts
 from atomatic_wf.structures.build import build
 from atomatic_wf.structures.materials import USUAL_PROTOTYPE
@@ -192,3 +195,26 @@ class TestSevenNet:
         found = solve({"formula": "GaN"}, "sevennet", relax={}, phonons={"supercell": [3, 3, 2]})["phonons"]
         assert found["stable"] is None and found["heat_capacity_J_K_mol"] > 30
         assert said(found, "undecided") and said(found, "supercell: [")
+
+
+@pytest.mark.dft
+def test_the_estimate_of_a_cost(project):
+    """On one core of an AMD EPYC this takes 250 s; `benchmarks/relaxation_cost.py dft` measures it."""
+    steps = [{"task": "structure", "formula": "AlN"}, {"task": "relax", "structure": "structure"}]
+    steps += [{"task": task, "structure": "relax"} for task in ("eos", "elastic")]
+    plan = project.plan({"calculator": {"name": "dft", "protocol": "fast"}, "steps": steps})
+    assert 250 / 3 < 3600 * plan.core_hours < 250 * 3
+
+
+def test_the_time_left_follows_what_was_spent(monkeypatch):
+    monkeypatch.setenv("ATOMATIC_CORES", "2")
+    steps = {name: StoredStep(name, name, name, n_calculations=4, core_seconds=1200) for name in "ab"}
+
+    def line(state, done, spent):
+        first = JobStatus("a", "a", state, None, False, done, done, spent, [])
+        second = JobStatus("b", "b", "waiting", None, False, 0, 0, 0, [])
+        return progress._describe(FlowStatus("f", "", "running", None, {"a": first, "b": second}), steps)
+
+    assert line("running", 0, 0).endswith("about 20 min left")
+    assert line("finished", 4, 1200).endswith("about 10 min left")
+    assert line("finished", 4, 3600).endswith("about 27 min left")

@@ -61,9 +61,10 @@ class UsesReferences(Task):
             given for given in self.references.values() if isinstance(given, str) and not is_prototype(given)
         ]
 
-    def with_structures(self, found: Mapping[str, Structure]) -> Self:
+    def with_structures(self, found: Mapping[str, Imported]) -> Self:
+        atoms = {name: read.structure.to_dict() | {"warnings": read.warnings} for name, read in found.items()}
         references = {
-            element: found[given].to_dict() if isinstance(given, str) and given in found else given
+            element: atoms.get(given, given) if isinstance(given, str) else given
             for element, given in self.references.items()
         }
         return self.model_copy(update={"references": references})
@@ -157,11 +158,18 @@ def phases_of(outputs: list[Values]) -> str:
 
 def _reference(element: str, choice: str | dict[str, Any] | None) -> Reference:
     if isinstance(choice, dict):
-        structure = parse_structure(choice).replace(fixed=None)
+        structure = parse_structure({key: choice[key] for key in choice if key != "warnings"}).replace(
+            fixed=None
+        )
         if structure.elements != (element,):
             raise InputError(f"references: the structure for {element} holds {structure.composition}.")
         require_bulk(structure, f"The reference for {element}")
-        return Reference(element, "as given", structure)
+        return Reference(
+            element,
+            "as given",
+            structure,
+            tuple(f"{element} reference: {text}" for text in choice.get("warnings", ())),
+        )
     if choice is None and element in _BOND_LENGTHS_A:
         return _molecule(element)
     prototype = choice or _STANDARD_STATES.get(element) or known_prototype(element)

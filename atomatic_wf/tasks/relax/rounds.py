@@ -15,7 +15,7 @@ from atomatic_wf.calculators.relaxation.coordinates import (
 )
 from atomatic_wf.calculators.relaxation.curvature import Secant
 from atomatic_wf.calculators.relaxation.volume import guess_modulus, modulus_between, scaled, volume_step
-from atomatic_wf.structures.near_symmetry import higher_symmetries
+from atomatic_wf.structures.near_symmetry import count_operations, higher_symmetries
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, calculate
 from atomatic_wf.tasks.procedures.landscape import Landscape
@@ -24,6 +24,10 @@ from atomatic_wf.tasks.relax.mesh import SharedMesh, shared_mesh, with_shared_me
 from atomatic_wf.tasks.relax.volume_checks import PULAY_RATIO, pulay_stress
 
 _VOLUME_TOLERANCE = 0.0015  # from the energy's minimum; with the check's own noise, that is within 0.2 %
+_UNCHECKED = (
+    "The magnetic moment jumps within 4 % of this volume, so another state may lie lower, and the Pulay "
+    "stress could not be measured. `eos` shows both."
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Relaxed:
     gap: Gap  # that the method was chosen for
     mesh: SharedMesh | None
     pulay_GPa: float | None = None  # what the stress was corrected by; 0 if that was too little to matter
+    doubt: str | None = None
 
     @property
     def true_outcome(self) -> Outcome:
@@ -70,7 +75,8 @@ def more_symmetric(relaxed: Relaxed, start: Structure, goal: Goal) -> Calculatin
     structure = relaxed.outcome.structure
     for candidate in higher_symmetries(structure, than=start):
         step = step_between(structure, candidate)
-        if np.abs(step).max() < 1e-5:
+        # A reused relaxation of release 0.1 may have lost symmetry, which is given back without asking.
+        if np.abs(step).max() < 1e-5 or count_operations(candidate) <= count_operations(start):
             return candidate
         halfway = yield from calculate(
             Request("halfway to symmetry", moved(structure, step / 2), relaxed.method)
@@ -93,6 +99,8 @@ def without_pulay_stress(relaxed: Relaxed, goal: Goal) -> Calculating[Relaxed]:
     """Move on from where the stress balances the pressure to where the enthalpy is lowest."""
     outcome, method = relaxed.outcome, relaxed.method
     expanded = yield from calculate(Request("Pulay check", scaled(outcome.structure, PULAY_RATIO), method))
+    if _changed_state(outcome, expanded):
+        return replace(relaxed, doubt=_UNCHECKED)
     offset = round(pulay_stress(outcome, expanded), 3)
     secants = [] if outcome.secants is None else [Secant(*pair) for pair in outcome.secants]
     landscape = Landscape(outcome.structure, secants)
@@ -107,6 +115,11 @@ def without_pulay_stress(relaxed: Relaxed, goal: Goal) -> Calculating[Relaxed]:
     start = moved(outcome.structure, np.round(step, 9))
     final = yield from calculate(Request("relaxation without Pulay stress", start, method, shifted))
     return replace(relaxed, outcome=replace(final, secants=relaxed.outcome.secants), pulay_GPa=offset)
+
+
+def _changed_state(outcome: Outcome, other: Outcome) -> bool:
+    """Then the two energies lie on different curves."""
+    return abs((outcome.total_magmom or 0) - (other.total_magmom or 0)) > 0.3 * len(outcome.structure)
 
 
 def _first_estimate(

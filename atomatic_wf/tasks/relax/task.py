@@ -227,7 +227,8 @@ class Relax(Task):
         return self.cell and bool(structure.pbc.any())
 
     def _warnings(self, start: Structure, found: Relaxed) -> list[str]:
-        warnings, moves_cell, outcome = [], self._moves_cell(start), found.true_outcome
+        moves_cell, outcome = self._moves_cell(start), found.true_outcome
+        warnings = [found.doubt] if found.doubt else []
         if found.pulay_GPa and abs(found.pulay_GPa) > 0.03 * guess_modulus(outcome.structure):
             warnings.append(
                 f"The stress is {found.pulay_GPa:+.2f} GPa off −dE/dV (Pulay stress). The volume is "
