@@ -28,7 +28,7 @@ class Context:
     calculated: dict[str, Any] | None = None  # energy_eV, forces_eV_A and stress_GPa of exactly it
     secants: list[Any] | None = None  # what its relaxation learned of the curvature
     pulay_GPa: float | None = None  # by how much the calculator's pressure exceeds −dE/dV
-    shared_mesh: dict[str, Any] | None = None  # the `sampling` of its primitive cell, in a range of pressures
+    shared_mesh: dict[str, Any] | None = None  # the k-mesh that later steps keep for its primitive cell
     notes: list[str] | None = None  # what was assumed while running
 
 

@@ -114,7 +114,11 @@ def without_pulay_stress(relaxed: Relaxed, goal: Goal) -> Calculating[Relaxed]:
     shifted = replace(goal, pressure_GPa=goal.pressure_GPa + offset)
     start = moved(outcome.structure, np.round(step, 9))
     final = yield from calculate(Request("relaxation without Pulay stress", start, method, shifted))
-    return replace(relaxed, outcome=replace(final, secants=relaxed.outcome.secants), pulay_GPa=offset)
+    # Later steps keep the mesh that this minimum was found on.
+    mesh = relaxed.mesh or shared_mesh(method, final.structure)
+    return replace(
+        relaxed, outcome=replace(final, secants=relaxed.outcome.secants), mesh=mesh, pulay_GPa=offset
+    )
 
 
 def _changed_state(outcome: Outcome, other: Outcome) -> bool:
