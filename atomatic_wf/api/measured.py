@@ -45,13 +45,13 @@ def measured_values(material: str) -> list[MeasuredValue]:
 def measured_beside(result: "Result") -> list[MeasuredValue]:
     """Those of its outputs, if it is of the same phase and under no pressure."""
     step = result._planned
-    if not (step and step.calculator and step.formula and result._space_group) or step.pressure_GPa:
+    if not (step and step.calculator and step.formula and result._value) or step.pressure_GPa:
         return []
     keys = {*result.output, *(["a_A"] if "lattice_A" in result.output else [])}
     return [
         entry
         for entry in measured_values(step.formula)
-        if entry.key in keys and entry.space_group_number == result._space_group.number
+        if entry.key in keys and (group := result._space_group) and entry.space_group_number == group.number
     ]
 
 

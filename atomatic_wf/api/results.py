@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from atomatic_wf.api.flows import Flow
+    from atomatic_wf.api.measured import MeasuredValue
     from atomatic_wf.structures.symmetry import SpaceGroup
     from atomatic_wf.structures.value import Structure
     from atomatic_wf.tasks.base import Task
@@ -180,9 +181,14 @@ class Result:
         """What `atomatic show JOB --json` prints."""
         output = self.output if self.flow.document or self._record is None else self._record.output
         keys = "step task formula calculator state cached warnings error notes variant core_seconds flow_id"
-        return plain(
-            {"job_id": self.id, **{key: getattr(self, key) for key in keys.split()}, "output": output}
-        )
+        described = {"job_id": self.id, **{key: getattr(self, key) for key in keys.split()}}
+        return plain(described | {"output": output, "measured": [vars(entry) for entry in self._measured]})
+
+    @cached_property
+    def _measured(self) -> "list[MeasuredValue]":
+        from atomatic_wf.api.measured import measured_beside
+
+        return measured_beside(self)
 
     @property
     def _title(self) -> str:

@@ -77,13 +77,10 @@ def _show(args: argparse.Namespace) -> int:
     if isinstance(found, Flow):
         show_flow(found, args.json)
         return int(any(result._damage for result in found.results))
-    from atomatic_wf.api.measured import measured_beside
-
-    measured = measured_beside(found)
     if args.json:
-        print_json(found.to_dict() | {"measured": [vars(entry) for entry in measured]})
+        print_json(found.to_dict())
     else:
-        show_result(found, measured)
+        show_result(found, found._measured)
     return int(found._damage is not None)
 
 

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from atomatic_wf.calculators import load_calculator, named_calculator
+from atomatic_wf.calculators import load_calculator
 from atomatic_wf.documents.branches import Choice, input_choices
 from atomatic_wf.documents.loading import checked
 from atomatic_wf.documents.next_step import calculator_choices, next_step
@@ -102,11 +101,13 @@ class _Planner:
             for task, variant in step.tasks
         ]
         tasks = [task for task, _ in step.tasks]
-        shared = cache(lambda name: tasks[0].as_one_range(tasks, named_calculator(name)))
+        shared: dict[str, dict[str, Any]] = {}  # by calculator
         for task, choice in self._choices(step):
             for calculator, named in calculator_choices(self.document, step, task, choice):
                 named = {"calculator" if key == "name" else key: value for key, value in named.items()}
-                whole = task.model_copy(update=shared(calculator.name)) if calculator else task
+                if calculator and calculator.name not in shared:
+                    shared[calculator.name] = task.as_one_range(tasks, calculator)
+                whole = task.model_copy(update=shared[calculator.name]) if calculator else task
                 followed.append(next_step(self.document, step, whole, calculator, choice, named))
                 check_count(len(followed))
         return followed

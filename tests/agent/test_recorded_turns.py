@@ -18,7 +18,7 @@ def marked(request):
     return pytest.param(request, marks=marks, id=request[-40:])
 
 
-@pytest.mark.parametrize("request_text", map(marked, RECORDED))
+@pytest.mark.parametrize("request_text", [*map(marked, RECORDED)])
 def test_the_answer_is_still_right(model, monkeypatch, isolated_settings, request_text):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "agent")
     from evaluate import evaluate, load_cases

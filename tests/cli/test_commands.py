@@ -46,7 +46,7 @@ def test_run_then_inspect(cli, tmp_path):
     volumes = [
         job for job in cli("lineage", eos["job_id"], "--json").value["jobs"] if "volume" in job["name"]
     ]
-    assert len(volumes) == 7
+    assert len(volumes) == 6
     assert cli("show", volumes[0]["job_id"], "--json").value["output"]["energy_eV"] > 0
     cli("plot", flow["flow_id"], "-o", "gold.png")
     assert (tmp_path / "gold.png").read_bytes().startswith(b"\x89PNG")
@@ -63,7 +63,7 @@ def test_only_what_is_new_is_computed(cli):
             r["cached"] for r in flow["results"]
         ]
 
-    assert len(computed()[0]) == 8
+    assert len(computed()[0]) == 7
     assert computed("--set", "eos.form=vinet") == ([], [True] * 3)
     assert computed("--set", "eos.n_volumes=9") == (["volume 0.96", "volume 1.04"], [True, True, False])
     assert computed("--no-cache")[1] == [False] * 3
@@ -106,7 +106,7 @@ def test_reading_and_dry_runs_create_nothing(cli, tmp_path):
     assert cli("doctor", "--json").value["ok"]
     plan = cli("submit", "workflows/gaas_elastic_dft.yaml", "--dry-run", "--json").value
     assert plan["steps"][2]["resolved"]["ecutwfc_Ry"] == 70
-    assert plan["n_calculations"] == 5
+    assert plan["n_calculations"] == 6
     assert "bulk" in cli("tasks").stdout
     assert not list(tmp_path.iterdir())
 
