@@ -1,5 +1,7 @@
 """From the bytes of a user's file to text."""
 
+import re
+
 from atomatic_wf.errors import InputError
 
 # Encodings by rank, since in a file of numbers language says little about which fits best. cp437 reads any
@@ -23,3 +25,8 @@ def decode(content: bytes) -> str:
     if not fitting:
         raise InputError("It is a binary file, or a damaged one. Save it as UTF-8 text.")
     return str(min(fitting, key=lambda match: (_RANKS[match.encoding], match)))
+
+
+def readable(text: str) -> str:
+    """Python keeps the bytes of a file's name that are no UTF-8 as surrogates. Most are Latin-1."""
+    return re.sub("[\ud800-\udfff]", lambda found: chr(ord(found[0]) & 0xFF | 0x80), text)

@@ -16,7 +16,7 @@ SOURCES = {
     for path in PACKAGE.rglob("*.py")
 }
 LAYERS = [
-    {"errors", "limits", "config", "plain", "units", "text", "prose", "installed"},
+    {"errors", "limits", "config", "plain", "units", "text", "prose", "installed", "writing"},
     {"store"},
     {"states"},
     {"engine"},
@@ -81,7 +81,7 @@ def test_an_upward_import_is_seen_in_any_form(line):
 
 def test_there_is_no_import_cycle_at_run_time():
     graph = {name: imports(source) - {name} for name, source in SOURCES.items()}
-    assert "atomatic_wf.tasks.base" in graph["atomatic_wf.tasks.relax"]
+    assert "atomatic_wf.tasks.base" in graph["atomatic_wf.tasks.static"]
     TopologicalSorter(graph).prepare()
 
 

@@ -2,7 +2,7 @@
 
 import csv
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +33,11 @@ class MeasuredValue(Measurement):
 def measured_values(material: str) -> list[MeasuredValue]:
     from atomatic_wf.structures.named import formula_of
 
-    formula = formula_of(material) or material
+    return _of_formula(formula_of(material) or material)
+
+
+@lru_cache(maxsize=64)
+def _of_formula(formula: str) -> list[MeasuredValue]:
     found = [entry for task in all_tasks().values() for entry in task.measurements(formula)]
     found += [
         Measurement(formula, "gap_eV", float(row["gap_eV"]), f"doi:{row['doi']}", row["mp_id"])
@@ -50,7 +54,7 @@ def measured_beside(result: "Result") -> list[MeasuredValue]:
     keys = {*result.output, *(["a_A"] if "lattice_A" in result.output else [])}
     return [
         entry
-        for entry in measured_values(step.formula)
+        for entry in _of_formula(step.formula)
         if entry.key in keys and (group := result._space_group) and entry.space_group_number == group.number
     ]
 

@@ -78,11 +78,13 @@ class Project:
         executor: str | None = None,
         origin: dict[str, Any] | None = None,
         key: str | None = None,
+        create_folders: bool = False,
     ) -> Flow:
         """Store the workflow and start it; it goes on after this program ends.
 
         `cache=False` computes everything afresh. `executor` names a Slurm profile. `origin` is recorded.
-        A second call with the same `key` gives the first call's flow.
+        A second call with the same `key` gives the first call's flow. `create_folders` runs each job in a
+        folder of its own, which is kept.
 
         >>> steps = [{"task": "structure", "formula": "Cu"}, {"task": "static", "structure": "structure"}]
         >>> Project("study").submit({"steps": steps}).wait().state
@@ -112,6 +114,7 @@ class Project:
             reuse=cache,
             executor=executor,
             fork=self._may_fork,
+            create_folders=create_folders,
         )
         return self._flow(flow_id)
 

@@ -30,6 +30,9 @@ class AseCalculator(Calculator):
     def method(self, structure: Structure, gap: Gap, purpose: Purpose = "standard") -> Method:
         return self._method()
 
+    def only_method(self) -> Method | None:
+        return self._method()
+
     def diagnose(self) -> Diagnosis:
         return Diagnosis("ok", self.identity()["version"])
 

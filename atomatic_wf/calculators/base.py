@@ -130,6 +130,10 @@ class Calculator(BaseModel):
     @abstractmethod
     def method(self, structure: Structure, gap: Gap, purpose: Purpose = "standard") -> Method: ...
 
+    def only_method(self) -> Method | None:
+        """Its method, if that is the same for every structure and holds all that decides a step."""
+        return None
+
     def elastic_methods(self, structure: Structure, gap: Gap) -> list[Method]:
         """Ever finer methods, to be tried until two in a row give the same tensor; or just one."""
         return [self.method(structure, gap)]
@@ -196,7 +200,7 @@ class Calculator(BaseModel):
         return 0.05 * len(structure) * n_cells
 
     def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:
-        """Job metadata for the engine: `max_cores` and `expensive`."""
+        """Job metadata for the engine: `max_cores`, `memory_MB` and `expensive`."""
         return {}
 
     @classmethod

@@ -70,6 +70,9 @@ class Custom(AseCalculator):
     def identity(self) -> dict[str, Any]:
         return _identity(self.name)
 
+    def only_method(self) -> None:
+        """Its table also sets tolerances and limits."""
+
     def knows(self, what: Knowledge) -> bool:
         return what in _registration(self.name).knows
 

@@ -27,9 +27,12 @@ class Emt(AseCalculator):
     volume_step: ClassVar[float] = 0.01
 
     def make(self) -> Any:
-        from ase.calculators.emt import EMT
+        from atomatic_wf.calculators.emt_neighbours import QuickEmt
 
-        return EMT()
+        return QuickEmt()
+
+    def prepare(self, elements: set[str]) -> None:
+        self.make()  # so that the workers of a command inherit its modules
 
     def identity(self) -> dict[str, Any]:
         import ase

@@ -1,6 +1,5 @@
 """One try at one job, in a worker or on a cluster node: resolve, reuse or run, and commit."""
 
-import errno
 import inspect
 import os
 import platform
@@ -10,7 +9,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, chdir, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,18 +17,19 @@ from typing import Any
 from jobflow import CURRENT_JOB, Job, Maker
 from monty.json import jsanitize
 
-from atomatic_wf.engine.context import Attempt, attempting, tail
+from atomatic_wf.engine.context import DISK_FULL, Attempt, attempting, tail
 from atomatic_wf.engine.jobstore import FlowJobStore, remember
 from atomatic_wf.engine.messages import Assignment, Failure, NotStored, Reply, process_tag
 from atomatic_wf.engine.packing import unpack_job
 from atomatic_wf.engine.plans import OPTIONS_KEY, passes_output_on, plan_response
+from atomatic_wf.engine.whole_jobs import FIRST_INPUTS, VERSIONS
 from atomatic_wf.errors import AtomaticError, StoreError
 from atomatic_wf.states.catalog import QUEUE_NOTES
 from atomatic_wf.states.graph import Completion
 from atomatic_wf.store import JobRecord, Store, locks, reuse
 from atomatic_wf.store.events import now
 from atomatic_wf.store.records import job_content
-from atomatic_wf.store.sealed import write_once
+from atomatic_wf.store.sealed import make_folder, write_once
 
 REPORTED_PACKAGES = ("atomatic_wf", "jobflow", "numpy", "scipy", "ase", "spglib", "phonopy")
 WORTH_AN_FSYNC_SECONDS = 1.0
@@ -65,16 +65,16 @@ class _JobRun:
         self.job = unpack_job(task.planned)
         self.jobs = FlowJobStore(store, task.flow_id)
         self.inputs = self._resolve_inputs()
-        version = task.planned["options"].get("version")
-        self.key = (
-            None if version is None else reuse.reuse_key(_function_name(self.job), version, self.inputs)
-        )
+        self.first_inputs: str | None = task.planned["options"].get(FIRST_INPUTS)
+        self.key = self._reuse_key()
 
     def reply(self) -> Reply:
-        if not (self.key and self.task.reuse):
+        if not (self.key and self.task.reuse) or (self.first_inputs and self.job.index > 1):
             return self._run()
         if origin := reuse.find(self.store, self.key):
             return self._reuse(origin)
+        if self.first_inputs:  # its calculations are claimed one by one
+            return self._run()
         if self.task.look_up_only:
             return NotStored(self.key)
         if self.task.claimed:
@@ -88,6 +88,17 @@ class _JobRun:
             return self._reuse(origin) if origin else self._run()
         finally:
             locks.release(claim)
+
+    def _reuse_key(self) -> str | None:
+        job, name = self.job, _function_name(self.job)
+        if (version := self.task.planned["options"].get("version")) is not None:
+            return reuse.reuse_key(name, version, self.inputs)
+        version_of = VERSIONS.get(job.function) if inspect.isfunction(job.function) else None
+        if not (version_of and (version := version_of(*job.function_args, **job.function_kwargs))):
+            return None
+        if job.index == 1:
+            self.first_inputs = reuse.reuse_key(name, "", self.inputs)
+        return self.first_inputs and reuse.reuse_key(name, version, {FIRST_INPUTS: self.first_inputs})
 
     def _resolve_inputs(self) -> dict[str, Any]:
         job = self.job
@@ -104,13 +115,25 @@ class _JobRun:
         # jobflow copies metadata over a replacement's own, which would give it this function's version.
         job.metadata = {key: value for key, value in metadata.items() if key != OPTIONS_KEY}
         job.config.resolve_references = False
-        response = job.run(self.jobs, job_dir=Path.cwd())
+        with self._in_its_folder():
+            response = job.run(self.jobs, job_dir=Path.cwd())
         job.metadata, job.config.resolve_references = metadata, resolve_references
         referred = _referred_uuids(self.jobs.output)
         asked = plan_response(job, response, referred)
+        for planned in asked.get("new_jobs", []):
+            if self.first_inputs and planned["uuid"] == job.uuid:
+                planned["options"][FIRST_INPUTS] = self.first_inputs
         if referred or "new_jobs" in asked:
             self.key = None  # the result lies partly in this flow's other jobs
         return self._commit(self.jobs.output, asked, None)
+
+    def _in_its_folder(self) -> AbstractContextManager:
+        if not self.task.create_folder:
+            return nullcontext()
+        folder = self.store.job_folder(self.task.flow_id, self.task.job_id) / str(self.job.index)
+        shutil.rmtree(folder, ignore_errors=True)  # what an attempt that gave no record left
+        make_folder(folder)
+        return chdir(folder)
 
     def _reuse(self, origin: JobRecord) -> Completion:
         return self._commit(origin.output, origin.response, origin)
@@ -144,10 +167,15 @@ class _JobRun:
         optional = {"input": self.inputs, "files": self.attempt.files}
         parts = {"output": output} | {name: part for name, part in optional.items() if part}
         is_replaced = any(planned["uuid"] == job.uuid for planned in response.get("new_jobs", []))
+        as_json = task.planned["options"].get("as_json", [])
+        as_json = [*as_json, "input"] if as_json and is_replaced else as_json
         path = self.store.job_path(task.job_id, job.index if is_replaced else None)
         if self.key and not origin:
             reuse.offer(self.store, self.key, task.job_id, durable=seconds > WORTH_AN_FSYNC_SECONDS)
-        content = job_content(path.stem, header, parts, response)
+        if origin and "files" not in origin.header["parts"]:  # raw text is kept only once
+            content = origin.copied(header)
+        else:
+            content = job_content(path.stem, header, parts, response, as_json)
         if write_once(path, content, self.staging):
             if not is_replaced:
                 remember(header, output, len(content))
@@ -218,9 +246,7 @@ def _report(attempt: Attempt, error: BaseException) -> Failure:
         attempt.log(f"--- end of the program's output ---\n{attempt.last_output}")
     attempt.log(_without_secrets("".join(traceback.format_exception(error))))
     message = str(error) if isinstance(error, AtomaticError) else f"{type(error).__name__}: {error}"
-    is_disk_full = any(
-        getattr(e, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) for e in (error, error.__cause__)
-    )
+    is_disk_full = any(getattr(e, "errno", 0) in DISK_FULL for e in (error, error.__cause__))
     state = "interrupted" if is_disk_full or isinstance(error, StoreError) else "failed"
     return Failure(state, _without_secrets(message)[:LONGEST_ERROR], is_disk_full)
 

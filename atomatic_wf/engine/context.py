@@ -1,5 +1,6 @@
 """What a running job may ask of the engine: its cores, scratch folders, external programs and a log."""
 
+import errno
 import os
 import secrets
 import shlex
@@ -13,9 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from atomatic_wf.engine import processes
-from atomatic_wf.errors import CalculationError
+from atomatic_wf.errors import CalculationError, StoreError
+from atomatic_wf.store.sharing import make_shared_folder, open_shared, share
 
 LIVE_OUTPUT = "live-output"  # in an attempt's folder: the path that its external program is writing to
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+_ROOM_BYTES = 2**20
 
 
 @dataclass
@@ -38,10 +42,14 @@ class Attempt:
     def scratch(self) -> Iterator[Path]:
         """A fresh, empty folder that is removed afterwards."""
         if self.folder:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            make_shared_folder(self.folder)
         path = Path(tempfile.mkdtemp(prefix="scratch-", dir=self.folder))
+        share(path)
         try:
             yield path
+        except Exception:
+            _require_room(path)  # a program seldom says that a full disk is what stopped it
+            raise
         finally:
             shutil.rmtree(path, ignore_errors=True)
 
@@ -52,7 +60,7 @@ class Attempt:
         """
         self.log(f"running {shlex.join(argv)}")
         if self.folder:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            make_shared_folder(self.folder)
             (self.folder / LIVE_OUTPUT).write_text(str(stdout.absolute()))
         environment = {**(os.environ if env is None else env), processes.TAG_VARIABLE: self.tag}
         with stdout.open("wb") as output, processes.guarded(self.tag) as sessions:
@@ -83,6 +91,18 @@ class Attempt:
             append_log(self.log_path, text)
 
 
+def _require_room(folder: Path) -> None:
+    """By writing, since a quota does not show in the free space."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(os.urandom(_ROOM_BYTES))
+            probe.flush()
+            os.fsync(probe.fileno())
+    except OSError as error:
+        if error.errno in DISK_FULL:
+            raise StoreError(f"The disk that holds {folder.parent} is full: {error.strerror}.") from error
+
+
 _current: Attempt | None = None
 
 
@@ -107,8 +127,8 @@ def attempting(attempt: Attempt) -> Iterator[None]:
 def append_log(path: Path, text: str) -> None:
     # A log that cannot be written, as on a full disk, is no reason to give up a calculation.
     with suppress(OSError):
-        path.parent.mkdir(exist_ok=True)
-        with path.open("a", encoding="utf-8", errors="replace") as log:
+        make_shared_folder(path.parent)
+        with open(path, "a", encoding="utf-8", errors="replace", opener=open_shared) as log:
             log.write(text.rstrip("\n") + "\n")
 
 

@@ -4,11 +4,12 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf import __version__
-from atomatic_wf.engine.cores import core_budget
+from atomatic_wf.engine.cores import core_budget, memory_budget_MB
 from atomatic_wf.errors import AtomaticError, InputError, StoreError
 from atomatic_wf.states import catalog
 from atomatic_wf.store import FlowRecord, Store, locks
@@ -34,6 +35,7 @@ def submit(
     reuse: bool = True,
     executor: str | None = None,
     fork: bool = False,
+    create_folders: bool = False,
 ) -> None:
     """Commit the flow's record and start its coordinator. A `flow_id` that exists is not submitted again."""
     from atomatic_wf.engine.plans import plan_flow
@@ -52,7 +54,8 @@ def submit(
     for parent in {parent for planned in plan for parent in planned["options"].get("parents", [])}:
         if not store.job_paths(parent):
             raise InputError(f"The flow starts from job {parent}, which has no record in {store.root}.")
-    content = flow_content(_header(flow_id, name, reuse, executor), info, files, plan)
+    header = _header(flow_id, name, reuse, executor) | ({"create_folders": True} if create_folders else {})
+    content = flow_content(header, info, files, plan)
     store.prepare(flow_id)
     catalog.complete_index(store)
     if (lock := _lock(store, flow_id, give_up=path.exists)) is None:
@@ -87,18 +90,21 @@ def cancel(store: Store, flow_id: str) -> None:
     from atomatic_wf.engine.leftovers import clear_attempts
 
     _own_flow(store, flow_id, "cancelled")
-    request, deadline = (
-        store.flow_folder(flow_id) / CANCEL_REQUEST,
-        time.monotonic() + CANCEL_PATIENCE_SECONDS,
-    )
+    request = store.flow_folder(flow_id) / CANCEL_REQUEST
+    next_waking, deadline = time.monotonic() + 1, time.monotonic() + CANCEL_PATIENCE_SECONDS
 
     def ask_again() -> bool:
+        nonlocal next_waking
         request.touch()  # each time, because a resume that was just starting withdraws it
+        if time.monotonic() > next_waking:
+            _wake_coordinator(store, flow_id)
+            next_waking = time.monotonic() + 1
         return time.monotonic() > deadline
 
     if (lock := _lock(store, flow_id, ask_again)) is None:
         raise AtomaticError(
-            f"Flow {flow_id} is asked to stop, but has not yet. See `atomatic log {flow_id}`."
+            f"Flow {flow_id} is asked to stop, but has not yet. `atomatic log {flow_id}` gives its "
+            "coordinator's host and process ID: cancel it there, as its owner."
         )
     try:
         request.unlink(missing_ok=True)
@@ -115,6 +121,18 @@ def cancel(store: Store, flow_id: str) -> None:
         locks.release(lock)
 
 
+def _wake_coordinator(store: Store, flow_id: str) -> None:
+    """One that was stopped by a signal holds the lock, and reads no request."""
+    import psutil
+
+    for event in [event for event in read_events(store, flow_id) if event["event"] == "coordinator"][-1:]:
+        with suppress(psutil.Error):
+            process = psutil.Process(event["pid"])
+            # On another host that number is a stranger's.
+            if str(store.lock_path(flow_id)) in [file.path for file in process.open_files()]:
+                process.resume()
+
+
 def _own_flow(store: Store, flow_id: str, verb: str) -> FlowRecord:
     flow = store.flow(flow_id)
     if flow.imported:
@@ -128,6 +146,7 @@ def _own_flow(store: Store, flow_id: str, verb: str) -> FlowRecord:
 def _check_settings(executor: str | None) -> None:
     """A bad setting is refused here, because a detached coordinator has nobody to tell."""
     core_budget()
+    memory_budget_MB()
     if executor is not None:
         import shutil
 
@@ -165,6 +184,7 @@ def _lock(store: Store, flow_id: str, give_up: Callable[[], bool]) -> int | None
 def _launch(store: Store, flow: FlowRecord, lock: int, fork: bool) -> None:
     from atomatic_wf.engine.coordinator import CANCEL_REQUEST
     from atomatic_wf.engine.detach import can_fork, start_coordinator
+    from atomatic_wf.states.losses import note_end
     from atomatic_wf.states.replay import replay
 
     try:
@@ -175,6 +195,7 @@ def _launch(store: Store, flow: FlowRecord, lock: int, fork: bool) -> None:
         is_from_script = '"@module":"__main__"' in to_json([node.planned for node in graph.nodes.values()])
         is_complete = not graph.settle() and not catalog.queued_jobs(store, flow.id)
         if is_complete and all(node.state for node in graph.nodes.values()):
+            note_end(flow, graph)
             catalog.index_graph(store, flow, graph, *graph.verdict())
             return
         catalog.index_graph(store, flow, graph, "running", None)

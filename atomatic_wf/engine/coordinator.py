@@ -14,6 +14,7 @@ from atomatic_wf.errors import AtomaticError, StoreError
 from atomatic_wf.states.catalog import flow_row, job_rows
 from atomatic_wf.states.graph import Graph
 from atomatic_wf.states.index import Index
+from atomatic_wf.states.losses import RESERVE, note_end
 from atomatic_wf.states.replay import replay
 from atomatic_wf.store import FlowRecord, Store, locks
 from atomatic_wf.store.events import add_event
@@ -57,10 +58,9 @@ class _Coordinator:
 
     def run(self) -> None:
         scheduler = Scheduler(self.store, self.flow, self.graph, self.cluster)
-        with suppress(
-            OSError
-        ):  # freed with the scratch files, to leave room for saying that the disk is full
-            (self.store.work_folder(self.flow.id) / "reserve").write_bytes(bytes(RESERVE_BYTES))
+        # Freed with the scratch files, to leave room for saying that the disk is full.
+        with suppress(OSError):
+            (self.store.work_folder(self.flow.id) / RESERVE).write_bytes(bytes(RESERVE_BYTES))
         try:
             while not (cancelled := self.cancel_request.exists()) and scheduler.step():
                 if self.graph.changed and time.monotonic() - self.indexed_at > INDEX_EVERY_SECONDS:
@@ -68,6 +68,7 @@ class _Coordinator:
         finally:
             scheduler.workers.close()
             clear_attempts(self.store, self.flow.id)
+        note_end(self.flow, self.graph)
         if cancelled:
             # The index is left to a replay, which also finds what was committed while the workers were ended.
             add_event(self.store, self.flow.id, "cancel", durable=True)

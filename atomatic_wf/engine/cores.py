@@ -1,4 +1,4 @@
-"""The core budget, and the slots through which all of a project's flows on one host share it."""
+"""The budgets of cores and memory, and the slots through which a project's flows on one host share them."""
 
 import os
 import socket
@@ -41,25 +41,44 @@ def _physical_cores() -> int:
         return len(allowed)
 
 
-def _cgroup_quotas(
-    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
-) -> list[int]:
-    """The CPU limits of this process's control groups and their ancestors, as a container sets them."""
+def memory_budget_MB() -> float:
+    """The configured `memory_GB`, else nine tenths of what the machine or its control groups allow."""
+    if (given := read_config().get("memory_GB")) is not None:
+        if type(given) not in (int, float) or not given > 0:
+            raise InputError(f"{config_path()}: 'memory_GB' must be a number above 0, not {given!r}.")
+        return 1000.0 * given
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limits = [limit for (limit,) in _cgroup_limits("memory", ["max"], ["limit_in_bytes"])]
+    return 0.9 * min([physical, *limits]) / 1e6
+
+
+def _cgroup_quotas(*places: Path) -> list[int]:
+    limits = _cgroup_limits("cpu", ["max"], ["cfs_quota_us", "cfs_period_us"], *places)
+    return [quota // period for quota, period in limits if quota > 0]
+
+
+def _cgroup_limits(
+    controller: str,
+    names: list[str],
+    names_in_version_1: list[str],
+    root: Path = Path("/sys/fs/cgroup"),
+    membership: Path = Path("/proc/self/cgroup"),
+) -> list[list[int]]:
+    """Those of this process's control groups and their ancestors, as a container sets them."""
     groups = [Path()]
     with suppress(OSError):
         groups += [Path(line.split(":", 2)[-1].lstrip("/")) for line in membership.read_text().splitlines()]
-    quotas = []
+    limits = []
     for group in {ancestor for own in groups for ancestor in (own, *own.parents)}:
-        version_1 = [root / "cpu" / group / name for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
-        for paths in ([root / group / "cpu.max"], version_1):
+        for folder, files in ((root / group, names), (root / controller / group, names_in_version_1)):
             with suppress(OSError, ValueError):  # "max" is no limit
-                quota, period = map(int, " ".join(path.read_text() for path in paths).split())
-                quotas += [quota // period] * (quota > 0)
-    return quotas
+                text = " ".join((folder / f"{controller}.{name}").read_text() for name in files)
+                limits.append([int(word) for word in text.split()])
+    return limits
 
 
 class Slots:
-    """One lock file for each core. Its time stamp says when a one-core job took it."""
+    """One lock file for each core and its share of memory. Its time says when a one-core job took it."""
 
     def __init__(self, store: Store, budget: int) -> None:
         folder = store.root / "cores" / socket.gethostname()

@@ -5,17 +5,24 @@ coordinator ends, and a flow that is starting never looks interrupted.
 """
 
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from atomatic_wf.engine.forks import drop_descriptors, fork_child
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.store import Store
+from atomatic_wf.store.ids import ID_LENGTH
+from atomatic_wf.store.sharing import open_shared
 
 OUTPUT_FILE = "output.log"
+_ROOT_VARIABLE = "ATOMATIC_LAUNCHER_FOR"
+_IDLE_SECONDS = 30
 _old_streams: list[object] = []  # kept, so that they are not flushed or closed a second time
 
 
@@ -25,30 +32,58 @@ def can_fork() -> bool:
 
 
 def start_coordinator(store: Store, flow_id: str, lock: int, fork: bool) -> None:
-    with (store.flow_folder(flow_id) / OUTPUT_FILE).open("ab") as output:
-        if fork:
-            status = _fork(store, flow_id, lock, output.fileno())
-        else:
-            status = subprocess.call(
-                [
-                    sys.executable,
-                    "-P",
-                    "-c",
-                    f"import {__name__} as m; m.main()",
-                    str(store.root),
-                    flow_id,
-                    str(lock),
-                ],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=[lock],
-                start_new_session=True,
+    with open(store.flow_folder(flow_id) / OUTPUT_FILE, "ab", opener=open_shared) as output:
+        if not fork:
+            _launcher.start(store, flow_id, lock, output.fileno())
+        elif _fork(store, flow_id, lock, output.fileno()):
+            raise AtomaticError(
+                f"Flow {flow_id} is stored, but could not be started. See `atomatic log {flow_id}`."
             )
-    if status:
-        raise AtomaticError(
-            f"Flow {flow_id} is stored, but could not be started. See `atomatic log {flow_id}`."
-        )
+
+
+class _Launcher:
+    """A fresh interpreter that forks coordinators for this program, so that jobflow is loaded only once.
+
+    It ends with this program, or when it is idle. It never imports a job's module, so none goes stale.
+    """
+
+    def __init__(self) -> None:
+        self.channel: socket.socket | None = None
+        self.serves: object = None
+        self.turn = threading.Lock()
+
+    def start(self, store: Store, flow_id: str, lock: int, output: int) -> None:
+        # A descriptor holds its lock also while it is on its way.
+        with self.turn:
+            if self.channel and self.serves == _surroundings(store):
+                with suppress(OSError):
+                    socket.send_fds(self.channel, [flow_id.encode()], [lock, output])
+                    return
+            if self.channel:
+                self.channel.close()
+            self.channel, theirs = socket.socketpair()
+            with theirs:
+                socket.send_fds(self.channel, [flow_id.encode()], [lock, output])
+                command = [sys.executable, "-P", "-c", f"import {__name__} as m; m.main()"]
+                process = subprocess.Popen(
+                    command,
+                    stdin=theirs.fileno(),
+                    stdout=output,
+                    stderr=output,
+                    env=os.environ | {_ROOT_VARIABLE: str(store.root)},
+                    start_new_session=True,
+                )
+            self.serves = _surroundings(store)
+            process.wait()  # it forks at once, so that this program has no child to wait for
+
+
+_launcher = _Launcher()
+
+
+def _surroundings(store: Store) -> object:
+    """What a coordinator inherits."""
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    return store.root, os.getpid(), os.geteuid(), dict(os.environ), cores
 
 
 def _fork(store: Store, flow_id: str, lock: int, output: int) -> int:
@@ -80,5 +115,21 @@ def _orphan(store: Store, flow_id: str, lock: int) -> None:
 
 
 def main() -> None:
-    root, flow_id, lock = sys.argv[1:]
-    _orphan(Store(Path(root)), flow_id, int(lock))
+    fork_child(_serve)
+
+
+def _serve() -> None:
+    store, channel = Store(Path(os.environ.pop(_ROOT_VARIABLE))), socket.socket(fileno=0)
+    import atomatic_wf.engine.attempt
+    import atomatic_wf.engine.coordinator
+    import atomatic_wf.store.hdf  # noqa: F401
+
+    while True:
+        if not select.select([channel], [], [], _IDLE_SECONDS)[0]:
+            channel.shutdown(socket.SHUT_RD)  # what was sent before this still arrives
+        flow_id, descriptors, *_ = socket.recv_fds(channel, ID_LENGTH, 2)
+        if not flow_id:
+            return
+        _fork(store, flow_id.decode(), *descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)

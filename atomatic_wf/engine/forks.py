@@ -18,6 +18,7 @@ def _run_and_exit(work: Callable[[], None]) -> NoReturn:
     status = 1
     try:
         gc.freeze()  # the parent's garbage is not ours to finalise, and left untouched its pages stay shared
+        gc.set_threshold(20_000)  # jobs make many small lists, and few cycles
         work()
         status = 0
     except BaseException:

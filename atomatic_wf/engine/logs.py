@@ -70,7 +70,7 @@ def _job_lines(store: Store, row: JobRow, events: list[dict[str, Any]], with_fil
 
 def _describe(event: dict[str, Any]) -> str:
     details = ", ".join(
-        f"{key} {event[key]}" for key in ("host", "pid", "cores", "slurm_job") if key in event
+        f"{key} {event[key]}" for key in ("host", "pid", "cores", "slurm_job", "records") if key in event
     )
     text = f"{str(event['time'])[:19]}Z {event['event']}" + (f" ({details})" if details else "")
     return f"{text}: {event['error']}" if "error" in event else text

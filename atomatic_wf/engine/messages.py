@@ -22,6 +22,7 @@ class Assignment:
     look_up_only: bool = False  # answer from a stored result or not at all
     claimed: bool = False  # the coordinator holds the claim on the reuse key
     on_cluster: bool = False
+    create_folder: bool = False
 
 
 @dataclass

@@ -18,8 +18,20 @@ from atomatic_wf.limits import MAX_JOBS
 from atomatic_wf.store.ids import JOB_ID
 
 OPTIONS_KEY = "atomatic"
-OPTION_TYPES = {"version": str, "max_cores": int, "expensive": bool, "parents": list}
-ABOUT_ONE_FUNCTION = ("version", "max_cores", "expensive")  # so a replacement does not inherit them
+OPTION_TYPES = {
+    "version": str,
+    "max_cores": int,
+    "memory_MB": int,
+    "expensive": bool,
+    "parents": list,
+    "as_json": list,  # members that are bookkeeping, and far quicker to store as one text than as datasets
+}
+ABOUT_ONE_FUNCTION = (
+    "version",
+    "max_cores",
+    "memory_MB",
+    "expensive",
+)  # so a replacement does not inherit them
 
 
 def plan_flow(flow: Flow | Job) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from collections import deque
 from math import ceil
 from typing import Any
 
-from atomatic_wf.engine.cores import Slots, core_budget
+from atomatic_wf.engine.cores import Slots, core_budget, memory_budget_MB
 from atomatic_wf.engine.messages import Assignment, Failure, NotStored, Reply
 from atomatic_wf.engine.slurm.cluster import Cluster, Lost, News, Started
 from atomatic_wf.engine.workers import Workers
@@ -27,8 +27,10 @@ class Scheduler:
         self.store, self.flow, self.graph, self.cluster = store, flow, graph, cluster
         self.profile: dict[str, Any] | None = cluster.profile.model_dump() if cluster else None
         self.slots = Slots(store, core_budget())
+        self.slot_MB = memory_budget_MB() / self.slots.budget
         self.workers = Workers(store)
         self.narrow: deque[Node] = deque()  # to run on one core
+        self.underway: deque[Node] = deque()  # likewise, and planned by a job that waits for them
         self.unchecked: deque[Node] = deque()  # to look up, before they join one of the next two
         self.wide: deque[Node] = deque()  # to run on as many cores as can be had
         self.outbound: deque[Node] = deque()  # to send to Slurm
@@ -49,7 +51,7 @@ class Scheduler:
         if self.cluster:
             while self.outbound and self.cluster.has_room():
                 self._send_out(self.cluster, self.outbound.popleft())
-        is_queued = self.narrow or self.unchecked or self.wide or self.parked
+        is_queued = self.underway or self.narrow or self.unchecked or self.wide or self.parked
         is_out = self.outbound or (self.cluster and self.cluster.is_busy())
         if not (is_queued or is_out or self.granted):
             return False
@@ -67,8 +69,9 @@ class Scheduler:
             node.phase = "running"
             if (key := self.cluster.reuse_key(node.id)) is not None:
                 self._claim(node, key)
-        elif not self._is_outbound(node) and self._most_cores(node) == 1:
-            self.narrow.append(node)
+        elif not self._is_outbound(node) and self._most_cores(node) == self._least_slots(node) == 1:
+            # What has begun is finished first, while its workers still have it in memory.
+            (self.underway if node.owner or node.planned["index"] > 1 else self.narrow).append(node)
         elif self.flow.reuse and "version" in node.options:
             self.unchecked.append(node)
         else:
@@ -80,34 +83,40 @@ class Scheduler:
     def _most_cores(self, node: Node) -> int:
         return min(node.options.get("max_cores", 1), self.slots.budget)
 
+    def _least_slots(self, node: Node) -> int:
+        """A job that needs more than a core's share of the memory keeps other cores idle, or uses them."""
+        return min(max(ceil(node.options.get("memory_MB", 0) / self.slot_MB), 1), self.slots.budget)
+
     def _unpark(self) -> None:
         for key in [key for key in self.parked if not locks.is_held(reuse.claim_path(self.store, key))]:
             for node in self.parked.pop(key):
                 self._enqueue(node)
 
     def _drop_queued(self) -> None:
-        for queue in (self.narrow, self.unchecked, self.wide, self.outbound, self.parked):
+        for queue in (self.underway, self.narrow, self.unchecked, self.wide, self.outbound, self.parked):
             queue.clear()
 
     def _start_local(self) -> None:
-        while self.narrow and self.slots.collect(1):
-            self._start(self.narrow.popleft(), 1)
+        while (queue := self.underway or self.narrow) and self.slots.collect(1):
+            self._start(queue.popleft(), 1)
         # Every checked job holds a claim, an open file, so only enough are checked to fill the cores.
         while self._may_check() and self.slots.collect(1):
             self._start(self.unchecked.popleft(), 1, look_up_only=True)
         while self.wide and (free := self.slots.collect(self.slots.budget)):
             cores = self._share(self.wide[0], free)
-            if self._should_hold_back(self.wide[0], free, cores):
+            if cores > free and self.granted:
+                break  # its own jobs will free more
+            if cores > free or self._should_hold_back(self.wide[0], free, cores):
                 return  # with the spare slots and the turn, so that a busy flow cannot take them meanwhile
             self.holding_back_since = None
             self._start(self.wide.popleft(), cores)
-        self.slots.end_turn(is_waiting=bool(self.narrow or self.wide or self._may_check()))
+        self.slots.end_turn(is_waiting=bool(queue or self.wide or self._may_check()))
 
     def _may_check(self) -> bool:
         return bool(self.unchecked) and len(self.wide) + len(self.outbound) < 2 * self.slots.budget
 
     def _share(self, node: Node, free: int) -> int:
-        return min(self._most_cores(node), ceil(free / len(self.wide)))
+        return max(self._least_slots(node), min(self._most_cores(node), ceil(free / len(self.wide))))
 
     def _should_hold_back(self, node: Node, free: int, cores: int) -> bool:
         """Whether waiting a moment may give a long job more cores."""
@@ -118,10 +127,12 @@ class Scheduler:
 
     def _task(self, node: Node, **details: Any) -> Assignment:
         place = str(self.store.root), self.flow.id, node.id
+        details["create_folder"] = self.flow.header.get("create_folders", False)
         return Assignment(*place, node.planned, node.parent_ids, self.flow.reuse, self.profile, **details)
 
-    def _start(self, node: Node, cores: int, look_up_only: bool = False) -> None:
-        self.granted[node.id] = self.slots.grant(cores, look_up_only or self._most_cores(node) == 1)
+    def _start(self, node: Node, n_slots: int, look_up_only: bool = False) -> None:
+        self.granted[node.id] = self.slots.grant(n_slots, look_up_only or self._most_cores(node) == 1)
+        cores = min(n_slots, self._most_cores(node))
         self.workers.start(
             self._task(node, cores=cores, look_up_only=look_up_only, claimed=node.id in self.claims)
         )

@@ -4,7 +4,6 @@ An archive is a stranger's word. Its records are decoded and written afresh, so 
 makes pyiron or jobflow import code. Its flows never run, and its results never answer for a calculation.
 """
 
-import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,12 +12,14 @@ from typing import Any
 from atomatic_wf.errors import InputError, StoreError
 from atomatic_wf.states import catalog
 from atomatic_wf.states.lookup import flow_of, resolve
+from atomatic_wf.states.losses import LOST
 from atomatic_wf.store.events import events_path
 from atomatic_wf.store.hdf import Group, build_image, read_member
 from atomatic_wf.store.ids import FLOW_ID, JOB_FILE, JOB_ID, job_id
 from atomatic_wf.store.records import FlowRecord, JobRecord
 from atomatic_wf.store.sealed import make_folder, seal, unseal, write_once
 from atomatic_wf.store.store import Store
+from atomatic_wf.writing import replace_file
 
 MALFORMED = (StoreError, OSError, KeyError, IndexError, TypeError, ValueError, AttributeError, RuntimeError)
 
@@ -32,14 +33,7 @@ def export_archive(store: Store, ids: Iterable[str], path: Path) -> list[str]:
         if (flow_id := pending.pop(0)) not in flows:
             flows[flow_id], ancestors = _pack_flow(store, flow_id)
             pending += sorted(ancestors)
-    path = Path(path)
-    partial = path.with_name(f".{os.urandom(8).hex()}.part")
-    try:
-        partial.write_bytes(seal("archive", build_image({"flows": flows})))
-        partial.replace(path)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise StoreError(f"{path} could not be written: {error.strerror}.") from error
+    replace_file(Path(path), seal("archive", build_image({"flows": flows})))
     return list(flows)
 
 
@@ -48,13 +42,21 @@ def _pack_flow(store: Store, flow_id: str) -> tuple[Group, set[str]]:
     events = events_path(store, flow_id)
     packed = Group(record=record, events=events.read_bytes() if events.exists() else b"")
     jobs, logs, ancestors = Group(), Group(), set()
-    rows = catalog.look_up(store, flow_id, None)[1]
+    flow, rows = catalog.reindex(store, flow_id)  # the index would not show a record that is gone
+    if flow.error and flow.error.startswith(LOST):
+        raise StoreError(f"Flow {flow_id} cannot be exported. {flow.error}")
     pending = [name for row in rows for name in (row.id, *row.parents.split())]
     own, seen = {row.id for row in rows}, set()
+    needed = {parent for job in store.flow(flow_id).plan() for parent in job["options"].get("parents", [])}
     while pending:
         if (name := pending.pop()) in seen:
             continue
         seen.add(name)
+        if name not in own and name in needed and not store.job_paths(name):
+            raise StoreError(
+                f"Flow {flow_id} cannot be exported: it needs job {name}, whose record is missing. "
+                "`atomatic verify` tells more."
+            )
         for path in store.job_paths(name):
             job = JobRecord(store, path, content := path.read_bytes())
             if job.flow_id != flow_id:
@@ -62,6 +64,7 @@ def _pack_flow(store: Store, flow_id: str) -> tuple[Group, set[str]]:
                 break
             jobs[path.name] = content
             pending += [*job.parents, *filter(None, [job.reused_from])]
+            needed.add(job.reused_from)
         if name in own and (log := store.log_path(flow_id, name)).exists():
             logs[name] = log.read_bytes()
     packed.update(jobs=jobs, logs=logs)

@@ -1,10 +1,12 @@
 """An SQLite file in `index/`. It is only ever a copy, so any fault means "use the records"."""
 
+import os
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import TypeVar
 
+from atomatic_wf.store.sharing import make_shared_folder, open_shared
 from atomatic_wf.store.store import Store
 
 Value = TypeVar("Value")
@@ -34,7 +36,9 @@ class Database:
             return write(database)
 
         with suppress(OSError):
-            self.path.parent.mkdir(exist_ok=True)
+            if not self.path.exists() and self.path.parent.parent.is_dir():
+                make_shared_folder(self.path.parent)
+                os.close(open_shared(self.path, os.O_WRONLY))  # SQLite's own mode shuts out the group
         return bool(self._transact("rwc", "BEGIN IMMEDIATE", with_tables))
 
     def _transact(self, mode: str, begin: str, work: Callable[[sqlite3.Connection], Value]) -> Value | None:

@@ -69,6 +69,8 @@ class Graph:
         self.changed: set[Node] = set()  # emptied by whoever copies the graph to the index
         self.stopped_by: Node | None = None
         self.cancelled = False
+        self.n_records = 0
+        self.loss: str | None = None  # what is known of records that it once had
         self.error: str | None = None  # of the coordinator itself
         self._unsettled: deque[Node] = deque()
         self._add(plan, None)
@@ -86,9 +88,12 @@ class Graph:
     def finish(self, node: Node, outcome: Completion) -> list[Node]:
         """Take in a record. Returns the nodes that have a new job to run, which may include this one."""
         self.mark_started(node)
+        self.n_records += 1
         node.phase = "finished"
         node.core_seconds += outcome.core_seconds
-        if "version" in node.options:
+        if outcome.reused and "version" not in node.options:  # reused whole, with all that it would plan
+            node.calculations += 1
+        if outcome.reused or "version" in node.options:
             node.calculations_done += 1
             node.calculations_reused += outcome.reused
         node.planned = {**node.planned, "job": None}
@@ -132,6 +137,8 @@ class Graph:
         states = {node.state for node in self.nodes.values()}
         if states <= {"finished", "skipped"}:
             return "finished", None
+        if self.loss:
+            return "interrupted", self.loss
         if self.cancelled:
             return "cancelled", None
         if (

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from atomatic_wf.states.graph import UNFINISHED, Completion, Graph, Node
+from atomatic_wf.states.losses import find_loss
 from atomatic_wf.store import reuse
 from atomatic_wf.store.events import latest_run, read_events
 from atomatic_wf.store.records import FlowRecord, JobRecord
@@ -35,6 +36,8 @@ def replay(
                 visit(record)
     for event in events:
         _apply(graph, graph.nodes.get(event.get("job", "")), event)
+    if not repair:
+        graph.loss = find_loss(flow, graph, events)
     return graph
 
 

@@ -7,6 +7,8 @@ from typing import Any
 from atomatic_wf.errors import StoreError
 from atomatic_wf.states.catalog import reindex, stamp
 from atomatic_wf.states.index import Index
+from atomatic_wf.states.losses import LOST
+from atomatic_wf.store.events import events_path
 from atomatic_wf.store.ids import JOB_FILE, job_id
 from atomatic_wf.store.store import Store
 
@@ -30,7 +32,9 @@ def verify(store: Store) -> dict[str, Any]:
             continue
         states |= {job.id: job.state for job in jobs}
         was = before.get(flow_id)
-        if (
+        if flow.error and flow.error.startswith(LOST):
+            problems.append(f"Flow {flow_id}: {flow.error}")
+        elif (
             was
             and was.state == "finished"
             and was.stamp == stamp(store, flow_id)
@@ -40,6 +44,12 @@ def verify(store: Store) -> dict[str, Any]:
                 f"Flow {flow_id} had finished, but has lost a record. `atomatic resume` restores it."
             )
     known_flows = set(flow_ids)
+    problems += [
+        f"Flow {name} has a log, but no record of its own. Copy {store.flow_path(name)} back."
+        for name in store.flow_folders()
+        if events_path(store, name).exists()
+        and not (store.flow_path(name).exists() or store.is_imported(name))
+    ]
     for path in paths:
         try:
             problems += _broken_links(store, path, known_flows, states)

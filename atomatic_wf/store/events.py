@@ -12,7 +12,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from atomatic_wf import __version__
 from atomatic_wf.store.sealed import FORMAT_VERSION
+from atomatic_wf.store.sharing import open_shared
 from atomatic_wf.store.store import Store
 
 
@@ -34,11 +36,12 @@ def add_event(store: Store, flow_id: str, event: str, *, durable: bool = False, 
 def begin_run(store: Store, flow_id: str) -> None:
     """Mark a submission or a resume. Failures and cancellations before the mark no longer count."""
     mark = {"time": now(), "event": "run", "format": FORMAT_VERSION, "host": socket.gethostname()}
+    mark["atomatic"] = __version__
     _append(store, flow_id, json.dumps(mark), durable=False)
 
 
 def _append(store: Store, flow_id: str, line: str, durable: bool) -> None:
-    with events_path(store, flow_id).open("ab+") as file:
+    with open(events_path(store, flow_id), "ab+", opener=open_shared) as file:
         is_torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
         file.write(b"\n" * is_torn + line.encode() + b"\n")
         if durable:

@@ -4,7 +4,7 @@ This uses h5py's low-level calls, because the high-level ones cost several times
 """
 
 import os
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,12 +34,9 @@ class Group(dict[str, Any]):
 
 
 def build_image(members: dict[str, Any]) -> bytes:
-    access = h5p.create(h5p.FILE_ACCESS)
-    access.set_fapl_core(block_size=65_536, backing_store=False)
-    access.set_libver_bounds(h5f.LIBVER_V18, h5f.LIBVER_V18)
     creation = h5p.create(h5p.FILE_CREATE)
     creation.set_obj_track_times(False)  # so that equal values give equal bytes
-    file = h5f.create(os.urandom(8).hex().encode(), h5f.ACC_TRUNC, fcpl=creation, fapl=access)
+    file = h5f.create(os.urandom(8).hex().encode(), h5f.ACC_TRUNC, fcpl=creation, fapl=_in_memory())
     try:
         for name, value in members.items():
             _write(file, name, value, None)
@@ -47,6 +44,31 @@ def build_image(members: dict[str, Any]) -> bytes:
         return bytes(file.get_file_image())
     finally:
         file.close()
+
+
+def changed_image(image: bytes, old_name: str, name: str, members: dict[str, Any]) -> bytes:
+    """A copy in which one group has another name, and other values for some of its members."""
+    access = _in_memory()
+    access.set_file_image(image)
+    file = h5f.open(os.urandom(8).hex().encode(), h5f.ACC_RDWR, fapl=access)
+    try:
+        h5g.open(file, b"/").move(old_name.encode(), name.encode())
+        group = h5g.open(file, name.encode())
+        for key, value in members.items():
+            group.unlink(key.encode())
+            _write(group, key, value, None)
+        group.close()
+        h5f.flush(file)
+        return bytes(file.get_file_image())
+    finally:
+        file.close()
+
+
+def _in_memory() -> Any:
+    access = h5p.create(h5p.FILE_ACCESS)
+    access.set_fapl_core(block_size=65_536, backing_store=False)
+    access.set_libver_bounds(h5f.LIBVER_V18, h5f.LIBVER_V18)
+    return access
 
 
 def read_member(image: bytes, path: str) -> Any:
@@ -136,9 +158,10 @@ def _write_attribute(dataset: Any, name: bytes, text: bytes) -> None:
     h5a.create(dataset, name, kind, _space(())).write(array, kind)
 
 
+@lru_cache(maxsize=1024)
 def _type(dtype: np.dtype) -> Any:
     if dtype.kind != "S":
-        return _numeric_type(dtype)
+        return h5t.py_create(dtype, logical=True)
     kind = h5t.C_S1.copy()
     kind.set_size(dtype.itemsize)
     kind.set_strpad(h5t.STR_NULLPAD)
@@ -146,18 +169,9 @@ def _type(dtype: np.dtype) -> Any:
     return kind
 
 
-@cache
-def _numeric_type(dtype: np.dtype) -> Any:
-    return h5t.py_create(dtype, logical=True)
-
-
+@lru_cache(maxsize=256)
 def _space(shape: tuple[int, ...]) -> Any:
-    return h5s.create_simple(shape) if shape else _scalar_space()
-
-
-@cache
-def _scalar_space() -> Any:
-    return h5s.create(h5s.SCALAR)
+    return h5s.create_simple(shape) if shape else h5s.create(h5s.SCALAR)
 
 
 @cache

@@ -5,13 +5,15 @@ import os
 import time
 from pathlib import Path
 
+from atomatic_wf.store.sharing import make_shared_folder, open_shared
+
 
 def open_lock(path: Path) -> int:
     try:
-        return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        return open_shared(path, os.O_RDWR)
     except FileNotFoundError:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        make_shared_folder(path.parent)
+        return open_shared(path, os.O_RDWR)
 
 
 def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:

@@ -11,6 +11,7 @@ import re
 from pathlib import Path
 
 from atomatic_wf.errors import StoreError
+from atomatic_wf.store.sharing import make_shared_folder, share
 
 FORMAT_VERSION = 1
 SEAL_BYTES = 512
@@ -52,6 +53,7 @@ def write_once(path: Path, content: bytes, staging: Path) -> bool:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
+            share(temporary)
             written = _publish(temporary, path)
         finally:
             temporary.unlink(missing_ok=True)
@@ -87,5 +89,5 @@ def make_folder(folder: Path) -> None:
     """Create a folder and its parents so that they survive a power cut."""
     if not folder.is_dir():
         make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
+        make_shared_folder(folder)
         sync_folder(folder.parent)

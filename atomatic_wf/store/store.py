@@ -41,6 +41,10 @@ class Store:
     def log_path(self, flow_id: str, job_id: str) -> Path:
         return self.flow_folder(flow_id) / "logs" / f"{job_id}.log"
 
+    def job_folder(self, flow_id: str, job_id: str) -> Path:
+        """Where a job runs, in a folder for each index, if its flow asked for that."""
+        return self.flow_folder(flow_id) / "folders" / job_id
+
     def job_path(self, job_id: str, replaced_index: int | None = None) -> Path:
         """A job's last record bears its ID. One that handed its ID on to a replacement adds its index."""
         if not JOB_ID.fullmatch(job_id):
@@ -54,7 +58,7 @@ class Store:
         try:
             make_folder(self.jobs_folder)
             make_folder(self.flow_folder(flow_id))
-            self.work_folder(flow_id).mkdir(exist_ok=True)
+            make_folder(self.work_folder(flow_id))
         except OSError as error:
             raise StoreError(f"The project {self.root} cannot be written to: {error.strerror}.") from error
 

@@ -1,5 +1,6 @@
 """Nearest neighbours in any cell, however skewed, in time and memory proportional to the atoms."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,12 @@ class Pairs(NamedTuple):
 
 def reduced_vectors(vectors: np.ndarray) -> np.ndarray:
     """A basis of the same lattice (up to three vectors), each as short as it can be."""
-    basis = np.array(vectors, dtype=float)
+    return _reduced(np.asarray(vectors, dtype=float).tobytes()).copy()
+
+
+@lru_cache(maxsize=64)
+def _reduced(vectors: bytes) -> np.ndarray:
+    basis = np.frombuffer(vectors).reshape(-1, 3).copy()
     steps = np.array([[i, j] for i in (0, -1, 1) for j in (0, -1, 1)])
     while len(basis) > 1:
         basis = basis[np.argsort((basis**2).sum(axis=1))]
@@ -60,18 +66,20 @@ def pair_vectors(structure: Structure, pairs: Pairs) -> np.ndarray:
 
 def wrapped_positions(structure: Structure) -> np.ndarray:
     """Cartesian positions, moved into the reduced cell along the periodic directions."""
-    return _with_images(structure, 0)[0][: len(structure)]
+    if not structure.pbc.any():
+        return structure.positions
+    basis = reduced_vectors(structure.cell[structure.pbc])
+    return structure.positions - np.floor(structure.positions @ np.linalg.pinv(basis)) @ basis
 
 
 def _with_images(structure: Structure, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The atoms, followed by their periodic images within a margin of the cell."""
-    points, atom = structure.positions, np.arange(len(structure))
+    points, atom = wrapped_positions(structure), np.arange(len(structure))
     shift = np.zeros((len(structure), 3), dtype=np.int16)
     if not structure.pbc.any():
         return points, atom, shift
     basis = reduced_vectors(structure.cell[structure.pbc])
     reciprocal = np.linalg.pinv(basis).T
-    points = points - np.floor(points @ reciprocal.T) @ basis
     for axis in range(len(basis)):
         reach = margin * np.linalg.norm(reciprocal[axis])
         steps = np.array(sorted(range(-int(np.ceil(reach)), int(np.ceil(reach)) + 1), key=abs))

@@ -218,6 +218,8 @@ def _frozen_array(value: ArrayLike, key: str, kind: type, shape: tuple[int, ...]
         raise refusal from None
     if given.shape != shape or given.dtype.kind not in "biuf" or not np.isfinite(given).all():
         raise refusal
+    if given.dtype == kind and given.flags.owndata and not given.flags.writeable:
+        return given  # another structure's
     with np.errstate(invalid="ignore"):
         array: np.ndarray = given.astype(kind, order="C")
     if kind is not float and (not np.array_equal(array, given) or (np.abs(given) >= 2**53).any()):

@@ -10,6 +10,7 @@ import numpy as np
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.value import Structure
+from atomatic_wf.writing import replace_file
 
 _FORMAT_OF_SUFFIX = {
     ".cif": "CIF", ".mcif": "CIF", ".vasp": "POSCAR", ".poscar": "POSCAR", ".contcar": "POSCAR",
@@ -52,7 +53,7 @@ def write_structures(structures: Sequence[Structure], path: str | os.PathLike[st
         raise InputError(f"A POSCAR holds one structure, not {len(structures)}. Use .xyz, .cif or .traj.")
     warnings: list[str] = []
     data = _encode(kind, [_fit_to_format(structure, kind, warnings) for structure in structures], warnings)
-    _replace_file(target, gzip.compress(data, mtime=0) if target.suffix.lower() == ".gz" else data)
+    replace_file(target, gzip.compress(data, mtime=0) if target.suffix.lower() == ".gz" else data)
     return list(dict.fromkeys(warnings))
 
 
@@ -108,16 +109,3 @@ def _encode(kind: str, structures: list[Structure], warnings: list[str]) -> byte
     written = [(poscar if kind == "POSCAR" else xyz).write(structure) for structure in structures]
     warnings += [warning for _, remarks in written for warning in remarks]
     return "".join(text for text, _ in written).encode()
-
-
-def _replace_file(target: Path, data: bytes) -> None:
-    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            temporary.write_bytes(data)
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{target} cannot be written: {error.strerror}.") from None

@@ -5,14 +5,17 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jobflow import CURRENT_JOB, Flow, Job, JobConfig, Maker, OnMissing, OutputReference, Response
+from jobflow import CURRENT_JOB, Flow, Job, JobConfig, Maker, OnMissing, Response
 
 from atomatic_wf import __version__
-from atomatic_wf.calculators import calculator_class
+from atomatic_wf.calculators import calculator_class, load_calculator
 from atomatic_wf.calculators.goals import BaseGoal, Goal
+from atomatic_wf.engine.whole_jobs import reused_whole
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.installed import package_of
 from atomatic_wf.plain import plain, with_arrays
@@ -25,6 +28,7 @@ from atomatic_wf.tasks.stored import DESCRIBED, HANDED_ON
 
 _CALCULATION_VERSION = "calculation/1"  # raise it when the same arguments would give another result
 _MAX_ROUNDS = 200
+_MOST_UNDER_WAY = 16
 
 
 @dataclass(kw_only=True)
@@ -41,9 +45,10 @@ class StepMaker(Maker):
         step = Job(run_step, arguments, {"inputs": inputs} if inputs else {}, name=self.name)
         if gathers:  # one failed candidate must not cost the comparison of the others
             step.config = JobConfig(on_missing_references=OnMissing.NONE)
-        # A step that calculates is reused calculation by calculation, and our own edits as a whole.
+        # Our own edits need no calculator, so their version is known already.
         is_reused = not (self.calculator or inputs or package_of(task_class(self.task)))
         step.metadata["atomatic"] = {"version": f"{self.task}/{__version__}"} if is_reused else {}
+        step.metadata["atomatic"]["as_json"] = ["context"]
         return step
 
 
@@ -60,6 +65,27 @@ def calculate(structure: dict[str, Any], method: dict[str, Any], goal: dict[str,
     return plain(result.to_dict(), pack_arrays=True)
 
 
+def _step_version(
+    task: str, parameters: Any, calculator: dict[str, Any] | None, *_: Any, **__: Any
+) -> str | None:
+    """Where planning and fitting cost as much as calculating, a step is also reused as a whole."""
+    model = load_calculator(calculator) if calculator else None
+    method = model and model.only_method()
+    if not method or package_of(type(model)) or package_of(task_class(task)):
+        return None
+    return json.dumps([_code_version(), method], sort_keys=True)
+
+
+@cache
+def _code_version() -> list[str]:
+    """Any change of ours, or of a library's release, makes fits and checks run again."""
+    sources = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        sources.update(path.read_bytes())
+    return [sources.hexdigest(), *map(version, ("numpy", "scipy", "ase", "spglib", "phonopy", "seekpath"))]
+
+
+@reused_whole(_step_version)
 def run_step(
     task: str,
     parameters: dict[str, Any],
@@ -78,35 +104,29 @@ def run_step(
     """
     done = done or {}
     uuids = {key: entry["uuid"] for key, entry in done.items()} | {key: uuid for key, uuid, _ in asked or []}
-    model, material = start_step(task_class(task), plain(parameters), plain(calculator), source, inputs or {})
-    steps, results = _run(model, material), None
-    warnings: list[str] = []
-    last_method: dict[str, Any] = {}
-    while True:
-        try:
-            requests = steps.send(results)
-        except StopIteration as end:
-            material, output = end.value
-            return _finished(
-                model, material.warned(*warnings), {**output, **({} if "method" in output else last_method)}
-            )
-        keys = [_fingerprint(request) for request in requests]
-        if missing := {key: request for key, request in zip(keys, requests, strict=True) if key not in uuids}:
-            break
-        results = []
-        for key, request in zip(keys, requests, strict=True):
-            stored = done[key]["outcome"] if key in done else _stored_output(uuids[key])
-            results.append(request.goal.result.from_dict(stored))
-            if not request.is_estimate:
-                warnings += results[-1].warnings
-                last_method = {"method": request.method}
+    own = CURRENT_JOB.job.uuid if CURRENT_JOB.job else ""
+    progress = _under_way.pop(own, None)
+    if progress is None or round_number == 1:
+        progress = _Progress(
+            *start_step(task_class(task), plain(parameters), plain(calculator), source, inputs or {})
+        )
+    while progress.value is None and uuids.keys() >= set(progress.keys):
+        progress.advance(
+            [done[key]["outcome"] if key in done else _stored_output(uuids[key]) for key in progress.keys]
+        )
+    if progress.value is not None:
+        return progress.value
+    _under_way[own] = progress
+    if len(_under_way) > _MOST_UNDER_WAY:
+        del _under_way[next(iter(_under_way))]
 
     if round_number > _MAX_ROUNDS:
         raise CalculationError(f"The task {task} still asks for calculations after {_MAX_ROUNDS} rounds.")
-    jobs = {key: _calculation_job(request, material) for key, request in missing.items()}
-    uuids |= {key: job.uuid for key, job in jobs.items()}
+    wanted = dict(zip(progress.keys, progress.requests, strict=True))
+    jobs = {key: _calculation_job(r, progress.material) for key, r in wanted.items() if key not in uuids}
     # Only a small part is referred to: enough to wait for it, without storing it again in every round.
-    asked = [[key, uuid, OutputReference(uuid)["warnings"]] for key, uuid in uuids.items()]
+    asked = [[key, uuid, None] for key, uuid in uuids.items()]
+    asked += [[key, job.uuid, job.output["warnings"]] for key, job in jobs.items()]
     follow_up = Job(
         run_step,
         (task, parameters, calculator, source and {key: source[key] for key in HANDED_ON if key in source}),
@@ -114,6 +134,41 @@ def run_step(
         config=JobConfig(expose_store=True),
     )
     return Response(replace=Flow([*jobs.values(), _as_next_index(follow_up)]))
+
+
+class _Progress:
+    """A task's generator, as far as it has come."""
+
+    def __init__(self, model: Task, material: Material) -> None:
+        self.model, self.material = model, material
+        self.requests: list[Request] = []
+        self.keys: list[str] = []  # their fingerprints
+        self.value: dict[str, Any] | None = None  # once it has finished
+        self._steps = _run(model, material)
+        self._warnings: list[str] = []
+        self._last_method: dict[str, Any] = {}
+        self._send(None)
+
+    def advance(self, stored: list[dict[str, Any]]) -> None:
+        results = []
+        for request, outcome in zip(self.requests, stored, strict=True):
+            results.append(request.goal.result.from_dict(outcome))
+            if not request.is_estimate:
+                self._warnings += results[-1].warnings
+                self._last_method = {"method": request.method}
+        self._send(results)
+
+    def _send(self, results: list[Any] | None) -> None:
+        try:
+            self.requests = self._steps.send(results)
+            self.keys = [_fingerprint(request) for request in self.requests]
+        except StopIteration as end:
+            material, output = end.value
+            output = {**output, **({} if "method" in output else self._last_method)}
+            self.value = _finished(self.model, material.warned(*self._warnings), output)
+
+
+_under_way: dict[str, _Progress] = {}  # by the step's uuid; it only saves this process the replay
 
 
 def _run(model: Task, material: Material) -> Any:

@@ -1,7 +1,13 @@
 """Measured values, which a task can offer for comparison. No result is ever taken from them."""
 
+import json
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from typing import Any, NamedTuple
+
+from atomatic_wf.structures.symmetry import space_group
+from atomatic_wf.structures.value import Structure
 
 # ASE's collection holds stand-ins for their large cells, and the measured values are of the true ones.
 _STAND_INS = ("S", "Mn")
@@ -26,16 +32,17 @@ class GroundState(NamedTuple):
 
 def ground_state(element: str) -> GroundState:
     """An element's phase at 0 K, as in ASE's dcdft collection."""
-    from ase.collections import dcdft
-
-    from atomatic_wf.structures.ase_atoms import from_atoms
-    from atomatic_wf.structures.symmetry import space_group
-
-    data = dcdft.data.get(element, {})
-    if not data or element in _STAND_INS:
-        return GroundState("its ground state", None, None, data)
-    structure = from_atoms(dcdft[element], lambda warning: None).replace(magmoms=None)
+    if not (entry := _dcdft().get(element)) or element in _STAND_INS:
+        return GroundState("its ground state", None, None, entry["key_value_pairs"] if entry else {})
+    structure, data = Structure(entry["numbers"], entry["positions"], entry["cell"]), entry["key_value_pairs"]
     group = space_group(structure)
     assert group is not None
     n_atoms = round(group.lattice_A[0] ** 3 / structure.volume * len(structure))
     return GroundState(group.symbol, group.number, n_atoms if group.number >= 195 else None, data)
+
+
+@cache
+def _dcdft() -> dict[str, Any]:
+    """From its file, since `ase.collections` takes a second to import."""
+    rows = json.loads((files("ase") / "collections" / "dcdft.json").read_bytes())
+    return {row["key_value_pairs"]["name"]: row for key, row in rows.items() if key.isdecimal()}

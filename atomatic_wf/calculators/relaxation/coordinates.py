@@ -40,13 +40,14 @@ def step_between(start: Structure, end: Structure) -> np.ndarray:
 
 
 def strain_rotations(rotations: np.ndarray) -> np.ndarray:
-    return np.einsum("aij,gik,gjl,bkl->gab", UNIT_STRAINS, rotations, rotations, UNIT_STRAINS, optimize=True)
+    of_tensors = np.einsum("gik,gjl->gijkl", rotations, rotations).reshape(-1, 9, 9)
+    return UNIT_STRAINS.reshape(6, 9) @ of_tensors @ UNIT_STRAINS.reshape(6, 9).T
 
 
-def turned(vector: np.ndarray, rotation: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """A step or gradient in another frame, where atom i takes the place of atom sources[i]."""
-    shifts = vector[:-6].reshape(-1, 3)[sources] @ rotation.T
-    return np.concatenate([shifts.ravel(), strain_rotations(rotation[None])[0] @ vector[-6:]])
+def turned(vector: np.ndarray, rotations: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """A step or gradient in each of several frames, where atom i takes the place of atom sources[·, i]."""
+    shifts = vector[:-6].reshape(-1, 3)[sources] @ rotations.transpose(0, 2, 1)
+    return np.hstack([shifts.reshape(len(rotations), -1), strain_rotations(rotations) @ vector[-6:]])
 
 
 def free_basis(structure: Structure, move: str) -> "csr_array":

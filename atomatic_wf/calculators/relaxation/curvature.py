@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _LEAST_NEW = 0.02  # of a secant's energy; less would be mostly its noise and anharmonicity
+_DENSE_UP_TO = 150  # coordinates; so few are solved for sooner than an iteration is set up
 
 
 class Secant(NamedTuple):
@@ -36,6 +37,12 @@ class Curvature:
 
     def newton_step(self, gradient: np.ndarray, basis: "csr_array") -> np.ndarray:
         """To the minimum within the span of `basis`."""
+        if basis.shape[0] <= _DENSE_UP_TO:
+            columns = basis.toarray()
+            along = self._vectors @ columns
+            within = columns.T @ (self._springs @ columns) + (along.T * self._signs) @ along
+            return columns @ np.linalg.solve(within, -gradient @ columns)
+
         from scipy.sparse import diags_array
         from scipy.sparse.linalg import LinearOperator, cg
 
@@ -69,6 +76,6 @@ def beyond(secant: Secant, known: Sequence[Secant]) -> Secant:
 
 def in_other_cell(secant: Secant, rotation: np.ndarray, sources: np.ndarray) -> Secant:
     """For a cell of the same crystal whose atom i is like atom sources[i]."""
-    step, change = (turned(vector, rotation, sources) for vector in secant)
+    step, change = (turned(vector, rotation[None], sources[None])[0] for vector in secant)
     change[-6:] *= 3 * len(sources) / (len(secant.step) - 6)  # a strain's energy grows with the cell
     return Secant(step, change)

@@ -64,7 +64,7 @@ class Landscape:
         self._secants, self._curvature = images + self._secants, None
 
     def images(self, vector: np.ndarray) -> np.ndarray:
-        return np.array([turned(vector, *operation) for operation in self._operations])
+        return turned(vector, *self._operations)
 
     def predict(self, known: Outcome, deformed: Structure, free: "csr_array") -> Structure:
         """`deformed`, with its free coordinates where they are expected to go."""
@@ -103,11 +103,9 @@ class Landscape:
         return spring_hessian(self.structure)
 
     @cached_property
-    def _operations(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _operations(self) -> tuple[np.ndarray, np.ndarray]:
         symmetry = operations(self.structure)
-        return list(
-            zip(symmetry.cartesian, np.argsort(atom_images(self.structure, symmetry), axis=1), strict=True)
-        )
+        return symmetry.cartesian, np.argsort(atom_images(self.structure, symmetry), axis=1)
 
 
 def _is_near(step: np.ndarray) -> bool:

@@ -1,0 +1,19 @@
+"""Jobs that plan further jobs, and whose last result answers for the whole of them."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+Function = TypeVar("Function", bound=Callable)
+
+FIRST_INPUTS = "first_inputs"  # an option of the later rounds: the hash of what the first was given
+VERSIONS: dict[Callable, Callable[..., str | None]] = {}
+
+
+def reused_whole(version: Callable[..., str | None]) -> Callable[[Function], Function]:
+    """`version` gets each round's arguments, and names all else that decides the result. None: no reuse."""
+
+    def register(function: Function) -> Function:
+        VERSIONS[function] = version
+        return function
+
+    return register

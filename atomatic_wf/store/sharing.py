@@ -1,0 +1,32 @@
+"""In a group's folder, what one member makes must be writable by the others, whatever the umask."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+_OF_A_GROUP = stat.S_ISGID | stat.S_IWGRP
+
+
+def share(path: Path) -> None:
+    """Does nothing outside a folder that is set-group-ID and that its group may write to."""
+    with suppress(OSError):  # another member's file is not ours to change
+        if path.parent.stat().st_mode & _OF_A_GROUP == _OF_A_GROUP:
+            mode = path.stat().st_mode
+            path.chmod(mode | (mode & stat.S_IRWXU) >> 3)
+
+
+def open_shared(path: str | Path, flags: int) -> int:
+    """An opener for files that any member may have to add to, or lock."""
+    with suppress(FileNotFoundError):
+        return os.open(path, flags & ~os.O_CREAT)
+    descriptor = os.open(path, flags | os.O_CREAT, 0o666)
+    share(Path(path))
+    return descriptor
+
+
+def make_shared_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_shared_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        share(folder)
