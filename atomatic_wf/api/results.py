@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf.api.provenance import described_lineage
 from atomatic_wf.api.quantities import format_quantities
 from atomatic_wf.api.stored_step import StoredStep
+from atomatic_wf.calculators import calculator_class
 from atomatic_wf.engine import JobStatus
 from atomatic_wf.errors import InputError, StoreError
 from atomatic_wf.plain import plain, with_arrays
@@ -127,9 +128,9 @@ class Result:
             for other in self.flow._siblings(self._planned, task.checked_against):
                 warnings += task.cross_check(self.output, other.output) if other._value else []
         if self._planned and "energy_per_atom_eV" in self.summary and self.flow._has_rivals(self._planned):
-            from atomatic_wf.calculators import calculator_class
-
             warnings += filter(None, [calculator_class(str(self.calculator)).phase_doubt])
+        if self.calculator and "method" in self._value:
+            warnings += calculator_class(self.calculator).stored_doubts(self._value["method"])
         return list(dict.fromkeys(warnings))
 
     @property
@@ -155,6 +156,7 @@ class Result:
 
     def figure(self) -> "Figure":
         """The plot, as a Matplotlib figure."""
+        from atomatic_wf.api.labels import plot_title
         from atomatic_wf.tasks.figure import make_figure
 
         self._require_finished()
@@ -163,8 +165,7 @@ class Result:
             raise InputError(
                 f"Job {self.id} is a {self.task}, which has no plot here. These do: {', '.join(plotted)}."
             )
-        title = f"{self._title}, job {self.id}"
-        return make_figure(lambda figure: task.plot(figure, self.output), title, self.warnings)
+        return make_figure(lambda figure: task.plot(figure, self.output), plot_title([self]), self.warnings)
 
     def lineage(self) -> dict[str, Any]:
         """All the jobs behind it, back to the input files' checksums and the requests."""
@@ -175,7 +176,7 @@ class Result:
         from atomatic_wf.tasks.figure import save_figure
 
         default = self.flow._store.root / "plots" / f"{self.task}-{self.id}.png"
-        return save_figure(self.figure(), Path(path) if path else default)
+        return save_figure(self.figure(), Path(path) if path else default, [self.id])
 
     def to_dict(self) -> dict[str, Any]:
         """What `atomatic show JOB --json` prints."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from atomatic_wf.errors import AtomaticError
 
+CHANNEL = "conda-forge"
 _COMPLETE = ".atomatic-complete"
 
 
@@ -31,6 +32,8 @@ def install_packages(specs: list[str], prefix: Path) -> None:
             # A thread of its own, because the caller may already be inside an event loop.
             with ThreadPoolExecutor(1) as pool:
                 pool.submit(asyncio.run, _install(specs, prefix)).result()
+        except AtomaticError:
+            raise
         except Exception as error:
             raise AtomaticError(
                 f"Could not install {', '.join(specs)} from conda-forge: {error}. "
@@ -40,7 +43,18 @@ def install_packages(specs: list[str], prefix: Path) -> None:
 
 
 async def _install(specs: list[str], prefix: Path) -> None:
-    from rattler import VirtualPackage, install, solve
+    from rattler import Platform, VirtualPackage, install, solve
+    from rattler.exceptions import SolverError
 
-    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    here = Platform.current()
+    try:
+        platforms = [here, Platform("noarch")]
+        records = await solve([CHANNEL], specs, platforms=platforms, virtual_packages=VirtualPackage.detect())
+    except SolverError as error:
+        raise AtomaticError(
+            f"conda-forge has no build of {', '.join(specs)} for this machine ({here}): "
+            f"{' '.join(str(error).split())[:300]} Install the program yourself, and name it "
+            "in the configuration "
+            "(docs/calculators.md)."
+        ) from error
     await install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=True)

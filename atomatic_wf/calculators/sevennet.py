@@ -31,6 +31,8 @@ _HUBBARD_SHIFTS = {
 }  # fmt: skip
 _ANION_SHIFTS = {"O": 0.687, "F": 0.462}
 _SMALL_CELL = 200  # atoms; below this, threads and a place in a queue cost more than they give
+_LOADED_MB, _MB_PER_PAIR = 600, 0.33  # measured on Si, Cu and diamond
+_PAIRS_PER_DENSITY, _USUAL_DENSITY = 524, 0.08  # the Å³ within its cutoff; atoms per Å³
 
 
 class SevenNet(AseCalculator):
@@ -94,7 +96,10 @@ class SevenNet(AseCalculator):
         return 5e-4, 5e-3  # single precision
 
     def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:
-        return {"max_cores": 8, "expensive": True} if len(structure) > _SMALL_CELL else {}
+        density = len(structure) / structure.volume if structure.pbc.all() else _USUAL_DENSITY
+        n_pairs = len(structure) * max(_PAIRS_PER_DENSITY * density, 20)
+        large = {"max_cores": 8, "expensive": True} if len(structure) > _SMALL_CELL else {}
+        return {"memory_MB": round(_LOADED_MB + _MB_PER_PAIR * n_pairs)} | large
 
 
 def _weights(model: str) -> Path:

@@ -132,6 +132,21 @@ class Task(BaseModel):
         return []
 
     @classmethod
+    def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
+        """For `export --curve`: by name, columns of equal length whose names end in their units."""
+        return {}
+
+    @classmethod
+    def cell_labels(cls, output: Values) -> dict[str, str]:
+        """For `export --cell`: by name, the label of the calculations that relaxed it, or its first words."""
+        return {}
+
+    @classmethod
+    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> bool:
+        """Draw several results on shared axes, each under its label. False leaves that to the trends."""
+        return False
+
+    @classmethod
     def plot(cls, figure: "Figure", output: Values) -> None:
         raise NotImplementedError
 

@@ -165,6 +165,11 @@ class Vacancy(SupercellTask, elements.UsesReferences):
             f"{text}; in compounds the chemical potentials are those of {phases}." if phases else f"{text}."
         )
 
+    @classmethod
+    def cell_labels(cls, output: Values) -> dict[str, str]:
+        energies = output["site_energies_eV"]
+        return {site: f"vacancy {site}" for site in sorted(energies, key=energies.get)}
+
     def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
         matrix = supercell_matrix(primitive, self.supercell, 7 if is_costly(calculator, primitive) else 10)
         if cell_count(matrix) * len(primitive) < 2:

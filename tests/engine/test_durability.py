@@ -1,7 +1,6 @@
 import os
 import shutil
 import signal
-import subprocess
 from contextlib import suppress
 
 import pytest
@@ -113,18 +112,6 @@ def test_any_one_lost_record_is_reported_and_computed_again(project, tmp_path, h
         assert verify(copy.store)["problems"] == []
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk], capture_output=True
-    ).returncode:
-        pytest.skip("a small tmpfs cannot be mounted here")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
 def fill(path):
     with pytest.raises(OSError, match="No space"), path.open("ab", buffering=0) as file:
         while True:
@@ -150,3 +137,10 @@ def test_a_full_disk_loses_only_the_jobs_in_flight(small_disk):
     assert run.resume().wait().state == "finished"
     assert before.items() <= project.checksums().items() and verify(project.store)["ok"]
     assert run.output(many[-1])["values_A"] == jobs.noise.original(19, 10_000)["values_A"].tolist()
+
+
+def test_a_stopped_coordinator_can_be_cancelled(project, busy):
+    run, _, _, worker, processes = busy
+    for pid in (run.coordinator, worker, *processes):
+        os.kill(pid, signal.SIGSTOP)
+    assert run.cancel().state == "cancelled" and not any(map(is_alive, [worker, *processes]))

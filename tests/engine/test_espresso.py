@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from atomatic_wf import Project
+from atomatic_wf.calculators.espresso.installation import install
 from atomatic_wf.store import Store
 from tests.engine.harness import eventually, is_alive
 
@@ -55,3 +56,64 @@ def test_pw_runs_through_slurm_and_answers_a_local_flow(tmp_path, isolated_setti
     records = [store.read_job(path) for path in store.jobs_folder.iterdir()]
     assert {record.header["cores"] for record in records if record.files} == {2}
     assert project.submit(relaxing_silicon("fast")).wait(900)["relaxed"].cached
+
+
+TINY = {"name": "espresso", "protocol": "fast", "kpoints": [3, 3, 3], "ecutwfc": 12, "ecutrho": 60}
+
+
+@pytest.fixture
+def two_nodes(tmp_path, isolated_settings):
+    """Runs a single point of silicon under a profile with these further lines."""
+    if (
+        not shutil.which("sinfo")
+        or subprocess.run(["sinfo", "--clusters=other"], capture_output=True).returncode
+    ):
+        pytest.skip("the Slurm of .ci/start-slurm is not running")
+
+    def run(*lines):
+        profile = ["[executors.test]", 'partition = "both"', "cores = 2", "nodes = 2", "poll_seconds = 0.5"]
+        isolated_settings.write_text("\n".join([*profile, *lines]))
+        project = Project(tmp_path / "project")
+        result = project.run("static", "Si", calculator=TINY, executor="test")["static"]
+        project.files(result.flow_id, tmp_path / "raw") if result.state == "finished" else None
+        return result, "".join(path.read_text() for path in (tmp_path / "raw").rglob("pw1.out"))
+
+    return run
+
+
+@pytest.mark.slurm
+def test_srun_spans_two_nodes_and_nothing_starts_on_the_login_node(two_nodes, tmp_path):
+    wrapper = tmp_path / "container"
+    wrapper.write_text(
+        f'#!/bin/sh\necho "job$SLURM_JOB_ID" >> {tmp_path}/started\nshift\nPATH={install()}/bin exec "$@"'
+    )
+    wrapper.chmod(0o755)
+    result, output = two_nodes(f'pw_command = "srun --mpi=pmix {wrapper} exec pw.x"')
+    assert result.output["method"]["version"] == "pw.x 7.5", result.error
+    assert "distributed on     2 nodes" in output
+    assert "job" not in (tmp_path / "started").read_text().split()
+
+
+@pytest.mark.slurm
+def test_the_cached_pw_spans_two_nodes(two_nodes):
+    result, output = two_nodes()
+    assert "distributed on     2 nodes" in output, result.error
+
+
+@pytest.mark.slurm
+def test_ranks_that_do_not_find_each_other_give_no_result(two_nodes):
+    result, _ = two_nodes(
+        f'pw_command = "srun env -i HOME=/tmp PATH=/bin {install()}/bin/pw.x"', 'pw_version = "7.5"'
+    )
+    assert result.state == "failed" and "separate copies" in result.error
+
+
+def test_a_full_disk_under_pw_is_named_and_resumed(small_disk):
+    project, ballast = Project(small_disk / "project"), small_disk / "ballast"
+    ballast.write_bytes(bytes(3_700_000))
+    flow = project.run("static", "Si", calculator=TINY | {"ecutrho": 200})
+    assert (
+        flow.state == "interrupted" and "disk" in flow["static"].error and "is full" in flow["static"].error
+    )
+    ballast.unlink()
+    assert flow.resume().wait().state == "finished"

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -163,3 +164,76 @@ def test_cancel_empties_the_queue(project, blocked, tmp_path, coordinator):
         os.kill(run.coordinator, signal.SIGKILL)
     assert (run.cancel().state, run[blocked].state, in_queue(run)) == ("cancelled", "cancelled", [])
     eventually(lambda: not any(map(is_alive, processes)))
+
+
+def described(number, *options):
+    text = subprocess.check_output(["scontrol", *options, "show", "job", number], text=True)
+    return dict(word.split("=", 1) for word in text.split() if "=" in word)
+
+
+@pytest.fixture
+def our_slurm(project):
+    if subprocess.run(["sinfo", "--clusters=other"], capture_output=True).returncode:
+        pytest.skip("this Slurm is not the one of .ci/start-slurm")
+
+
+def test_the_profile_wins_over_exported_variables(project, configure, our_slurm, monkeypatch):
+    configure('account = "chemistry"', 'time = "7"', 'options = ["--job-name=mine"]')
+    exported = {"ACCOUNT": "materials", "TIMELIMIT": "99", "JOB_NAME": "x", "ARRAY_INX": "1-3", "WAIT": "1"}
+    for name, value in (exported | {"OUTPUT": "/dev/null", "PARTITION": "both"}).items():
+        monkeypatch.setenv(f"SBATCH_{name}", value)
+    run = project.run(one := expensive(jobs.add(1, 2)), executor="test")
+    job = described(*numbers(run))
+    assert (job["Account"], job["TimeLimit"], job["JobName"]) == ("chemistry", "00:07:00", run.id_of(one))
+    assert run.output(one) == 3 and "ArrayJobId" not in job
+    assert job["Partition"] == "both", "what the profile leaves open is the site's to set"
+
+
+def test_a_job_on_another_cluster_is_followed_adopted_and_cancelled(
+    project, configure, our_slurm, blocked, tmp_path
+):
+    configure('options = ["--clusters=other"]')
+    run = project.submit(blocked, executor="test")
+    processes = list(map(int, eventually(lambda: lines(tmp_path / "pids"))))
+    time.sleep(2)  # several rounds of squeue
+    assert (run.state, run[blocked].state) == ("running", "running")
+    assert described(*numbers(run), "--clusters=other")["JobName"] == run.id_of(blocked)
+    os.kill(run.coordinator, signal.SIGKILL)
+    configure()
+    assert run.wait()[blocked].state == "running"
+    run.resume()
+    eventually(lambda: events(run, "adopted"))
+    assert run.cancel().state == "cancelled" and len(numbers(run)) == 1
+    eventually(lambda: not any(map(is_alive, processes)))
+
+
+def test_at_a_submit_limit_jobs_wait(project, configure, our_slurm):
+    configure('options = ["--qos=one"]')
+    run = project.run(*[expensive(jobs.add(n, 1)) for n in range(3)], executor="test")
+    assert run.state == "finished" and len(numbers(run)) == 3
+    assert [event["error"].count("QOSMaxSubmitJobPerUserLimit") for event in events(run, "warning")] == [1]
+
+
+def test_a_job_whose_sbatch_timed_out_is_not_sent_twice(project, tmp_path, monkeypatch):
+    (tmp_path / "sbatch").write_text(
+        f'#!/bin/sh\n{shutil.which("sbatch")} "$@" >> {tmp_path}/sent\necho "Socket timed out" >&2\nexit 1\n'
+    )
+    (tmp_path / "sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    run = project.run(one := expensive(jobs.add(1, 2)), executor="test")
+    assert run.output(one) == 3 and len(lines(tmp_path / "sent")) == 1
+
+
+def test_a_record_that_shows_late_is_waited_for(project, blocked, tmp_path):
+    """As on NFS. The record is hidden from the coordinator until well after the job has left the queue."""
+    run = project.submit(blocked, executor="test")
+    eventually(lambda: lines(tmp_path / "pids") and numbers(run))
+    os.kill(run.coordinator, signal.SIGSTOP)
+    (tmp_path / "go").touch()
+    eventually(lambda: not in_queue(run))
+    record = project.store.job_path(run.id_of(blocked))
+    hidden = record.rename(tmp_path / "hidden")
+    os.kill(run.coordinator, signal.SIGCONT)
+    time.sleep(4)
+    hidden.rename(record)
+    assert run.wait().state == "finished"

@@ -78,7 +78,8 @@ def test_an_archive_carries_a_flow_with_its_ancestors(project, history, other, t
     assert copy.status == third.status and copy.log() == third.log()
     assert copy.output(step) == {"sum_eV": 5} and other.store.flow(third.id).imported
     assert lineage(other.store, third.id)["jobs"] == lineage(project.store, third.id)["jobs"]
-    assert other.checksums().items() <= project.checksums().items() and verify(other.store)["ok"]
+    rewritten = other.checksums().items() - project.checksums().items()
+    assert all(other.store.job(name[:12]).reused_from for name, _ in rewritten) and verify(other.store)["ok"]
 
     import_archive(project.store, archive)
     assert not project.store.flow(third.id).imported

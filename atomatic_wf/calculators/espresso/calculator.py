@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -10,36 +9,19 @@ from pydantic import Field, field_validator, model_validator
 
 from atomatic_wf.calculators.base import Calculator, Diagnosis, Knowledge, Method, Purpose
 from atomatic_wf.calculators.conda import is_installed
-from atomatic_wf.calculators.espresso import installation
+from atomatic_wf.calculators.espresso import installation, versions
 from atomatic_wf.calculators.espresso.cost import irreducible_points, scf_seconds
 from atomatic_wf.calculators.espresso.isolated import in_box, is_isolated, isolation_parameters, vacuum_for
-from atomatic_wf.calculators.espresso.mesh import count_irreducible, mesh_for_spacing
+from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing, meshes_for_strains
 from atomatic_wf.calculators.espresso.methods_text import methods_text
 from atomatic_wf.calculators.espresso.parameters import check_parameters, namelist_by_parameter
+from atomatic_wf.calculators.espresso.protocols import PROTOCOLS, Protocol
 from atomatic_wf.calculators.espresso.pseudopotentials import Pseudopotential, find_pseudopotential
-from atomatic_wf.calculators.espresso.run import run_espresso
+from atomatic_wf.calculators.espresso.run import run_espresso, scheduling
 from atomatic_wf.calculators.goals import Gap, Goal, Outcome
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.value import Structure
 
-
-@dataclass(frozen=True)
-class Protocol:
-    library: str
-    metal_spacing: float  # 1/Å, with 2π
-    gapped_spacing: float
-    smearing: float  # Ry
-    conv_thr_per_atom: float  # Ry
-    max_force: float  # eV/Å
-    max_stress: float  # GPa
-
-
-# Libraries, metals' spacings and smearings follow aiida-quantumespresso's protocols.
-PROTOCOLS = {
-    "fast": Protocol("efficiency", 0.30, 0.40, 0.0275, 5e-9, 3e-3, 0.1),
-    "balanced": Protocol("efficiency", 0.15, 0.28, 0.02, 1e-9, 1e-3, 0.05),
-    "stringent": Protocol("precision", 0.10, 0.20, 0.0125, 1e-10, 5e-4, 0.02),
-}
 _SURVEY_SPACING = 0.36
 _WIDE_GAP = 2.5  # eV
 _NARROW_SMEARING = {"occupations": "smearing", "smearing": "gaussian", "degauss": 0.005}
@@ -150,12 +132,18 @@ class Espresso(Calculator):
         if program.origin == "cache" and not is_installed(installation.cache_prefix()):
             return Diagnosis("absent", "installed on first need, or now by `atomatic setup espresso`")
         folder = find_pseudopotential("Al", "efficiency").path.parent
-        found = f"pw.x {program.version()} at {program.executable} (from {program.origin})"
+        found = f"pw.x {versions.find_version(program)} at {program.executable} (from {program.origin})"
         return Diagnosis("ok", f"{found}; SSSP in {folder}")
 
     @classmethod
     def methods_text(cls, methods: list[Method]) -> str:
         return methods_text(methods)
+
+    @classmethod
+    def stored_doubts(cls, method: Method) -> list[str]:
+        has_U = any(shell.partition("-")[0] in method["pseudopotentials"] for shell in method["hubbard_U_eV"])
+        doubt = f"{method['version']} ignored hubbard_U_eV, so this result has no U. Use 7.1 or later."
+        return [doubt] if has_U and versions.lacks_hubbard_card(method["version"]) else []
 
     @classmethod
     def energy_scale(cls, method: Method) -> dict[str, Any]:
@@ -165,9 +153,10 @@ class Espresso(Calculator):
     def prepare(self, elements: set[str]) -> None:
         program = installation.find_program()
         files = [find_pseudopotential(element, self._protocol.library).path for element in elements]
-        if program.origin == "cache" or any(installation.cache_prefix() in file.parents for file in files):
-            installation.install()
-        program.version()
+        if program.origin == "cache" or any(installation.sssp_prefix() in file.parents for file in files):
+            installation.install_sssp()
+        if version := versions.known_version(program):
+            versions.check_can_do(version, self.parameters, bool(elements & self._with_hubbard_U))
 
     def describe(self, structure: Structure) -> dict[str, Any]:
         wavefunctions, density = self._cutoffs(structure)
@@ -209,7 +198,8 @@ class Espresso(Calculator):
             return [method]
         is_users_choice = self.kspacing_per_A or self.protocol == "fast"
         densities = (1.4,) if is_users_choice else (1.0, 1.4, 2.0)
-        return [method | {"kpoints": mesh_for_spacing(structure, self._spacing(None) / d)} for d in densities]
+        spacings, n_spins = [self._spacing(None) / d for d in densities], method["parameters"].get("nspin", 1)
+        return [method | {"kpoints": mesh} for mesh in meshes_for_strains(structure, spacings, n_spins)]
 
     def slab_methods(self, slab: Structure, bulk: Structure, gap: Gap) -> tuple[Method, Method]:
         """They share the k-points in the plane."""
@@ -292,13 +282,7 @@ class Espresso(Calculator):
         return scf_seconds(structure, n_cells, n_points, self._cutoffs(structure))
 
     def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:
-        program = installation.find_program()
-        # Ranks beyond the k-points share plane waves, which pays up to a few for each atom.
-        useful = int(count_irreducible(method["kpoints"], 48) * min(2 * len(structure), 32))
-        return {
-            "max_cores": useful if program.is_parallel or program.origin == "executor" else 1,
-            "expensive": True,
-        }
+        return scheduling(structure, method)
 
     @classmethod
     def compute(cls, structure: Structure, method: Method, goal: Goal) -> Outcome:
@@ -307,6 +291,10 @@ class Espresso(Calculator):
     @property
     def _protocol(self) -> Protocol:
         return PROTOCOLS[self.protocol]
+
+    @property
+    def _with_hubbard_U(self) -> set[str]:
+        return {shell.partition("-")[0] for shell in self.hubbard_U_eV}
 
     @property
     def _cold_smearing(self) -> dict[str, Any]:
@@ -345,6 +333,7 @@ class Espresso(Calculator):
     def _method(
         self, structure: Structure, mesh: list[int], chosen: dict[str, Any], conv_thr: float
     ) -> Method:
+        version = versions.find_version(installation.find_program())
         self.prepare(set(structure.elements))
         cutoff, density = self._cutoffs(structure)
         moments = self._moments(structure)
@@ -357,7 +346,7 @@ class Espresso(Calculator):
         defaults = {"ecutwfc": cutoff, "ecutrho": density, "conv_thr": conv_thr * len(structure)}
         return {
             "calculator": self.name,
-            "version": f"pw.x {installation.find_program().version()}",
+            "version": f"pw.x {version}",
             "library": self._protocol.library,
             "pseudopotentials": {
                 element: {"file": file.path.name, "md5": file.md5}

@@ -4,10 +4,7 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
-import tempfile
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -16,8 +13,9 @@ from atomatic_wf.calculators import conda
 from atomatic_wf.config import cache_folder, read_section
 from atomatic_wf.errors import InputError
 
-_PACKAGES = ["qe=7.5", "sssp=1.1.2"]
-_PACKAGED_VERSION = "7.5"
+_SSSP = "sssp=1.1.2"
+_PACKAGES = ["qe=7.5", _SSSP]
+PACKAGED_VERSION = "7.5"
 _CORES = "{cores}"
 
 
@@ -35,8 +33,7 @@ class EspressoConfig(BaseModel):
 class Program:
     command: tuple[str, ...]  # may hold {cores}
     origin: str
-    setup: tuple[str, ...] = ()  # shell lines that a cluster needs first
-    environment: dict[str, str] = field(default_factory=dict)
+    on_one_machine: dict[str, str] = field(default_factory=dict)
     launcher_is_optional: bool = False
 
     @property
@@ -52,20 +49,24 @@ class Program:
             return [self.executable]
         return [word.replace(_CORES, str(cores)) for word in self.command]
 
-    def version(self) -> str:
-        if self.origin == "cache":
-            return _PACKAGED_VERSION
-        found = shutil.which(self.executable)
-        return _ask_version(self.executable, self.setup, Path(found).stat().st_ctime_ns if found else 0)
-
 
 def cache_prefix() -> Path:
-    return cache_folder() / f"espresso-{_PACKAGED_VERSION}"
+    return cache_folder() / f"espresso-{PACKAGED_VERSION}"
 
 
 def install() -> Path:
     conda.install_packages(_PACKAGES, cache_prefix())
     return cache_prefix()
+
+
+def sssp_prefix() -> Path:
+    """With a pw.x of one's own only the pseudopotentials are installed: they fit every platform."""
+    is_whole = conda.is_installed(cache_prefix()) or find_program().origin == "cache"
+    return cache_prefix() if is_whole else cache_folder() / _SSSP.replace("=", "-")
+
+
+def install_sssp() -> None:
+    install() if sssp_prefix() == cache_prefix() else conda.install_packages([_SSSP], sssp_prefix())
 
 
 def ase_setting(key: str) -> str | None:
@@ -79,7 +80,7 @@ def find_program() -> Program:
     from atomatic_wf.engine.slurm.profiles import active_profile
 
     if (profile := active_profile()) and profile.pw_command:
-        return Program(_words(profile.pw_command), "executor", tuple(profile.setup))
+        return Program(_words(profile.pw_command), "executor")
     if command := read_section(EspressoConfig, "espresso").command:
         return Program(_words(command), "configuration")
     if command := os.environ.get("ASE_ESPRESSO_COMMAND") or ase_setting("command"):
@@ -94,6 +95,7 @@ def find_program() -> Program:
 
 
 def run_environment(program: Program) -> dict[str, str]:
+    """What is added to the user's own."""
     environment = {
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
@@ -101,8 +103,9 @@ def run_environment(program: Program) -> dict[str, str]:
         # Else glibc returns pw.x's work arrays to the kernel at each call, and faults them in again.
         "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
         "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-        **program.environment,
     }
+    if os.environ.get("SLURM_JOB_NUM_NODES", "1") == "1":
+        environment |= program.on_one_machine
     if program.origin != "executor":
         # The engine shares out the cores. Left to itself, each mpirun would bind to the same first ones.
         environment |= {
@@ -113,7 +116,7 @@ def run_environment(program: Program) -> dict[str, str]:
         }
     if os.geteuid() == 0:
         environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    return {**os.environ, **environment}
+    return environment
 
 
 def _words(command: str) -> tuple[str, ...]:
@@ -134,28 +137,6 @@ def _beside_mpirun(executable: Path, origin: str) -> Program:
     # One machine needs no search for networks, which takes longer than a small calculation.
     local = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm", "OMPI_MCA_mpi_yield_when_idle": "1"}
     command = (str(launcher), "-np", _CORES, str(executable))
-    return Program(command, origin, environment=local if origin == "cache" else {}, launcher_is_optional=True)
-
-
-@cache
-def _ask_version(executable: str, setup: tuple[str, ...], stamp: int) -> str:
-    script = "\n".join([*setup, f"exec {shlex.quote(executable)}"])
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            ran = subprocess.run(
-                ["bash", "-lc" if setup else "-c", script],
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=120,
-            )
-        except subprocess.TimeoutExpired:
-            raise InputError(f"{executable} did not answer within two minutes.") from None
-    if banner := re.search(r"Program PWSCF\s+v\.(\S+)", ran.stdout):
-        return banner[1]
-    raise InputError(
-        f"{executable} did not start as pw.x: {(ran.stderr or ran.stdout).strip()[-300:]} "
-        "Correct the pw.x command in the configuration, or remove it to use atomatic's own copy."
+    return Program(
+        command, origin, on_one_machine=local if origin == "cache" else {}, launcher_is_optional=True
     )

@@ -1,9 +1,14 @@
 """Meshes of k-points. All pass through Γ: a shifted one breaks symmetry and adds false shear stress."""
 
+import warnings
+from typing import Any
+
 import numpy as np
 
-from atomatic_wf.structures.symmetry import operations
+from atomatic_wf.structures.symmetry import Operations, operations
 from atomatic_wf.structures.value import Structure
+
+MOST_KPOINTS = 40_000  # compiled into pw.x; each spin counts
 
 
 def mesh_for_spacing(structure: Structure, spacing: float, even: bool = False) -> list[int]:
@@ -18,6 +23,26 @@ def mesh_for_spacing(structure: Structure, spacing: float, even: bool = False) -
     return np.where(structure.pbc, counts, 1).tolist()
 
 
-def count_irreducible(mesh: list[int], n_operations: int) -> float:
-    """A slight underestimate; time reversal counts as an operation, so this is never more than half."""
-    return max(1.0, float(np.prod(mesh)) / max(2, n_operations))
+def count_irreducible(structure: Structure, mesh: list[int], without_symmetry: bool = False) -> int:
+    """Time reversal always counts."""
+    import spglib
+
+    symmetry = Operations.identity() if without_symmetry else operations(structure, symprec=1e-5)
+    rotations: Any = np.unique(symmetry.integer, axis=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        found: Any = spglib.get_stabilized_reciprocal_mesh(mesh, rotations)
+    return len(np.unique(found[0]))
+
+
+def meshes_for_strains(structure: Structure, spacings: list[float], n_spins: int) -> list[list[int]]:
+    """Ever finer, but with no more k-points than pw.x takes once a strain has lowered the symmetry."""
+    rotations = operations(structure).integer
+    n_kept = 8 if len(np.unique([*rotations, *-rotations], axis=0)) == 48 else 2
+    meshes: list[list[int]] = []
+    for spacing in spacings:
+        while 1.15 * n_spins * np.prod(mesh := mesh_for_spacing(structure, spacing)) / n_kept > MOST_KPOINTS:
+            spacing *= 1.02
+        if not meshes or np.prod(mesh) > np.prod(meshes[-1]):
+            meshes.append(mesh)
+    return meshes

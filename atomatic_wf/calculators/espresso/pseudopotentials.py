@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from atomatic_wf.calculators.checksums import checksum
-from atomatic_wf.calculators.espresso.installation import EspressoConfig, ase_setting, cache_prefix
+from atomatic_wf.calculators.espresso.installation import EspressoConfig, ase_setting, sssp_prefix
 from atomatic_wf.config import read_section
 from atomatic_wf.errors import InputError
 
@@ -80,4 +80,4 @@ def _locate(name: str, element: str, library: str, config: EspressoConfig) -> Pa
             f"The pseudopotential {name} for {element} is not in pseudo_dir ({config.pseudo_dir}). "
             "Put it there, or name another under [espresso.pseudopotentials] in the configuration."
         )
-    return cache_prefix() / "share" / "sssp" / library / name
+    return sssp_prefix() / "share" / "sssp" / library / name

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from atomatic_wf.calculators.espresso.mesh import MOST_KPOINTS
+
 MAX_REMEDIES = 3
 
 
@@ -58,3 +60,23 @@ def next_remedy(
 def error_message(text: str) -> str | None:
     found = re.search(r"Error in routine\s+(\S+)\s*\(\S+\):\s*\n\s*(.*)", text)
     return f"pw.x stopped in {found[1]}: {found[2].strip()}" if found else None
+
+
+def lasting_cause(text: str, status: int) -> str | None:
+    """Of a stop that no remedy helps against, whatever else the output says."""
+    if "Maximum CPU time exceeded" in text:
+        return "pw.x stopped at your max_seconds, before it had converged. Raise that, or leave it out"
+    if "too many k" in text:
+        return f"pw.x takes {MOST_KPOINTS:,} k-points, with each spin counted. Give a coarser mesh"
+    is_killed = status in (-9, 137) or (
+        status and re.search(r"signal 9 \(Killed\)|: Killed\b|oom.kill", text)
+    )
+    if is_killed or re.search("Cannot allocate memory|Error allocating|Allocation would exceed", text):
+        estimates = re.findall(r"Estimated (?:max|total) dynamical RAM[^>]*>\s*(\S+ [MG]B)", text)
+        return (
+            f"pw.x {'was killed, most likely for lack of' if is_killed else 'ran out of'} memory"
+            + (f"; by its own estimate it needs over {estimates[-1]}" if estimates else "")
+            + ". Lower memory_GB or cores in the configuration, so that less runs beside it, "
+            "or use a smaller cell"
+        )
+    return None

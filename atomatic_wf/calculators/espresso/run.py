@@ -1,6 +1,7 @@
 """Run pw.x until a Goal is met, recovering from its usual failures and recording each attempt."""
 
 import math
+import os
 import re
 import shutil
 from pathlib import Path
@@ -15,14 +16,16 @@ from atomatic_wf.calculators.espresso.densities import Densities
 from atomatic_wf.calculators.espresso.extrapolation import carry_density
 from atomatic_wf.calculators.espresso.input_file import input_text, starting_moments
 from atomatic_wf.calculators.espresso.isolated import in_box
-from atomatic_wf.calculators.espresso.mesh import count_irreducible
 from atomatic_wf.calculators.espresso.output_file import PwOutput
+from atomatic_wf.calculators.espresso.parallel import Needs
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
+from atomatic_wf.calculators.espresso.versions import BANNER, check_can_do, forget_version
 from atomatic_wf.calculators.goals import Goal, Outcome
 from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.engine.context import current_attempt
+from atomatic_wf.engine.cores import core_budget, memory_budget_MB
+from atomatic_wf.engine.slurm.profiles import active_profile
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.symmetry import operations
 from atomatic_wf.structures.value import Structure
 
 _SAVE = Path("out", "pwscf.save")
@@ -48,6 +51,17 @@ def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
     return outcome
 
 
+def scheduling(structure: Structure, method: Method) -> dict[str, Any]:
+    program, profile = installation.find_program(), active_profile()
+    needs = Needs(in_box(structure, method["vacuum_A"]) if "vacuum_A" in method else structure, method)
+    ranks = needs.layout(profile.cores if profile else core_budget()).ranks
+    return {
+        "max_cores": ranks if program.is_parallel or program.origin == "executor" else 1,
+        "memory_MB": round(needs.orbitals_MB + needs.pool_MB),
+        "expensive": True,
+    }
+
+
 class _Runner:
     """One job's runs. A remedy that helped stays in force for the later ones."""
 
@@ -58,6 +72,8 @@ class _Runner:
         self.attempts: list[dict[str, Any]] = []
         self.warnings: list[str] = []
         self.program = installation.find_program()
+        has_U = any(shell.partition("-")[0] in structure.elements for shell in method["hubbard_U_eV"])
+        check_can_do(method["version"].removeprefix("pw.x "), self.parameters, has_U)  # release 0.1 did not
         self.files = {
             element: find_pseudopotential(element, method["library"]) for element in structure.elements
         }
@@ -132,15 +148,17 @@ class _Runner:
         written = input_text(structure, self.method, parameters, self.valences)
         attempt.attach(f"{name}.in", written)
         (folder / "pw.in").write_text(written)
-        argv = [*self.program.argv(attempt.cores), *self._pools(structure, attempt.cores), "-in", "pw.in"]
-        status = attempt.run(
-            argv, cwd=folder, stdout=folder / "pw.out", env=installation.run_environment(self.program)
+        argv, settings = (
+            [*self._command(structure), "-in", "pw.in"],
+            installation.run_environment(self.program),
         )
+        status = attempt.run(argv, cwd=folder, stdout=folder / "pw.out", env=os.environ | settings)
         text = (folder / "pw.out").read_text(errors="replace")
         attempt.attach(f"{name}.out", text)
         self.log_tail = _tail(text)
-        if banner := re.search(r"Program PWSCF\s+v\.(\S+)", text):
-            require_unchanged("pw.x", self.method["version"], f"pw.x {banner[1]}")
+        self._check_program(text)
+        if cause := recovery.lasting_cause(text, status):
+            self._fail(cause)
         if status != 0 or "convergence NOT achieved" in text:
             return None, text, f"pw.x ended with status {status}"
         try:
@@ -157,12 +175,27 @@ class _Runner:
         shutil.rmtree(self.folder / "out", ignore_errors=True)
         return {}
 
-    def _pools(self, structure: Structure, cores: int) -> list[str]:
-        """Ranks that take whole k-points hardly need to talk, so as many as possible do."""
-        if cores == 1 or {"-nk", "-npool", "-npools"} & set(self.program.command):
-            return []
-        n_kpoints = count_irreducible(self.method["kpoints"], 2 * len(operations(structure)))
-        return ["-nk", str(max(n for n in range(1, cores + 1) if cores % n == 0 and n <= n_kpoints))]
+    def _command(self, structure: Structure) -> list[str]:
+        attempt, program = current_attempt(), self.program
+        if attempt.cores == 1 or {"-nk", "-npool", "-npools"} & set(program.command):
+            return program.argv(attempt.cores)
+        memory = math.inf if attempt.on_cluster else memory_budget_MB() * attempt.cores / core_budget()
+        # A launcher that is not told the number starts as many ranks as the job has.
+        needs = Needs(structure, self.method | {"parameters": self.parameters})
+        ranks, pools = needs.layout(attempt.cores, not program.is_parallel, memory)
+        return [*program.argv(ranks), "-nk", str(pools)]
+
+    def _check_program(self, text: str) -> None:
+        versions = BANNER.findall(text)
+        if len(versions) > 1:
+            raise CalculationError(
+                f"{len(versions)} separate copies of pw.x ran in place of one, so its "
+                "launcher does not fit its "
+                "MPI. With srun, add --mpi=pmix or --mpi=pmi2 to the command; or use its own mpirun."
+            )
+        if versions and self.method["version"] != f"pw.x {versions[0]}":
+            forget_version(self.program)
+            require_unchanged("pw.x", self.method["version"], f"pw.x {versions[0]}")
 
     def _fail(self, cause: str) -> NoReturn:
         raise CalculationError(f"{cause.rstrip('.')}. The end of pw.x's log:\n{self.log_tail}")

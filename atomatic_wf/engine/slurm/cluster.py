@@ -5,7 +5,9 @@ coordinator therefore finds, and adopts, whatever a dead one left in the queue.
 """
 
 import json
+import os
 import shutil
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,9 +19,12 @@ from atomatic_wf.engine.leftovers import remove_attempt
 from atomatic_wf.engine.messages import Assignment, Failure
 from atomatic_wf.engine.slurm.commands import (
     SLURM_LOG,
+    NoAnswerError,
     QueueEntry,
+    QueueFullError,
     SlurmError,
     cancel_job,
+    clusters_of,
     read_queue,
     submit_job,
 )
@@ -29,6 +34,7 @@ from atomatic_wf.states.replay import find_record
 from atomatic_wf.store import Store
 from atomatic_wf.store.events import add_event
 from atomatic_wf.store.sealed import FORMAT_VERSION
+from atomatic_wf.store.sharing import make_shared_folder
 from atomatic_wf.store.values import from_json, to_json
 
 if TYPE_CHECKING:
@@ -38,6 +44,8 @@ if TYPE_CHECKING:
 FAILURE_FILE = "failure.json"
 LOOK_EVERY_SECONDS = 0.5
 CANCEL_PATIENCE_SECONDS = 90
+LATE_FILE_SECONDS = 75  # NFS remembers for up to 60 s that a file was missing
+_ON_NODE = [sys.executable, "-P", "-m", "atomatic_wf.engine.on_node", "."]
 
 
 class Started:
@@ -45,7 +53,7 @@ class Started:
 
 
 class Lost:
-    """An adopted job had ended with no record. A resume is a request to try such jobs again."""
+    """A job is to be sent again: it found no room, never arrived, or had ended before a resume."""
 
 
 News = Completion | Failure | Started | Lost
@@ -55,9 +63,10 @@ News = Completion | Failure | Started | Lost
 class _Sent:
     index: int
     reuse_key: str | None
+    clusters: str
     number: int | None = None  # Slurm's; for an adopted job it is found by name
     has_started: bool = False
-    was_gone: bool = False
+    gone_since: float | None = None
 
 
 class Cluster:
@@ -66,12 +75,13 @@ class Cluster:
         self.folder = store.flow_folder(flow_id) / QUEUE_NOTES
         self.sent: dict[str, _Sent] = {}
         self.refused: list[tuple[str, News]] = []
-        self.next_look = self.next_poll = 0.0
+        self.next_look = self.next_poll = self.full_until = 0.0
         self.last_complaint = ""
+        self.has_been_full = False
         self.orphans = self._find_orphans()
 
     def has_room(self) -> bool:
-        return len(self.sent) < self.profile.max_queued
+        return len(self.sent) < self.profile.max_queued and time.monotonic() >= self.full_until
 
     def is_busy(self) -> bool:
         return bool(self.sent or self.refused)
@@ -85,19 +95,34 @@ class Cluster:
         return self.sent[job_id].reuse_key
 
     def submit(self, task: Assignment, reuse_key: str | None) -> None:
-        folder = self.folder / task.job_id
+        folder, sent = (
+            self.folder / task.job_id,
+            _Sent(task.planned["index"], reuse_key, clusters_of(self.profile)),
+        )
         try:
             shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(parents=True, exist_ok=True)
-            note = {"format": FORMAT_VERSION, "reuse_key": reuse_key, "task": vars(task)}
-            (folder / QUEUED_TASK).write_text(to_json(note))
-            number = submit_job(folder, task.job_id, task.cores, self.profile)
+            make_shared_folder(folder)
+            note = {"format": FORMAT_VERSION, "reuse_key": reuse_key, "clusters": sent.clusters}
+            (folder / QUEUED_TASK).write_text(to_json(note | {"task": vars(task)}))
+            sent.number = submit_job(folder, task.job_id, task.cores, self.profile, _ON_NODE)
+        except NoAnswerError as error:
+            self._warn(f"{error} The job is looked for in the queue.")
+            self.sent[task.job_id] = sent
+            self.next_poll = self.full_until = time.monotonic() + self.profile.poll_seconds
+        except QueueFullError as error:
+            if not self.has_been_full:
+                self._warn(f"{error} Jobs wait here until there is room.")
+            self._forget(task.job_id)
+            self.full_until, self.has_been_full = time.monotonic() + self.profile.poll_seconds, True
+            self.refused.append((task.job_id, Lost()))
         except (SlurmError, OSError) as error:
             self._forget(task.job_id)
             self.refused.append((task.job_id, Failure("failed", f"It could not be queued: {error}")))
-            return
-        self.sent[task.job_id] = _Sent(task.planned["index"], reuse_key, number)
-        add_event(self.store, self.flow_id, "queued", job=task.job_id, slurm_job=number, cores=task.cores)
+        else:
+            self.sent[task.job_id] = sent
+            add_event(
+                self.store, self.flow_id, "queued", job=task.job_id, slurm_job=sent.number, cores=task.cores
+            )
 
     def news(self) -> list[tuple[str, News]]:
         news, self.refused = self.refused, []
@@ -106,18 +131,17 @@ class Cluster:
         self.next_look = time.monotonic() + min(LOOK_EVERY_SECONDS, self.profile.poll_seconds)
         # The queue is read first: a job that had ended by then has written all that it ever will.
         queue = self._poll()
+        if any(sent.gone_since for sent in self.sent.values()):
+            with suppress(OSError):
+                os.scandir(self.store.jobs_folder).close()  # which makes NFS ask its server again
         for job_id, sent in list(self.sent.items()):
             if not sent.has_started and sent.number and (self.folder / job_id / SLURM_LOG).exists():
                 sent.has_started = True
                 news.append((job_id, Started()))
             record = find_record(self.store, job_id, sent.index, repair=True)
-            fate = (
-                Completion.of(record)
-                if record
-                else None
-                if queue is None
-                else self._fate(job_id, sent, queue)
-            )
+            fate: News | None = Completion.of(record) if record else None
+            if not record and queue is not None:
+                fate = self._fate(job_id, sent, queue)
             if fate:
                 self._forget(job_id)
                 news.append((job_id, fate))
@@ -126,12 +150,13 @@ class Cluster:
     def cancel_all(self) -> None:
         """Return once they have left the queue. If Slurm does not answer, the folders stay for next time."""
         names, deadline = queued_jobs(self.store, self.flow_id), time.monotonic() + CANCEL_PATIENCE_SECONDS
-        cancelled: set[int] = set()
-        while names and (live := {entry.number for entry in read_queue(names) if not entry.has_ended}):
+        places = _places(self.store, self.flow_id)
+        cancelled: set[str] = set()
+        while live := {entry.name for entry in _entries(places) if not entry.has_ended}:
             if time.monotonic() > deadline:
                 raise SlurmError(f"Slurm has not ended job {min(live)} yet. Try again in a while.")
-            for number in live - cancelled:
-                cancel_job(number)
+            for name in live - cancelled:
+                cancel_job(name, places[name])
             cancelled |= live
             time.sleep(0.5)
         for job_id in names:
@@ -139,11 +164,11 @@ class Cluster:
 
     def _find_orphans(self) -> dict[str, _Sent]:
         orphans = {}
-        for job_id in queued_jobs(self.store, self.flow_id):
+        for job_id, clusters in _places(self.store, self.flow_id).items():
             with suppress(ValueError):  # a note that was cut short never reached sbatch
                 task, reuse_key = read_task(self.folder / job_id)
                 if not find_record(self.store, job_id, task.planned["index"], repair=True):
-                    orphans[job_id] = _Sent(task.planned["index"], reuse_key)
+                    orphans[job_id] = _Sent(task.planned["index"], reuse_key, clusters)
             if job_id not in orphans:
                 self._forget(job_id)
         return orphans
@@ -152,32 +177,37 @@ class Cluster:
         if time.monotonic() < self.next_poll:
             return None
         try:
-            queue, self.last_complaint = read_queue(self.sent), ""
+            queue = _entries({job_id: sent.clusters for job_id, sent in self.sent.items()})
+            self.last_complaint = ""
         except SlurmError as error:
             # No answer says nothing about the jobs, and their records still arrive.
             if str(error) != self.last_complaint:
-                add_event(
-                    self.store, self.flow_id, "warning", error=f"{error} Its jobs count as still queued."
-                )
+                self._warn(f"{error} Its jobs count as still queued.")
             queue, self.last_complaint = None, str(error)
         self.next_poll = time.monotonic() + self.profile.poll_seconds
         return queue
 
     def _fate(self, job_id: str, sent: _Sent, queue: list[QueueEntry]) -> Failure | Lost | None:
         """How a job with no record ended, or None if it has not."""
+        own = [entry for entry in queue if entry.name == job_id]
         if sent.number is None:
-            sent.number = next((e.number for e in queue if e.name == job_id and not e.has_ended), None)
+            # One that has just completed has written a record, which may not show here yet.
+            sent.number = max((e.number for e in own if not e.has_ended or e.state == "cd"), default=None)
             if sent.number is None:
                 return Lost()
             add_event(self.store, self.flow_id, "adopted", job=job_id, slurm_job=sent.number)
-        entry = next((entry for entry in queue if entry.number == sent.number), None)
+        entry = next((entry for entry in own if entry.number == sent.number), None)
         if entry and not entry.has_ended:
-            sent.was_gone = False
+            sent.gone_since = None
             return None
-        if not sent.was_gone:  # one more round, because a shared file system shows new files late
-            sent.was_gone = True
+        if sent.gone_since is None:  # one more round at least
+            sent.gone_since = time.monotonic()
             return None
-        return _explain(self.folder / job_id, sent.number, entry.state if entry else None)
+        is_late = time.monotonic() - sent.gone_since > LATE_FILE_SECONDS
+        return _explain(self.folder / job_id, sent.number, entry.state if entry else None, is_late)
+
+    def _warn(self, text: str) -> None:
+        add_event(self.store, self.flow_id, "warning", error=text)
 
     def _forget(self, job_id: str) -> None:
         folder, log_path = self.folder / job_id, self.store.log_path(self.flow_id, job_id)
@@ -193,8 +223,29 @@ def read_task(folder: Path) -> tuple[Assignment, str | None]:
     return Assignment(**note["task"]), note["reuse_key"]
 
 
-def _explain(folder: Path, number: int, state: str | None) -> Failure:
-    """Slurm's own verdict comes first, since a program that it killed reports only the symptom."""
+def _places(store: Store, flow_id: str) -> dict[str, str]:
+    """The clusters that each queued job was sent to, whatever the profile says by now."""
+    places = dict.fromkeys(queued_jobs(store, flow_id), "")
+    for job_id in places:
+        with suppress(OSError, ValueError):
+            note = store.flow_folder(flow_id) / QUEUE_NOTES / job_id / QUEUED_TASK
+            places[job_id] = from_json(note.read_text()).get("clusters", "")
+    return places
+
+
+def _entries(places: dict[str, str]) -> list[QueueEntry]:
+    return [
+        entry
+        for clusters in set(places.values())
+        for entry in read_queue([name for name in places if places[name] == clusters], clusters)
+    ]
+
+
+def _explain(folder: Path, number: int, state: str | None, is_late: bool) -> Failure | None:
+    """None while a file that would tell may still be on its way.
+
+    Slurm's own verdict comes first, since a program that it killed reports only the symptom.
+    """
     output = read_tail(folder / SLURM_LOG, 5)
     if state == "to" or (state is None and "DUE TO TIME LIMIT" in output):
         return Failure(
@@ -208,6 +259,8 @@ def _explain(folder: Path, number: int, state: str | None) -> Failure:
         )
     with suppress(OSError, ValueError):
         return Failure(**json.loads((folder / FAILURE_FILE).read_text()))
+    if not is_late and (state in ("cd", None) or (state == "f" and not output)):
+        return None
     said = f" It said: {' '.join(output.split())[-500:]}" if output else ""
     how = f"Slurm job {number} ended with no result (state {state.upper() if state else 'unknown'})."
     return Failure("failed" if state == "f" else "interrupted", how + said)
@@ -216,7 +269,7 @@ def _explain(folder: Path, number: int, state: str | None) -> Failure:
 def correct_states(store: Store, flow_id: str, jobs: list["JobStatus"]) -> None:
     """A flow whose coordinator died is interrupted, but its jobs in the queue are alive."""
     try:
-        live = {e.name: e.state for e in read_queue(queued_jobs(store, flow_id)) if not e.has_ended}
+        live = {e.name: e.state for e in _entries(_places(store, flow_id)) if not e.has_ended}
     except SlurmError:
         return
     for job in jobs:

@@ -1,9 +1,9 @@
 """sbatch, squeue and scancel through pysqa, with their failures turned into errors that say what happened."""
 
 import os
+import re
 import shlex
 import subprocess
-import sys
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -20,21 +20,29 @@ ENDED_STATES = ("bf", "ca", "cd", "dl", "f", "nf", "oom", "pr", "to")  # squeue'
 
 # No path and no name of the user's appears here: the job starts in its own folder, and is named by its ID.
 SCRIPT = """#!/bin/bash{{ " -l" if setup }}
-#SBATCH --job-name={{ job_name }}
-#SBATCH --output={{ log }}
-#SBATCH --ntasks={{ cores }}
-{% for option in options %}#SBATCH {{ option }}
-{% endfor %}
 readonly atomatic_folder=$PWD
 set -e
 {% for line in setup %}{{ line }}
 {% endfor %}
-exec {{ command }} "$atomatic_folder"
+cd "$atomatic_folder"
+exec {{ command }}
 """
+# Each would make another job than the one that is watched. Others, such as SBATCH_QOS, are a site's defaults.
+_UNFIT_VARIABLES = ("SBATCH_ARRAY_INX", "SBATCH_WAIT", "SBATCH_ERROR", "SBATCH_CLUSTERS")
+_IS_FULL = re.compile(r"Submit\w*Job|queue (is )?full|temporarily un(able|available)", re.IGNORECASE)
+_MAY_HAVE_ARRIVED = re.compile(r"timed out|did not answer|Zero Bytes|Unable to contact", re.IGNORECASE)
 
 
 class SlurmError(AtomaticError):
     """A Slurm command failed, so nothing is known about the jobs that it was asked about."""
+
+
+class QueueFullError(SlurmError):
+    """A limit on the number of submitted jobs is reached, for now."""
+
+
+class NoAnswerError(SlurmError):
+    """The job may be in the queue all the same."""
 
 
 class QueueEntry(NamedTuple):
@@ -47,13 +55,22 @@ class QueueEntry(NamedTuple):
         return self.state in ENDED_STATES
 
 
-def submit_job(folder: Path, name: str, cores: int, profile: "Profile") -> int:
-    named = {"nodes": min(profile.nodes, cores), "time": profile.time}
-    optional = {"partition": profile.partition, "account": profile.account}
-    options = [f"--{key}={value}" for key, value in (named | optional).items() if value]
+def clusters_of(profile: "Profile") -> str:
+    """Those that its jobs go to, as for --clusters. Empty for the local one."""
+    given = [o.partition("=")[2] for o in profile.options if o.startswith(("--clusters=", "--cluster="))]
+    return given[-1] if given else os.environ.get("SBATCH_CLUSTERS") or os.environ.get("SLURM_CLUSTERS", "")
+
+
+def submit_job(folder: Path, name: str, cores: int, profile: "Profile", command: list[str]) -> int:
+    """The options go on the command line, since SBATCH_ variables override those in a script."""
+    named = {"ntasks": cores, "nodes": min(profile.nodes, cores), "time": profile.time}
+    named |= {"partition": profile.partition, "account": profile.account, "clusters": clusters_of(profile)}
+    options = [f"--{key}={value}" for key, value in named.items() if value]
+    options += [*profile.options, f"--job-name={name}", f"--output={SLURM_LOG}", f"--chdir={folder}"]
 
     def sbatch(commands: list[str], **_: Any) -> str:
-        return _run(commands, folder).strip().split(";")[0]  # a federation adds its cluster's name
+        answer = _run([commands[0], *options, *commands[1:]], folder)
+        return answer.strip().splitlines()[-1].split(";")[0]  # the cluster's name may follow
 
     # pysqa refuses a folder with a space in its path. Slurm copies the script, so that can lie elsewhere.
     with tempfile.TemporaryDirectory(dir="/tmp" if " " in tempfile.gettempdir() else None) as scripts:
@@ -62,21 +79,25 @@ def submit_job(folder: Path, name: str, cores: int, profile: "Profile") -> int:
                 job_name=name,
                 working_directory=scripts,
                 cores=cores,
-                command=shlex.join([sys.executable, "-P", "-m", "atomatic_wf.engine.on_node"]),
+                command=shlex.join(command),
                 submission_template=SCRIPT,
-                log=SLURM_LOG,
-                options=options + profile.options,
                 setup=profile.setup,
             )
         except (ValueError, IndexError) as error:
             raise SlurmError(f"sbatch gave no job number: {error}") from error
+        except SlurmError as error:
+            if _IS_FULL.search(str(error)):
+                raise QueueFullError(*error.args) from None
+            if _MAY_HAVE_ARRIVED.search(str(error)):
+                raise NoAnswerError(*error.args) from None
+            raise
 
 
-def read_queue(names: Collection[str]) -> list[QueueEntry]:
+def read_queue(names: Collection[str], clusters: str = "") -> list[QueueEntry]:
     """This user's jobs of these names. Slurm also remembers, for a few minutes, how ended ones ended."""
 
     def squeue(commands: list[str], **_: Any) -> str:
-        chosen = ["--all", "--states=all", f"--user={os.getuid()}", f"--name={','.join(names)}"]
+        chosen = ["--all", "--states=all", f"--name={','.join(names)}", *_whose_and_where(clusters)]
         rows = [line.split("|") for line in _run(commands + chosen).splitlines()]
         # The last field is a folder, whose name may hold anything.
         return "".join("|".join(row[:4]) + "|\n" for row in rows if len(row) > 4 and row[0].isdecimal())
@@ -85,8 +106,13 @@ def read_queue(names: Collection[str]) -> list[QueueEntry]:
     return [QueueEntry(int(row.jobid), row.jobname.strip(), row.status) for row in table.itertuples()]
 
 
-def cancel_job(number: int) -> None:
-    _adapter(lambda commands, **_: [_run(commands)]).delete_job(number)
+def cancel_job(name: str, clusters: str = "") -> None:
+    """By name, as on another cluster its number is a stranger's."""
+    _run(["scancel", f"--name={name}", *_whose_and_where(clusters)])
+
+
+def _whose_and_where(clusters: str) -> list[str]:
+    return [f"--user={os.getuid()}", *[f"--clusters={clusters}"] * bool(clusters)]
 
 
 def _adapter(execute: Any) -> Any:
@@ -120,4 +146,4 @@ def _run(argv: list[str], folder: Path | None = None) -> str:
 def _is_passed_on(name: str) -> bool:
     """Slurm stores a job's environment, and its variables would hide jobs or describe another allocation."""
     is_slurms = name.startswith(("SLURM_", "SQUEUE_", "SCANCEL_")) and not name.startswith("SLURM_CONF")
-    return not is_slurms and not name.endswith(("_API_KEY", "_TOKEN"))
+    return not is_slurms and name not in _UNFIT_VARIABLES and not name.endswith(("_API_KEY", "_TOKEN"))

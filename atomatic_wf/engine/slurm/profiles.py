@@ -29,6 +29,7 @@ class Profile(BaseModel):
     pw_command: str | None = Field(
         default=None, description="How to start pw.x in a job, such as 'srun pw.x'."
     )
+    pw_version: Word | None = Field(default=None, description="Of that pw.x; else a short job asks it.")
     max_queued: int = Field(
         default=20, ge=1, le=500, description="Most jobs of one flow that are pending or running."
     )
@@ -43,6 +44,10 @@ def load_profile(name: str) -> Profile:
         )
         raise InputError(f"There is no [executors.{name}] table in {config_path()}. {hint}".strip())
     profile = read_section(Profile, "executors", name)
+    if unfit := [o for o in profile.options if o.partition("=")[0] in ("--array", "--wait", "--test-only")]:
+        raise InputError(
+            f"{config_path()}: executors.{name}: {unfit[0]} cannot be used for a job. Leave it out."
+        )
     if profile.nodes > profile.cores:
         raise InputError(
             f"{config_path()}: executors.{name}: 'cores' counts all nodes, so it is at least 'nodes'."

@@ -1,7 +1,8 @@
 """Fit E(V). At a pressure P the form is fitted to the enthalpy E + PV, whose minimum is the volume at P."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -93,3 +94,8 @@ def check_fit(fit: Fit, volumes: np.ndarray, energies: np.ndarray, pressures: np
             f"{offset / fit.modulus:+.1%}. The fit uses the energies; a higher cutoff closes the difference."
         )
     return warnings
+
+
+def fit_of(output: Mapping[str, Any]) -> Fit:
+    keys = ("form", "pressure_GPa", "energy_per_atom_eV", "volume_per_atom_A3", "bulk_modulus_GPa")
+    return Fit(*(output[key] for key in (*keys, "bulk_modulus_derivative")))

@@ -1,17 +1,19 @@
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3
 from atomatic_wf.tasks.base import Values
-from atomatic_wf.tasks.eos.fit import Fit
+from atomatic_wf.tasks.eos.fit import fit_of
+from atomatic_wf.tasks.figure import add_legend, series_styles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def plot_eos(figure: "Figure", output: Values) -> None:
-    keys = ("form", "pressure_GPa", "energy_per_atom_eV", "volume_per_atom_A3", "bulk_modulus_GPa")
-    fit = Fit(*(output[key] for key in (*keys, "bulk_modulus_derivative")))
+    fit = fit_of(output)
     volumes = np.array(output["volumes_per_atom_A3"])
     smooth = np.linspace(volumes.min(), volumes.max(), 200)
     main, below = figure.subplots(2, sharex=True, height_ratios=[4, 1])
@@ -30,3 +32,25 @@ def plot_eos(figure: "Figure", output: Values) -> None:
     below.plot(volumes, 1e6 * np.array(output["residuals_eV"]), "o", color="C1", markersize=4)
     below.margins(y=0.25)
     below.set(xlabel="Volume (Å³/atom)", ylabel="Residual\n(μeV/atom)")
+
+
+def overlay_eos(figure: "Figure", outputs: Mapping[str, Values]) -> None:
+    """Each from its own minimum, as the zeros of unlike methods and materials mean nothing."""
+    energy, pressure = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+    for (label, output), style in zip(outputs.items(), series_styles(), strict=False):
+        fit, volumes = fit_of(output), np.array(output["volumes_per_atom_A3"])
+        smooth = np.linspace(volumes.min(), volumes.max(), 200)
+        energies, fitted = (
+            1e3 * (values - fit.energy + fit.pressure * (at - fit.volume) / GPA_PER_EV_A3)
+            for values, at in (
+                (np.array(output["energies_per_atom_eV"]), volumes),
+                (fit.energies(smooth), smooth),
+            )
+        )
+        energy.plot(smooth, fitted, color=style["color"])
+        energy.plot(volumes, energies, linestyle="", label=f"{label}: B = {fit.modulus:.1f} GPa", **style)
+        pressure.plot(smooth, fit.pressures(smooth), color=style["color"])
+    symbol = "H" if any(output["pressure_GPa"] for output in outputs.values()) else "E"
+    energy.set_ylabel(f"{symbol} − its own minimum (meV/atom)")
+    pressure.set(xlabel="Volume (Å³/atom)", ylabel="Pressure (GPa)")
+    add_legend(figure, *energy.get_legend_handles_labels())

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import numpy as np
@@ -164,6 +165,23 @@ class Eos(Task):
         from atomatic_wf.tasks.eos.plot import plot_eos
 
         plot_eos(figure, output)
+
+    @classmethod
+    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> bool:
+        from atomatic_wf.tasks.eos.plot import overlay_eos
+
+        overlay_eos(figure, outputs)
+        return True
+
+    @classmethod
+    def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
+        columns = {
+            "volume_per_atom_A3": "volumes_per_atom_A3",
+            "energy_per_atom_eV": "energies_per_atom_eV",
+            "pressure_GPa": "pressures_GPa",
+            "residual_eV": "residuals_eV",
+        }
+        return {"points": {column: output[key] for column, key in columns.items()}}
 
     def _step(self, material: Material) -> float:
         return self.volume_step or material.calculator.volume_step

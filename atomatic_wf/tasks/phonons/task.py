@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -157,6 +157,25 @@ class Phonons(SupercellTask):
         from atomatic_wf.tasks.phonons.plot import plot_phonons
 
         plot_phonons(figure, output)
+
+    @classmethod
+    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> bool:
+        from atomatic_wf.tasks.phonons.plot import overlay_phonons
+
+        overlay_phonons(figure, outputs)
+        return True
+
+    @classmethod
+    def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
+        bands, dos, thermal = output["bands"], output["dos"], dict(output["thermal"] or {})
+        distances, ticks = np.array(bands["distances_per_A"]), np.array(bands["label_distances_per_A"])
+        nearest = np.abs(distances[:, None] - ticks).argmin(axis=1)
+        labels = np.where(np.abs(distances - ticks[nearest]) < 1e-9, np.array(bands["labels"])[nearest], "")
+        branches = {f"branch_{n}_THz": row for n, row in enumerate(np.transpose(bands["frequencies_THz"]), 1)}
+        return {
+            "bands": {"distance_per_A": distances, "label": labels, **branches},
+            "dos": {"frequency_THz": dos["frequencies_THz"], "states_per_THz": dos["states_per_THz"]},
+        } | ({"thermal": {"temperature_K": thermal.pop("temperatures_K"), **thermal}} if thermal else {})
 
     def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
         if len(primitive) > _MAX_PRIMITIVE_ATOMS:

@@ -155,6 +155,10 @@ class Surface(SupercellTask):
         return f"Surface energies are those of relaxed, unreconstructed slabs {thicknesses} Å thick."
 
     @classmethod
+    def cell_labels(cls, output: Values) -> dict[str, str]:
+        return {face: f"({face}) slab" for face in output["surface_energy_J_m2"]}
+
+    @classmethod
     def plot(cls, figure: "Figure", output: Values) -> None:
         energies = output["surface_energy_J_m2"]
         axes = figure.subplots()

@@ -1,0 +1,76 @@
+"""The calculations behind a result: their raw files, and the cells that they relaxed."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from atomatic_wf.errors import InputError
+from atomatic_wf.plain import plain, with_arrays
+from atomatic_wf.states.lineage import lineage
+from atomatic_wf.store import JobRecord, Store
+from atomatic_wf.writing import replace_file
+
+if TYPE_CHECKING:
+    from atomatic_wf.api.results import Result
+    from atomatic_wf.structures.value import Structure
+
+
+def write_files(store: Store, identifier: str, folder: Path) -> list[Path]:
+    """A folder for each calculation, numbered in the order in which they began."""
+    jobs = {job["job_id"]: job for job in lineage(store, identifier)["jobs"]}
+    records = [record for name in jobs if (record := store.job(name)) and not record.reused_from]
+    written: list[Path] = []
+    number = 0
+    for record in sorted(records, key=lambda record: record.started):
+        if files := dict(_files_of(store, record)):
+            number += 1
+            planner = jobs.get(jobs[record.id]["created_by"], {}).get("name")
+            name = "-".join(map(_harmless, filter(None, [f"{number:03d}", planner, record.name, record.id])))
+            for path, content in files.items():
+                replace_file(folder / name / path, content)
+                written.append(folder / name / path)
+    if not written:
+        raise InputError(
+            f"No finished calculation lies behind {identifier}. `atomatic log` shows failed ones."
+        )
+    return written
+
+
+def _files_of(store: Store, record: JobRecord) -> Iterator[tuple[Path, str | bytes]]:
+    kept = store.job_folder(record.flow_id, record.id)
+    if record.files or kept.is_dir() or "calculator" in record.metadata.get("atomatic", {}):
+        for name, value in ("input.json", record.inputs), ("output.json", with_arrays(record.output)):
+            yield Path(name), json.dumps(plain(value), indent=1, default=str)
+    yield from ((Path(_harmless(name)), text) for name, text in record.files.items())
+    has_rounds = len(list(kept.glob("*"))) > 1
+    for path in filter(Path.is_file, kept.rglob("*")):
+        yield Path(*path.relative_to(kept).parts[not has_rounds :]), path.read_bytes()
+
+
+def _harmless(name: str) -> str:
+    """Names come from documents, models and archives."""
+    return re.sub(r"[^\w.=+-]+", "_", name, flags=re.ASCII).strip("._")[:60] or "_"
+
+
+def relaxed_cells(result: "Result") -> "dict[str, Structure]":
+    """By the task's names for them. Of several calculations for one name, the lowest in energy."""
+    from atomatic_wf.structures.value import Structure
+
+    store, task = result.flow._store, result._task_class
+    labels = task.cell_labels(result.output) if task else {}
+    if not labels:
+        return {}
+    origin = result._record and result._record.reused_from
+    members = (result.flow._any_result(origin) if origin else result)._status.members
+    records = list(filter(None, map(store.job, members)))
+    cells = {}
+    for name, label in labels.items():
+        found = [r.output for r in records if r.name == label or r.name.startswith(f"{label} ")]
+        if not found:
+            raise InputError(
+                f"Job {result.id} has lost its calculation '{label}'. `atomatic verify` tells more."
+            )
+        cells[name] = Structure.from_dict(min(found, key=lambda output: output["energy_eV"])["structure"])
+    return cells

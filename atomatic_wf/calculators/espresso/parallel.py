@@ -1,0 +1,49 @@
+"""How many ranks a calculation can use, in how many pools, and how much memory they need."""
+
+import math
+from typing import NamedTuple
+
+from ase.units import Bohr
+
+from atomatic_wf.calculators.base import Method
+from atomatic_wf.calculators.espresso.mesh import count_irreducible
+from atomatic_wf.calculators.espresso.pseudopotentials import usual_valence
+from atomatic_wf.structures.value import Structure
+
+_SHARING_GAIN = 0.7  # n ranks that share one k-point's plane waves are n to this power as fast
+_RANK_MB = 80
+
+
+class Layout(NamedTuple):
+    ranks: int
+    pools: int
+
+
+class Needs:
+    def __init__(self, structure: Structure, method: Method) -> None:
+        parameters = method["parameters"]
+        n_spins = parameters.get("nspin", 1)
+        self.n_points = n_spins * count_irreducible(
+            structure, method["kpoints"], parameters.get("nosym", False)
+        )
+        self.most_in_pool = min(2 * len(structure), 32)
+        volume = structure.volume / Bohr**3
+        orbital_MB = 16e-6 * volume * parameters["ecutwfc"] ** 1.5 / (6 * math.pi**2)
+        n_bands = 0.6 * sum(map(usual_valence, structure.symbols)) + 4
+        grid_MB = 8e-6 * volume * (math.sqrt(parameters["ecutrho"]) / math.pi) ** 3
+        self.orbitals_MB = self.n_points * n_bands * orbital_MB
+        self.pool_MB = _RANK_MB + (7 * n_bands + 40 * len(structure)) * orbital_MB + 80 * n_spins * grid_MB
+
+    def layout(self, cores: int, uses_all: bool = False, memory_MB: float = math.inf) -> Layout:
+        """The quickest, with no rank that adds nothing. Each pool has its own copy of the density."""
+        most_pools = int(min(self.n_points, cores, max((memory_MB - self.orbitals_MB) / self.pool_MB, 1)))
+        choices = [
+            Layout(cores if uses_all else pools * min(cores // pools, self.most_in_pool), pools)
+            for pools in range(1, most_pools + 1)
+            if not (uses_all and cores % pools)
+        ]
+        return min(choices, key=lambda choice: (round(self._time(choice), 6), choice.ranks))
+
+    def _time(self, layout: Layout) -> float:
+        sharing = min(layout.ranks // layout.pools, self.most_in_pool)
+        return float(math.ceil(self.n_points / layout.pools) / sharing**_SHARING_GAIN)
