@@ -47,3 +47,29 @@ def test_a_plain_jobflow_flow(project):
     flow = project.submit(jobflow.Flow([first, second], name="sums")).wait()
     assert (flow.name, flow.state, list(flow["second"].output)) == ("sums", "finished", [3, 1])
     assert flow.to_dict()["results"][0]["output"] == 3
+
+
+def test_later_submissions_load_nothing_anew_and_see_changed_settings(project, tmp_path, monkeypatch):
+    import psutil
+
+    from atomatic_wf.engine import detach
+    from tests.engine import jobs
+
+    started, popen = [], detach.subprocess.Popen
+    monkeypatch.setattr(detach.subprocess, "Popen", lambda *a, **k: started.append(1) or popen(*a, **k))
+    assert [project.submit(jobs.add(n, 1)).wait().results[0].output for n in range(3)] == [1, 2, 3]
+    assert len(started) == 1 and not psutil.Process().children()
+    monkeypatch.setenv("FROM_SETUP", "changed")
+    assert project.submit(jobs.occupy("x", 0)).wait().results[0].output["setup"] == "changed"
+
+
+def test_a_step_is_reused_whole_only_by_the_same_code(project):
+    from atomatic_wf.tasks import jobs
+
+    first, again = (project.run("eos", "Cu")["eos"] for _ in range(2))
+    assert (again.cached, again.output, again._record.reused_from) == (True, first.output, first.id)
+    assert len([job for job in again.lineage()["jobs"] if job["name"].startswith("volume")]) == 6
+    assert len(jobs._code_version()[0]) == 64 and jobs._code_version()[0] in jobs._step_version(
+        "eos", {}, {"name": "emt"}
+    )
+    assert jobs._step_version("eos", {}, {"name": "espresso"}) is None

@@ -141,6 +141,8 @@ class Flow:
             job.id: self._finished.get(job.id) or Result(self, job, self._planned.get(job.id))
             for job in status.jobs.values()
         }
+        for result in results.values():
+            result._listed_with = results
         if status.state == "finished":  # nothing can change any more, so no record is read twice
             self._finished |= results
         order = {job_id: position for position, job_id in enumerate(self._planned)}
@@ -154,10 +156,10 @@ class Flow:
             raise InputError(f"Flow {self.id} has no job {job_id}. `atomatic verify` checks the project.")
         return found[0]
 
-    def _siblings(self, step: StoredStep, task: str) -> list[Result]:
+    def _siblings(self, step: StoredStep, task: str) -> list[str]:
         """The steps of that task which start from the same job with the same calculator."""
         others = self._children[step.parent_job] if step.parent_job else []
-        return [self._result(o.job_id) for o in others if (o.task, o.settings) == (task, step.settings)]
+        return [o.job_id for o in others if (o.task, o.settings) == (task, step.settings)]
 
     def _has_rivals(self, step: StoredStep) -> bool:
         """Whether the flow does the same to another phase of its material, and ends there."""

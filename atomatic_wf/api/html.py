@@ -67,9 +67,12 @@ def result_html(result: "Result") -> str:
 
 
 def by_step(results: "Iterable[Result]") -> "dict[tuple[str, str], list[Result]]":
-    groups = defaultdict(list)
+    """By title and task. Steps of several flows stay apart, whatever their names."""
+    results, groups = list(results), defaultdict(list)
+    is_one_flow = len({result.flow_id for result in results}) == 1
     for result in results:
-        groups[result.step, result.task].append(result)
+        title = result.step if is_one_flow else f"{result.step}, of {result.flow.name} ({result.flow_id})"
+        groups[title, result.task].append(result)
     return groups
 
 

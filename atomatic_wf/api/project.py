@@ -203,12 +203,54 @@ class Project:
 
         return described_lineage(self._store, resolve(self._store, identifier))
 
-    def export(self, identifiers: str | Iterable[str], path: str | Path) -> list[str]:
-        """Write structures, a table, a document or an archive, by the file's extension. Returns warnings."""
+    def export(
+        self,
+        identifiers: str | Iterable[str],
+        path: str | Path,
+        *,
+        curve: str | bool = False,
+        cell: str | bool = False,
+    ) -> list[str]:
+        """Write structures, a table, a document or an archive, by the file's extension. Returns warnings.
+
+        `curve` writes a curve in place of a table, and `cell` a relaxed slab or defect cell in place of the
+        bulk crystal. Each takes a name, or True for the first.
+
+        >>> project = Project("study")
+        >>> project.export(project.run("eos", "Au").id, "points.csv", curve=True)
+        []
+        """
         from atomatic_wf.api.exports import export
 
-        names = [identifiers] if isinstance(identifiers, str) else list(identifiers)
-        return export(self._store, [self.get(name) for name in names], Path(path))
+        return export(self._store, self._found(identifiers), Path(path), curve, cell)
+
+    def plot(
+        self, identifiers: str | Iterable[str], path: str | Path | None = None, *, trends: bool = False
+    ) -> list[Path]:
+        """Draw the results together, in one file for each task. `trends` draws their headline numbers.
+
+        >>> project = Project("study")
+        >>> [path.name for path in project.plot(project.run("eos", "Au", "Ag").id, "both.pdf")]
+        ['both.pdf']
+        """
+        from atomatic_wf.api.plots import plot_together
+
+        return plot_together(self._found(identifiers), Path(path) if path else None, trends)
+
+    def files(self, identifier: str, folder: str | Path) -> list[Path]:
+        """Write the raw inputs and outputs of the calculations behind a flow or result."""
+        from atomatic_wf.api.calculations import write_files
+        from atomatic_wf.api.exports import check_outside_records
+
+        check_outside_records(self._store, Path(folder))
+        return write_files(self._store, resolve(self._store, identifier), Path(folder))
+
+    def remove(self, identifiers: str | Iterable[str], *, dry_run: bool = False) -> dict[str, Any]:
+        """Delete flows for good, unless they run or another needs them. Gives `flow_ids` and `bytes`."""
+        from atomatic_wf.states.removal import remove_flows
+
+        names = [identifiers] if isinstance(identifiers, str) else identifiers
+        return remove_flows(self._store, [resolve(self._store, name) for name in names], dry_run)
 
     def import_archive(self, path: str | Path) -> list[Flow]:
         """Read the flows of an `.h5` export, under the same IDs."""
@@ -230,6 +272,9 @@ class Project:
 
         return to_pyiron(self._store)
 
+    def _found(self, identifiers: str | Iterable[str]) -> list[Flow | Result]:
+        return [self.get(name) for name in ([identifiers] if isinstance(identifiers, str) else identifiers)]
+
     def _summaries(self, limit: int | None) -> list[engine.FlowSummary]:
         return engine.list_flows(self._store, limit)
 
@@ -248,7 +293,7 @@ class Project:
             tuple(result.notes),
             job_id=result.id,
             task=result.task,
-            output=plain(result.output, pack_arrays=True),
+            output={} if result._foreign else plain(result.output, pack_arrays=True),
         )
 
 

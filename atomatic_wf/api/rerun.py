@@ -6,11 +6,13 @@ from typing import Any
 
 import yaml
 
+from atomatic_wf.api.foreign import ForeignOutput
 from atomatic_wf.api.stored_step import StoredStep, stored_steps
 from atomatic_wf.errors import InputError
-from atomatic_wf.plain import plain
 from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import FlowRecord, Store
+from atomatic_wf.text import readable
+from atomatic_wf.writing import replace_file
 
 
 def write_document(store: Store, identifier: str, path: Path) -> None:
@@ -30,7 +32,7 @@ def write_document(store: Store, identifier: str, path: Path) -> None:
             writer.spell_out(job_id)
         document = {"name": flow.name, "steps": list(writer.steps.values())}
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    path.write_text(text, encoding="utf-8")
+    replace_file(path, text)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -40,7 +42,7 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(
     str,
     lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, "'" if text[:1].isdigit() else None
+        "tag:yaml.org,2002:str", readable(text), "'" if text[:1].isdigit() else None
     ),
 )
 
@@ -99,9 +101,8 @@ class _Writer:
         if step.file and step.file in flow.files:
             # One folder for each content keeps the name, which may say the format, and no two files clash.
             digest = "".join(filter(str.isalnum, str(step.sha256)))[:8]
-            copy = Path(f"{self.path.stem}_files", digest, Path(step.file).name)
-            (self.path.parent / copy).parent.mkdir(parents=True, exist_ok=True)
-            (self.path.parent / copy).write_bytes(flow.files[step.file])
+            copy = Path(f"{self.path.stem}_files", digest, readable(Path(step.file).name))
+            replace_file(self.path.parent / copy, flow.files[step.file])
             parameters["file"] = str(copy)
         elif step.task == "structure" and not {"file", "formula", "job"} & set(parameters):
             parameters["atoms"] = self._atoms(step.job_id)
@@ -111,4 +112,6 @@ class _Writer:
         record = self.store.job(job_id)
         if record is None:
             raise InputError(f"Job {job_id} did not finish, so its atoms cannot be exported.")
-        return dict(plain(record.output["structure"]))
+        found = ForeignOutput(record.output).imported
+        assert found is not None, "a step started from it"
+        return found.structure.to_dict()

@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from atomatic_wf.api.foreign import ForeignOutput
 from atomatic_wf.api.provenance import described_lineage
 from atomatic_wf.api.quantities import format_quantities
 from atomatic_wf.api.stored_step import StoredStep
@@ -49,6 +50,7 @@ class Result:
 
     def __init__(self, flow: "Flow", status: JobStatus, planned: StoredStep | None) -> None:
         self._status, self._planned = status, planned
+        self._listed_with: dict[str, Result] = {}  # the results of the same look-up
         self.id: str = status.id
         self.flow: Flow = flow
         self.flow_id: str = flow.id
@@ -57,9 +59,8 @@ class Result:
         self.core_seconds: float = status.core_seconds
         self.variant: dict[str, Any] = planned.variant if planned else {}
         self.parameters: dict[str, Any] = planned.parameters if planned else {}
-        self.parent_ids: list[str] = (
-            planned.parent_ids if planned else []
-        )  # its structure's, then its inputs'
+        # Its structure's, then its inputs'.
+        self.parent_ids: list[str] = planned.parent_ids if planned else []
 
     def __repr__(self) -> str:
         found = self.error or format_quantities(self.summary)
@@ -82,6 +83,8 @@ class Result:
 
     @property
     def calculator(self) -> str | None:
+        if self._foreign:
+            return self._foreign.calculator
         if self._planned or not self._value or self._record is None:
             return self._planned.calculator if self._planned else None
         return self._record.metadata.get("atomatic", {}).get("calculator")
@@ -108,6 +111,8 @@ class Result:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The few headline numbers of the output."""
+        if self._foreign:
+            return self._foreign.summary
         if DESCRIBED in self._value:
             return dict(self._value[DESCRIBED]["summary"])
         if self._task_class:
@@ -125,7 +130,8 @@ class Result:
         """Its own, and those of the steps before it."""
         warnings, task = list(self._value.get("warnings", [])), self._task_class
         if task and task.checked_against and self._planned:
-            for other in self.flow._siblings(self._planned, task.checked_against):
+            for sibling in self.flow._siblings(self._planned, task.checked_against):
+                other = self._listed_with.get(sibling) or self.flow._result(sibling)
                 warnings += task.cross_check(self.output, other.output) if other._value else []
         if self._planned and "energy_per_atom_eV" in self.summary and self.flow._has_rivals(self._planned):
             warnings += filter(None, [calculator_class(str(self.calculator)).phase_doubt])
@@ -180,10 +186,15 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `atomatic show JOB --json` prints."""
-        output = self.output if self.flow.document or self._record is None else self._record.output
         keys = "step task formula calculator state cached warnings error notes variant core_seconds flow_id"
         described = {"job_id": self.id, **{key: getattr(self, key) for key in keys.split()}}
-        return plain(described | {"output": output, "measured": [vars(entry) for entry in self._measured]})
+        return plain(
+            described | {"output": self._plain_output, "measured": [vars(entry) for entry in self._measured]}
+        )
+
+    @property
+    def _plain_output(self) -> Any:
+        return plain(self._record.output if self._record and self._foreign else self.output)
 
     @cached_property
     def _measured(self) -> "list[MeasuredValue]":
@@ -221,8 +232,17 @@ class Result:
 
     @cached_property
     def _value(self) -> dict[str, Any]:
-        """All that a finished job of a document returned."""
-        return with_arrays(plain(self._record.output)) if self._record and self.flow.document else {}
+        """All that a finished job of a document returned; of another job, what a step can start from."""
+        if self._foreign:
+            found = self._foreign.imported
+            return {"warnings": self._foreign.warnings} | (
+                {"structure": found.structure.to_dict()} if found else {}
+            )
+        return with_arrays(plain(self._record.output)) if self._record else {}
+
+    @cached_property
+    def _foreign(self) -> ForeignOutput | None:
+        return ForeignOutput(self._record.output) if self._record and not self.flow.document else None
 
     @cached_property
     def _task_class(self) -> "type[Task] | None":

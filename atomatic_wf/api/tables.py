@@ -1,14 +1,11 @@
 """Results as rows: to filter, sort and write."""
 
-import csv
 import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.conditions import find_column, parse_condition
 from atomatic_wf.api.unlike_settings import PREFIX, settings_of, unlike_columns
-from atomatic_wf.errors import InputError
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result
@@ -45,18 +42,6 @@ def sort_rows(rows: list[Row], by: str | None, descending: bool = False) -> list
     return present + [row for row in rows if row[column] is None]
 
 
-def write_table(rows: list[Row], path: Path) -> None:
-    suffix = path.suffix.lower()
-    if suffix not in (".csv", ".tsv", ".json"):
-        raise InputError(f"{path.name}: a table's name must end in .csv, .tsv or .json.")
-    with path.open("w", encoding="utf-8", newline="") as file:
-        if suffix == ".json":
-            json.dump(rows, file, indent=1, allow_nan=False, ensure_ascii=False)
-            return
-        writer = csv.writer(file, delimiter="," if suffix == ".csv" else "\t")
-        writer.writerows([map(_as_cell, row) for row in [*rows[:1], *(row.values() for row in rows)]])
-
-
 def row_of(result: "Result", headline_only: bool = False) -> Row:
     row: Row = {
         "job_id": result.id,
@@ -66,7 +51,7 @@ def row_of(result: "Result", headline_only: bool = False) -> Row:
         value = value if isinstance(value, str | int | float) else json.dumps(value)
         row[key if row.get(key, value) == value else f"given_{key}"] = value
     row |= {"state": result.state} | settings_of(result)
-    output = result.output if result.flow.document else result.to_dict()["output"]
+    output = result.output if result.flow.document else result._plain_output
     scalars = output if isinstance(output, dict) else {"output": output}
     scalars = (
         {} if headline_only else {k: v for k, v in scalars.items() if isinstance(v, str | int | float | None)}
@@ -91,10 +76,3 @@ def _cells(key: str, value: Any) -> list[tuple[str, Any]]:
     if isinstance(value, dict):
         return [cell for name, item in value.items() for cell in _cells(f"{name}_{key}", item)]
     return [(key, json.dumps(value) if isinstance(value, list) else value)]
-
-
-def _as_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )

@@ -1,8 +1,9 @@
-"""Commands that write files, or read an archive."""
+"""Commands that take things out of a project, or read an archive into it."""
 
 import argparse
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.project import Project
@@ -15,15 +16,28 @@ if TYPE_CHECKING:
 
 
 def add_commands(add: "AddCommand") -> None:
-    plot = add("plot", "plot a job, or each of a flow's results that has a plot", _plot)
-    plot.add_argument("id", metavar="ID")
+    plot = add("plot", "plot a job or each of a flow's results; or several together", _plot)
+    plot.add_argument("ids", metavar="ID", nargs="+", help="several are drawn together")
+    plot.add_argument("--together", action="store_true", help="draw one flow's results together too")
+    plot.add_argument("--trends", action="store_true", help="draw headline numbers across the results")
     plot.add_argument(
         "-o", "--output", metavar="FILE", help=".png, .svg or .pdf (default: in the project's plots/)"
     )
-    export = add("export", "write structures, a table, a document or an archive", _export)
+    export = add("export", "write structures, a table, a curve, a document or an archive", _export)
     export.add_argument("ids", metavar="ID", nargs="+")
-    kinds = ".cif, POSCAR, .vasp, .xyz, .traj; .csv, .tsv, .json; .yaml; .h5"
+    kinds = ".cif, POSCAR, .vasp, .xyz, .traj; .csv, .tsv, .json, .md, .tex; .yaml; .h5"
     export.add_argument("-o", "--output", metavar="FILE", required=True, help=kinds)
+    for flag, what in (
+        ("--curve", "such as points, bands, dos or thermal"),
+        ("--cell", "a slab or defect cell"),
+    ):
+        export.add_argument(flag, metavar="NAME", nargs="?", const=True, default=False, help=what)
+    files = add("files", "write the raw inputs and outputs of the calculations behind a result", _files)
+    files.add_argument("id", metavar="ID")
+    files.add_argument("-o", "--output", metavar="FOLDER", required=True)
+    remove = add("remove", "delete flows for good, unless another flow needs them", _remove)
+    remove.add_argument("ids", metavar="FLOW", nargs="+")
+    remove.add_argument("--yes", action="store_true", help="do not ask")
     add("import", "read an archive into this project", _import).add_argument("file", metavar="FILE")
 
 
@@ -54,12 +68,45 @@ def print_files(paths: list[Path], as_json: bool, warnings: list[str] | None = N
 
 
 def _plot(args: argparse.Namespace) -> int:
-    return print_files(write_plots(Project(args.project).get(args.id), args.output), args.json)
+    project = Project(args.project)
+    found = project.get(args.ids[0])
+    has_own = isinstance(found, Result) or any(result.has_plot for result in found.results)
+    if has_own and not (args.ids[1:] or args.together or args.trends):
+        return print_files(write_plots(found, args.output), args.json)
+    return print_files(project.plot(args.ids, args.output, trends=args.trends), args.json)
 
 
 def _export(args: argparse.Namespace) -> int:
-    warnings = Project(args.project).export(args.ids, args.output)
+    warnings = Project(args.project).export(args.ids, args.output, curve=args.curve, cell=args.cell)
     return print_files([Path(args.output)], args.json, warnings)
+
+
+def _files(args: argparse.Namespace) -> int:
+    paths = Project(args.project).files(args.id, args.output)
+    if args.json:
+        return print_files(paths, as_json=True)
+    say("\n".join(dict.fromkeys(str(path.parent) for path in paths)))
+    return 0
+
+
+def _remove(args: argparse.Namespace) -> int:
+    project = Project(args.project)
+    if not args.yes:
+        planned = project.remove(args.ids, dry_run=True)
+        question = f"This deletes {_amount(planned)} for good: {', '.join(planned['flow_ids'])}."
+        if args.json or not sys.stdin.isatty():
+            raise InputError(f"{question} Add --yes to do it.")
+        tell(f"{question} Go ahead? [y/N]")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise InputError("Nothing was removed.")
+    removed = project.remove(args.ids)
+    print_json(removed) if args.json else say(f"Removed {_amount(removed)}.")
+    return 0
+
+
+def _amount(removal: dict[str, Any]) -> str:
+    count = len(removal["flow_ids"])
+    return f"{count} flow{'s' * (count > 1)} ({removal['bytes'] / 1e6:.1f} MB)"
 
 
 def _import(args: argparse.Namespace) -> int:

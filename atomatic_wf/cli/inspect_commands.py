@@ -35,9 +35,12 @@ def add_commands(add: "AddCommand") -> None:
         default=[],
         help="such as 'bulk_modulus_GPa>150', element=Cu or 'date>=2026-01-31'",
     )
+    table.add_argument(
+        "--columns", metavar="A,B", action="append", default=[], help="only these, in this order"
+    )
     table.add_argument("--sort", metavar="COLUMN")
     table.add_argument("--descending", action="store_true")
-    table.add_argument("-o", "--output", metavar="FILE", help="write .csv, .tsv or .json")
+    table.add_argument("-o", "--output", metavar="FILE", help="write .csv, .tsv, .json, .md or .tex")
     calculate = add("calculate", "do arithmetic with units over outputs and measured values", _calculate)
     calculate.add_argument(
         "expression", metavar="EXPRESSION", help="such as 'JOB.bulk_modulus_GPa / JOB.shear_modulus_GPa'"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from atomatic_wf.plain import plain
+from atomatic_wf.text import readable
 
 
 def print_json(value: Any) -> None:
@@ -15,7 +16,7 @@ def print_json(value: Any) -> None:
 
 def printable(text: str) -> str:
     """Names come from files and models, and must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", readable(text))
 
 
 def say(text: str = "") -> None:

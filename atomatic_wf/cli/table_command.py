@@ -4,9 +4,11 @@ import argparse
 import re
 from pathlib import Path
 
+from atomatic_wf.api.conditions import find_column
 from atomatic_wf.api.exports import results_of
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.quantities import format_value
+from atomatic_wf.api.table_files import FOR_READERS, telling_columns, write_table
 from atomatic_wf.api.tables import (
     BASIC_COLUMNS,
     Row,
@@ -14,29 +16,32 @@ from atomatic_wf.api.tables import (
     select_rows,
     sort_rows,
     table_rows,
-    write_table,
 )
 from atomatic_wf.api.unlike_settings import PREFIX
 from atomatic_wf.cli.output import print_json, print_table, tell
-from atomatic_wf.errors import InputError
 
 _MOST_SEARCHED = 200  # rows on the screen
 
 
 def show_table(args: argparse.Namespace) -> int:
     rows, shown = (_of_flows if args.ids else _of_project)(Project(args.project), args)
+    names = [name for given in args.columns for name in given.split(",") if name.strip()]
+    chosen = list(dict.fromkeys(find_column(name, rows[0]) for name in names)) if rows else []
     if args.output:
-        try:
-            write_table(rows, Path(args.output))
-        except OSError as error:
-            raise InputError(f"{args.output} cannot be written: {error.strerror}.") from error
+        for_readers = Path(args.output).suffix.lower() in FOR_READERS
+        headline = [c for c in telling_columns(rows) if c in shown[0]] if for_readers and args.ids else None
+        write_table(rows, Path(args.output), chosen or headline)
         tell(f"Wrote {len(rows)} rows to {args.output}")
+    if chosen:
+        if "warnings" not in chosen and (count := sum(bool(row["warnings"]) for row in rows)):
+            tell(f"Warning: {count} of these rows have warnings. The column `warnings` gives them.")
+        rows = shown = [{column: row[column] for column in chosen} for row in rows]
     if args.json:
         print_json(rows)
     elif not rows:
         tell("No result meets the conditions." if args.where else "The project has no results yet.")
     elif not args.output:
-        columns = [column for column in shown[0] if any(row[column] not in (None, "") for row in shown)]
+        columns = chosen or [c for c in shown[0] if any(row[c] not in (None, "") for row in shown)]
         print_table(
             columns, [[None if row[c] is None else format_value(c, row[c]) for c in columns] for row in shown]
         )

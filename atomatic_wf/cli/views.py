@@ -60,7 +60,7 @@ def show_result(result: "Result", measured: "list[MeasuredValue]") -> None:
     say(f"Job {result.id} of flow {result.flow_id}: {_state(result)}")
     calculator = f" with {result.calculator}" if result.calculator else ""
     say(f"Step {result.step}: {result.task} {material_text(result.formula, result.variant)}{calculator}")
-    output = result.to_dict()["output"]
+    output = result._plain_output
     if result.summary:
         say(format_quantities(result.summary))
     for entry in measured:

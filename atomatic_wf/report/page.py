@@ -10,6 +10,7 @@ from atomatic_wf import __version__
 from atomatic_wf.api.html import Html, by_step, image, material_name, notes, remarks, results_table, tag
 from atomatic_wf.errors import InputError
 from atomatic_wf.tasks import find_task
+from atomatic_wf.writing import replace_file
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Result
@@ -44,11 +45,7 @@ def write_report(items: "Flow | Result | Iterable[Flow | Result]", path: str | P
     flows = {flow.id: flow for flow in (item if isinstance(item, Flow) else item.flow for item in given)}
     results = {r.id: r for item in given for r in (item.results if isinstance(item, Flow) else [item])}
     page = _page(list(flows.values()), list(results.values()))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"<!doctype html>\n{page}\n", encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+    replace_file(path, f"<!doctype html>\n{page}\n")
     return path
 
 
@@ -121,7 +118,7 @@ def _tables(results: "list[Result]") -> list[Any]:
 
 
 def _trends(results: "list[Result]") -> list[Html]:
-    from atomatic_wf.report.trends import trend_figure
+    from atomatic_wf.api.trends import trend_figure
 
     figures: list[Html] = []
     for (step, _), group in by_step(results).items():

@@ -6,6 +6,7 @@ A line there is only a hint: it counts once the record that it names is found to
 
 import hashlib
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,17 @@ def offer(store: Store, key: str, job_id: str, durable: bool = False) -> None:
         if durable:
             file.flush()
             os.fsync(file.fileno())
+
+
+def withdraw(store: Store, key: str) -> None:
+    """Once no job that computed it is left, and nobody is computing it."""
+    path = claim_path(store, key)
+    if (
+        re.fullmatch("[0-9a-f]{64}", key)
+        and not locks.is_held(path)
+        and not any(map(store.job_paths, _offers(store, key)))
+    ):
+        path.unlink(missing_ok=True)
 
 
 def _offers(store: Store, key: str) -> list[str]:

@@ -60,6 +60,7 @@ class Task(BaseModel):
     # A TypedDict. Each value is Annotated with its meaning, and with its unit if the key ends in none.
     Output: ClassVar[type] = NoOutput
     headline: ClassVar[tuple[str, ...]] = ()  # the keys that tables and the agent show
+    title: ClassVar[str | None] = None  # of its plots; else its name
 
     dimensions: ClassVar[tuple[int, ...]] = (3,)  # 0 a molecule, 1 a wire, 2 a layer, 3 a bulk crystal
     calculates: ClassVar[bool] = True
@@ -142,9 +143,9 @@ class Task(BaseModel):
         return {}
 
     @classmethod
-    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> bool:
-        """Draw several results on shared axes, each under its label. False leaves that to the trends."""
-        return False
+    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> None:
+        """Draw several results on shared axes, each under its label. Without it, trends are drawn."""
+        raise NotImplementedError
 
     @classmethod
     def plot(cls, figure: "Figure", output: Values) -> None:
@@ -152,7 +153,11 @@ class Task(BaseModel):
 
     @classmethod
     def has_plot(cls) -> bool:
-        return any("plot" in vars(base) for base in cls.__mro__ if base is not Task)
+        return cls.defines("plot")
+
+    @classmethod
+    def defines(cls, method: str) -> bool:
+        return any(method in vars(base) for base in cls.__mro__ if base is not Task)
 
 
 def calculate(request: Request[R]) -> Calculating[R]:

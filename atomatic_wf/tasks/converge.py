@@ -52,6 +52,7 @@ class Converge(Task):
     max_levels: int = Field(8, ge=2, le=20, description="Fail after this many settings of each")
 
     Output = ConvergeOutput
+    title = "Convergence"
     needs_relaxed = False
     phrases = {r"convergence(?: (?:tests?|study))?|converge": None}
     hints = r"converg|cut.?off|k.?point|k.?mesh"
@@ -130,6 +131,15 @@ class Converge(Task):
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
         return {column: output[column] for column in output["table"] if column in output}
+
+    @classmethod
+    def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
+        return {
+            "levels": {
+                key: [str(v) if isinstance(v, list) else v for v in values]
+                for key, values in output["table"].items()
+            }
+        }
 
     @classmethod
     def plot(cls, figure: "Figure", output: Values) -> None:

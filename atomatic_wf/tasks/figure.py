@@ -25,7 +25,8 @@ def make_figure(draw: Callable[["Figure"], object], title: str, warnings: Iterab
 
     figure = Figure(figsize=(7, 4.8), layout="constrained")
     draw(figure)
-    figure.suptitle(readable(title), parse_math=False)
+    if title:
+        figure.suptitle(readable(title), parse_math=False)
     width = round(16 * figure.get_figwidth())
     lines = [line for warning in warnings for line in textwrap.wrap(f"Warning: {readable(warning)}", width)]
     if lines := lines[:_MOST_LINES] + ["… and more: see `atomatic show`."] * (len(lines) > _MOST_LINES):

@@ -114,3 +114,18 @@ def test_a_users_table_wins_over_a_later_built_in_and_is_refused_under_a_release
     for named in ("emt", None):
         with pytest.raises(InputError, match="Rename the table"):
             project.run("relax", "Cu", calculator=named)
+
+
+@pytest.mark.parametrize("pbc", [[True] * 3, [True, True, False], [False] * 3])
+def test_our_neighbours_give_ases_own_emt(pbc):
+    from ase.calculators.emt import EMT
+
+    from atomatic_wf.calculators.emt_neighbours import QuickEmt
+
+    atoms = bulk("Cu", a=3.3) * (2, 1, 2)
+    atoms.symbols[1], atoms.pbc = "Au", pbc
+    atoms.cell[1] += 3 * atoms.cell[0] * pbc[1]
+    atoms.rattle(0.1, seed=1)
+    atoms.positions[0] += 7 * atoms.cell[0] * pbc[0]
+    for name in ("energy", "forces", "stress"):
+        assert QuickEmt().get_property(name, atoms) == approx(EMT().get_property(name, atoms), abs=1e-12)

@@ -70,3 +70,15 @@ def test_a_containers_quota_is_found(tmp_path):
     (tmp_path / "pod" / "box" / "cpu.max").write_text("max 100000\n")
     (tmp_path / "membership").write_text("0::/pod/box\n")
     assert _cgroup_quotas(tmp_path, tmp_path / "membership") == [3]
+
+
+def test_jobs_side_by_side_stay_within_the_memory(project, isolated_settings):
+    isolated_settings.write_text("memory_GB = 4")
+
+    def overlap(memory_MB):
+        pair = [jobs.with_options(jobs.occupy(label, 0.7), memory_MB=memory_MB) for label in "ab"]
+        runs = [project.submit(job) for job in pair]
+        headers = [run.wait().record(job).header for run, job in zip(runs, pair, strict=True)]
+        return max(h["started"] for h in headers) < min(h["completed_at"] for h in headers)
+
+    assert [overlap(memory) for memory in (1900, 2500, 9000)] == [True, False, False]

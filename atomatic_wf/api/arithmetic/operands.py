@@ -62,7 +62,7 @@ def split_path(text: str) -> list[str]:
 def fields_of(result: "Result") -> dict[str, Any]:
     """The output, and the names that tables give to parts of it."""
     result._require_finished()
-    output = result.to_dict()["output"]
+    output = result._plain_output
     fields = plain(result.summary) | output if isinstance(output, dict) else {"output": output}
     return dict(zip(("a_A", "b_A", "c_A"), fields.get("lattice_A") or [], strict=False)) | fields
 

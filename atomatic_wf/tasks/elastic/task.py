@@ -79,6 +79,7 @@ class Elastic(Task):
     use_symmetry: bool = Field(True, description="false applies all twelve strains")
 
     Output = ElasticOutput
+    title = "Elastic properties"
     headline = (
         "bulk_modulus_GPa",
         "shear_modulus_GPa",

@@ -91,6 +91,7 @@ class Eos(Task):
     relax_shape: bool = Field(True, description="false only scales the cell, which is too stiff unless cubic")
 
     Output = EosOutput
+    title = "Equation of state"
     headline = ("lattice_A", "volume_per_atom_A3", "bulk_modulus_GPa", "bulk_modulus_derivative")
     checked_against = "elastic"
     phrases = {
@@ -167,11 +168,10 @@ class Eos(Task):
         plot_eos(figure, output)
 
     @classmethod
-    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> bool:
+    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> None:
         from atomatic_wf.tasks.eos.plot import overlay_eos
 
         overlay_eos(figure, outputs)
-        return True
 
     @classmethod
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:

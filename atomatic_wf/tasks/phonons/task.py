@@ -159,11 +159,10 @@ class Phonons(SupercellTask):
         plot_phonons(figure, output)
 
     @classmethod
-    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> bool:
+    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> None:
         from atomatic_wf.tasks.phonons.plot import overlay_phonons
 
         overlay_phonons(figure, outputs)
-        return True
 
     @classmethod
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:

@@ -85,6 +85,7 @@ class Relax(Task):
     )
 
     Output = RelaxOutput
+    title = "Relaxed structure"
     headline = (
         "lattice_A",
         "volume_per_atom_A3",

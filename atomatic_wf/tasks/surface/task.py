@@ -95,6 +95,7 @@ class Surface(SupercellTask):
     vacuum_A: float = Field(12.0, ge=6, le=100, description="Between the outer atoms of two slabs")
 
     Output = SurfaceOutput
+    title = "Surface energies"
     headline = ("surface_energy_J_m2",)
     phrases = {r"surface (?:formation |free )?energ(?:y|ies)": "surface_energy_J_m2"}
     hints = r"surface|\bfaces?\b|facet|cleav|\bcut|split|slic(e|ing)|expos|terminat|\bplanes?\b|\bcrack"

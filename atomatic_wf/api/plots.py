@@ -1,0 +1,54 @@
+"""Several results in one figure."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.labels import plot_title, series_labels
+from atomatic_wf.api.results import Result
+from atomatic_wf.api.trends import trend_figure
+from atomatic_wf.errors import InputError
+from atomatic_wf.tasks.figure import make_figure, save_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_OVERLAID = 12
+
+
+def plot_together(found: list[Flow | Result], path: Path | None, trends: bool) -> list[Path]:
+    """Of several tasks' figures the first takes the given name, and the others add their task to it."""
+    paths: list[Path] = []
+    for task, results in _by_task(found).items():
+        if figure := _figure(results, trends):
+            name = path or results[0].flow._store.root / "plots" / f"{task}-{results[0].id}-and-more.png"
+            name = name.with_stem(f"{name.stem}-{task}".replace("/", "_")) if path and paths else name
+            paths.append(save_figure(figure, name, [result.id for result in results]))
+    if not paths:
+        raise InputError("There is no finished result with a plot here, nor two of one task to compare.")
+    return paths
+
+
+def _by_task(found: list[Flow | Result]) -> dict[str, list[Result]]:
+    """Of a flow, what it was run for."""
+    groups: dict[str, dict[str, Result]] = defaultdict(dict)
+    for item in found:
+        if isinstance(item, Result):
+            item._require_finished()
+        for result in item.results if isinstance(item, Flow) else [item]:
+            is_end = isinstance(item, Result) or result.has_plot or not item._children.get(result.id)
+            if is_end and result.state == "finished":
+                groups[result.task][result.id] = result
+    return {task: list(results.values()) for task, results in groups.items()}
+
+
+def _figure(results: list[Result], trends: bool) -> "Figure | None":
+    task = results[0]._task_class
+    if len(results) == 1:
+        return results[0].figure() if results[0].has_plot else None
+    title, warnings = plot_title(results), dict.fromkeys(text for r in results for text in r.warnings)
+    if trends or len(results) > _MOST_OVERLAID or not (task and task.defines("overlay")):
+        return trend_figure(results, title, warnings)
+    outputs = dict(zip(series_labels(results), (result.output for result in results), strict=True))
+    return make_figure(lambda figure: task.overlay(figure, outputs), title, warnings)

@@ -1,0 +1,139 @@
+"""Removing flows, noticing lost records, and sharing a folder."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from atomatic_wf import InputError, Project
+from atomatic_wf.errors import StoreError
+from atomatic_wf.states import replay
+from atomatic_wf.states.index import Index
+from tests.engine import jobs
+from tests.engine.harness import eventually, lines
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "atomatic-project")
+
+
+def test_remove_refuses_what_is_needed_and_frees_the_rest(project, cli):
+    first, kept = project.run("relax", "Cu"), project.run("relax", "Au")
+    child, reuser = (
+        project.run("supercell", first["relax"].id, settings={"supercell.repeat": 2}),
+        project.run("eos", "Cu"),
+    )
+    refusal = cli("remove", first.id, "--yes", status=2).stderr
+    assert child.id in refusal and reuser.id in refusal
+    assert "Add --yes" in cli("remove", child.id, status=2).stderr
+    assert "is a job" in cli("remove", first["relax"].id, "--yes", status=2).stderr
+    assert len(project.table()) == 9
+    assert cli("remove", first.id[:8], child.id, reuser.id, "--yes", "--json").value["bytes"] > 100_000
+    assert [flow.id for flow in project.flows()] == [kept.id] and set(project.table().flow_id) == {kept.id}
+    assert project.verify() == {"ok": True, "flows": 1, "jobs": 3, "problems": []}
+    assert len(list((project.path / "index" / "reuse").iterdir())) == 3
+    again = project.run("relax", "Cu")["relax"]
+    assert (again.state, again.cached) == ("finished", False)
+
+
+def test_a_running_flow_is_not_removed(project, tmp_path):
+    flow = project.submit(jobs.external(str(tmp_path / "pids"), str(tmp_path / "go")))
+    eventually(lambda: lines(tmp_path / "pids"))
+    with pytest.raises(InputError, match="Cancel it first"):
+        project.remove(flow.id)
+    project.remove(flow.cancel().id)
+    assert not list((project.path / "flows").iterdir())
+
+
+def lose_each_record(project, flow_id, tmp_path):
+    """In a copy with no index. Then all at once."""
+    names = [job["job_id"] for job in project.lineage(flow_id)["jobs"] if job["flow_id"] == flow_id]
+    paths = [path for name in names for path in project._store.job_paths(name)]
+    assert len(paths) > 3
+    for number, lost in enumerate([*([path] for path in paths), paths]):
+        copy = Project(shutil.copytree(project.path, tmp_path / f"copy{number}"))
+        shutil.rmtree(copy.path / "index", ignore_errors=True)
+        for path in lost:
+            (copy.path / "jobs" / path.name).unlink()
+        assert any(flow_id in problem and "lost" in problem for problem in copy.verify()["problems"]), lost
+        with pytest.raises(StoreError, match="lost records"):
+            copy.export(flow_id, tmp_path / "gap.h5")
+    assert not (tmp_path / "gap.h5").exists()
+    return copy
+
+
+def test_that_a_flow_finished_outlives_the_index(project, tmp_path):
+    flow = project.run("elastic", "Cu")
+    copy = lose_each_record(project, flow.id, tmp_path)
+    assert copy.flow(flow.id).resume().wait().state == "finished" and copy.verify()["ok"]
+
+
+def test_so_it_does_for_a_flow_of_the_first_release(tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "promises" / "format-1-study.tar.gz") as archive:
+        archive.extractall(tmp_path / "old", filter="data")
+    project = Project(next((tmp_path / "old").rglob("flows")).parent)
+    assert project.verify()["ok"], "its interrupted flow has lost nothing"
+    flow = next(
+        f for f in reversed(project.flows()) if f.state == "finished" and f.results[-1].calculator == "emt"
+    )
+    lose_each_record(project, flow.id, tmp_path)
+
+
+def test_an_archive_is_refused_when_what_was_reused_is_gone(project, tmp_path):
+    first, second = project.run("relax", "Cu"), project.run("relax", "Cu")
+    project._store.job_path(first["relax"].id).unlink()
+    with pytest.raises(StoreError, match=r"missing|lost"):
+        project.export(second.id, tmp_path / "gap.h5")
+
+
+def test_with_no_index_to_write_a_flow_is_replayed_a_few_times_only(project, monkeypatch):
+    steps = [
+        {"task": "structure", "formula": ["Cu", "Ag", "Au", "Si"]},
+        {"task": "relax", "structure": "structure"},
+    ]
+    steps += [{"task": task, "structure": "relax"} for task in ("eos", "elastic")]
+    flow_id = project.submit({"calculator": "emt", "steps": steps}).wait().id
+    shutil.rmtree(project.path / "index")
+    (project.path / "index").write_text("in the way")
+    replays, real = [], replay.replay
+    monkeypatch.setattr(replay, "replay", lambda *given: replays.append(1) or real(*given))
+    assert project.flow(flow_id).to_dict()["state"] == "failed" and len(replays) == 1
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to be a second user")
+def test_a_second_user_works_in_a_groups_folder():
+    as_nobody = """
+import os, sys
+from atomatic_wf.cli.main import main
+import atomatic_wf.engine.attempt
+with open(os.devnull, "w") as sys.stdout:
+    for words in (["run", "eos", "Cu"], ["run", "elastic", "Cu"], ["table"]):
+        main(words + ["--project", sys.argv[1] + "-warm"])
+os.setgroups([]), os.setgid(4242), os.setuid(4243)
+sys.stdout = sys.__stdout__
+sys.exit(main(["run", "eos", "Cu", "Ag", "--project", sys.argv[1]]) or main(["table", "--project", sys.argv[1]]))
+"""
+    with tempfile.TemporaryDirectory() as name:
+        os.chown(name, 0, 4242)
+        Path(name).chmod(0o2775)
+        project = Project(Path(name) / "project")
+        project.run("relax", "Cu")
+        config = Path(name) / "config.toml"
+        config.touch()
+        ran = subprocess.run(
+            [sys.executable, "-c", as_nobody, str(project.path)],
+            cwd=name,
+            env=os.environ | {"ATOMATIC_CONFIG": str(config)},
+            capture_output=True,
+            text=True,
+        )
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+        assert [row.state for row in Index(project._store).flows().values()] == ["finished"] * 2
+        theirs = project.flows()[0]
+        assert theirs._record.path.stat().st_uid == 4243 and theirs.results[2].cached
