@@ -43,12 +43,12 @@ def install_packages(specs: list[str], prefix: Path) -> None:
 
 
 async def _install(specs: list[str], prefix: Path) -> None:
-    from rattler import Platform, VirtualPackage, install, solve
+    from rattler import Subdir, VirtualPackage, install, solve
     from rattler.exceptions import SolverError
 
-    here = Platform.current()
+    here = Subdir.current()
     try:
-        platforms = [here, Platform("noarch")]
+        platforms = [here, Subdir("noarch")]
         records = await solve([CHANNEL], specs, platforms=platforms, virtual_packages=VirtualPackage.detect())
     except SolverError as error:
         raise AtomaticError(

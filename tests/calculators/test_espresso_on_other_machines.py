@@ -73,7 +73,7 @@ def test_a_killed_pw_points_to_the_memory(isolated_settings, tmp_path):
     script, real = tmp_path / "pw.x", installation.install() / "bin" / "pw.x"
     script.write_text(
         f"#!/bin/bash\n[ $# = 0 ] && exec {real}\n"
-        f'(until grep -q iteration pw.out; do sleep 0.02; done; kill -9 $$) &\nexec {real} "$@"'
+        f'(until grep -q "iteration #" pw.out; do sleep 0.02; done; kill -9 $$) &\nexec {real} "$@"'
     )
     script.chmod(0o755)
     isolated_settings.write_text(f'[espresso]\ncommand = "{script}"')
@@ -120,7 +120,7 @@ def test_a_missing_build_is_not_blamed_on_the_network(tmp_path, monkeypatch):
         (channel / platform).mkdir(parents=True)
         (channel / platform / "repodata.json").write_text('{"packages": {}, "packages.conda": {}}')
     monkeypatch.setattr(conda, "CHANNEL", channel.as_uri())
-    monkeypatch.setattr(rattler.Platform, "current", lambda: rattler.Platform("osx-arm64"))
+    monkeypatch.setattr(rattler.Subdir, "current", lambda: rattler.Subdir("osx-arm64"))
     with pytest.raises(AtomaticError, match=r"no build of qe=7\.5 for this machine \(osx-arm64\)") as refusal:
         conda.install_packages(["qe=7.5"], tmp_path / "prefix")
     assert "network" not in str(refusal.value)

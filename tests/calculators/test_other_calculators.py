@@ -3,6 +3,7 @@ from pathlib import Path
 
 import ase
 import pytest
+from ase.build import bulk
 from pytest import approx
 
 from atomatic_wf import InputError, calculators

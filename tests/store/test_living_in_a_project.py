@@ -26,7 +26,7 @@ def project(tmp_path):
 def test_remove_refuses_what_is_needed_and_frees_the_rest(project, cli):
     first, kept = project.run("relax", "Cu"), project.run("relax", "Au")
     child, reuser = (
-        project.run("supercell", first["relax"].id, settings={"supercell.repeat": 2}),
+        project.run("supercell", first["relax"].id, settings={"supercell.repeat": [2, 1, 1]}),
         project.run("eos", "Cu"),
     )
     refusal = cli("remove", first.id, "--yes", status=2).stderr
@@ -117,7 +117,8 @@ with open(os.devnull, "w") as sys.stdout:
         main(words + ["--project", sys.argv[1] + "-warm"])
 os.setgroups([]), os.setgid(4242), os.setuid(4243)
 sys.stdout = sys.__stdout__
-sys.exit(main(["run", "eos", "Cu", "Ag", "--project", sys.argv[1]]) or main(["table", "--project", sys.argv[1]]))
+os.environ["ATOMATIC_PROJECT"] = sys.argv[1]
+sys.exit(main(["run", "eos", "Cu", "Ag"]) or main(["table"]))
 """
     with tempfile.TemporaryDirectory() as name:
         os.chown(name, 0, 4242)

@@ -104,9 +104,8 @@ def run_environment(program: Program) -> dict[str, str]:
         "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
         "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     }
-    if os.environ.get("SLURM_JOB_NUM_NODES", "1") == "1":
+    if program.origin != "executor" and os.environ.get("SLURM_JOB_NUM_NODES", "1") == "1":
         environment |= program.on_one_machine
-    if program.origin != "executor":
         # The engine shares out the cores. Left to itself, each mpirun would bind to the same first ones.
         environment |= {
             "OMPI_MCA_hwloc_base_binding_policy": "none",

@@ -22,6 +22,7 @@ class PwOutput:
             raise CalculationError("pw.x stopped before the end of its output")
         if re.search(r"\bNaN\b", text):
             raise CalculationError("pw.x printed NaN")
+        self._text = text
         try:
             self._root = ElementTree.parse(xml_file).getroot()
         except (OSError, ElementTree.ParseError) as error:
@@ -57,20 +58,25 @@ class PwOutput:
         stress = -self._numbers("stress").reshape(3, 3) if has_stress else np.zeros((3, 3))
         stress = stress * Hartree / Bohr**3 * GPA_PER_EV_A3
         forces = self._numbers("forces").reshape(-1, 3) * Hartree / Bohr
-        sites = "magnetization/Scalar_Site_Magnetic_Moments/*"
         return Outcome(
             structure,
             energy=self._numbers("total_energy/etot")[0] * Hartree,
             forces=forces,
             stress=stress[[0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1]],
             gap=self._gap(),
-            magmoms=self._numbers(sites) if self._is_magnetic and self._has(sites) else None,
+            magmoms=self._site_moments(len(structure)) if self._is_magnetic else None,
             total_magmom=self._numbers("magnetization/total")[0] if self._is_magnetic else None,
         )
 
     @property
     def _is_magnetic(self) -> bool:
         return self._root.findtext("output/band_structure/lsda") == "true"
+
+    def _site_moments(self, n_atoms: int) -> np.ndarray | None:
+        if self._has(sites := "magnetization/Scalar_Site_Magnetic_Moments/*"):
+            return self._numbers(sites)
+        printed = re.findall(r"^ +atom.*magn[:=] *(-?[\d.]+)", self._text, re.MULTILINE)  # all that 6.8 gives
+        return np.array(printed[-n_atoms:], dtype=float) if len(printed) >= n_atoms else None
 
     def _gap(self) -> Gap:
         """On this mesh."""
