@@ -107,7 +107,7 @@ def _with_comparable_energies(values: Values, results: "list[Result]", axis: _Ax
         Counter(groups),
         dict(sorted(zip(groups, energies, strict=True), key=lambda pair: -pair[1])),
     )
-    above = (f"{column[0]} − lowest of its kind", column[1])
+    above = (f"{column[0]} above the lowest phase", column[1])
     return [
         ({above: energy - lowest[group]} if sizes[group] > 1 else {}) | row
         for group, energy, row in zip(groups, energies, values, strict=True)
