@@ -38,3 +38,7 @@ def listed(values: Iterable[Any]) -> str:
 
 def values_of(rows: Iterable[Mapping[str, Any]], key: str) -> str:
     return listed(row[key] for row in rows if row.get(key) is not None)
+
+
+def with_subscripts(formula: str) -> str:
+    return formula.translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))

@@ -89,10 +89,10 @@ def headline_values(result: "Result") -> dict[tuple[str, str], Any]:
     """The summary with one value to a column. A column is a label, and the key that gives its unit."""
     values: dict[tuple[str, str], Any] = {}
     for key, value in result.summary.items():
-        if key == "lattice_A":
+        if key.endswith("lattice_A"):
             lengths = dict(zip("abc", value or [], strict=False))
             values |= {
-                (axis, key): length
+                (key.removesuffix("lattice_A").replace("_", " ") + axis, key): length
                 for axis, length in lengths.items()
                 if axis == "a" or abs(length - lengths["a"]) > 1e-6
             }
@@ -107,7 +107,7 @@ def results_table(results: "list[Result]", most_rows: int) -> Html:
     shown = results[:most_rows]
     values = [headline_values(result) for result in shown]
     found = dict.fromkeys(column for row in values for column in row)
-    lattice = sorted(column for column in found if column[1] == "lattice_A")
+    lattice = sorted(column for column in found if column[1].endswith("lattice_A"))
     columns = list(dict.fromkeys([*lattice, *found]))[:_MOST_COLUMNS]
     calculated = any(result.calculator for result in shown)
     header = [

@@ -98,10 +98,11 @@ def significant(value: Any, figures: int) -> str:
 
 
 def _parts(key: str, value: Any) -> list[str]:
-    if key == "lattice_A":
+    if key.endswith("lattice_A"):
+        whose = key.removesuffix("lattice_A").replace("_", " ")
         lengths = dict(zip("abc", (with_unit(key, length) for length in value), strict=False))
         hidden = "bc" if len(set(lengths.values())) == 1 else "b" if lengths["a"] == lengths["b"] else ""
-        return [f"{axis} = {length}" for axis, length in lengths.items() if axis not in hidden]
+        return [f"{whose}{axis} = {length}" for axis, length in lengths.items() if axis not in hidden]
     if key == "stable":
         return ["stability undecided" if value == "undecided" else "stable" if value else "unstable"]
     if isinstance(value, dict):

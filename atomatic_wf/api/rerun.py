@@ -1,6 +1,7 @@
 """A document that reruns a stored flow or job anywhere: with its files, and the steps before it."""
 
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ class _Writer:
         for step in self.planned(flow.id).values():
             by_step.setdefault(step.step, []).append(step)
         for position, (name, steps) in enumerate(by_step.items()):
-            if any(step.file for step in steps):
+            if any(step.sha256 for step in steps):
                 each = [self._parameters(flow, step) for step in steps]
                 given = each[0] if len(each) == 1 else {"each": each}
                 document["steps"][position] = {"id": name, "task": "structure", **given}
@@ -98,11 +99,19 @@ class _Writer:
 
     def _parameters(self, flow: FlowRecord, step: StoredStep) -> dict[str, Any]:
         parameters = dict(step.parameters)
-        if step.file and step.file in flow.files:
+        same = (name for name, data in flow.files.items() if sha256(data).hexdigest() == step.sha256)
+        name = step.sha256 and (step.file or next(same, None))
+        if name and name in flow.files:
+            if not step.file:  # a database's reply, which may be another by now
+                parameters = {
+                    k: v for k, v in parameters.items() if k not in ("entry", "database", "formula")
+                }
             # One folder for each content keeps the name, which may say the format, and no two files clash.
             digest = "".join(filter(str.isalnum, str(step.sha256)))[:8]
-            copy = Path(f"{self.path.stem}_files", digest, readable(Path(step.file).name))
-            replace_file(self.path.parent / copy, flow.files[step.file])
+            copy = Path(
+                f"{self.path.stem}_files", digest, readable(Path(name).name) + ".json" * (not step.file)
+            )
+            replace_file(self.path.parent / copy, flow.files[name])
             parameters["file"] = str(copy)
         elif step.task == "structure" and not {"file", "formula", "job"} & set(parameters):
             parameters["atoms"] = self._atoms(step.job_id)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.conditions import find_column, parse_condition
@@ -56,6 +57,8 @@ def row_of(result: "Result", headline_only: bool = False) -> Row:
     scalars = (
         {} if headline_only else {k: v for k, v in scalars.items() if isinstance(v, str | int | float | None)}
     )
+    if "parent_lattice_A" in result.summary and not headline_only:
+        scalars["lattice_A"] = output["lattice_A"]
     for key, value in (result.summary | scalars).items():
         for column, cell in _cells(key, value):
             row.setdefault(column, cell)
@@ -71,8 +74,8 @@ def row_of(result: "Result", headline_only: bool = False) -> Row:
 
 
 def _cells(key: str, value: Any) -> list[tuple[str, Any]]:
-    if key == "lattice_A":
-        return list(zip(("a_A", "b_A", "c_A"), value or [None] * 3, strict=True))
+    if key.endswith("lattice_A"):
+        return list(zip_longest((f"{key.removesuffix('lattice_A')}{axis}_A" for axis in "abc"), value or []))
     if isinstance(value, dict):
         return [cell for name, item in value.items() for cell in _cells(f"{name}_{key}", item)]
     return [(key, json.dumps(value) if isinstance(value, list) else value)]

@@ -91,8 +91,8 @@ class Calculator(BaseModel):
         if not self.knows("dispersion") and (parts := loosely_bound_parts(structure)):
             doubts.append(
                 f"The {parts} of {structure.formula} are held together by dispersion, which is left out. "
-                "Their spacing may be 20 % too long, and what depends on it is wrong. DFT takes vdw_corr: "
-                "dft-d3."
+                "Their spacing may be 20 % too long, and what depends on it is wrong. DFT and SevenNet take "
+                "dispersion: d3bj."
             )
         return doubts
 
@@ -178,6 +178,10 @@ class Calculator(BaseModel):
     def for_reference(self, compound: Structure, reference: Structure) -> "Calculator":
         """Settings for an element whose energy may be subtracted from the compound's, or InputError."""
         return self
+
+    def alike(self, structures: list[Structure]) -> "list[Calculator]":
+        """Settings for each, under which their energies compare; or InputError."""
+        return [self] * len(structures)
 
     def reference_doubts(self) -> list[str]:
         """Warnings for energies of pure elements that were computed with a compound's settings."""

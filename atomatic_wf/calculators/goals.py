@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ase import Atoms
 
 GPA_PER_EV_A3 = 160.21766208
+IN_PLANE = [0, 1, 5]  # of Voigt's components
 
 
 @dataclass
@@ -158,12 +159,15 @@ class Outcome(GoalResult):
 
 @dataclass(frozen=True)
 class Goal(BaseGoal[Outcome]):
-    """Energy, forces and stress, once what may move has arrived. `shape` is ions and cell at fixed volume."""
+    """Energy, forces and stress, once what may move has arrived.
+
+    `shape` is ions and cell at fixed volume, and `plane` is ions and the cell's x and y.
+    """
 
     kind: ClassVar[str] = "energy"
     result: ClassVar[type[GoalResult]] = Outcome
 
-    move: Literal["nothing", "ions", "shape", "cell"] = "nothing"
+    move: Literal["nothing", "ions", "shape", "cell", "plane"] = "nothing"
     pressure_GPa: float = 0.0
     max_force_eV_A: float = 0.0
     max_stress_GPa: float = 0.0
@@ -181,6 +185,8 @@ class Goal(BaseGoal[Outcome]):
         force = float(np.linalg.norm(outcome.forces, axis=1).max()) if self.move != "nothing" else 0.0
         if self.move in ("nothing", "ions"):
             return force, 0.0
+        if self.move == "plane":
+            return force, float(np.abs(outcome.stress[IN_PLANE]).max())
         return force, outcome.stress_beyond(self.pressure_GPa if self.move == "cell" else outcome.pressure)
 
     def is_met(self, outcome: Outcome) -> bool:

@@ -8,8 +8,9 @@ from ase.data import chemical_symbols
 from pydantic import Field
 
 from atomatic_wf.calculators.ase_calculator import AseCalculator
-from atomatic_wf.calculators.base import Diagnosis, Method
+from atomatic_wf.calculators.base import Diagnosis, Knowledge, Method
 from atomatic_wf.calculators.checksums import checksum
+from atomatic_wf.calculators.dispersion import HELP, Dispersion, dispersion_text
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import Citation, values_of
@@ -39,6 +40,7 @@ class SevenNet(AseCalculator):
     """A machine-learned potential fitted to PBE: seconds for most elements. Needs the `mlip` extra."""
 
     model: Literal["7net-l3i5", "7net-0"] = Field("7net-l3i5", description="Which published weights")
+    dispersion: Dispersion | None = Field(None, description=HELP)
 
     phrases: ClassVar[str] = (
         r"sevenn|7net"
@@ -59,13 +61,31 @@ class SevenNet(AseCalculator):
         calculator = _load(self.model, self.identity()["weights_sha256"])
         calculator.reset()
         current_attempt().log(f"SevenNet runs on {calculator.device}")
-        return calculator
+        if not self.dispersion:
+            return calculator
+        from dftd3.ase import DFTD3
+
+        damping = {"d3": "d3zero", "d3bj": "d3bj"}[self.dispersion]
+        # Without a width, pairs that cross the cutoff make the stress jump.
+        return DFTD3(method="pbe", damping=damping, realspace_cutoff={"width2": 2.0}).add_calculator(
+            calculator
+        )
 
     def identity(self) -> dict[str, Any]:
-        return {"weights_sha256": checksum(_weights(self.model)), "version": f"sevenn {version('sevenn')}"}
+        versions = f"sevenn {version('sevenn')}" + (f", dftd3 {version('dftd3')}" if self.dispersion else "")
+        return {"weights_sha256": checksum(_weights(self.model)), "version": versions}
+
+    def knows(self, what: Knowledge) -> bool:
+        return bool(self.dispersion) if what == "dispersion" else super().knows(what)
+
+    def _method(self) -> Method:
+        """Stored keys lack what is not set."""
+        return {key: value for key, value in super()._method().items() if value is not None}
 
     def check(self, structure: Structure) -> None:
         _weights(self.model)
+        if self.dispersion and not find_spec("dftd3"):
+            raise InputError("dispersion needs dftd3. In atomatic's folder, run: pip install '.[mlip]'")
         super().check(structure)
 
     def title(self) -> str:
@@ -82,8 +102,9 @@ class SevenNet(AseCalculator):
     def methods_text(cls, methods: list[Method]) -> str:
         return (
             f"Energies and forces came from the machine-learned potential SevenNet {_PAPER} "
-            f"({values_of(methods, 'version')}, weights {values_of(methods, 'model')})."
-        )
+            f"({values_of(methods, 'version')}, weights {values_of(methods, 'model')}). "
+            f"{dispersion_text(methods)}"
+        ).strip()
 
     def reference_shifts(self, compound: Structure) -> dict[str, float]:
         metals, anions = (

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 
 from atomatic_wf.documents.planned import PlannedInput, PlannedStep
 from atomatic_wf.documents.validation import Variant
+from atomatic_wf.structures.named import kind_of
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.inputs import input_fields, input_names
 
+_BARE = ("formula", "prototype", "file", "entry", "structure", "magnetic_order", "ordering")
 PlannedInputs = dict[str, list[PlannedInput]]
 
 
@@ -51,6 +53,8 @@ def input_choices(
 def _labelled(names: list[str], branches_of: Callable[[str], list[PlannedStep]]) -> list[PlannedInput]:
     found = [(name, branch) for name in dict.fromkeys(names) for branch in branches_of(name)]
     labels = [_label(branch) or name for name, branch in found]
+    if len(set(labels)) < len(labels):
+        labels = [_label(branch, _origin(branch)) or name for name, branch in found]
     is_ambiguous = len(set(labels)) < len(labels)
     return [
         PlannedInput(name, f"{label} ({name})" if is_ambiguous else label, branch)
@@ -58,11 +62,20 @@ def _labelled(names: list[str], branches_of: Callable[[str], list[PlannedStep]])
     ]
 
 
-def _label(branch: PlannedStep) -> str:
+def _origin(branch: PlannedStep) -> Variant:
+    """What tells the materials of two steps apart."""
+    while branch.parent:
+        branch = branch.parent
+    given = branch.parameters if branch.task == "structure" else {}
+    named = {key: given[key] for key in _BARE if key in given and key != "formula"}
+    return ({"prototype": kind_of(given["formula"])} if "formula" in given else {}) | named
+
+
+def _label(branch: PlannedStep, origin: Variant | None = None) -> str:
     details = [
-        str(value) if key in ("formula", "prototype", "file", "structure") else f"{key} = {value}"
-        for key, value in branch.variant.items()
-        if value != branch.formula
+        str(value) if key in _BARE else f"{key} = {value}"
+        for key, value in ((origin or {}) | branch.variant).items()
+        if value != branch.formula and not (key == "formula" and branch.formula)
     ]
     return ", ".join(filter(None, [branch.formula, *details]))
 

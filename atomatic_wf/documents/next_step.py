@@ -13,7 +13,6 @@ from atomatic_wf.structures.shapes import require_dimensions, true_formula
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.inputs import Input, input_fields, with_inputs
 from atomatic_wf.tasks.material import Context, Material
-from atomatic_wf.tasks.relax.task import Relax
 
 
 def calculator_choices(
@@ -62,7 +61,7 @@ def next_step(
         _merged(choice.inherited, choice.own | named, step.id),
         start.formula if parent else _common_formula(gathered),
         calculator.model_dump(mode="json") if calculator else None,
-        pressure_GPa=task.pressure_GPa if isinstance(task, Relax) else start.pressure_GPa,
+        pressure_GPa=task.pressure_after(start.pressure_GPa),
         parent=None if not parent or parent.is_stored else parent,
         source=parent.source if parent and parent.is_stored else None,
         inputs=inputs,

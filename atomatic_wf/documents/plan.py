@@ -47,6 +47,7 @@ class _Planner:
                 self.planned[step.id] = (
                     self._start(step) if step.task_name == "structure" else self._follow(step)
                 )
+                check_count(sum(map(len, self.planned.values())))
         steps = [planned for name in self.document.steps for planned in self.planned[name]]
         for planned in steps:
             # Among several materials the others go ahead, unless they were all for this one result.
@@ -125,7 +126,10 @@ class _Planner:
         for parent, inherited in parents or [(None, {})]:
             for (task, own), pick in zip(step.tasks, pickers, strict=True):
                 for inputs, told_apart in pick(inherited):
-                    yield task, Choice(parent, inputs, inherited, own | told_apart)
+                    for branch, variant in (
+                        task.branches(parent.atoms) if parent and parent.atoms else [(task, {})]
+                    ):
+                        yield branch, Choice(parent, inputs, inherited, own | told_apart | variant)
 
     def _atoms_of(self, name: str) -> Imported:
         """Those of a file, a stored job, or a step before any relaxation."""

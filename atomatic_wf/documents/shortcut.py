@@ -8,6 +8,7 @@ from typing import Any
 from atomatic_wf.calculators import default_name
 from atomatic_wf.errors import InputError
 from atomatic_wf.store.ids import ID_PREFIX
+from atomatic_wf.structures.databases import is_entry
 from atomatic_wf.structures.names import formula_elements
 from atomatic_wf.tasks import task_class
 from atomatic_wf.tasks.inputs import input_fields
@@ -32,6 +33,8 @@ def shortcut_document(
 
     chosen = dict(calculator if isinstance(calculator, dict) else {"name": calculator} if calculator else {})
     _apply(settings, {**steps, "calculator": chosen})
+    for step in steps.values():
+        step |= model.relaxed_by | step if step["task"] == "relax" else {}
     for parameter in others if model.needs_relaxed else ():  # all its materials are relaxed alike
         own = steps[f"relax_{parameter}"]
         own |= {key: value for key, value in steps["relax"].items() if key not in own}
@@ -104,7 +107,7 @@ def _source(material: Any) -> dict[str, Any]:
     if is_file or looks_like_file or isinstance(material, Path):
         return {"file": text}
     is_id = ID_PREFIX.fullmatch(text) and len(text) >= 6 and (text.startswith("j") or len(text) == 12)
-    return {"job": text} if is_id else {"formula": text}
+    return {"job": text} if is_id else {"entry": text} if is_entry(text) else {"formula": text}
 
 
 def _assign(target: dict[str, Any], path: list[str], value: Any, key: str) -> None:

@@ -52,11 +52,24 @@ class Sources:
     def load(self, task: ImportStructure) -> Source:
         if task.job is not None:
             return self.find_job(task.job)
-        content = None if task.file is None else self._read(task.file)
+        name = self._fetch(task) if task.is_from_database else task.file
+        content = None if name is None else self._read(name)
         imported = task.load(content)
+        imported.notes[:0] = [f"Fetched from {name}."] * task.is_from_database
         sha256 = None if content is None else hashlib.sha256(content).hexdigest()
         material = Material(imported.structure, warnings=tuple(imported.warnings))
-        return Source(material, tuple(imported.notes), task.file, sha256)
+        return Source(material, tuple(imported.notes), name, sha256)
+
+    def _fetch(self, task: ImportStructure) -> str:
+        """Returns the address, under which the reply is kept."""
+        from atomatic_wf.structures.databases import fetch_entry, fetch_formula
+
+        if task.entry:
+            address, content = fetch_entry(task.entry, task.database)
+        else:
+            address, content = fetch_formula(str(task.formula), str(task.database))
+        self.files.setdefault(address, content)
+        return address
 
     def _path(self, name: str) -> Path:
         return self.folder / (Path(name).expanduser() if name.startswith("~/") else name)

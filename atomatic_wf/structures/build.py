@@ -1,5 +1,6 @@
 """Build a crystal's primitive cell from its formula, and say what was assumed."""
 
+from dataclasses import replace
 from math import gcd
 
 import numpy as np
@@ -8,11 +9,15 @@ from ase.data import atomic_numbers, covalent_radii
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.checks import validate
 from atomatic_wf.structures.formula import NONMETALS, count_atoms
+from atomatic_wf.structures.magnetic_orders import lacks_order
 from atomatic_wf.structures.materials import (
     ANTIFERROMAGNETS,
     CRYSTALS,
+    FERRIMAGNETS,
+    OWN_SITES,
     POLYMORPH_NAMES,
     REMARKS,
+    RIVALS,
     USUAL_PROTOTYPE,
 )
 from atomatic_wf.structures.names import ELEMENT_NAMES, MOLECULES, as_name, normalise_formula
@@ -36,6 +41,14 @@ def known_prototype(formula: str) -> str | None:
     return USUAL_PROTOTYPE.get(normalise_formula(formula))
 
 
+def usual_rivals(formula: str) -> list[str]:
+    """The prototypes worth trying for it, the usual one first."""
+    formula = normalise_formula(formula)
+    usual = USUAL_PROTOTYPE.get(formula)
+    others = RIVALS.get(usual or "", ()) if formula != "C" else ()
+    return list(dict.fromkeys(filter(None, [usual, *CRYSTALS.get(formula, ()), *others])))
+
+
 def build(
     formula: str, prototype: str | None = None, a: float | None = None, c: float | None = None
 ) -> Imported:
@@ -43,14 +56,15 @@ def build(
     formula, named_prototype = POLYMORPH_NAMES.get(as_name(formula)) or (normalise_formula(formula), None)
     asked = prototype or named_prototype
     name = prototype_name(asked) if asked else _usual_prototype(formula)
-    entry = CATALOGUE[name]
+    entry = _entry(formula, name)
     sites = _assign_sites(formula, name)
     usual = _crystal(entry, sites, *_lattice_constants(formula, name, sites, None, None)[:2])
     a, c, origin = _lattice_constants(formula, name, sites, a, c)
     structure = _crystal(entry, sites, a, c)
     validate(structure)
 
-    lattice = f"a = {a:.4g} Å" + (f", c = {c:.4g} Å" if entry.c_over_a else "")
+    lattice = f"a = {a:.4g} Å" + (f", b = {a * entry.b_over_a:.4g} Å" if entry.b_over_a != 1 else "")
+    lattice += f", c = {c:.4g} Å" if entry.c_over_a else ""
     reason = "" if asked else " (its known structure)"
     notes = [f"Built {formula} in the {name} prototype{reason}, with {lattice} ({origin})."]
     if len(sites) > 1:
@@ -65,12 +79,16 @@ def build(
     if is_usual and formula in REMARKS:
         notes.append(REMARKS[formula])
     warnings = _density_doubts(name, structure.volume / usual.volume, a)
-    if is_usual and formula in ANTIFERROMAGNETS:
-        warnings.append(
-            f"{formula} is an antiferromagnet, and this cell does not carry its magnetic order. "
-            "For the ground state, give a file with a moment on each site."
-        )
+    if is_usual and formula in ANTIFERROMAGNETS | FERRIMAGNETS:
+        warnings.append(lacks_order(formula))
     return Imported(structure, notes, warnings)
+
+
+def _entry(formula: str, name: str) -> Prototype:
+    """With what is known of this crystal."""
+    entry, known = CATALOGUE[name], CRYSTALS.get(formula, {}).get(name)
+    b_over_a = known.b / known.a if known and known.b else entry.b_over_a
+    return replace(entry, sites=OWN_SITES.get((formula, name), entry.sites), b_over_a=b_over_a)
 
 
 def _density_doubts(name: str, volume_ratio: float, a: float) -> list[str]:
@@ -115,7 +133,7 @@ def _fitting_prototypes(formula: str) -> list[str]:
 def _assign_sites(formula: str, name: str) -> dict[str, np.ndarray]:
     """Each element takes the sites that match its amount; equal amounts go in the formula's order."""
     unplaced = dict(count_atoms(formula) or {})
-    orbits = CATALOGUE[name].orbits()
+    orbits = _entry(formula, name).orbits()
     ratio = _ratio(orbits)
     if sorted(ratio) != sorted(unplaced.values()):
         needs = f"elements in the ratio {':'.join(map(str, ratio))}" if len(ratio) > 1 else "a single element"
@@ -159,7 +177,7 @@ def _crystal(entry: Prototype, sites: dict[str, np.ndarray], a: float, c: float)
 
 def _estimate_a(entry: Prototype, sites: dict[str, np.ndarray], c_over_a: float) -> float:
     unit = _crystal(entry, sites, 1.0, c_over_a)
-    volumes = [_metallic_volume(symbol) for symbol in unit.symbols]
+    volumes = [metallic_volume(symbol) for symbol in unit.symbols]
     if entry.close_packed and all(volumes):
         return (sum(volumes) / unit.volume) ** (1 / 3)
     # Fit the bonds to covalent radii. By Pauling's rule a bond lengthens by 0.6 Å for each tenfold of bonds.
@@ -177,9 +195,9 @@ def _estimate_a(entry: Prototype, sites: dict[str, np.ndarray], c_over_a: float)
     return float((lengths.mean() + stretch) / pairs.distance[shortest].mean())
 
 
-def _metallic_volume(symbol: str) -> float:
+def metallic_volume(symbol: str) -> float:
     """Å³ per atom, or 0 where there is none to go by."""
     if symbol in _METALLIC_VOLUMES or symbol in NONMETALS or symbol not in USUAL_PROTOTYPE:
         return _METALLIC_VOLUMES.get(symbol, 0.0)
-    name, a, c = CRYSTALS[symbol][USUAL_PROTOTYPE[symbol]]
+    name, a, c, _ = CRYSTALS[symbol][USUAL_PROTOTYPE[symbol]]
     return abs(np.linalg.det(CATALOGUE[name].cell(a, c or a))) / len(CATALOGUE[name].orbits()[0])

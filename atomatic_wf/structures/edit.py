@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import product
 from random import Random
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from atomatic_wf.limits import MAX_ATOMS
 from atomatic_wf.structures.checks import validate
 from atomatic_wf.structures.fixed_axes import reexpress
 from atomatic_wf.structures.names import element_symbol
+from atomatic_wf.structures.shapes import periodic_dimensions
 from atomatic_wf.structures.symmetry import SYMPREC, dataset, site_types
 from atomatic_wf.structures.value import Imported, Structure, check_atom_count
 
@@ -68,6 +70,8 @@ def substitute(
         chosen = _random_share(chosen, fraction, seed)
         how = f", chosen at random with seed {seed}"
     number = atomic_numbers[element]
+    if fraction == 0:
+        return Imported(structure)
     if (structure.numbers[chosen] == number).all():
         raise InputError(f"Those sites already hold {element}.")
     is_chosen = np.isin(np.arange(len(structure)), chosen)
@@ -91,6 +95,37 @@ def remove(structure: Structure, *, sites: list[int] | None = None, element: str
         raise InputError("That would remove every atom. For a vacancy, make a supercell first.")
     edited = structure.take(np.delete(np.arange(len(structure)), chosen))
     return Imported(edited, [f"Removed {_listed(chosen)}, which leaves {edited.composition}."])
+
+
+def rattle(structure: Structure, amplitude_A: float, strain: float, seed: int) -> Imported:
+    generator = Random(seed)
+    noise = np.array([NormalDist().inv_cdf(generator.random() or 0.5) for _ in range(3 * len(structure) + 9)])
+    shifts, tensor = amplitude_A * noise[9:].reshape(-1, 3), strain * noise[:9].reshape(3, 3)
+    if structure.fixed is not None:
+        shifts[structure.fixed.any(axis=1)] = 0
+    if strain and periodic_dimensions(structure) < 3:
+        raise InputError("Only a bulk crystal can be given a random strain. Leave strain out.")
+    edited = structure.replace(positions=structure.positions + shifts).deformed(
+        np.eye(3) + (tensor + tensor.T) / 2
+    )
+    validate(edited)
+    alone = "A cell of one atom only moves as a whole. Make a supercell first, or give a strain."
+    return Imported(edited, [], [alone] * (len(structure) == 1 and not strain))
+
+
+def with_moments(structure: Structure, given: list[float] | dict[str, float]) -> Structure:
+    """By site, or by element."""
+    if isinstance(given, dict):
+        if absent := sorted(set(given) - set(structure.elements)):
+            raise InputError(
+                f"magmoms_muB names {', '.join(absent)}, which {structure.formula} does not hold."
+            )
+        given = [given.get(symbol, 0.0) for symbol in structure.symbols]
+    if len(given) != len(structure):
+        raise InputError(
+            f"magmoms_muB has {len(given)} values for {len(structure)} atoms. Give one for each."
+        )
+    return structure.replace(magmoms=given, multiplicity=None)
 
 
 def primitive(structure: Structure) -> Imported:
@@ -212,19 +247,24 @@ def _select(structure: Structure, sites: Sequence[int] | None, element: str | No
 
 def _random_share(candidates: np.ndarray, fraction: float, seed: int) -> np.ndarray:
     total = len(candidates)
-    if not 0 < fraction <= 1:
-        raise InputError(f"The fraction must be above 0 and at most 1, not {fraction}.")
+    count = whole_share(fraction, total)
+    generator = Random(seed)  # of all its methods, only random() is promised never to change
+    return np.sort(candidates[np.argsort([generator.random() for _ in candidates])[:count]])
+
+
+def whole_share(fraction: float, total: int) -> int:
+    if not 0 <= fraction <= 1:
+        raise InputError(f"The fraction must be from 0 to 1, not {fraction}.")
     count = round(fraction * total)
     # 0.333 may stand for a third, but 0.3 may not.
-    if count == 0 or abs(count / total - fraction) > min(5e-4, 0.005 * fraction) + 1e-12:
+    if abs(count / total - fraction) > min(5e-4, 0.005 * fraction) + 1e-12:
         nearest = {max(int(fraction * total), 1), int(np.ceil(fraction * total))}
         options = " or ".join(f"{n / total:.4g} ({n} of {total})" for n in sorted(nearest))
         raise InputError(
             f"A fraction of {fraction:g} of {total} sites is {fraction * total:.4g} atoms. "
             f"Use {options}, or a supercell that can hold it."
         )
-    generator = Random(seed)  # of all its methods, only random() is promised never to change
-    return np.sort(candidates[np.argsort([generator.random() for _ in candidates])[:count]])
+    return count
 
 
 def _listed(sites: np.ndarray) -> str:

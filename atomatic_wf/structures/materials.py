@@ -12,9 +12,10 @@ class KnownCrystal(NamedTuple):
     prototype: str
     a: float  # conventional cell, Å
     c: float | None = None
+    b: float | None = None
 
 
-# Each entry is "formula a [c]". A leading + marks a polymorph that is built only on request.
+# Each entry is "formula a [[b] c]". A leading + marks a polymorph that is built only on request.
 _BY_PROTOTYPE = {
     "fcc": """Al 4.05, Ca 5.58, Ni 3.52, Cu 3.61, Sr 6.08, Rh 3.80, Pd 3.89, Ag 4.09, Ce 5.16, Yb 5.49,
         Ir 3.84, Pt 3.92, Au 4.08, Pb 4.95, Ac 5.31, Th 5.08, Ne 4.43, Ar 5.26, Kr 5.72, Xe 6.20, +Co 3.54,
@@ -24,10 +25,10 @@ _BY_PROTOTYPE = {
     "hcp": """Be 2.29 3.59, Mg 3.21 5.21, Sc 3.31 5.28, Y 3.65 5.73, Ti 2.95 4.68, Zr 3.23 5.15, Hf 3.20 5.06,
         Tc 2.74 4.39, Re 2.76 4.46, Ru 2.70 4.28, Os 2.74 4.33, Co 2.51 4.07, Zn 2.66 4.94, Cd 2.98 5.62,
         Tl 3.46 5.53, Gd 3.64 5.78, Tb 3.60 5.69, Dy 3.59 5.65, Ho 3.58 5.62, Er 3.56 5.59, Tm 3.54 5.56,
-        Lu 3.51 5.56""",
-    "dhcp": "La 3.77 12.16, Pr 3.67 11.83, Nd 3.66 11.80",
+        Lu 3.51 5.56, He 3.57 5.83""",
+    "dhcp": "La 3.77 12.16, Pr 3.67 11.83, Nd 3.66 11.80, Pm 3.65 11.65",
     "sc": "Po 3.35",
-    "bct": "In 3.25 4.94, Pa 3.92 3.24",
+    "bct": "In 3.25 4.94, Pa 3.92 3.24, Hg 3.995 2.825",
     "diamond": "C 3.567, Si 5.431, Ge 5.658, Sn 6.489",
     "graphite": "+C 2.464 6.711",
     "beta-tin": "+Sn 5.83 3.18",
@@ -75,6 +76,28 @@ _BY_PROTOTYPE = {
     "perovskite": """SrTiO3 3.905, BaTiO3 4.00, PbTiO3 3.97, KTaO3 3.989, KNbO3 4.02, BaZrO3 4.19,
         BaSnO3 4.116, SrVO3 3.842, LaAlO3 3.79, KMgF3 3.99, +CaTiO3 3.89, +CsPbI3 6.29, +CsPbBr3 5.87""",
     "spinel": "MgAl2O4 8.083, ZnAl2O4 8.087",
+    "omega": "+Ti 4.625 2.813, +Zr 5.036 3.109",
+    "hexagonal-BN": "+BN 2.504 6.661",
+    "alpha-boron": "B 4.908 12.567",
+    "alpha-manganese": "Mn 8.894",
+    "alpha-sulfur": "S 10.465 12.866 24.486",
+    "black-phosphorus": "P 3.314 10.478 4.376",
+    "alpha-gallium": "Ga 4.519 7.663 4.526",
+    "iodine": "I 7.27 4.79 9.79, Br 6.67 4.48 8.72",
+    "selenium": "Se 4.366 4.954, Te 4.457 5.929",
+    "samarium": "Sm 3.63 26.2",
+    "tetradymite": "Bi2Te3 4.386 30.50, Bi2Se3 4.143 28.64, Sb2Te3 4.264 30.46",
+    "baddeleyite": "ZrO2 5.151 5.212 5.317, HfO2 5.117 5.175 5.291",
+    "magnetite": "Fe3O4 8.394",
+    "layered-oxide": "LiCoO2 2.816 14.05, LiNiO2 2.878 14.19",
+    "lithiumniobate": "LiNbO3 5.148 13.86, LiTaO3 5.154 13.78, BiFeO3 5.579 13.87",
+    "olivine": "LiFePO4 10.33 6.010 4.692, LiMnPO4 10.45 6.104 4.746",
+    "forsterite": "Mg2SiO4 10.19 5.978 4.753",
+    "orthorhombic-perovskite": """CaTiO3 5.442 7.640 5.380, SrZrO3 5.817 8.205 5.796,
+        SrRuO3 5.567 7.845 5.530, +MgSiO3 4.93 6.90 4.78""",
+    "tetragonal-perovskite": "+BaTiO3 3.992 4.036, +PbTiO3 3.904 4.152",
+    "tilted-perovskite": "+SrTiO3 5.511 7.796",
+    "rhombohedral-perovskite": "+LaAlO3 5.365 13.11",
 }
 
 
@@ -82,8 +105,8 @@ def _tables() -> tuple[dict[str, dict[str, KnownCrystal]], dict[str, str]]:
     crystals: dict[str, dict[str, KnownCrystal]] = {}
     usual = {}
     for prototype, entries in _BY_PROTOTYPE.items():
-        for formula, a, *c in map(str.split, entries.split(",")):
-            crystal = KnownCrystal(prototype, float(a), float(c[0]) if c else None)
+        for formula, a, *others in map(str.split, entries.split(",")):
+            crystal = KnownCrystal(prototype, float(a), *map(float, reversed(others)))
             crystals.setdefault(formula.lstrip("+"), {})[prototype] = crystal
             if not formula.startswith("+"):
                 usual[formula] = prototype
@@ -92,23 +115,44 @@ def _tables() -> tuple[dict[str, dict[str, KnownCrystal]], dict[str, str]]:
 
 CRYSTALS, USUAL_PROTOTYPE = _tables()
 
+# Where a crystal's coordinates are far from its prototype's.
+OWN_SITES = {
+    ("Te", "selenium"): (((0.2636, 0, 1 / 3),),),
+    ("Br", "iodine"): (((0, 0.135, 0.11),),),
+    ("PbTiO3", "tetragonal-perovskite"): (
+        ((0, 0, 0),),
+        ((0.5, 0.5, 0.539),),
+        ((0.5, 0.5, 0.114), (0.5, 0, 0.617)),
+    ),
+    ("BiFeO3", "lithiumniobate"): (((0, 0, 0),), ((0, 0, 0.2208),), ((0.4428, 0.0187, 0.952),)),
+}
+# The lattices that a crystal of this one is usually compared with.
+RIVALS = {
+    **dict.fromkeys(["fcc", "bcc", "hcp"], ("fcc", "bcc", "hcp")),
+    **dict.fromkeys(["zincblende", "wurtzite"], ("zincblende", "wurtzite", "rocksalt")),
+    **dict.fromkeys(["rocksalt", "cesiumchloride"], ("rocksalt", "cesiumchloride")),
+    "diamond": ("beta-tin", "sh"),
+}
+
 _DISTORTS = "This is the cubic high-temperature phase; it distorts on cooling, so expect soft phonons."
 # What a user should know about the phase that a bare formula gives.
 REMARKS = {
     "Sn": "This is α-tin (grey), the phase at 0 K; prototype beta-tin gives the white metal.",
     "C": "Prototype graphite gives the layered form.",
-    "BN": "This is cubic BN; the layered hexagonal form needs a file.",
+    "BN": "This is cubic BN; prototype hexagonal-BN gives the layered form.",
     "SiC": "This is the 3C polytype; prototype wurtzite gives 2H, and 4H or 6H need a file.",
     "SiGe": "This is an ordered model of the random alloy.",
     "TiO2": "Prototype anatase gives the other common form.",
     "SiO2": "This is α-quartz.",
+    "Hg": "This is β-mercury, the phase at 0 K.",
     "NiTi": "This is the austenite, which is not stable at 0 K.",
     **dict.fromkeys(["SrTiO3", "BaTiO3", "PbTiO3", "KNbO3", "LaAlO3", "Ni2MnGa"], _DISTORTS),
 }
 
 ANTIFERROMAGNETS = frozenset(
     {"Cr", "MnO", "FeO", "CoO", "NiO", "MnS", "MnTe", "CrN", "Cr2O3", "Fe2O3", "UO2", "UN", "FeRh", "FePt3"}
-)
+) | {"Mn", "BiFeO3"}
+FERRIMAGNETS = frozenset({"Fe3O4"})
 
 # Names of the phase that the bare formula gives.
 COMMON_NAMES = {
@@ -124,6 +168,9 @@ COMMON_NAMES = {
     "strontium titanate": "SrTiO3", "barium titanate": "BaTiO3", "lead titanate": "PbTiO3",
     "calcium titanate": "CaTiO3", "potassium tantalate": "KTaO3", "potassium niobate": "KNbO3",
     "barium zirconate": "BaZrO3", "lanthanum aluminate": "LaAlO3", "lithium iron phosphate": "LiFePO4",
+    "lithium niobate": "LiNbO3", "lithium tantalate": "LiTaO3", "lithium cobalt oxide": "LiCoO2",
+    "bismuth ferrite": "BiFeO3", "magnetite": "Fe3O4", "baddeleyite": "ZrO2", "forsterite": "Mg2SiO4",
+    "black phosphorus": "P", "triphylite": "LiFePO4",
     "nickel aluminide": "NiAl", "iron aluminide": "FeAl", "titanium aluminide": "TiAl",
 }  # fmt: skip
 
@@ -134,5 +181,6 @@ POLYMORPH_NAMES = {
     "beta tin": ("Sn", "beta-tin"),
     "anatase": ("TiO2", "anatase"),
     "stishovite": ("SiO2", "rutile"),
+    "hexagonal boron nitride": ("BN", "hexagonal-BN"),
     "cubic zirconia": ("ZrO2", "fluorite"),
 }

@@ -30,7 +30,16 @@ RESERVED = {
     "conventional": "edits:Conventional",
 }
 # A new task goes here, where a plug-in's of the same name wins over it.
-BUILT_IN = RESERVED | {}
+BUILT_IN = RESERVED | {
+    "phases": "phases.task:Phases",
+    "hull": "hull.task:Hull",
+    "follow_mode": "follow_mode.task:FollowMode",
+    "elastic_2d": "elastic.in_plane:Elastic2d",
+    "orderings": "alloys:Orderings",
+    "sqs": "alloys:Sqs",
+    "rattle": "edits:Rattle",
+    "moments": "edits:Moments",
+}
 
 
 def task_names() -> list[str]:

@@ -43,6 +43,9 @@ class Workload:
     n_calculations: int = 0
     core_seconds: float = 0.0
 
+    def __add__(self, other: "Workload") -> "Workload":
+        return Workload(self.n_calculations + other.n_calculations, self.core_seconds + other.core_seconds)
+
 
 class NoOutput(TypedDict):
     pass
@@ -65,6 +68,8 @@ class Task(BaseModel):
     dimensions: ClassVar[tuple[int, ...]] = (3,)  # 0 a molecule, 1 a wire, 2 a layer, 3 a bulk crystal
     calculates: ClassVar[bool] = True
     needs_relaxed: ClassVar[bool] = True  # `atomatic run` puts a relax step before it
+    relaxed_by: ClassVar[dict[str, Any]] = {}  # that step's parameters
+    for_layers_in_place_of: ClassVar[str | None] = None  # a task whose phrases mean this one, for a layer
     takes_structure: ClassVar[bool] = True  # false for one that works on its `Inputs` alone
     changes_structure: ClassVar[bool] = False  # it is there for the structure that it hands on
     goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal,)  # the kinds that it asks for
@@ -76,6 +81,7 @@ class Task(BaseModel):
     # Patterns for what people ask, each with the output that answers it, or None for the whole headline.
     # They match whole words in any case, and a space matches a hyphen. An output may hold a group, as \1.
     phrases: ClassVar[dict[str, str | None]] = {}
+    fillers: ClassVar[str] = ""  # a pattern for words that add nothing, once a phrase has asked for it
     hints: ClassVar[str] = ""  # stems that a paraphrase would hold; they limit a small model's choice
     topic: ClassVar[str | None] = None  # its name in everyday words, for a small model
     usual_parameters: ClassVar[tuple[str, ...]] = ()  # a model is told of these, and of the required ones
@@ -95,6 +101,29 @@ class Task(BaseModel):
     @classmethod
     def as_one_range(cls, tasks: list[Self], calculator: Calculator) -> dict[str, Any]:
         """Parameters that all of a step's sets of parameters must share, for their results to compare."""
+        return {}
+
+    def branches(self, structure: Structure) -> list[tuple[Self, dict[str, Any]]]:
+        """For a step that gives several results of one start: each one's parameters, and its variant."""
+        return [(self, {})]
+
+    def pressure_after(self, pressure_GPa: float) -> float:
+        """Given that of its start."""
+        return pressure_GPa
+
+    @classmethod
+    def usual_candidates(cls, materials: list[str]) -> list[str]:
+        """For a request in words: its materials, such as "hcp Cu", with the rivals that it leaves unsaid."""
+        return materials
+
+    @classmethod
+    def system_steps(cls, elements: list[str]) -> list[dict[str, Any]]:
+        """For a request that names only elements, as in Cu-Au: steps that give its candidates."""
+        raise NotImplementedError
+
+    @classmethod
+    def asked_parameters(cls, outputs: list[str], pressures_GPa: list[float]) -> dict[str, Any]:
+        """For a request in words that asks for these outputs."""
         return {}
 
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:

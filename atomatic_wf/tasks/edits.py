@@ -1,16 +1,17 @@
 """Steps that change the atoms without calculating."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from atomatic_wf.structures import edit
-from atomatic_wf.structures.molecules import with_usual_spin
+from atomatic_wf.structures.molecules import with_charge_and_spin, with_usual_spin
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.description import Description, describe
-from atomatic_wf.tasks.structure import StructureTask
+from atomatic_wf.tasks.procedures.parent_lattice import parent_record
+from atomatic_wf.tasks.structure import Moment, StructureTask
 
 Triple = tuple[int, int, int]
 
@@ -21,10 +22,16 @@ class Edit(StructureTask):
     def run(self, material: Material) -> Calculating[tuple[Material, Description]]:
         yield from ()
         edited = self.preview(material.structure)
+        parent = self._parent_lattice(material)
         material = material.with_structure(edited.structure).warned(*edited.warnings)
+        material = material.knowing(parent_lattice=parent, started_as=None)
         if not self.keeps_crystal:
             material = material.knowing(relaxed_with=None, cell_is_relaxed=False, survey=None, converged=None)
         return material, describe(material.structure)
+
+    def _parent_lattice(self, material: Material) -> dict[str, Any] | None:
+        """It holds only as long as the cell does."""
+        return None
 
 
 class Supercell(Edit):
@@ -43,7 +50,10 @@ class Substitute(Edit):
     """Put another element on some sites, or on a random fraction of them.
 
     A fraction is of the `replacing` atoms. One that the cell cannot hold is refused, with the nearest that it
-    can. Moments, tags, charges and constraints stay with their sites.
+    can; 0 and 1 give the pure ends. Moments, tags, charges and constraints stay with their sites.
+
+    With a fraction, later steps also give [averages over the parent lattice](sqs.md). In a small cell, `sqs`
+    is nearer to a random alloy than a random choice is.
     """
 
     element: str = Field(description="The new element")
@@ -58,6 +68,49 @@ class Substitute(Edit):
 
     def preview(self, structure: Structure) -> Imported:
         return _respun(structure, edit.substitute(structure, **self.model_dump()))
+
+    def _parent_lattice(self, material: Material) -> dict[str, Any] | None:
+        if self.fraction is None:
+            return None
+        return material.context.parent_lattice or parent_record(material.structure)
+
+
+class Rattle(Edit):
+    """Move every atom a little, at random.
+
+    A relaxation keeps symmetry, so this lets it leave a saddle point. Only distortions that fit the cell can
+    grow: make a supercell first. Atoms with a constraint stay.
+    """
+
+    amplitude_A: float = Field(0.05, ge=0, le=1, description="Standard deviation, along each axis")
+    strain: float = Field(0.0, ge=0, le=0.1, description="Likewise, of a random strain of the cell")
+    seed: int = Field(0, ge=0, description="For the random choice")
+
+    keeps_crystal: ClassVar[bool] = False
+
+    def preview(self, structure: Structure) -> Imported:
+        return edit.rattle(structure, **self.model_dump())
+
+    def _parent_lattice(self, material: Material) -> dict[str, Any] | None:
+        return material.context.parent_lattice
+
+
+class Moments(Edit):
+    """Set the starting magnetic moments of any cell.
+
+    For an antiferromagnet, make a supercell first; its copies of the cell follow each other.
+    """
+
+    magmoms_muB: list[Moment] | dict[str, Moment] = Field(description="By site, or by element")
+
+    keeps_crystal: ClassVar[bool] = False
+
+    def preview(self, structure: Structure) -> Imported:
+        edited = Imported(edit.with_moments(structure, self.magmoms_muB))
+        return edited if structure.pbc.any() else with_charge_and_spin(edited, None, None)
+
+    def _parent_lattice(self, material: Material) -> dict[str, Any] | None:
+        return material.context.parent_lattice
 
 
 class Remove(Edit):

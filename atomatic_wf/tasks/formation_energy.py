@@ -41,9 +41,9 @@ class FormationEnergy(elements.UsesReferences):
 
     | element | reference |
     |---|---|
-    | most | the phase that its bare formula builds; graphite for C |
+    | most | the phase that its bare formula builds, such as α-B, black P, α-S and α-Mn; graphite for C |
     | H, N, O, F, Cl | a lone molecule (O₂ as a triplet), with no zero-point energy or fitted correction |
-    | with no built-in phase, such as B, P, S, Mn and Ga | refused, unless `references` gives one |
+    | with no built-in phase, all outside SSSP | refused, unless `references` gives one |
 
     `references: {Fe: fcc}` names a prototype. In place of that it also takes a file, a step, a job, or from
     Python an `ase.Atoms`. Only the atoms are taken, and are relaxed with the compound's settings.

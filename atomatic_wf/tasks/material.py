@@ -29,6 +29,8 @@ class Context:
     secants: list[Any] | None = None  # what its relaxation learned of the curvature
     pulay_GPa: float | None = None  # by how much the calculator's pressure exceeds −dE/dV
     shared_mesh: dict[str, Any] | None = None  # the k-mesh that later steps keep for its primitive cell
+    started_as: str | None = None  # its space group before the relaxation, if that changed
+    parent_lattice: dict[str, Any] | None = None  # of a random alloy
     notes: list[str] | None = None  # what was assumed while running
 
 

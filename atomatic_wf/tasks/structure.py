@@ -1,11 +1,13 @@
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.checks import parse_structure
+from atomatic_wf.structures.edit import with_moments
+from atomatic_wf.structures.magnetic_orders import Order, with_order
 from atomatic_wf.structures.molecules import with_charge_and_spin
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.value import Imported
 from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Task, Values
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.description import STRUCTURE_HEADLINE, Description, describe, shape_summary
@@ -18,7 +20,7 @@ class StructureTask(Task):
 
     Output = Description
     headline = STRUCTURE_HEADLINE
-    dimensions = ANY_SHAPE
+    dimensions: ClassVar[tuple[int, ...]] = ANY_SHAPE
     calculates = False
     needs_relaxed = False
     changes_structure = True
@@ -29,7 +31,7 @@ class StructureTask(Task):
 
 
 class ImportStructure(StructureTask):
-    """Start from a formula or a file.
+    """Start from a formula, a file or a database's entry.
 
     [Structures](../structures.md) covers names, prototypes, molecules, layers and file formats. It is read
     or built before anything is submitted, so a fault in it costs nothing.
@@ -50,11 +52,16 @@ class ImportStructure(StructureTask):
     block: str | int | None = Field(None, description="Which block of a CIF")
     frame: int | None = Field(None, description="Which frame of a trajectory")
     elements: list[str] | None = Field(None, description="Element names, for a file that lacks them")
+    entry: Annotated[str, Field(coerce_numbers_to_str=True)] | None = Field(
+        None, max_length=100, description="A database's ID: mp-149, or a COD number"
+    )
+    database: str | None = Field(None, max_length=40, description="Which one; with a formula, it is searched")
     job: str | None = Field(None, description="The ID of a stored job")
     atoms: dict[str, Any] | None = Field(None, description="The structure itself; from Python, an ase.Atoms")
     magmoms_muB: list[Moment] | dict[str, Moment] | None = Field(
         None, description="Starting moments, by site or by element"
     )
+    magnetic_order: Order | None = Field(None, description="Of a built crystal, such as NiO")
     charge_e: int | None = Field(None, ge=-10, le=10, description="A molecule's charge")
     multiplicity: int | None = Field(
         None, ge=1, le=40, description="A molecule's 2S + 1; default: its usual one"
@@ -68,25 +75,45 @@ class ImportStructure(StructureTask):
     topic = "identify file"
     usual_parameters = ("formula", "prototype", "file")
 
+    @property
+    def is_from_database(self) -> bool:
+        return bool(self.entry or self.database)
+
     def check_source(self) -> None:
-        if sum(source is not None for source in (self.formula, self.file, self.atoms, self.job)) != 1:
-            raise InputError("give exactly one of formula, file, job and atoms.")
+        if (
+            sum(source is not None for source in (self.formula, self.file, self.entry, self.atoms, self.job))
+            != 1
+        ):
+            raise InputError("give exactly one of formula, file, entry, job and atoms.")
+        if self.database and (self.prototype or self.a_A or self.c_A or not (self.entry or self.formula)):
+            raise InputError("database goes only with an entry, or with a bare formula.")
+        if self.magnetic_order and (self.magmoms_muB is not None or self.database):
+            raise InputError("magnetic_order goes with neither magmoms_muB nor database. Leave one out.")
         for key in ("magmoms_muB", "charge_e", "multiplicity"):
             if self.job is not None and getattr(self, key) is not None:
                 raise InputError(
                     f"{key} cannot change a stored job. Export its structure and give that file."
                 )
-        for source, keys in {"formula": "prototype a_A c_A", "file": "format block frame elements"}.items():
+        for source, keys in {
+            "formula": "prototype a_A c_A magnetic_order",
+            "file": "format block frame elements",
+        }.items():
             for key in keys.split():
                 if getattr(self, key) is not None and getattr(self, source) is None:
                     raise InputError(f"{key} goes only with {source}; leave it out.")
 
     def load(self, file_content: bytes | None) -> Imported:
         """Done before submission, so the job itself is given only the atoms."""
-        if self.formula is not None:
+        if self.is_from_database:
+            from atomatic_wf.structures.read import read_structure
+
+            assert file_content is not None
+            imported = read_structure(file_content, "entry.json")
+        elif self.formula is not None:
             from atomatic_wf.structures.named import build_named
 
             imported = build_named(self.formula, self.prototype, self.a_A, self.c_A)
+            imported = with_order(imported, self.magnetic_order) if self.magnetic_order else imported
         elif self.atoms is not None:
             imported = Imported(parse_structure(self.atoms))
         else:
@@ -96,9 +123,7 @@ class ImportStructure(StructureTask):
             options = self.model_dump(include={"format", "block", "frame", "elements"})
             imported = read_structure(file_content, self.file, **options)
         if self.magmoms_muB is not None:
-            imported.structure = imported.structure.replace(
-                magmoms=_moments(self.magmoms_muB, imported.structure), multiplicity=None
-            )
+            imported.structure = with_moments(imported.structure, self.magmoms_muB)
         if self.formula is None or not imported.structure.pbc.any() or self.charge_e or self.multiplicity:
             imported = with_charge_and_spin(imported, self.charge_e, self.multiplicity)
         return imported
@@ -106,17 +131,3 @@ class ImportStructure(StructureTask):
     def run(self, material: Material) -> Calculating[tuple[Material, Description]]:
         yield from ()
         return material, describe(material.structure)
-
-
-def _moments(given: list[float] | dict[str, float], structure: Structure) -> list[float]:
-    if isinstance(given, dict):
-        if absent := sorted(set(given) - set(structure.elements)):
-            raise InputError(
-                f"magmoms_muB names {', '.join(absent)}, which {structure.formula} does not hold."
-            )
-        return [given.get(symbol, 0.0) for symbol in structure.symbols]
-    if len(given) != len(structure):
-        raise InputError(
-            f"magmoms_muB has {len(given)} values for {len(structure)} atoms. Give one for each."
-        )
-    return given

@@ -6,6 +6,7 @@ from typing import Any
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.databases import is_entry
 from atomatic_wf.tasks import find_task, task_class
 from atomatic_wf.tasks.inputs import input_fields
 
@@ -21,6 +22,9 @@ class CompactPlan:
     faces: list[str] = field(default_factory=list)
     protocol: str | None = None
     temperatures: list[float] = field(default_factory=list)
+    systems: list[list[str]] = field(default_factory=list)  # elements of open composition, as in Cu-Au
+    dispersion: str | None = None
+    parameters: dict[str, dict[str, Any]] = field(default_factory=dict)  # by task
 
     def to_document(self, project: Project) -> dict[str, Any]:
         """Structure, relax and then each task, once for every source of structures."""
@@ -34,18 +38,26 @@ class CompactPlan:
             chain, start = self._chain(source, "" if len(sources) == 1 else f"_{lattice or number}")
             steps += chain
             starts.append(start)
+        for elements in self.systems:
+            given = task_class(self.tasks[0]).system_steps(elements)
+            ends = [s["id"] for s in given if not any(other.get("structure") == s["id"] for other in given)]
+            pressure = {"pressure_GPa": _one_or_all(self.pressures)} if self.pressures else {}
+            steps += [*given, {"id": "relaxed", "task": "relax", "structure": ends, **pressure}]
+            starts.append({False: "relaxed", True: "relaxed"})
         steps += [
             self._step_with_inputs(task, starts) for task in self.tasks if input_fields(task_class(task))
         ]
-        subjects = [*self.materials, *self.files, *self.ids]
+        subjects = [*self.materials, *self.files, *self.ids, *map("-".join, self.systems)]
         name = f"{', '.join(self.tasks)} of {', '.join(subjects[:3])}{', …' if subjects[3:] else ''}"
         document: dict[str, Any] = {"name": name[:100], "steps": steps}
-        if calculators := self.calculators or (["espresso"] if self.protocol else []):
-            with_protocol = {"name": "espresso", "protocol": self.protocol}
-            document["calculator"] = _one_or_all(
-                [with_protocol if self.protocol and name == "espresso" else name for name in calculators]
-            )
+        if calculators := self.calculators or (["espresso"] if self.protocol or self.dispersion else []):
+            document["calculator"] = _one_or_all([self._settings(name) for name in calculators])
         return document
+
+    def _settings(self, calculator: str) -> str | dict[str, str]:
+        named = {"protocol": calculator == "espresso" and self.protocol, "dispersion": self.dispersion}
+        given = {key: value for key, value in named.items() if value}
+        return {"name": calculator, **given} if given else calculator
 
     def _built(self, one_by_one: bool) -> list[dict[str, Any]]:
         groups: dict[str, dict[str, list[str]]] = {}
@@ -56,7 +68,8 @@ class CompactPlan:
             )
             group.setdefault("formula", []).append(formula)
         for file in self.files:
-            groups.setdefault(f"file {file if one_by_one else ''}", {}).setdefault("file", []).append(file)
+            key = "entry" if is_entry(file) else "file"
+            groups.setdefault(f"{key} {file if one_by_one else ''}", {}).setdefault(key, []).append(file)
         return [
             {key: _one_or_all(values) for key, values in reversed(group.items()) if values}
             for group in groups.values()
@@ -76,13 +89,16 @@ class CompactPlan:
             pressures = pressures or [p for p in [source.parameters.get("pressure_GPa")] if p]
             is_relaxed = source.task == "relax" and self.calculators in ([], [source.calculator])
         start = {False: given, True: given}
-        is_needed = not is_relaxed or self.protocol
+        is_needed = not is_relaxed or self.protocol or self.dispersion
         if (
             self.pressures
             or self.tasks == ["relax"]
             or (is_needed and any(t == "relax" or task_class(t).needs_relaxed for t in self.tasks))
         ):
             pressure = {"pressure_GPa": _one_or_all(pressures)} if pressures else {}
+            pressure |= {
+                key: value for name in self.tasks for key, value in task_class(name).relaxed_by.items()
+            }
             steps.append({"id": f"relax{suffix}", "task": "relax", "structure": given, **pressure})
             start[True] = f"relax{suffix}"
             start[False] = start[True] if self.pressures else given
@@ -122,7 +138,7 @@ class CompactPlan:
             key: left[place:] if is_list else left[place]
             for place, (key, is_list) in enumerate(slots.items())
         }
-        return {"id": name, "task": name, **filled}
+        return {"id": name, "task": name, **filled, **self.parameters.get(name, {})}
 
 
 def final_structures(project: Project, id: str) -> list[Result]:

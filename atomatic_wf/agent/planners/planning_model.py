@@ -20,6 +20,7 @@ from atomatic_wf.agent.planners.results_in_words import ResultsInWords, check_un
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
+from atomatic_wf.tasks import all_tasks, task_class
 
 _PLOT = r"\b(plot\w*|graph|draw|picture|figure|chart|visuali[sz]e|sketch)\b"
 _SUBMIT = r"^\W*(please |(can|could|would) you (please )?)?(submit|queue|launch|kick off)\b|in the background"
@@ -106,7 +107,12 @@ class _Step:
         """Requests about work that exists, which need no plan: "plot it", "is flow f… done?"."""
         said = self.said
         conditions = (
-            said.calculators or said.pressures or said.prototypes or said.protocol or said.temperatures
+            said.calculators
+            or said.pressures
+            or said.prototypes
+            or said.protocol
+            or said.dispersion
+            or said.temperatures
         )
         if said.unread or said.obstacles or said.properties or said.materials or said.files or conditions:
             return []
@@ -130,7 +136,8 @@ class _Step:
                 "The request names no element, compound, structure file or stored job. "
                 'Try "Plot the equation of state of gold".'
             )
-        if request.systems:
+        gathers = [task_class(tasks[0]).defines("system_steps") for tasks in request.properties] == [True]
+        if request.systems and not (gathers and len(request.systems) == 1):
             raise InputError(
                 f"Give the formula of the compound of {' and '.join(sorted(request.systems[0]))}."
             )
@@ -155,6 +162,7 @@ class _Step:
         return [("submit", arguments | self._executor())]
 
     def _checked(self, plan: CompactPlan) -> CompactPlan:
+        plan = self._completed(plan)
         check_units(self.request, plan.tasks)
         if any(plan.temperatures) and (cold := [task for task in plan.tasks if not takes_temperature(task)]):
             raise InputError(
@@ -165,6 +173,26 @@ class _Step:
             self.request.quantities
         )
         return replace(plan, calculators=plan.calculators or ["espresso"]) if compares_phases else plan
+
+    def _completed(self, plan: CompactPlan) -> CompactPlan:
+        """With what its tasks make of the request."""
+        request, materials, tasks = self.request, plan.materials, plan.tasks
+        if materials and all(material.startswith("monolayer ") for material in materials):
+            for_layers = {task.for_layers_in_place_of: name for name, task in all_tasks().items()}
+            tasks = [for_layers.get(name, name) for name in tasks]
+        if len(tasks) == 1 and not (plan.files or plan.ids):
+            materials = task_class(tasks[0]).usual_candidates(materials)
+        asked = {
+            name: task_class(name).asked_parameters(request.quantities, plan.pressures) for name in tasks
+        }
+        return replace(
+            plan,
+            tasks=tasks,
+            materials=materials,
+            systems=[sorted(system) for system in request.systems],
+            dispersion=request.dispersion,
+            parameters={name: given for name, given in asked.items() if given},
+        )
 
     def _is_answered_by(self, plan: CompactPlan, done: CompactPlan) -> bool:
         """ "What was C44?" reads the flow that gave it."""

@@ -86,11 +86,13 @@ class ResultsInWords:
             if key == "lattice_A":
                 axes = {
                     round(length, 4): axis
-                    for axis, length in reversed(list(zip("abc", fields[key], strict=True)))
+                    for axis, length in reversed(list(zip("abc", fields[key], strict=False)))
                 }
                 paths = {axis: f"{axis}_A" for axis in sorted(axes.values())}
             elif isinstance(value := result.summary.get(key, fields[key]), dict):
                 paths = {name: f'{key}["{name}"]' for name in value}
+            elif isinstance(value, str):  # the headline says it
+                paths = {}
             else:
                 paths = {} if value is None else {"": key}
             for part, path in paths.items():

@@ -92,6 +92,8 @@ def _origin(start: StoredStep, end: StoredStep) -> tuple[str, str]:
     if start.task != "structure" or "job" in start.parameters:
         return material, f"from job {start.parent_job}" if start.parent_job else "those of its inputs"
     options = {key: value for key, value in changed_parameters(start).items() if key not in _SOURCES}
+    if start.parameters.keys() & {"entry", "database"}:
+        return material, with_settings("from a database", options)
     if start.file:
         return f"{material} ({start.file})", with_settings("from the file", options)
     kind = kind_of(start.parameters.get("formula", ""), start.parameters.get("prototype"))

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from atomatic_wf.calculators.base import Calculator, Diagnosis, Knowledge, Method, Purpose
 from atomatic_wf.calculators.conda import is_installed
+from atomatic_wf.calculators.dispersion import HELP, Dispersion
 from atomatic_wf.calculators.espresso import installation, versions
 from atomatic_wf.calculators.espresso.cost import irreducible_points, scf_seconds
 from atomatic_wf.calculators.espresso.isolated import in_box, is_isolated, isolation_parameters, vacuum_for
@@ -50,6 +51,7 @@ class Espresso(Calculator):
     hubbard_U_eV: dict[Annotated[str, Field(pattern=r"^[A-Z][a-z]?-[1-7][spdf]$")], float] = Field(
         {}, description="DFT+U, such as {Ni-3d: 6.2}"
     )
+    dispersion: Dispersion | None = Field(None, description=HELP)
     parameters: dict[str, Any] = Field({}, description="Any pw.x parameters, such as {ecutwfc: 60}")
 
     phrases: ClassVar[str] = r"density functional(?: theory)?|pw\.x|pwscf|pbe|ab initio|first principles?"
@@ -87,6 +89,10 @@ class Espresso(Calculator):
             raise ValueError("give kpoints or kspacing_per_A, not both.")
         if self.magnetic is not None and self.parameters.get("nspin") == (1 if self.magnetic else 2):
             raise ValueError("magnetic and nspin contradict each other; give only magnetic.")
+        if self.dispersion and self._has_own_dispersion:
+            raise ValueError(
+                "dispersion would be counted twice: leave out it, or pw.x's own parameters for it."
+            )
         return self
 
     def check(self, structure: Structure) -> None:
@@ -106,11 +112,7 @@ class Espresso(Calculator):
     def knows(self, what: Knowledge) -> bool:
         if what != "dispersion":
             return super().knows(what)
-        given = self.parameters
-        is_corrected = (
-            str(given.get("vdw_corr", "none")).lower() != "none" or given.get("london") or given.get("xdm")
-        )
-        return bool(is_corrected or re.search("vdw|vv10|beef", given.get("input_dft", "").lower()))
+        return bool(self.dispersion) or self._has_own_dispersion
 
     def doubts(self, structure: Structure) -> list[str]:
         functional = self.parameters.get("input_dft", "pbe")
@@ -255,7 +257,7 @@ class Espresso(Calculator):
         for_one_cell = [name for name in self.parameters if name in _FOR_ONE_CELL]
         if for_one_cell or self.kpoints:
             raise InputError(
-                f"{(for_one_cell or ['kpoints'])[0]} suits one cell, not also its elements. "
+                f"{(for_one_cell or ['kpoints'])[0]} suits one cell, not all that are compared. "
                 "Leave it out; kspacing_per_A sets the mesh of every cell."
             )
         parameters = self.parameters | dict(zip(("ecutwfc", "ecutrho"), self._cutoffs(compound), strict=True))
@@ -264,6 +266,16 @@ class Espresso(Calculator):
             parameters.pop("nspin", None)
             magnetic = None
         return self.model_copy(update={"parameters": check_parameters(parameters), "magnetic": magnetic})
+
+    def alike(self, structures: list[Structure]) -> list[Calculator]:
+        """At the highest cutoffs of any. Those that have them keep their settings, and so their results."""
+        present = list({number for structure in structures for number in structure.numbers.tolist()})
+        whole = Structure(np.array(present), np.zeros((len(present), 3)), np.eye(3))
+        raised = [self.for_reference(whole, structure) for structure in structures]
+        return [
+            self if structure.pbc.any() and self._cutoffs(structure) == self._cutoffs(whole) else own
+            for structure, own in zip(structures, raised, strict=True)
+        ]
 
     def tolerances(self) -> tuple[float, float]:
         return self._protocol.max_force, self._protocol.max_stress
@@ -291,6 +303,14 @@ class Espresso(Calculator):
     @property
     def _protocol(self) -> Protocol:
         return PROTOCOLS[self.protocol]
+
+    @property
+    def _has_own_dispersion(self) -> bool:
+        given = self.parameters
+        is_corrected = (
+            str(given.get("vdw_corr", "none")).lower() != "none" or given.get("london") or given.get("xdm")
+        )
+        return bool(is_corrected or re.search("vdw|vv10|beef", given.get("input_dft", "").lower()))
 
     @property
     def _with_hubbard_U(self) -> set[str]:
@@ -343,7 +363,14 @@ class Espresso(Calculator):
             chosen = unsmeared | (self._cold_smearing if smeared else {})
         if any(moments):
             chosen = {"nspin": 2, "mixing_beta": 0.4} | chosen
-        defaults = {"ecutwfc": cutoff, "ecutrho": density, "conv_thr": conv_thr * len(structure)}
+        defaults: dict[str, Any] = {
+            "ecutwfc": cutoff,
+            "ecutrho": density,
+            "conv_thr": conv_thr * len(structure),
+        }
+        if self.dispersion:
+            damping = {"d3": 3, "d3bj": 4}[self.dispersion]
+            defaults |= {"vdw_corr": "dft-d3", "dftd3_version": damping, "dftd3_threebody": False}
         return {
             "calculator": self.name,
             "version": f"pw.x {version}",
@@ -353,6 +380,7 @@ class Espresso(Calculator):
                 for element, file in self._pseudopotentials(structure).items()
             },
             "kpoints": mesh,
+            **({"dispersion": self.dispersion} if self.dispersion else {}),
             "parameters": defaults | chosen | self.parameters,
             "overridden": sorted(self.parameters),
             "hubbard_U_eV": self.hubbard_U_eV,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from atomatic_wf.structures.flat import VACUUM_A, is_layer
 from atomatic_wf.structures.symmetry import Operations, operations
 from atomatic_wf.structures.value import Structure
 
@@ -20,7 +21,14 @@ def mesh_for_spacing(structure: Structure, spacing: float, even: bool = False) -
     mixed = np.any(operations(structure).integer != 0, axis=0)
     for _ in range(2):
         counts = np.max(counts * (mixed | mixed.T), axis=1)
-    return np.where(structure.pbc, counts, 1).tolist()
+    return np.where(structure.pbc & [True, True, not _lies_flat(structure)], counts, 1).tolist()
+
+
+def _lies_flat(structure: Structure) -> bool:
+    """A layer in its standard cell has no bands across the vacuum."""
+    vacuum = structure.cell[2, 2] - np.ptp(structure.positions[:, 2])
+    is_upright = np.abs([*structure.cell[:2, 2], *structure.cell[2, :2]]).max() < 1e-6
+    return bool(is_upright and vacuum > VACUUM_A - 2 and is_layer(structure))
 
 
 def count_irreducible(structure: Structure, mesh: list[int], without_symmetry: bool = False) -> int:

@@ -1,6 +1,7 @@
 """What a report says of pw.x."""
 
 from atomatic_wf.calculators.base import Method
+from atomatic_wf.calculators.dispersion import dispersion_text
 from atomatic_wf.prose import Citation, listed, values_of
 
 _ESPRESSO = Citation(
@@ -41,6 +42,7 @@ def methods_text(used: list[Method]) -> str:
         f"Meshes of {listed(_times(method['kpoints']) for method in used)} k-points passed through Γ.",
         any(magnetic) and f"{'All' if all(magnetic) else 'Some'} calculations were spin-polarised.",
         vacuum and f"Molecules and atoms lay in boxes with {vacuum} Å of vacuum.",
+        dispersion_text(used),
         hubbard and f"The Hubbard U was {hubbard}.",
         overridden and f"Other pw.x settings were {overridden}.",
     ]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, IN_PLANE, Outcome
 from atomatic_wf.structures.symmetry import Operations, operations_of, site_types
 from atomatic_wf.structures.value import Structure
 
@@ -56,10 +56,12 @@ def free_basis(structure: Structure, move: str) -> "csr_array":
 
     symmetry = _symmetry(structure)
     strains = np.zeros((6, 6))
-    if move in ("shape", "cell"):
+    if move in ("shape", "cell", "plane"):
         strains = strain_rotations(np.unique(np.round(symmetry.cartesian, 10), axis=0)).mean(axis=0)
     if move == "shape":
         strains -= np.outer(HYDROSTATIC, HYDROSTATIC) / 3
+    if move == "plane":
+        strains *= np.outer(*[np.isin(range(6), IN_PLANE)] * 2)
     return block_diag([_free_shifts(structure, symmetry), _range_of(strains)], format="csr")
 
 

@@ -87,7 +87,7 @@ class _Search:
         return True
 
     def _pressure(self, outcome: Outcome) -> float:
-        return self._goal.pressure_GPa if self._goal.move == "cell" else outcome.pressure
+        return self._goal.pressure_GPa if self._goal.move in ("cell", "plane") else outcome.pressure
 
     def _slope(self, outcome: Outcome) -> np.ndarray:
         return _projected(gradient(outcome, self._pressure(outcome)), self._basis)

@@ -1,4 +1,4 @@
-"""Structures in JSON: pymatgen's (alone, or inside a Materials Project document) and our own stored form.
+"""Structures in JSON: pymatgen's (also inside a Materials Project document), OPTIMADE's and our own.
 
 The text is read as plain data. Its `@module` entries are never imported.
 """
@@ -18,6 +18,7 @@ from atomatic_wf.structures.ase_atoms import (
 )
 from atomatic_wf.structures.checks import parse_structure
 from atomatic_wf.structures.formats.common import Choices, choose_frame, label_element, shown, to_numbers
+from atomatic_wf.structures.formats.optimade import from_entry
 from atomatic_wf.structures.formats.through_ase import read_ase_json
 from atomatic_wf.structures.value import Imported, Structure, check_atom_count
 
@@ -40,11 +41,15 @@ def read(text: str, choices: Choices) -> Imported:
     if len(found) > 1 and choices.frame is None:
         raise InputError(f"It holds {len(found)} structures. Choose one with `frame`, counting from 0.")
     entry = found[choose_frame(len(found), choices.frame)[0]]
+    if entry.get("type") == "structures":
+        return from_entry(entry)
     return Imported(parse_structure(entry)) if "positions_A" in entry else _from_pymatgen(entry)
 
 
 def _structures(node: Any, depth: int) -> Iterator[dict[str, Any]]:
-    if isinstance(node, dict) and (isinstance(node.get("sites"), list) or "positions_A" in node):
+    if isinstance(node, dict) and (
+        isinstance(node.get("sites"), list) or "positions_A" in node or node.get("type") == "structures"
+    ):
         yield node
     elif isinstance(node, dict | list) and depth:
         for child in node.values() if isinstance(node, dict) else node:

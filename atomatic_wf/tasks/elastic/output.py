@@ -44,5 +44,13 @@ class ElasticOutput(Moduli, Derived):
     nonlinear_error_GPa: Annotated[
         float, "An order of magnitude: the stress's quadratic term, squared, over the linear"
     ]
+    parent_constants_GPa: NotRequired[
+        Annotated[
+            dict[str, float], "Of a random alloy: averaged over its parent lattice, in that one's frame"
+        ]
+    ]
+    parent_deviation_GPa: NotRequired[
+        Annotated[float, "The most by which the cell's tensor differs from that"]
+    ]
     mesh_error_GPa: NotRequired[Annotated[float, "A metal by DFT: the change between the two densest meshes"]]
     method: MethodUsed

@@ -28,6 +28,7 @@ from atomatic_wf.tasks.elastic.stresses import Straining
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.bulk_moduli import BULK_MODULUS, compare_moduli
 from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal
+from atomatic_wf.tasks.procedures.parent_lattice import Parent
 from atomatic_wf.tasks.procedures.voigt import stress_rotation
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ class Elastic(Task):
     y for orthorhombic crystals, except that a polar axis is z; the twofold axis along y for monoclinic, and
     along x for trigonal ones. The standard leaves the signs of C14, C15 and C16 open in classes −3, −3m and
     4/m. The transpose of `rotation` turns the tensor back to your frame.
+
+    A [random alloy](sqs.md)'s headline gives the constants averaged over its parent lattice's symmetry.
 
     ## Checks
 
@@ -144,6 +147,8 @@ class Elastic(Task):
             previous = tensor
         if calculator.feels_fermi_surface(crystal.primitive, material.gap):
             material = material.warned(*_mesh_warnings(output, calculator.mesh_advice))
+        if parent := Parent.of(material):
+            return _averaged(material.warned(*_warnings(output)), output, parent)
         return material.warned(*_warnings(output)).noted(*_axes_note(crystal, output)), output
 
     def _measure(self, crystal: Crystal, method: Method) -> Calculating[ElasticOutput]:
@@ -188,7 +193,8 @@ class Elastic(Task):
 
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
-        constants = {f"{name}_GPa": value for name, value in sorted(output["constants_GPa"].items())}
+        shown = output.get("parent_constants_GPa") or output["constants_GPa"]
+        constants = {f"{name}_GPa": value for name, value in sorted(shown.items())}
         return constants | super().summary(output) | pressure_if_any(output)
 
     @classmethod
@@ -208,6 +214,22 @@ class Elastic(Task):
         from atomatic_wf.tasks.elastic.plot import plot_elastic
 
         plot_elastic(figure, output)
+
+
+def _averaged(material: Material, output: ElasticOutput, parent: Parent) -> tuple[Material, ElasticOutput]:
+    turn = stress_rotation(parent.rotation @ output["rotation"].T)
+    tensor = turn @ output["elastic_tensor_GPa"] @ turn.T
+    mean = np.mean([image @ tensor @ image.T for image in map(stress_rotation, parent.rotations)], axis=0)
+    output["parent_constants_GPa"] = constants = algebra.independent_constants(parent.rotations, mean)
+    output["parent_deviation_GPa"] = deviation = np.abs(tensor - mean).max()
+    output["zener_ratio"] = algebra.derived(mean, constants, material.structure)["zener_ratio"]
+    if deviation > 0.1 * np.abs(mean).max():
+        material = material.warned(
+            f"The cell's constants differ by up to {deviation:.0f} GPa from their average over "
+            "the parent lattice. "
+            "Use a larger cell, or several seeds."
+        )
+    return material.noted("The headline's constants are averaged over the alloy's parent lattice."), output
 
 
 def _axes_note(crystal: Crystal, output: ElasticOutput) -> list[str]:

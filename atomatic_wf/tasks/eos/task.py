@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -28,6 +28,11 @@ from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.tasks.procedures.bulk_moduli import BULK_MODULUS, compare_moduli
 from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal, relax_freely
 from atomatic_wf.tasks.procedures.description import lattice_constants
+from atomatic_wf.tasks.procedures.parent_lattice import (
+    ParentLattice,
+    with_parent_in_place,
+    with_parent_lattice,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +44,7 @@ _MEASURED = {
 _MEASURED_BY = "corrected to a lattice at rest, from ASE's dcdft collection"
 
 
-class EosOutput(TypedDict):
+class EosOutput(ParentLattice):
     volume_per_atom_A3: Annotated[float, "At the pressure"]
     energy_per_atom_eV: Annotated[float, "At that volume"]
     bulk_modulus_GPa: Annotated[float, "B, at the pressure"]
@@ -129,11 +134,14 @@ class Eos(Task):
         pressures = scan.pressures - (material.context.pulay_GPa or 0)
         warnings = check_fit(fit, scan.volumes, scan.energies, pressures)
         warnings += self._departures(scan, self._step(material), given_volume)
-        return material.warned(*warnings), self._output(scan, fit, material.structure, crystal.method)
+        output = self._output(scan, fit, material.structure, crystal.method)
+        ratio = fit.volume * len(material.structure) / material.structure.volume
+        material, averaged = with_parent_lattice(material, material.structure, ratio)
+        return material.warned(*warnings), {**output, **averaged}
 
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
-        return super().summary(output) | pressure_if_any(output)
+        return with_parent_in_place(super().summary(output) | pressure_if_any(output), output)
 
     @classmethod
     def measurements(cls, formula: str) -> list[Measurement]:

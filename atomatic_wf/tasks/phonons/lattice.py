@@ -5,11 +5,13 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from math import gcd
 from typing import Any
 
 import numpy as np
 
+from atomatic_wf.structures.flat import is_layer
 from atomatic_wf.structures.neighbours import reduced_vectors
 from atomatic_wf.structures.reduction import distinct_sites
 from atomatic_wf.structures.symmetry import SYMPREC
@@ -19,6 +21,7 @@ from atomatic_wf.tasks.procedures.host import supercell_matrix
 _MESH_LENGTH_A = 50.0
 _POINTS_ON_PATH = 240
 _DOS_POINTS = 200
+_DEEPEST_POCKET_THZ = 0.6
 _RENAMED = {"GAMMA": "G", "G": "G_1"}  # some zones have a point G of their own
 
 
@@ -61,6 +64,7 @@ class Lattice:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that a supercell has less symmetry than its crystal
             self._phonopy: Any = Phonopy(unit, matrix.T, primitive_matrix="P", symprec=SYMPREC)
+        self.is_layer = is_layer(primitive)
         self._phonopy.generate_displacements(distance=displacement_A)
         cell = self._phonopy.supercell
         self.version: str = self._phonopy.version
@@ -81,6 +85,27 @@ class Lattice:
         self._phonopy.produce_force_constants(calculate_full_force_constants=False, show_drift=False)
         self._phonopy.symmetrize_force_constants(level=3, show_drift=False)  # the acoustic sum rule too
 
+    def supercell_modes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The frequencies in THz, rising, and each mode's shifts of the supercell's atoms as a row."""
+        from phonopy.harmonic.force_constants import compact_fc_to_full_fc
+
+        constants = compact_fc_to_full_fc(self._phonopy.primitive, self._phonopy.force_constants)
+        weights = np.repeat(self._phonopy.supercell.masses, 3) ** -0.5
+        squares, modes = np.linalg.eigh(
+            constants.transpose(0, 2, 1, 3).reshape(len(weights), -1) * np.outer(weights, weights)
+        )
+        return np.sign(squares) * np.sqrt(
+            np.abs(squares)
+        ) * self._phonopy.unit_conversion_factor, modes.T * weights
+
+    def without_flexural_pocket(self, points: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+        """A layer's lowest branch starts flat, so it may dip below zero up to the next exact point."""
+        if not self.is_layer:
+            return frequencies
+        reach = np.abs((points - np.rint(points)) @ self._matrix.T).max(axis=1)
+        is_pocket = (reach < 1.5) & (frequencies[:, 0] < 0) & (frequencies[:, 0] > -_DEEPEST_POCKET_THZ)
+        return np.column_stack([np.where(is_pocket, 0, frequencies[:, 0]), frequencies[:, 1:]])
+
     def is_commensurate(self, point: np.ndarray) -> bool:
         return bool(np.allclose(self._matrix @ point, np.rint(self._matrix @ point), atol=1e-6))
 
@@ -91,6 +116,8 @@ class Lattice:
 
     def deciding_repeat(self) -> list[int]:
         """Repeats of the conventional cell, no fewer than now, that come nearest the softest wave vector."""
+        if self.is_layer:
+            return [*(2 * np.diag(self._matrix)[:2]).tolist(), 1]
         points = np.vstack(
             [self._phonopy.mesh.qpoints, *(np.linspace(a, b, 21) for (_, a), (_, b) in self._path)]
         )
@@ -136,13 +163,23 @@ class Lattice:
             "labels": labels,
             "label_distances_per_A": ticks,
             "distances_per_A": np.concatenate(distances),
-            "frequencies_THz": self.frequencies(np.concatenate(points)),
+            "frequencies_THz": self.without_flexural_pocket(
+                path := np.concatenate(points), self.frequencies(path)
+            ),
         }
 
     def run_mesh(self) -> np.ndarray:
         """The frequencies on the mesh behind the density of states and the thermal properties."""
-        self._phonopy.run_mesh(_MESH_LENGTH_A)
-        return np.array(self._phonopy.mesh.frequencies)
+        counts = [
+            *np.ceil(2 * _MESH_LENGTH_A / np.linalg.norm(self._primitive.cell[:2], axis=1)).astype(int),
+            1,
+        ]
+        self._phonopy.run_mesh(counts, is_gamma_center=True) if self.is_layer else self._phonopy.run_mesh(
+            _MESH_LENGTH_A
+        )
+        return self.without_flexural_pocket(
+            self._phonopy.mesh.qpoints, np.array(self._phonopy.mesh.frequencies)
+        )
 
     def density_of_states(self) -> dict[str, np.ndarray]:
         """Per atom, so it integrates to 3."""
@@ -176,7 +213,15 @@ class Lattice:
     def _path(self) -> list[list[tuple[str, np.ndarray]]]:
         """Each straight segment's two ends."""
         import seekpath
+        from ase.cell import Cell
+        from ase.dft.kpoints import parse_path_string
 
+        if self.is_layer:
+            flat = Cell(self._primitive.cell * [[1], [1], [0]]).bandpath(npoints=0, pbc=[True, True, False])
+            lines = (
+                [(name, flat.special_points[name]) for name in line] for line in parse_path_string(flat.path)
+            )
+            return [list(segment) for line in lines for segment in pairwise(line)]
         cell = (self._primitive.cell, self._primitive.scaled_positions, self._kinds + 1)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that a lattice lies on the border of two conventions

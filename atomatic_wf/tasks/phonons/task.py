@@ -9,6 +9,7 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import Citation, values_of
+from atomatic_wf.structures.flat import is_layer, reduce_layer
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import atom_images, dataset, operations
 from atomatic_wf.structures.value import Structure
@@ -24,6 +25,7 @@ from atomatic_wf.tasks.procedures.host import (
     may_be_insulator,
     prepare_host,
     supercell_matrix,
+    within_limit,
 )
 
 if TYPE_CHECKING:
@@ -53,6 +55,10 @@ class Phonons(SupercellTask):
     Labels and path are seekpath's, with Γ as `G` (and seekpath's own point G as `G_1`). Magnetic order or an
     isotope may enlarge the primitive cell; the labels are then that cell's.
 
+    For a layer, `supercell` repeats the primitive cell in the plane, and the path is ASE's. Its flexural
+    branch starts flat, and interpolation can leave it a little below zero near Γ. Down to −0.6 THz that is no
+    instability, and is given as zero.
+
     With EMT, Cu has 5.53, 5.53 and 8.14 THz at X, and 3.55, 3.55 and 8.07 THz at L. With pw.x 7.5 and the
     `fast` protocol, Si's optical mode at Γ is 15.13 THz, and takes 85 core-seconds on an AMD EPYC.
 
@@ -76,6 +82,7 @@ class Phonons(SupercellTask):
     )
 
     Output = PhononsOutput
+    dimensions = (2, 3)
     headline = ("highest_frequency_THz", "stable", "temperature_K", "heat_capacity_J_K_mol")
     phrases = {
         r"(?:optical )?phonons?(?: (?:dispersions?|bands?|modes?|dos|curves?|structures?))*": None,
@@ -93,6 +100,11 @@ class Phonons(SupercellTask):
     topic = "vibrations"
     usual_parameters = ("temperature_K",)
 
+    def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
+        super().check_calculator(
+            calculator, reduce_layer(structure).primitive if is_layer(structure) else structure
+        )
+
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """Counted without phonopy, which is slow to load; the lower a site's symmetry, the more it needs."""
         primitive = _primitive_with_masses(structure)
@@ -105,7 +117,7 @@ class Phonons(SupercellTask):
         return Workload(sum(counts), float(np.dot(counts, seconds)))
 
     def run(self, material: Material) -> Calculating[tuple[Material, PhononsOutput]]:
-        material = (yield from prepare_host(material)).material
+        material = (yield from prepare_host(material, or_layer=True)).material
         calculator, primitive = material.calculator, _primitive_with_masses(material.structure)
         matrix = self._matrix(primitive, calculator)
         distance = self.displacement_A or (0.02 if calculator.is_self_consistent else 0.01)
@@ -183,6 +195,9 @@ class Phonons(SupercellTask):
                 f"{_MAX_PRIMITIVE_ATOMS}."
             )
         length = 7 if is_costly(calculator, primitive) else 13
+        if is_layer(primitive):
+            counts = 2 * np.ceil(length / 2 / np.round(np.linalg.norm(primitive.cell[:2], axis=1), 4))
+            return within_limit(np.diag([*(self.supercell or counts)[:2], 1]).astype(int), primitive)
         matrix = supercell_matrix(primitive, self.supercell, length)
         # A centred lattice may reach that length in far fewer atoms: 16 of Si, not 64. An even count keeps
         # the faces of the zone exact.
@@ -193,7 +208,7 @@ class Phonons(SupercellTask):
 
 def _primitive_with_masses(structure: Structure) -> Structure:
     """An isotope on only some sites changes no force, but it does lower the symmetry of the vibrations."""
-    reduction = reduce_cell(structure, vibrating_kinds(structure))
+    reduction = (reduce_layer if is_layer(structure) else reduce_cell)(structure, vibrating_kinds(structure))
     if structure.masses is None:
         return reduction.primitive
     return reduction.primitive.replace(
@@ -253,7 +268,7 @@ def _analysed(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[str]
 
 
 def _caveats(primitive: Structure, gap: Gap) -> Iterator[str]:
-    if len(primitive.elements) > 1 and may_be_insulator(primitive, gap):
+    if len(primitive.elements) > 1 and not is_layer(primitive) and may_be_insulator(primitive, gap):
         yield (
             f"{primitive.formula} is polar{' unless it is a metal' if gap.eV is None else ''}, and LO–TO "
             "splitting is left out: the longitudinal optical modes near Γ are too low."

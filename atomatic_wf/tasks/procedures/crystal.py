@@ -8,6 +8,7 @@ from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.curvature import Secant, in_other_cell
+from atomatic_wf.structures.flat import is_layer, reduce_layer
 from atomatic_wf.structures.near_symmetry import group_symbol, higher_symmetries
 from atomatic_wf.structures.reduction import Reduction, reduce_cell
 from atomatic_wf.structures.shapes import require_bulk
@@ -61,9 +62,11 @@ class Crystal:
         return self.reduction.rotation, np.unique(self.reduction.sites, return_index=True)[1]
 
 
-def prepare_crystal(material: Material) -> Calculating[Crystal]:
+def prepare_crystal(material: Material, or_layer: bool = False) -> Calculating[Crystal]:
     """Drop constraints, relax again after a change of calculator, find the gap, and reduce the cell."""
-    require_bulk(material.structure, "A bulk property")
+    is_flat = or_layer and is_layer(material.structure)
+    if not is_flat:
+        require_bulk(material.structure, "A bulk property")
     if material.structure.fixed is not None:
         held = material.structure.fixed.any(axis=1).sum()
         material = material.warned(
@@ -72,7 +75,7 @@ def prepare_crystal(material: Material) -> Calculating[Crystal]:
     context = material.context
     if context.relaxed_with and load_calculator(context.relaxed_with) != material.calculator:
         material = yield from relax_freely(material, cell=context.cell_is_relaxed)
-    reduction = reduce_cell(material.structure)
+    reduction = (reduce_layer if is_flat else reduce_cell)(material.structure)
     if not material.context.relaxed_with and (near := next(higher_symmetries(reduction.primitive), None)):
         material = material.warned(
             f"The crystal is {group_symbol(reduction.primitive)}, but nearly {group_symbol(near)}, whose "
@@ -96,8 +99,9 @@ def relaxed(material: Material) -> Calculating[Material]:
 def relax_freely(material: Material, cell: bool = True) -> Calculating[Material]:
     """Relax at the material's pressure. Constraints hold nothing, but stay on the structure."""
     start = material.structure
+    moves = "plane" if cell and is_layer(start) else cell
     relax = Relax.model_validate(
-        {"pressure_GPa": material.context.pressure_GPa if cell else 0.0, "cell": cell}
+        {"pressure_GPa": material.context.pressure_GPa if cell else 0.0, "cell": moves}
     )
     material, _ = yield from relax.run(material.with_structure(start.replace(fixed=None)))
     return replace(

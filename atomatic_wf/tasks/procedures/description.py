@@ -4,6 +4,7 @@ from typing import Annotated, NotRequired, TypedDict
 
 import numpy as np
 
+from atomatic_wf.structures.flat import plane_constants
 from atomatic_wf.structures.geometry import bonds_and_angles, density, neighbour_distances
 from atomatic_wf.structures.shapes import periodic_dimensions, plane_of
 from atomatic_wf.structures.symmetry import space_group
@@ -26,10 +27,10 @@ class Description(TypedDict):
     n_atoms: Annotated[int, "In the cell as given"]
     composition: Annotated[str, "Such as Ga4As4"]
     dimensions: Annotated[int, "3 in a bulk crystal, 2 in a layer or slab, 1 in a wire, 0 in a molecule"]
-    space_group_number: Annotated[int | None, "Null unless all three axes are periodic, as are the next four"]
+    space_group_number: Annotated[int | None, "Null unless all three axes are periodic, as are the next two"]
     space_group: Annotated[str | None, "Its symbol"]
     volume_per_atom_A3: Annotated[float | None, "Of the cell"]
-    lattice_A: Annotated[list[float] | None, "a, b and c of the conventional cell"]
+    lattice_A: Annotated[list[float] | None, "a, b and c of the conventional cell; of a layer, a and b"]
     angles_deg: Annotated[list[float] | None, "Its α, β and γ"]
     density_g_cm3: Annotated[float | None, "Of a bulk crystal"]
     nearest_neighbour_A: Annotated[float | None, "The shortest distance between two atoms, if below 6 Å"]
@@ -64,6 +65,7 @@ def describe(structure: Structure) -> Description:
         plane = plane_of(structure)
         described["plane_normal"], described["thickness_A"] = plane.normal.tolist(), plane.thickness
         described["area_per_atom_A2"] = plane.area / len(structure)
+        described["lattice_A"] = described["lattice_A"] or plane_constants(structure)
     if dimensions == 0:
         described["charge_e"], described["multiplicity"] = structure.charge, structure.multiplicity
         if len(structure) <= _SMALL_MOLECULE:

@@ -26,17 +26,11 @@ PhaseChoices = dict[str, str | dict[str, Any]]  # element → a prototype or a s
 _CHOICES_HELP = "Other phases for the elements: a prototype, file, step or job, as in {Fe: fcc, P: black.cif}"
 
 _BOND_LENGTHS_A = {"H": 0.75, "N": 1.11, "O": 1.23, "F": 1.42, "Cl": 2.0}  # to start from
-_STANDARD_STATES = {"C": "graphite"}  # where a bare formula builds another phase
-_MOLECULE_DOUBT = (
+_STANDARD_STATES = {"C": "graphite", "Rn": "fcc"}  # where a bare formula builds another phase, or none
+MOLECULE_DOUBT = (
     "The reference for {0} is a lone {0}2 molecule at 0 K, with no zero-point energy, entropy or fitted "
     "correction. Against experiment, expect errors of several tenths of an eV for each such atom."
 )
-# The usual phases that no prototype builds.
-_PHASES_FROM_FILES = {
-    "B": "α-rhombohedral boron", "P": "black phosphorus", "S": "α-sulfur", "Mn": "α-manganese",
-    "Ga": "α-gallium", "Se": "trigonal selenium", "Te": "trigonal tellurium", "Br": "solid bromine",
-    "I": "solid iodine", "U": "α-uranium",
-}  # fmt: skip
 _BOX_A = 10.0
 _WIDE_GAP_EV = 5.0
 
@@ -107,7 +101,7 @@ def workload(references: list[Reference], calculator: Calculator) -> Workload:
         else Relax.model_validate({}).workload(reference.structure, calculator)
         for reference in references
     ]
-    return Workload(sum(load.n_calculations for load in loads), sum(load.core_seconds for load in loads))
+    return sum(loads, Workload())
 
 
 def compute_references(
@@ -130,7 +124,7 @@ def compute_references(
                 "shift_eV": shift,
             }
         elif reference.is_molecule:
-            material = material.warned(_MOLECULE_DOUBT.format(reference.element))
+            material = material.warned(MOLECULE_DOUBT.format(reference.element))
     if shifts and references:
         material = material.warned(
             f"{material.calculator.title()} has another zero of energy for {material.structure.formula} "
@@ -174,9 +168,9 @@ def _reference(element: str, choice: str | dict[str, Any] | None) -> Reference:
         return _molecule(element)
     prototype = choice or _STANDARD_STATES.get(element) or known_prototype(element)
     if prototype is None:
-        phase = _PHASES_FROM_FILES.get(element, "its usual phase")
         raise InputError(
-            f"No reference phase is built in for {element}. Give a file, step or job that holds {phase}, as "
+            f"No reference phase is built in for {element}. Give a file, step or job that holds "
+            "its usual phase, as "
             f"in references: {{{element}: {element}.cif}}."
         )
     built = build(element, prototype)

@@ -41,9 +41,9 @@ class Host:
     method: Method  # which gave that enthalpy
 
 
-def prepare_host(material: Material) -> Calculating[Host]:
+def prepare_host(material: Material, or_layer: bool = False) -> Calculating[Host]:
     """Relax the ions unless that is done. The cell is the user's: a stress in it is only reported."""
-    crystal = yield from prepare_crystal(material)
+    crystal = yield from prepare_crystal(material, or_layer)
     material, primitive = crystal.material, crystal.primitive
     calculator, pressure = material.calculator, material.context.pressure_GPa
     method = crystal.method
@@ -83,7 +83,10 @@ def supercell_matrix(
     conventional *= np.sign(np.linalg.det(conventional))
     lengths = np.linalg.norm(conventional @ primitive.cell, axis=1)
     counts = np.array(repeat or np.ceil(length_A / np.round(lengths, 4)), dtype=int)
-    matrix = (counts[:, None] * conventional).astype(int)
+    return within_limit((counts[:, None] * conventional).astype(int), primitive)
+
+
+def within_limit(matrix: np.ndarray, primitive: Structure) -> np.ndarray:
     if (n_atoms := cell_count(matrix) * len(primitive)) > MAX_SUPERCELL_ATOMS:
         raise InputError(
             f"The supercell would hold {n_atoms:,} atoms; the limit is {MAX_SUPERCELL_ATOMS:,}. "

@@ -1,4 +1,5 @@
-from typing import Annotated, Any, Self
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,9 +11,10 @@ from atomatic_wf.calculators.relaxation.volume import guess_modulus
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.checks import validate
+from atomatic_wf.structures.flat import is_free_standing, is_layer, plane_constants, reduce_layer
 from atomatic_wf.structures.near_symmetry import group_symbol, higher_symmetries
 from atomatic_wf.structures.reduction import Reduction, reduce_cell, unreduced
-from atomatic_wf.structures.shapes import require_bulk
+from atomatic_wf.structures.shapes import require_bulk, require_dimensions
 from atomatic_wf.structures.symmetry import free_parameters, operations
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import (
@@ -27,12 +29,17 @@ from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import MethodUsed
 from atomatic_wf.tasks.procedures.description import Description, describe, shape_summary
 from atomatic_wf.tasks.procedures.outcomes import Electrons, electrons_of, in_given_cell
+from atomatic_wf.tasks.procedures.parent_lattice import (
+    ParentLattice,
+    with_parent_in_place,
+    with_parent_lattice,
+)
 from atomatic_wf.tasks.procedures.voigt import rotate_stress
 from atomatic_wf.tasks.relax.rounds import Relaxed, more_symmetric, relax_primitive, without_pulay_stress
 from atomatic_wf.tasks.relax.volume_checks import compression_doubts
 
 
-class RelaxOutput(Description, Electrons):
+class RelaxOutput(Description, Electrons, ParentLattice):
     energy_eV: Annotated[float, "Of the cell as given, which holds `n_atoms`"]
     energy_per_atom_eV: Annotated[float, "Comparable only within one calculator and its settings"]
     enthalpy_per_atom_eV: Annotated[float, "E + PV"]
@@ -51,6 +58,9 @@ class Relax(Task):
     It ends when the forces **and** the stress are within the
     [calculator's tolerances](../calculators.md#tolerances), and fails otherwise. The result comes back in
     your cell, frame and atom order. A molecule has no cell to relax, so only its atoms move.
+
+    A [layer](../structures.md#layers) is relaxed in its plane. That is the default up to 8 Å of thickness; a
+    thicker slab, or one of metals alone, may stand for a surface, so it needs `cell: plane` or `cell: false`.
 
     One search serves every calculator. It moves only the coordinates that symmetry leaves free, by
     quasi-Newton steps that start from a model of springs, and hands what it learned of the curvature on to
@@ -76,7 +86,9 @@ class Relax(Task):
     pressure_GPa: float = Field(
         0.0, ge=-100, le=5000, description="Positive compresses; later steps inherit it"
     )
-    cell: bool = Field(True, description="false moves only the ions, as for a slab")
+    cell: bool | Literal["plane"] = Field(
+        True, description="false moves only the ions, as for a slab; `plane` also a layer's lattice"
+    )
     max_force_eV_A: float | None = Field(None, gt=0, description="Default: the calculator's")
     max_stress_GPa: float | None = Field(None, gt=0, description="Default: the calculator's")
     max_steps: int = Field(500, ge=1, le=100_000, description="Fail if not converged by then")
@@ -117,8 +129,8 @@ class Relax(Task):
 
     @model_validator(mode="after")
     def _check_pressure(self) -> "Relax":
-        if self.pressure_GPa and not self.cell:
-            raise ValueError("a pressure needs a cell that may change; drop pressure_GPa or cell: false.")
+        if self.pressure_GPa and self.cell is not True:
+            raise ValueError("a pressure needs a cell that may change; drop pressure_GPa or cell.")
         return self
 
     def preview(self, structure: Structure) -> Imported:
@@ -126,11 +138,17 @@ class Relax(Task):
             raise InputError(
                 f"{structure.formula} is a lone molecule, so no pressure acts on it. Leave that out."
             )
+        if self._is_in_plane(structure):
+            require_dimensions(structure, (2,), "Relaxing in the plane")
+            if self.pressure_GPa or structure.fixed is not None:
+                raise InputError("A layer is relaxed in its plane with no pressure and no fixed atoms.")
+            return Imported(structure)
         try:
             if self._moves_cell(structure):
                 require_bulk(structure, "Relaxing the cell")
         except InputError as error:
-            raise InputError(f"{error} To move only the ions, give relax cell: false.") from None
+            as_layer = ", or cell: plane for a layer's lattice too" * is_layer(structure)
+            raise InputError(f"{error} To move only the ions, give relax cell: false{as_layer}.") from None
         # Later steps are planned for the symmetry that it will probably find.
         is_free = self._moves_cell(structure) and structure.fixed is None
         return Imported(next(higher_symmetries(structure), structure) if is_free else structure)
@@ -141,8 +159,14 @@ class Relax(Task):
         is_open = calculator.is_self_consistent and all(task.mesh_pressure_GPa is None for task in tasks)
         return {"mesh_pressure_GPa": max(pressures)} if is_open and len(pressures) > 1 else {}
 
+    def pressure_after(self, pressure_GPa: float) -> float:
+        return self.pressure_GPa
+
+    def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
+        calculator.check(reduce_layer(structure).primitive if self._is_in_plane(structure) else structure)
+
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
-        primitive = _reduce(structure).primitive
+        primitive = self._reduce(structure).primitive
         in_cell, in_ions = free_parameters(primitive)
         n_free = in_ions + in_cell if self._moves_cell(structure) else in_ions // 3
         n_steps = min(3 + n_free, 25) + 2 * calculator.is_self_consistent * structure.pbc.any()
@@ -156,9 +180,10 @@ class Relax(Task):
         calculator, start = material.calculator, material.structure
         moves_cell = self._moves_cell(start)
         limits = self.model_dump(include={"max_force_eV_A", "max_stress_GPa", "max_steps"}, exclude_none=True)
-        goal = relaxation_goal(
-            calculator, "cell" if moves_cell else "ions", pressure_GPa=self.pressure_GPa, **limits
-        )
+        move = "cell" if moves_cell else "plane" if self._is_in_plane(start) else "ions"
+        goal = relaxation_goal(calculator, move, pressure_GPa=self.pressure_GPa, **limits)
+        if move == "plane":  # the stress is that of a cell which is mostly vacuum
+            goal = replace(goal, max_stress_GPa=goal.max_stress_GPa / 5)
         reduction, found = yield from self._in_highest_symmetry(calculator, start, goal)
         if moves_cell and calculator.has_pulay_stress(start):
             found = yield from without_pulay_stress(found, goal)
@@ -169,7 +194,7 @@ class Relax(Task):
         is_usual = relaxed.fixed is None and limits.keys() == {"max_steps"}
         material = material.with_structure(relaxed).knowing(
             relaxed_with=calculator.model_dump(mode="json"),
-            cell_is_relaxed=moves_cell,
+            cell_is_relaxed=move != "ions",
             pressure_GPa=self.pressure_GPa,
             survey=found.gap.to_dict(),
             reference=_reference(found, reduction) if is_usual else None,
@@ -178,17 +203,25 @@ class Relax(Task):
             pulay_GPa=found.pulay_GPa,
             shared_mesh=found.mesh,
         )
-        if reduction.original is not start and (was := group_symbol(start)) != (now := group_symbol(relaxed)):
-            material = material.noted(
+        if moves_cell and (was := group_symbol(start)) != (now := group_symbol(relaxed)):
+            material = material.knowing(started_as=was).noted(
                 f"{start.formula} started as {was}, and was made {now}: that meets the same tolerances."
             )
-        return material.warned(*self._warnings(start, found)), _output(relaxed, found, goal, reduction)
+        output = _output(relaxed, found, goal, reduction)
+        if move == "plane":
+            output |= {
+                "lattice_A": plane_constants(relaxed),
+                "volume_per_atom_A3": None,
+                "pressure_GPa": None,
+            }
+        material, averaged = with_parent_lattice(material, relaxed)
+        return material.warned(*self._warnings(start, found)), output | averaged
 
     def _in_highest_symmetry(
         self, calculator: Calculator, start: Structure, goal: Goal
     ) -> Calculating[tuple[Reduction, Relaxed]]:
         while True:  # it ends, as each round has more symmetry
-            reduction = _reduce(start)
+            reduction = self._reduce(start)
             found = yield from relax_primitive(calculator, reduction.primitive, goal, self.mesh_pressure_GPa)
             _check_survived(reduction.expand(found.outcome.structure), goal)
             if goal.move != "cell" or start.fixed is not None:
@@ -204,7 +237,7 @@ class Relax(Task):
         # Under pressure it is the enthalpy that tells which phase is stable.
         is_pressed = output["enthalpy_per_atom_eV"] != output["energy_per_atom_eV"]
         total |= {"enthalpy_per_atom_eV": output["enthalpy_per_atom_eV"]} if is_pressed else {}
-        return total | super().summary(output) | shape_summary(output)
+        return with_parent_in_place(total | super().summary(output) | shape_summary(output), output)
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:
@@ -217,7 +250,7 @@ class Relax(Task):
         text = f"Structures were relaxed until forces were at most {force} eV/Å"
         if not with_cell:
             return f"{text}, in fixed cells."
-        pressures = listed(round(output["pressure_GPa"], 1) + 0.0 for output in with_cell)
+        pressures = listed(round(output["pressure_GPa"] or 0, 1) + 0.0 for output in with_cell)
         stress = limit("stress_limit_GPa", "residual_stress_GPa")
         text += f" and residual stresses at most {stress} GPa, at {pressures} GPa."
         if any(output.get("pulay_stress_GPa") for output in outputs):
@@ -225,7 +258,16 @@ class Relax(Task):
         return text
 
     def _moves_cell(self, structure: Structure) -> bool:
-        return self.cell and bool(structure.pbc.any())
+        """All of it."""
+        return self.cell is True and bool(structure.pbc.any()) and not is_free_standing(structure)
+
+    def _is_in_plane(self, structure: Structure) -> bool:
+        return self.cell == "plane" or (self.cell and is_free_standing(structure))
+
+    def _reduce(self, structure: Structure) -> Reduction:
+        if self._is_in_plane(structure):
+            return reduce_layer(structure)
+        return reduce_cell(structure) if structure.fixed is None else unreduced(structure)
 
     def _warnings(self, start: Structure, found: Relaxed) -> list[str]:
         moves_cell, outcome = self._moves_cell(start), found.true_outcome
@@ -243,10 +285,6 @@ class Relax(Task):
         if self.max_stress_GPa and moves_cell and (left := outcome.stress_beyond(self.pressure_GPa)) > 0.1:
             warnings.append(f"The relaxation left a stress of {left:.2f} GPa.")
         return warnings
-
-
-def _reduce(structure: Structure) -> Reduction:
-    return reduce_cell(structure) if structure.fixed is None else unreduced(structure)
 
 
 def _check_survived(relaxed: Structure, goal: Goal) -> None:

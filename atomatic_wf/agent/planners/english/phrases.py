@@ -8,7 +8,7 @@ from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
 from atomatic_wf.agent.planners.english.vocabulary import NOT_COMPUTED
 from atomatic_wf.api.quantities import label_of
 from atomatic_wf.calculators import ALIASES, calculator_class, calculator_names
-from atomatic_wf.tasks import all_tasks
+from atomatic_wf.tasks import all_tasks, task_class
 from atomatic_wf.tasks.base import Task
 
 
@@ -51,6 +51,16 @@ def take_properties(scanner: Scanner) -> None:
             scanner.take((start, end), "quantity", *filter(None, tasks.values()))
         else:
             scanner.take((start, end), "obstacle", f"No task computes '{scanner.text[start:end]}'.")
+
+
+def take_fillers(scanner: Scanner) -> None:
+    for tasks in scanner.values("property"):
+        for match in scanner.phrases(task_class(tasks[0]).fillers) if task_class(tasks[0]).fillers else ():
+            scanner.take(match.span())
+
+
+def ranks_lattices(scanner: Scanner) -> bool:
+    return any(task_class(tasks[0]).defines("usual_candidates") for tasks in scanner.values("property"))
 
 
 def takes_temperature(task: str) -> bool:

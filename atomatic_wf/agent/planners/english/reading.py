@@ -6,7 +6,13 @@ from itertools import pairwise, permutations
 from pathlib import Path
 
 from atomatic_wf.agent.planners.english import vocabulary as words
-from atomatic_wf.agent.planners.english.phrases import hints, take_calculators, take_properties
+from atomatic_wf.agent.planners.english.phrases import (
+    hints,
+    ranks_lattices,
+    take_calculators,
+    take_fillers,
+    take_properties,
+)
 from atomatic_wf.agent.planners.english.reading_conditions import take_temperatures, take_units
 from atomatic_wf.agent.planners.english.reading_materials import materials_with_prototypes, take_materials
 from atomatic_wf.agent.planners.english.reading_pressures import take_pressures
@@ -16,6 +22,7 @@ from atomatic_wf.calculators import calculator_names
 from atomatic_wf.config import read_config
 from atomatic_wf.limits import MAX_REQUEST_CHARACTERS
 from atomatic_wf.prose import unique
+from atomatic_wf.structures.databases import is_entry
 from atomatic_wf.tasks import task_class
 from atomatic_wf.tasks.structure import ImportStructure
 
@@ -42,7 +49,8 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
     take_units(scanner)
     _take_methods(scanner)
     _take_properties(scanner)
-    take_materials(scanner)
+    take_materials(scanner, ranks_lattices(scanner))
+    take_fillers(scanner)
     for word in scanner.words():
         if word[0].lower() not in words.FILLER and _is_file(folder, word[0]):
             scanner.take(word.span(), "file", word[0])
@@ -75,10 +83,12 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
         prototypes=[] if materials else scanner.values("prototype"),
         faces=scanner.values("face"),
         protocol=next(iter(scanner.values("protocol")), None),
+        dispersion=next(iter(scanner.values("dispersion")), None),
         executor=next(iter(scanner.values("executor")), None),
         outputs=scanner.values("output"),
         ruled_out=ruled_out,
         obstacles=scanner.values("obstacle")
+        + ["Ask for one kind of dispersion at a time."] * (len(scanner.values("dispersion")) > 1)
         + _pairings(scanner)
         + _unknown_names(scanner)
         + _objects(scanner),
@@ -107,7 +117,11 @@ def _take_files(scanner: Scanner, folder: Path) -> None:
                 is_structure and _WRITES_TO.search(scanner.text, 0, match.start())
             ):
                 scanner.take(match.span(), "output", name)
-            elif is_structure or (re.search(r"[./_ ]", name) and _is_file(folder, name)):
+            elif (
+                is_structure
+                or (is_entry(name) and not name.isdecimal())
+                or (re.search(r"[./_ ]", name) and _is_file(folder, name))
+            ):
                 scanner.take(match.span(), "file", name)
     # In "the POSCAR file cell.vasp" the first is a format.
     if len(scanner.values("file")) > 1 and not _is_file(folder, "POSCAR"):
@@ -130,6 +144,8 @@ def _take_methods(scanner: Scanner) -> None:
     for match in scanner.phrases(words.PROTOCOL):
         group = match.lastindex or 0
         scanner.take(match.span(group), "protocol", match[group].lower())
+    for match in scanner.phrases(words.DISPERSION):
+        scanner.take(match.span(), "dispersion", "d3bj" if match[1] else "d3")
     others = [
         match
         for match in scanner.phrases(words.OTHER_CALCULATORS)

@@ -30,13 +30,15 @@ _SINGLE_NAME = "|".join(name for name in [*MATERIAL_NAMES, *POLYMORPH_NAMES] if 
 _PROTOTYPE = (
     r"fcc|bcc|d?hcp|bct|wurtzite|rocksalt|perovskite|heusler|l1_?[012]|b[234]|d0_?(?:3|19|22)|a15|c15"
 )
+# Among rival phases these name lattices, though elsewhere they are materials.
+_MINERAL = r"diamond|graphite|(?:beta|β|white) ?(?:tin|sn)|rock salt|rutile|anatase|quartz|fluorite|omega|ω"
 _KNOWN_IN_LOWER_CASE = {formula.lower() for formula in [*CRYSTALS, *ELEMENT_NAMES]}
 _ENGLISH = {"bas", "cas", "cos", "tic", "sic", "coo", "coal", "gap", "alp", "un", "lii", "cui", "nah", "lih"}
 _BEFORE_MATERIAL = re.compile(r"(?:\b(?:of|for|on|about|and|vs|versus|bulk|pure|[fb]cc|hcp|relax)|,) $", re.I)
 _AFTER_MATERIAL = re.compile(r"$|[,.?!;]| (?:and|or|at|with|using|by|in|from|vs|versus|under|please)\b", re.I)
 
 
-def take_materials(scanner: Scanner) -> None:
+def take_materials(scanner: Scanner, ranks_lattices: bool = False) -> None:
     for match in scanner.phrases(IDIOMS):
         scanner.take(match.span())
     for pattern, prototype in SPELLED_PROTOTYPES.items():
@@ -48,6 +50,9 @@ def take_materials(scanner: Scanner) -> None:
             _take_prototype(scanner, match.span(), match[1])
     for match in scanner.phrases(_PROTOTYPE):
         _take_prototype(scanner, match.span(), match[0])
+    minerals = list(scanner.phrases(_MINERAL)) if ranks_lattices else []
+    for match in minerals:
+        _take_prototype(scanner, match.span(), match[0])
     _take_molecules_and_layers(scanner)
     _take_names(scanner)
     for match in scanner.phrases(ACRONYMS):
@@ -57,6 +62,8 @@ def take_materials(scanner: Scanner) -> None:
     ):
         _take_formula(scanner, match)
     _join_systems(scanner)
+    if minerals and not scanner.values("material") and (formula := formula_of(minerals[0][0])):
+        scanner.take(minerals[0].span(), "material", formula)  # as in "diamond or graphite"
 
 
 def _take_prototype(scanner: Scanner, span: tuple[int, int], word: str) -> None:
@@ -166,7 +173,7 @@ def materials_with_prototypes(scanner: Scanner) -> list[NamedMaterial]:
         gap = scanner.rest[prototype.end : following.start] if following else ""
         ends_as_lattice = following and any(prototype.start <= p.start and p.end + 1 >= following.start
                                             and p.start <= following.start for p in prototypes)  # fmt: skip
-        if following and ends_as_lattice and re.fullmatch(r"(?:[\0 ,/-]|and|or|vs\.?|versus)*", gap):
+        if following and ends_as_lattice and re.fullmatch(r"(?:[\0 ,/-]|and|or|to|vs\.?|versus)*", gap):
             lattices[following].append(prototype.value)
             continue
         bare = [m for m in named if m.start < prototype.start and not lattices[m]]

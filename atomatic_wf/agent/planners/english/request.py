@@ -35,6 +35,7 @@ class Reading:
     prototypes: list[str] = field(default_factory=list)  # those named with no material: "now in hcp"
     faces: list[str] = field(default_factory=list)
     protocol: str | None = None
+    dispersion: str | None = None
     executor: str | None = None  # a profile's name, or "" for "the cluster"
     outputs: list[str] = field(default_factory=list)  # files to write
     ruled_out: list[object] = field(default_factory=list)  # "not with DFT", "instead of gold"
@@ -54,7 +55,14 @@ class Reading:
 
     @property
     def asks_for_work(self) -> bool:
-        settings = self.calculators or self.pressures or self.prototypes or self.faces or self.protocol
+        settings = (
+            self.calculators
+            or self.pressures
+            or self.prototypes
+            or self.faces
+            or self.protocol
+            or self.dispersion
+        )
         wishes = self.outputs or self.temperatures or self.units or self.wants_measured
         named = self.has_subject or self.properties or self.hinted_tasks or settings or wishes
         goes_on = self.obstacles or self.executor is not None or self.says(REFERS_BACK) or self.says(ADJUSTS)
@@ -85,6 +93,8 @@ class Reading:
         if not self.calculators:
             merged.calculators = [name for name in earlier.calculators if name not in self.ruled_out]
             merged.protocol = self.protocol or earlier.protocol
+            kept = None if earlier.dispersion in self.ruled_out else earlier.dispersion
+            merged.dispersion = self.dispersion or kept
         if not self.pressures:
             merged.pressures = [value for value in earlier.pressures if value not in self.ruled_out]
         if not self.temperatures and all(takes_temperature(tasks[0]) for tasks in merged.properties):

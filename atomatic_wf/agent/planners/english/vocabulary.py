@@ -32,6 +32,8 @@ PROTOCOL = (
     r"|(?:protocol|dft|espresso)[ =:,(]+(fast|balanced|stringent)|(stringent)"
 )
 
+DISPERSION = r"(?:dft )?d3(\(bj\)| ?bj)?(?: (?:dispersion|correction)){0,2}"
+
 SPELLED_PROTOTYPES = {
     r"monolayers?|single layers?": "monolayer",
     r"molecules?|molecular(?! dynamics)": "molecule",

@@ -1,0 +1,19 @@
+"""Grimme's D3 correction, as the calculators that offer it name and cite it."""
+
+from typing import Literal
+
+from atomatic_wf.prose import Citation
+
+Dispersion = Literal["d3", "d3bj"]
+HELP = "Grimme's correction, with zero or Becke–Johnson damping"
+_D3 = Citation(
+    "S. Grimme, J. Antony, S. Ehrlich and H. Krieg, J. Chem. Phys. 132, 154104 (2010)", "10.1063/1.3382344"
+)
+_BJ = Citation("S. Grimme, S. Ehrlich and L. Goerigk, J. Comput. Chem. 32, 1456 (2011)", "10.1002/jcc.21759")
+_DAMPINGS = {"d3": "zero damping", "d3bj": f"Becke–Johnson damping {_BJ}"}
+
+
+def dispersion_text(methods: list[dict]) -> str:
+    used = [text for name, text in _DAMPINGS.items() if any(m.get("dispersion") == name for m in methods)]
+    which = "Dispersion" if all(method.get("dispersion") for method in methods) else "In some, dispersion"
+    return f"{which} was added by D3 {_D3}, for pairs of atoms, with {' or '.join(used)}." if used else ""

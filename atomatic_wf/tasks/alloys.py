@@ -1,0 +1,129 @@
+"""Steps that share a lattice among elements."""
+
+from collections import Counter
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from atomatic_wf.errors import InputError
+from atomatic_wf.structures import alloys, edit
+from atomatic_wf.structures.names import element_symbol
+from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.tasks.edits import Edit, Triple
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.parent_lattice import parent_record
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+_REPLACING = "In a compound, the element whose sites are shared"
+_MOST_ORDER_LEFT = 0.1
+
+
+class Orderings(Edit):
+    """Each distinct way to share the cell's sites among elements, as a branch of its own.
+
+    The cubic cell of Cu, with Au, gives Cu₃Au, CuAu and CuAu₃. The pure ends are left out, since `hull` adds
+    them. With `max_cells`, supercells of every shape are enumerated too: up to four primitive cells of fcc
+    give 27 orderings. An alloy of metals starts at the mean of their volumes.
+
+    A cell may have 200,000 arrangements before symmetry, and a step 2,000 orderings.
+    """
+
+    elements: list[str] = Field(min_length=1, max_length=10, description="Those that join the sites' own")
+    replacing: str | None = Field(None, description=_REPLACING)
+    max_cells: int = Field(1, ge=1, le=12, description="Also all supercells of up to this many cells")
+    repeat: tuple[Triple, Triple, Triple] | None = Field(
+        None, description="Of one ordering; the planner sets it"
+    )
+    occupation: list[str] | None = Field(None, description="Likewise: the element on each shared site")
+
+    dimensions = (3,)
+    keeps_crystal: ClassVar[bool] = False
+
+    def branches(self, structure: Structure) -> list[tuple[Self, dict[str, Any]]]:
+        if self.occupation or not structure.pbc.all():
+            return [(self, {})]
+        own = structure.symbols[alloys.mixing_sites(structure, self.replacing)[0]]
+        elements = list(dict.fromkeys([own, *map(element_symbol, self.elements)]))
+        found = alloys.distinct_orderings(structure, self.replacing, elements, self.max_cells)
+        if not found:
+            raise InputError(
+                "This cell has no ordering of two elements. Name another element, make it larger "
+                "(`conventional`, `supercell`), or give max_cells."
+            )
+        return [
+            (self.model_validate(self.model_dump() | ordering._asdict()), {"ordering": f"no. {number}"})
+            for number, ordering in enumerate(found, start=1)
+        ]
+
+    def preview(self, structure: Structure) -> Imported:
+        cell = edit.supercell(structure, self.repeat or (1, 1, 1))
+        sites = alloys.mixing_sites(cell, self.replacing)
+        if len(self.occupation or ()) != len(sites):
+            raise InputError(f"occupation needs an element for each of {len(sites)} sites. Leave it out.")
+        return Imported(alloys.occupied(cell, sites, [*map(element_symbol, self.occupation or ())]))
+
+
+class Sqs(Edit):
+    """A special quasirandom structure: a small cell whose neighbours are those of a random alloy.
+
+    sqsgenerator (Gehringer et al., Comput. Phys. Commun. 286, 108664 (2023)) tries 200,000 arrangements, for
+    the least short-range order in up to three shells. A cell with 32 sites or more is used as it is. A
+    smaller one is repeated, to the first compact cell that holds the fractions. An alloy of metals starts at
+    the mean of their volumes.
+
+    A random alloy has its parent lattice's symmetry, which one cell lacks. So `relax` and `eos` also give
+    `parent_lattice_A`, and `elastic` gives `parent_constants_GPa`: averages over that symmetry. Headlines and
+    tables show those, and `lattice_A` and `constants_GPa` stay the cell's own.
+
+    ## Checks
+
+    Each of these is a warning: a Warren–Cowley parameter above 0.1, a relaxed cell that is strained by 3 %
+    out of the parent's shape, and constants that differ from their average by 10 % of the largest.
+    """
+
+    element: str | None = Field(None, description="The element that is mixed in")
+    fraction: Fraction | None = Field(None, description="Its share of the sites")
+    fractions: dict[str, Fraction] = Field({}, description="Or: several, such as {Ni: 0.25, Pd: 0.25}")
+    replacing: str | None = Field(None, description=_REPLACING)
+    seed: int = Field(0, ge=0, le=2**31, description="For the search")
+
+    dimensions = (3,)
+    usual_parameters = ("element", "fraction")
+    keeps_crystal: ClassVar[bool] = False
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        if {self.element is None, self.fraction is None} != {bool(self.fractions)}:
+            raise ValueError("give either element and fraction, or fractions.")
+        if sum(self.fractions.values()) > 1.002:
+            raise ValueError("the fractions add up to more than 1.")
+        return self
+
+    def preview(self, structure: Structure) -> Imported:
+        host = self._host(structure)
+        sites = alloys.mixing_sites(host, self.replacing)
+        counts = Counter(
+            {symbol: edit.whole_share(share, len(sites)) for symbol, share in self._shares.items()}
+        )
+        counts[host.symbols[sites[0]]] += len(sites) - counts.total()
+        symbols, order = alloys.quasirandom(host, sites, counts, self.seed)
+        alloy = alloys.occupied(host, sites, symbols)
+        note = (
+            f"Made a quasirandom {alloy.composition}, with Warren–Cowley parameters of at most {order:.3f}."
+        )
+        doubt = (
+            f"The cell keeps a short-range order of {order:.2f}. A larger one is nearer to a random alloy."
+        )
+        return Imported(alloy, [note], [doubt] * (order > _MOST_ORDER_LEFT))
+
+    @property
+    def _shares(self) -> dict[str, float]:
+        given = self.fractions or {str(self.element): self.fraction or 0}
+        return {element_symbol(name): share for name, share in given.items()}
+
+    def _host(self, structure: Structure) -> Structure:
+        return alloys.sqs_cell(structure, self.replacing, list(self._shares.values()))
+
+    def _parent_lattice(self, material: Material) -> dict[str, Any] | None:
+        host = self._host(material.structure)
+        return (host is material.structure and material.context.parent_lattice) or parent_record(host)

@@ -1,0 +1,1 @@
+"""From an unstable crystal to the structure below it."""

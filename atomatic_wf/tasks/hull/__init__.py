@@ -1,0 +1,1 @@
+"""Which compositions are stable."""

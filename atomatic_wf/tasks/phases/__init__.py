@@ -1,0 +1,1 @@
+"""Which of several phases is stable, and from which pressure."""

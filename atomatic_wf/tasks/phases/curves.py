@@ -1,0 +1,108 @@
+"""A phase's enthalpy against pressure, from its energy against volume; and where the lowest phase changes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
+from atomatic_wf.calculators.relaxation.volume import MODULUS_DERIVATIVE, guess_modulus
+from atomatic_wf.tasks.base import Calculating, calculate
+from atomatic_wf.tasks.eos.scan import Scanner
+from atomatic_wf.tasks.procedures.comparison import Candidate
+from atomatic_wf.tasks.procedures.crystal import prepare_crystal
+from atomatic_wf.tasks.procedures.landscape import Landscape
+
+_LEAST_RATIO = 0.45  # of the first volume
+_STEP = 0.04  # in ln V
+
+
+@dataclass(frozen=True)
+class Curve:
+    points: list[Outcome]  # by falling volume
+    scanner: Scanner
+
+    @property
+    def volumes(self) -> np.ndarray:
+        return np.array([point.structure.volume / len(point.structure) for point in self.points])
+
+    @property
+    def energies(self) -> np.ndarray:
+        return np.array([point.energy / len(point.structure) for point in self.points])
+
+    @property
+    def reach_GPa(self) -> float:
+        """The highest pressure whose volume lies among those computed."""
+        volumes, energies = self._smooth
+        return float(((energies[-1] - energies[:-1]) / (volumes[:-1] - volumes[-1])).min() * GPA_PER_EV_A3)
+
+    def at(self, pressures: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The enthalpy and the volume, per atom."""
+        volumes, energies = self._smooth
+        enthalpies = energies + np.multiply.outer(pressures, volumes) / GPA_PER_EV_A3
+        return enthalpies.min(axis=-1), volumes[enthalpies.argmin(axis=-1)]
+
+    def extended(self, pressure_GPa: float) -> Calculating["Curve"]:
+        curve = self
+        while curve.reach_GPa < pressure_GPa and curve.volumes[-1] > _LEAST_RATIO * curve.volumes[1]:
+            last, before = curve.points[-1], curve.points[-2]
+            modulus = (last.pressure - before.pressure) / np.log(curve.volumes[-2] / curve.volumes[-1])
+            modulus = max(modulus, guess_modulus(last.structure) / 4)
+            squeeze = (
+                np.log1p(MODULUS_DERIVATIVE * (pressure_GPa - curve.reach_GPa) / modulus) / MODULUS_DERIVATIVE
+            )
+            ratios = _ratios(range(-int(np.clip(np.ceil(squeeze / _STEP), 1, 4)), 1))
+            points = yield from curve.scanner.points(last, ratios, Landscape(last.structure))
+            curve = replace(curve, points=[*curve.points, *points[-2::-1]])
+        return curve
+
+    @cached_property
+    def _smooth(self) -> tuple[np.ndarray, np.ndarray]:
+        """A spline in V^(−2/3), in which Birch–Murnaghan's form is one cubic."""
+        from scipy.interpolate import CubicSpline
+
+        volumes = np.linspace(self.volumes[0], self.volumes[-1], 4_000)
+        return volumes, CubicSpline(self.volumes ** (-2 / 3), self.energies)(volumes ** (-2 / 3))
+
+
+def first_curve(candidate: Candidate) -> Calculating[Curve]:
+    crystal = yield from prepare_crystal(candidate.material)
+    scanner = Scanner(crystal.material.calculator, crystal.method, relaxes_shape=True)
+    middle = crystal.reference(scanner.method) or (
+        yield from calculate(scanner.relaxed_at(crystal.primitive, 1))
+    )
+    points = yield from scanner.points(middle, _ratios(range(-2, 2)), crystal.landscape())
+    return Curve(points[::-1], scanner)
+
+
+def _ratios(steps: range) -> list[float]:
+    return [round(float(np.exp(_STEP * step)), 2) for step in steps]
+
+
+class Crossing(NamedTuple):
+    before: str
+    after: str
+    pressure_GPa: float
+
+
+def crossings(curves: dict[str, Curve], low: float, high: float) -> list[Crossing]:
+    labels, pressures = list(curves), np.linspace(low, high, 401)
+    enthalpies = np.array([curve.at(pressures)[0] for curve in curves.values()])
+    lowest, found = enthalpies.argmin(axis=0), []
+    for index in np.flatnonzero(np.diff(lowest)):
+        before, after = lowest[index], lowest[index + 1]
+        gaps = enthalpies[before, index : index + 2] - enthalpies[after, index : index + 2]
+        found.append(
+            Crossing(labels[before], labels[after], float(np.interp(0, gaps, pressures[index : index + 2])))
+        )
+    return found
+
+
+def next_crossing(states: list[tuple[float, float]], pressure_GPa: float, most_GPa: float) -> float | None:
+    """From each phase's enthalpy and volume at a pressure: where a denser one would overtake the lowest."""
+    enthalpy, volume = min(states)
+    ahead = [
+        pressure_GPa + (h - enthalpy) / (volume - v) * GPA_PER_EV_A3 for h, v in states if v < 0.995 * volume
+    ]
+    return min((pressure for pressure in ahead if pressure < most_GPa), default=None)

@@ -1,0 +1,356 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import Field
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3
+from atomatic_wf.errors import InputError
+from atomatic_wf.prose import listed
+from atomatic_wf.structures.build import usual_rivals
+from atomatic_wf.structures.near_symmetry import group_symbol
+from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.structures.shapes import periodic_dimensions, true_formula
+from atomatic_wf.structures.symmetry import operations
+from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Request, Values, Workload, calculate
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.phases.curves import Curve, crossings, first_curve, next_crossing
+from atomatic_wf.tasks.phases.output import PhasesOutput
+from atomatic_wf.tasks.procedures.comparison import Candidate, Comparison
+from atomatic_wf.tasks.procedures.crystal import prepare_crystal
+from atomatic_wf.tasks.procedures.side_by_side import side_by_side
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NOISE_EV = 5e-5  # per atom: what relaxations and single precision leave
+_SEARCHED_GPA = 100  # above the ranking's pressure, by default
+_UNDECIDED = "too close to call"
+
+
+class Phases(Comparison):
+    """Rank polymorphs or magnetic orders of one formula by enthalpy, and find the transition pressures.
+
+    ```yaml
+    steps:
+      - {task: structure, formula: Si, prototype: [diamond, beta-tin]}
+      - {task: relax, structure: structure}
+      - {task: phases, candidates: relax}
+    ```
+
+    A candidate that was not relaxed with this step's calculator, settings and pressure is relaxed again. The
+    answer holds at 0 K, with no zero-point energy, and only among the candidates; `follow_mode` shows whether
+    one is stable in itself. `atomatic run` takes DFT unless you name another calculator.
+
+    For the transitions each phase is compressed in steps of 4 %, with shape and ions relaxed, and a spline
+    through its energies gives its enthalpy. Nothing is extrapolated beyond the volumes computed. By default
+    the search goes on while a denser phase would overtake the lowest within 100 GPa.
+
+    With DFT, each phase gets one more single point on a denser k-mesh. The changes of two phases, added in
+    quadrature, are the mesh error of their difference.
+
+    ## Checks
+
+    Each of these is a warning:
+
+    - a difference within its error, which is too close to call;
+    - a phase that turned into another as it relaxed;
+    - a candidate that failed, and is missing;
+    - a transition beyond the calculator's limit of compression, or with an error above a tenth;
+    - a search that had to stop short, at 45 % of a phase's volume;
+    - any comparison by EMT.
+    """
+
+    max_pressure_GPa: float | None = Field(
+        None,
+        ge=-100,
+        le=5000,
+        description="Look for transitions up to here; 0 only ranks. Default: as needed",
+    )
+
+    Output = PhasesOutput
+    title = "Phase stability"
+    headline = ("stable_phase", "transition_pressure_GPa")
+    dimensions = ANY_SHAPE
+    phrases = {
+        r"(?:at )?wh(?:at|ich) pressures?|(?:phase )?transitions?(?: pressures?)?": "transition_pressure_GPa",
+        r"(?:more|most) stable|stable (?:phase|polymorph)|wh(?:at|ich) (?:phase|polymorph)|phase stability"
+        r"|polymorphs": "stable_phase",
+    }
+    fillers = (
+        r"stable|phases?|between|than|into|go(?:es)?"
+        r"|(?:transform|turn|change|become|convert|switch|occur|happen)s?"
+    )
+    topic = "stable phase"
+    usual_parameters = ("pressure_GPa",)
+
+    @classmethod
+    def usual_candidates(cls, materials: list[str]) -> list[str]:
+        if len(materials) != 1:
+            return materials
+        lattice, _, formula = materials[0].rpartition(" ")
+        rivals = usual_rivals(formula)
+        lattices = dict.fromkeys([*rivals[:1], lattice] if lattice and [lattice] != rivals[:1] else rivals)
+        return [f"{name} {formula}" for name in lattices] or materials
+
+    @classmethod
+    def asked_parameters(cls, outputs: list[str], pressures_GPa: list[float]) -> dict[str, Any]:
+        if "transition_pressure_GPa" not in outputs:
+            return {"max_pressure_GPa": min([0, *pressures_GPa])}
+        if pressures_GPa:
+            raise InputError(
+                "Ask for the transition pressure, or for the phase at a pressure: not both at once."
+            )
+        return {}
+
+    def preview(self, structure: Structure) -> Imported:
+        if len(formulas := {true_formula(own) for own in self._structures}) > 1:
+            raise InputError(
+                f"phases compares one formula, not {listed(sorted(formulas))}. Use `hull` for those."
+            )
+        if len(self.candidates) < 2 and not self.candidates[0].output:  # one that failed is only a warning
+            raise InputError(
+                "phases needs two candidates or more. Range over prototype, as in [fcc, bcc, hcp]."
+            )
+        if not self._are_bulk and (self.max_pressure_GPa or self._pressure):
+            raise InputError("Only bulk crystals can be compared under pressure.")
+        return super().preview(structure)
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        cells = [reduce_cell(own).primitive for own in self._structures]
+        count = 6 * self._searches + 2 * ("mesh" in calculator.knobs)
+        seconds = sum(calculator.core_seconds(cell, len(operations(cell))) for cell in cells)
+        return super().workload(structure, calculator) + Workload(count * len(cells), count * seconds)
+
+    def run(self, material: Material) -> Calculating[tuple[Material, PhasesOutput]]:
+        material, candidates = yield from self._settled(material)
+        same_as = _twins(candidates)
+        # A twin follows the phase that it has turned into, though noise may have put it lower.
+        enthalpies = {c.label: c.enthalpy for c in candidates}
+        ranked = sorted(
+            candidates, key=lambda c: (enthalpies[same_as.get(c.label, c.label)], c.label in same_as)
+        )
+        distinct = [candidate for candidate in ranked if candidate.label not in same_as]
+        shifts = yield from side_by_side({c.label: _mesh_shift(c) for c in distinct}, "{key}: {label}")
+        curves, reach = yield from self._search(distinct)
+
+        first, low = ranked[0], self._pressure
+        phases: list[dict[str, Any]] = [
+            {
+                "label": c.label,
+                "space_group_number": c.space_group_number,
+                "enthalpy_above_lowest_per_atom_eV": max(c.enthalpy - first.enthalpy, 0.0),
+                "mesh_error_per_atom_eV": _mesh_error(shifts, first.label, same_as.get(c.label, c.label)),
+                "volume_per_atom_A3": c.volume,
+                "started_as": c.material.context.started_as,
+                "same_as": same_as.get(c.label),
+                "method": c.method,
+            }
+            for c in ranked
+        ]
+        close = [p["label"] for p in phases if not p["same_as"] and _is_within_error(p)]
+        transitions = list(_transitions(curves, shifts, low, reach))
+        pressures = np.linspace(low, reach, 41)
+        above = {
+            name: curve.at(pressures)[0] - curves[first.label].at(pressures)[0]
+            for name, curve in curves.items()
+        }
+        output: PhasesOutput = {
+            "stable_phase": f"{_UNDECIDED}: {'; '.join(close)}" if close[1:] else first.label,
+            "phases": phases,
+            "transitions": transitions,
+            "transition_pressure_GPa": transitions[0]["pressure_GPa"] if transitions else None,
+            "pressure_GPa": low,
+            "max_pressure_GPa": reach,
+            "enthalpies": {"pressures_GPa": pressures, "above_first_per_atom_eV": above} if curves else None,
+            "method": first.method,
+        }
+        warnings = [
+            *_warnings(ranked, output, close),
+            *self._search_warnings(curves, output, material.calculator),
+        ]
+        tried = "; ".join(candidate.label for candidate in candidates)
+        lowest = Material(first.structure, first.material.context, material.warnings)
+        return lowest.warned(*warnings).noted(
+            f"This holds at 0 K, and only among those tried: {tried}."
+        ), output
+
+    @property
+    def _are_bulk(self) -> bool:
+        return all(periodic_dimensions(own) == 3 for own in self._structures)
+
+    @property
+    def _searches(self) -> bool:
+        return self._are_bulk and (self.max_pressure_GPa is None or self.max_pressure_GPa > self._pressure)
+
+    def _search(self, candidates: list[Candidate]) -> Calculating[tuple[dict[str, Curve], float]]:
+        """The curves, and the pressure up to which they are wanted and hold."""
+        low = reach = self._pressure
+        states, curves = [(c.enthalpy, c.volume or 0) for c in candidates], dict[str, Curve]()
+        while self._searches and len(candidates) > 1:
+            if (wanted := self.max_pressure_GPa) is None:
+                if (ahead := next_crossing(states, reach, low + _SEARCHED_GPA)) is None:
+                    break
+                wanted = min(round(reach + 1.4 * (ahead - reach) + 1), low + _SEARCHED_GPA)
+            curves = curves or (
+                yield from side_by_side({c.label: first_curve(c) for c in candidates}, "{key}: {label}")
+            )
+            curves = yield from side_by_side(
+                {name: c.extended(wanted) for name, c in curves.items()}, "{key}: {label}"
+            )
+            reach = max(low, min(wanted, *(curve.reach_GPa for curve in curves.values())))
+            if reach < wanted or wanted in (self.max_pressure_GPa, low + _SEARCHED_GPA):
+                break
+            states = [(float(h), float(v)) for h, v in (curve.at(reach) for curve in curves.values())]
+        return curves, float(reach)
+
+    def _search_warnings(
+        self, curves: dict[str, Curve], output: PhasesOutput, calculator: Calculator
+    ) -> Iterator[str]:
+        reach = output["max_pressure_GPa"]
+        if any(curve.reach_GPa <= reach for curve in curves.values()):
+            yield (
+                f"The search stopped at {reach:.3g} GPa, beyond which a phase collapses or was not computed."
+            )
+        for found in output["transitions"]:
+            pressure, pair = found["pressure_GPa"], [curves[found["from"]], curves[found["to"]]]
+            if (found["mesh_error_GPa"] or 0) > 0.1 * abs(pressure):
+                yield (
+                    f"The transition at {pressure:.1f} GPa has a mesh error of "
+                    f"{found['mesh_error_GPa']:.1f} GPa. "
+                    f"{calculator.mesh_advice}"
+                )
+            if min(c.at(pressure)[1] / c.volumes[1] for c in pair) < (calculator.least_volume_ratio or 0):
+                yield (
+                    f"At {pressure:.1f} GPa the crystal is compressed beyond where "
+                    f"{calculator.title()} was seen to "
+                    "hold. Use DFT."
+                )
+
+    @classmethod
+    def summary(cls, output: Values) -> dict[str, Any]:
+        shown = {phase["label"]: phase for phase in output["phases"][1:9]}
+        summary = {"stable_phase": output["stable_phase"], "pressure_GPa": output["pressure_GPa"]}
+        for key in ("enthalpy_above_lowest_per_atom_eV", "mesh_error_per_atom_eV"):
+            values = {label: phase[key] for label, phase in shown.items() if phase[key] is not None}
+            summary |= {key: values} if values else {}
+        if steps := [f"{found['from']} → {found['to']}" for found in output["transitions"]]:
+            summary |= {"transition": steps[0], "transition_pressure_GPa": output["transition_pressure_GPa"]}
+            later = {
+                step: found["pressure_GPa"]
+                for step, found in zip(steps[1:], output["transitions"][1:], strict=True)
+            }
+            return summary | ({"later_transitions_GPa": later} if later else {})
+        return summary | (
+            {"no_transition_up_to_GPa": output["max_pressure_GPa"]} if output["enthalpies"] else {}
+        )
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        text = "Phases were ranked by their enthalpies at 0 K, with the same settings for all."
+        if any(output["enthalpies"] for output in outputs):
+            text += (
+                " Transition pressures are those of equal enthalpy, from splines through energies at "
+                "volumes 4 % apart."
+            )
+        return text
+
+    @classmethod
+    def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
+        if not (found := output["enthalpies"]):
+            return {}
+        columns = {
+            f"{label}_per_atom_eV": values for label, values in found["above_first_per_atom_eV"].items()
+        }
+        return {"enthalpies": {"pressure_GPa": found["pressures_GPa"], **columns}}
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
+        from atomatic_wf.tasks.phases.plot import plot_phases
+
+        plot_phases(figure, output)
+
+
+def _twins(candidates: list[Candidate]) -> dict[str, str]:
+    """For each that is another's crystal by now, that one; of two, the one that started as it is."""
+    same_as: dict[str, str] = {}
+    kept: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda c: c.material.context.started_as is not None):
+        if twin := next((other for other in kept if _are_alike(candidate, other)), None):
+            same_as[candidate.label] = twin.label
+        else:
+            kept.append(candidate)
+    return same_as
+
+
+def _are_alike(first: Candidate, second: Candidate) -> bool:
+    cells = [reduce_cell(candidate.structure).primitive for candidate in (first, second)]
+    moments = [sorted(np.sign(cell.magmoms if cell.magmoms is not None else [])) for cell in cells]
+    return (
+        (first.space_group_number, len(cells[0]), moments[0])
+        == (second.space_group_number, len(cells[1]), moments[1])
+        and abs(first.enthalpy - second.enthalpy) < 3e-4
+        and abs((first.volume or 1) / (second.volume or 1) - 1) < 0.005
+    )
+
+
+def _mesh_shift(candidate: Candidate) -> Calculating[float | None]:
+    """By how much a denser mesh changes its energy per atom."""
+    calculator = candidate.material.calculator
+    if "mesh" not in calculator.knobs or not candidate.structure.pbc.any():
+        return None
+    crystal = yield from prepare_crystal(candidate.material, or_layer=True)
+    cell, gap, used = crystal.primitive, crystal.material.gap, calculator.sampling(candidate.method)
+    calculator = calculator.refined(cell, gap, "mesh")
+    while (
+        calculator.sampling(method := calculator.method(cell, gap)) == used
+    ):  # it may have had a range's mesh
+        calculator = calculator.refined(cell, gap, "mesh")
+    finer = yield from calculate(Request("denser mesh", cell, method, is_estimate=True))
+    return finer.enthalpy(crystal.material.context.pressure_GPa) / len(cell) - candidate.enthalpy
+
+
+def _mesh_error(shifts: dict[str, float | None], first: str, second: str) -> float | None:
+    one, other = shifts[first], shifts[second]
+    return None if one is None or other is None else float(np.hypot(one, other)) * (first != second)
+
+
+def _is_within_error(phase: dict[str, Any]) -> bool:
+    return bool(
+        phase["enthalpy_above_lowest_per_atom_eV"] <= max(phase["mesh_error_per_atom_eV"] or 0, _NOISE_EV)
+    )
+
+
+def _transitions(
+    curves: dict[str, Curve], shifts: dict[str, float | None], low: float, high: float
+) -> Iterator[dict[str, Any]]:
+    for before, after, pressure in crossings(curves, low, high) if curves else ():
+        larger, smaller = (float(curves[label].at(pressure)[1]) for label in (before, after))
+        error = _mesh_error(shifts, before, after)
+        yield {
+            "from": before,
+            "to": after,
+            "pressure_GPa": pressure,
+            "mesh_error_GPa": error and error / max(larger - smaller, 1e-6) * GPA_PER_EV_A3,
+            "volume_change_percent": 100 * (smaller / larger - 1),
+        }
+
+
+def _warnings(ranked: list[Candidate], output: PhasesOutput, close: list[str]) -> Iterator[str]:
+    if close[1:]:
+        advice = ranked[0].material.calculator.mesh_advice and " A denser k-mesh may tell."
+        yield (
+            f"It is {_UNDECIDED}: the enthalpies of {'; '.join(close)} differ by less than their "
+            f"error.{advice}"
+        )
+    for candidate, phase in zip(ranked, output["phases"], strict=True):
+        if phase["started_as"]:
+            twin = f", which is {phase['same_as']}" if phase["same_as"] else ""
+            yield (
+                f"{candidate.label} turned into another phase as it relaxed: from {phase['started_as']} into "
+                f"{group_symbol(candidate.structure)}{twin}."
+            )
+        elif phase["same_as"]:
+            yield f"{candidate.label} is the same phase as {phase['same_as']}, once relaxed."

@@ -1,0 +1,84 @@
+"""A random alloy stands for a crystal with its parent's symmetry, so its numbers are averaged over that."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NotRequired, TypedDict
+
+import numpy as np
+
+from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.structures.shapes import periodic_dimensions
+from atomatic_wf.structures.symmetry import operations
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Values
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.description import lattice_constants
+
+_MOST_DISTORTION = 0.03
+
+
+class ParentLattice(TypedDict):
+    parent_lattice_A: NotRequired[
+        Annotated[list[float], "Of a random alloy: a, b and c of its parent lattice"]
+    ]
+
+
+@dataclass(frozen=True)
+class Parent:
+    primitive: Structure  # in its IEEE frame
+    rotation: np.ndarray  # from the alloy's frame to that
+    cell: np.ndarray  # the alloy's, before it had any strain
+
+    @classmethod
+    def of(cls, material: Material) -> "Parent | None":
+        stored = material.context.parent_lattice
+        if not stored:
+            return None
+        return cls(
+            Structure.from_dict(stored["primitive"]), np.array(stored["rotation"]), np.array(stored["cell"])
+        )
+
+    @property
+    def rotations(self) -> np.ndarray:
+        return operations(self.primitive).cartesian
+
+
+def parent_record(host: Structure) -> dict[str, Any] | None:
+    """For the context of an alloy that is made of this cell."""
+    if periodic_dimensions(host) < 3:
+        return None
+    reduction = reduce_cell(host.replace(magmoms=None, charges=None))
+    return {
+        "primitive": reduction.primitive.to_dict(),
+        "rotation": reduction.rotation.tolist(),
+        "cell": host.cell.tolist(),
+    }
+
+
+def with_parent_lattice(
+    material: Material, alloy: Structure, volume_ratio: float = 1
+) -> tuple[Material, ParentLattice]:
+    if not (parent := Parent.of(material)):
+        return material, {}
+    gradient = parent.rotation @ np.linalg.solve(parent.cell, alloy.cell).T @ parent.rotation.T
+    squares, axes = np.linalg.eigh(gradient.T @ gradient)
+    strain = axes * np.log(squares) / 2 @ axes.T
+    mean = np.mean(parent.rotations @ strain @ parent.rotations.transpose(0, 2, 1), axis=0)
+    if (distortion := np.abs(strain - mean).max()) > _MOST_DISTORTION:
+        material = material.warned(
+            f"The alloy's cell is strained by {distortion:.0%} out of its parent lattice's "
+            "shape, so averages over "
+            "that lattice mean little: it is unstable there, or the cell is too small."
+        )
+    stretches, axes = np.linalg.eigh(mean + np.eye(3) * np.log(volume_ratio) / 3)
+    return material, {
+        "parent_lattice_A": lattice_constants(parent.primitive.deformed(axes * np.exp(stretches) @ axes.T))
+    }
+
+
+def with_parent_in_place(summary: dict[str, Any], output: Values) -> dict[str, Any]:
+    """A supercell's edges tell nobody anything."""
+    if "parent_lattice_A" not in output:
+        return summary
+    return {"parent_lattice_A": output["parent_lattice_A"]} | {
+        k: v for k, v in summary.items() if k != "lattice_A"
+    }
