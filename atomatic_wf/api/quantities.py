@@ -22,6 +22,7 @@ _SYMBOLS = {
 }
 _NAMES = {
     "youngs_modulus_GPa": "Young's modulus",
+    "youngs_modulus_N_m": "Young's modulus",
     "poisson_ratio": "Poisson ratio",
     "pugh_ratio": "Pugh ratio",
     "zener_ratio": "Zener ratio",

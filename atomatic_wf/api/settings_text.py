@@ -48,6 +48,7 @@ def _changed(model: "type[BaseModel] | None", given: dict[str, Any]) -> dict[str
         key: given[key]
         for key, field in (model.model_fields if model else {}).items()
         if field.description
+        and field.repr
         and key in given
         and (field.is_required() or plain(given[key]) != plain(field.get_default(call_default_factory=True)))
     }

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -53,7 +53,8 @@ def input_choices(
 def _labelled(names: list[str], branches_of: Callable[[str], list[PlannedStep]]) -> list[PlannedInput]:
     found = [(name, branch) for name in dict.fromkeys(names) for branch in branches_of(name)]
     labels = [_label(branch) or name for name, branch in found]
-    if len(set(labels)) < len(labels):
+    counts = Counter(branch.formula for _, branch in found)
+    if len(set(labels)) < len(labels) or any(counts[label] > 1 for label in labels):
         labels = [_label(branch, _origin(branch)) or name for name, branch in found]
     is_ambiguous = len(set(labels)) < len(labels)
     return [
@@ -77,7 +78,7 @@ def _label(branch: PlannedStep, origin: Variant | None = None) -> str:
         for key, value in ((origin or {}) | branch.variant).items()
         if value != branch.formula and not (key == "formula" and branch.formula)
     ]
-    return ", ".join(filter(None, [branch.formula, *details]))
+    return " ".join(filter(None, [branch.formula, ", ".join(details)]))
 
 
 def _partners(parents: list[Variant], inputs: list[PlannedInput]) -> Callable[[Variant], list[PlannedInput]]:

@@ -32,9 +32,9 @@ class Orderings(Edit):
     replacing: str | None = Field(None, description=_REPLACING)
     max_cells: int = Field(1, ge=1, le=12, description="Also all supercells of up to this many cells")
     repeat: tuple[Triple, Triple, Triple] | None = Field(
-        None, description="Of one ordering; the planner sets it"
+        None, repr=False, description="Of one branch; the planner sets it"
     )
-    occupation: list[str] | None = Field(None, description="Likewise: the element on each shared site")
+    occupation: list[str] | None = Field(None, repr=False, description="Likewise: each shared site's element")
 
     dimensions = (3,)
     keeps_crystal: ClassVar[bool] = False

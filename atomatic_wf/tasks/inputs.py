@@ -19,7 +19,7 @@ class Input:
     """
 
     name: str
-    label: str = ""  # tells it from the step's other branches, such as "Cu, prototype = hcp"
+    label: str = ""  # tells it from the step's other branches, such as "Cu hcp"
     task: str = ""
     output: dict[str, Any] = field(default_factory=dict)
     material: Material = field(default=None)  # type: ignore[assignment]  # set before a task sees it

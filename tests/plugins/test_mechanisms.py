@@ -21,7 +21,7 @@ def planned(project, task, *steps, **more):
 def test_a_list_gathers_all_branches_into_one_result(project):
     flow = project.run("ranking", "Cu", settings={"structure.prototype": ["fcc", "bcc", "hcp"]})
     ranking = flow["ranking"]
-    assert list(ranking.output["energies_per_atom_eV"]) == ["Cu, fcc", "Cu, bcc", "Cu, hcp"]
+    assert list(ranking.output["energies_per_atom_eV"]) == ["Cu fcc", "Cu bcc", "Cu hcp"]
     assert (ranking.formula, ranking.calculator, ranking.warnings) == ("Cu", "emt", [])
     assert ranking.parent_ids == [result.id for result in flow.results if result.task == "relax"]
     assert set(ranking.parent_ids) <= {job["job_id"] for job in ranking.lineage()["jobs"]}
@@ -30,7 +30,7 @@ def test_a_list_gathers_all_branches_into_one_result(project):
 def test_it_also_runs_under_run_locally(project):
     flow = project.plan({"steps": [RANKING, PHASES, RELAX]}).to_jobflow()
     responses = run_locally(flow, log=False, raise_immediately=True)[flow.jobs[0].uuid]
-    assert responses[max(responses)].output["lowest"] == "Cu, hcp"
+    assert responses[max(responses)].output["lowest"] == "Cu hcp"
 
 
 def test_a_failed_candidate_is_named_and_the_others_are_compared(project):

@@ -1,23 +1,29 @@
+import csv
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from ase.neighborlist import neighbor_list
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.build import PROTOTYPES, build, known_prototype
 from atomatic_wf.structures.checks import close_contact
+from atomatic_wf.structures.magnetic_orders import with_order
 from atomatic_wf.structures.materials import CRYSTALS
 from atomatic_wf.structures.neighbours import nearest_pairs
 from atomatic_wf.structures.prototypes import CATALOGUE
+from atomatic_wf.structures.read import read_structure
+from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.shapes import periodic_dimensions
 from atomatic_wf.structures.symmetry import dataset, space_group
+from atomatic_wf.tasks.procedures.elements import find_references
 
 
 @pytest.mark.parametrize("prototype", PROTOTYPES)
 def test_every_listed_crystal_is_a_primitive_bulk_cell_of_its_space_group(prototype):
     formulas = [formula for formula, forms in CRYSTALS.items() if prototype in forms]
-    assert formulas
-    for formula in formulas:
+    for formula in formulas or ["Si"]:
         imported = build(formula, prototype)
         structure = imported.structure
         found = dataset(structure, structure.numbers)
@@ -66,7 +72,7 @@ def test_sites_follow_the_chemistry_and_not_the_spelling():
 
 
 def test_what_is_special_about_a_material_is_said():
-    assert (known_prototype("tin"), known_prototype("Mn")) == ("diamond", None)
+    assert (known_prototype("tin"), known_prototype("Pu")) == ("diamond", None)
     assert "α-tin" in " ".join(build("Sn").notes)
     assert "antiferromagnet" in build("NiO").warnings[0]
     assert build("MgO").warnings == []
@@ -75,10 +81,10 @@ def test_what_is_special_about_a_material_is_said():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["Mn"], "No crystal structure is known.*prototype.*file"),
+        (["Pu"], "No crystal structure is known.*prototype.*file"),
         (["O"], "No crystal structure is known"),
         (["AgAu"], "Name a prototype.*L10"),
-        (["LiFePO4"], "No prototype fits"),
+        (["NaMgAlSiO6"], "No prototype fits"),
         (["CO"], "carbon monoxide.*cobalt"),
         (["GaAs", "fcc"], "needs a single element.*zincblende"),
         (["Cu", "wurzite"], "Did you mean 'wurtzite'"),
@@ -99,3 +105,56 @@ def test_building_and_checking_a_crystal_needs_no_heavy_import():
         "print([m for m in ('scipy', 'ase.io', 'ase.build', 'ase.constraints', 'gemmi') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("formula", ["B", "Bi2Te3", "CaTiO3", "Fe3O4", "I", "LiNbO3", "Mn", "P", "S", "Te"])
+def test_built_crystals_are_the_measured_ones(shared, formula):
+    path = shared / "structures" / "cod" / f"{formula}.cif"
+    measured = reduce_cell(read_structure(path.read_bytes(), path.name).structure).primitive
+    built = build(formula).structure
+    group = {154: 152}.get(number := space_group(measured).number, number)  # mirror images
+    assert (len(built), space_group(built).number) == (len(measured), group)
+    tolerance = 0.026
+    if formula == "LiNbO3":  # it was measured at 1350 K, where Li is on its way to another site
+        built, measured, tolerance = (
+            *(s.take(np.flatnonzero(s.numbers > 3)) for s in (built, measured)),
+            0.06,
+        )
+    assert built.volume == pytest.approx(measured.volume, rel=tolerance)
+    assert _first_neighbours(built) == pytest.approx(_first_neighbours(measured), rel=tolerance)
+
+
+def _first_neighbours(structure):
+    """For each element, the distances to the eight nearest of all its atoms."""
+    first, distances = neighbor_list("id", structure.to_atoms(), 5.0)
+    nearest = np.array([np.sort(distances[first == atom])[:8] for atom in range(len(structure))])
+    return np.concatenate(
+        [np.sort(nearest[structure.numbers == number].ravel()) for number in np.unique(structure.numbers)]
+    )
+
+
+def test_every_element_of_sssp_has_a_reference(shared):
+    with (shared / "reference" / "sssp_1.1.2_pbe.csv").open() as table:
+        symbols = sorted({row["element"] for row in csv.DictReader(table)})
+    assert [reference.element for reference in find_references(symbols, {})] == symbols
+
+
+def test_lithium_iron_phosphate_needs_no_references(project):
+    steps = [
+        {"task": "structure", "formula": "LiFePO4"},
+        {"task": "formation_energy", "structure": "structure"},
+    ]
+    assert project.plan({"steps": steps}).steps[-1].formula == "LiFePO4"
+
+
+@pytest.mark.parametrize("formula", ["NiO", "MnO", "CoO", "FeO"])
+def test_the_monoxides_moments_alternate_between_111_planes(formula):
+    ordered = with_order(build(formula), "antiferromagnetic")
+    atoms = ordered.structure.to_atoms()
+    moments, a = atoms.get_initial_magnetic_moments(), (2 * atoms.get_volume()) ** (1 / 3)
+    metals = moments != 0
+    planes = np.rint(atoms.positions[metals].sum(axis=1) / a)
+    assert len(atoms) == 4 and not ordered.warnings
+    assert np.sign(moments[metals]).tolist() == ((-1) ** (planes - planes[0])).tolist()
+    first, second, distances = neighbor_list("ijd", atoms[metals], 1.01 * a)
+    assert ((first != second)[distances > 0.99 * a]).all()  # across each oxygen

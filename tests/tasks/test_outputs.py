@@ -1,6 +1,7 @@
 """Every task keeps to what it declares, units included; and what follows from its main numbers."""
 
 import pytest
+from ase.build import fcc111
 from pytest import approx
 from scipy import constants
 
@@ -17,12 +18,18 @@ SETTINGS = {
     "supercell": {"supercell.repeat": [1, 1, 2]},
     "substitute": {"substitute.element": "Ag", "substitute.sites": [0]},
     "remove": {"remove.sites": [0]},
+    "phases": {"structure.prototype": ["fcc", "bcc"], "phases.max_pressure_GPa": 5},
+    "orderings": {"orderings.elements": ["Ag"], "orderings.replacing": "Cu"},
+    "sqs": {"sqs.element": "Ag", "sqs.fraction": 0.5, "sqs.replacing": "Cu"},
+    "moments": {"moments.magmoms_muB": {"Cu": 1}},
+    "follow_mode": {"follow_mode.supercell": 2},
 }
+MATERIALS = {"phases": "Cu", "elastic_2d": fcc111("Cu", (1, 1, 1), vacuum=8)}
 
 
 @pytest.mark.parametrize("task", [name for name in BUILT_IN if name != "converge"])
 def test_a_task_conforms(task):
-    assert check_task(task, "Cu3Au", settings=SETTINGS.get(task))
+    assert check_task(task, MATERIALS.get(task, "Cu3Au"), calculator="emt", settings=SETTINGS.get(task))
 
 
 @pytest.mark.dft

@@ -33,9 +33,10 @@ class CompactPlan:
         sources += [job for id in self.ids for job in final_structures(project, id)]
         steps: list[dict[str, Any]] = []
         starts = []
-        for number, source in enumerate(sources, 1):
-            lattice = source.get("prototype") if isinstance(source, dict) and not has_inputs else None
-            chain, start = self._chain(source, "" if len(sources) == 1 else f"_{lattice or number}")
+        lattices = [source.get("prototype") if isinstance(source, dict) else None for source in sources]
+        for number, (source, lattice) in enumerate(zip(sources, lattices, strict=True), 1):
+            name = lattice if lattice and lattices.count(lattice) == 1 else number
+            chain, start = self._chain(source, "" if len(sources) == 1 else f"_{name}")
             steps += chain
             starts.append(start)
         for elements in self.systems:

@@ -18,7 +18,8 @@ from atomatic_wf.api.project import Project
 from atomatic_wf.api.quantities import format_quantities, label_of, unit_of
 from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
-from atomatic_wf.tasks import task_class
+from atomatic_wf.tasks import find_task, task_class
+from atomatic_wf.tasks.inputs import input_fields
 
 
 class _Value(NamedTuple):
@@ -42,9 +43,10 @@ class ResultsInWords:
     def _lines(self, turn: Turn) -> Iterator[str]:
         for report in turn.reports:
             rows = [row for row in report.get("results", []) if "text" in row]
-            yield from self._of_rows(
-                [row for row in rows if row["task"] != "structure"] or rows, "more" not in report
-            )
+            wanted = [row for row in rows if row["task"] != "structure"] or rows
+            if any(map(_gathers, rows)):
+                wanted = sorted((row for row in rows if row.get("calculator")), key=_gathers, reverse=True)
+            yield from self._of_rows(wanted or rows, "more" not in report)
             for row in report.get("extremes", []):
                 [(key, _)] = row["values"].items()
                 value = self._cite(f"{row['job_id']}.{key}", key).text
@@ -154,6 +156,11 @@ def check_units(request: Reading, tasks: list[str]) -> None:
     for unit in request.units:
         if not any(_fits(key, unit) for key in keys):
             raise InputError(f"Nothing that is asked for can be given in {unit}.")
+
+
+def _gathers(row: ResultRow) -> bool:
+    task = find_task(row["task"])
+    return task is not None and not task.takes_structure and bool(input_fields(task))
 
 
 def _fits(key: str, unit: str) -> bool:

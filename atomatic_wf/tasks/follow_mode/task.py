@@ -67,7 +67,8 @@ class FollowMode(SupercellTask):
     ## Checks
 
     Each of these is a warning: an unstable mode along which nothing lower was found, a result that was not
-    checked as `max_rounds` ran out, and with DFT a gain below 3 meV/atom, which unlike k-meshes can make.
+    checked as `max_rounds` ran out, and a last step that gains under 3 meV/atom, which a potential's
+    error or unlike k-meshes can make.
     """
 
     supercell: Repeat | None = Field(None, description="Of the first round, in conventional cells")
@@ -109,7 +110,7 @@ class FollowMode(SupercellTask):
         material, gain = here.material, first.enthalpy_per_atom - here.enthalpy_per_atom
         if here is not first:
             material = material.with_structure(edit.primitive(material.structure).structure)
-        material = material.warned(*_warnings(stable, gain, material.calculator))
+        material = material.warned(*_warnings(stable, trials))
         return material, {
             **describe(material.structure),
             "energy_gain_per_atom_eV": gain,
@@ -252,7 +253,7 @@ def _trial(number: int, mode: str, end: Host, first: Host, is_taken: bool) -> di
     }
 
 
-def _warnings(stable: bool | None, gain: float, calculator: Calculator) -> list[str]:
+def _warnings(stable: bool | None, trials: list[dict[str, Any]]) -> list[str]:
     warnings = []
     if stable is None:
         warnings.append("The result was not checked for further unstable modes. Raise max_rounds.")
@@ -260,8 +261,10 @@ def _warnings(stable: bool | None, gain: float, calculator: Calculator) -> list[
         warnings.append(
             "The result has an unstable mode along which nothing lower was found: it is shallow, or noise."
         )
-    if calculator.is_self_consistent and 0 < gain < _MESH_ERROR_EV:
+    gains = [0.0, *(trial["energy_gain_per_atom_eV"] for trial in trials if trial["is_taken"])]
+    if gains[1:] and (last := gains[-1] - gains[-2]) < _MESH_ERROR_EV:
         warnings.append(
-            "Unlike cells have unlike k-meshes, which can make so small a gain. `phases` measures that error."
+            f"The last step gains only {1e3 * last:.2g} meV/atom, which the method's error can make. "
+            "`phases` by DFT ranks the two, with their mesh error."
         )
     return warnings

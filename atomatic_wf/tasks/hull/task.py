@@ -192,7 +192,7 @@ class Hull(Comparison):
         settings = Context(material.context.calculator, material.context.converged) if material else Context()
         context = replace(settings, pressure_GPa=self._pressure)
         added = [
-            Input("", f"{r.element}, {r.phase}", "structure", {}, Material(r.structure, context))
+            Input("", f"{r.element} {r.phase}", "structure", {}, Material(r.structure, context))
             for r in self._missing
         ]
         return self.model_copy(update={"candidates": [*self.candidates, *added]})
@@ -200,12 +200,12 @@ class Hull(Comparison):
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
         compounds = [entry for entry in output["entries"] if max(entry["fractions"]) < 1]
-        nearest = sorted(compounds, key=lambda entry: entry["energy_above_hull_per_atom_eV"])[
-            :_MOST_IN_HEADLINE
-        ]
+        compounds.sort(key=lambda entry: entry["energy_above_hull_per_atom_eV"])
         summary = super().summary(output)
-        for key in ("formation_energy_per_atom_eV", "energy_above_hull_per_atom_eV"):
-            summary |= {key: {entry["label"]: entry[key] for entry in nearest}} if nearest else {}
+        for entry in compounds[:_MOST_IN_HEADLINE]:
+            is_above = entry["energy_above_hull_per_atom_eV"] > 0
+            key = "energy_above_hull_per_atom_eV" if is_above else "formation_energy_per_atom_eV"
+            summary.setdefault(key, {})[entry["label"]] = entry[key]
         return summary | pressure_if_any(output)
 
     @classmethod
