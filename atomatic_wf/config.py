@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound="BaseModel")
 
-SECTIONS = ("agent", "calculators", "cores", "databases", "espresso", "executors", "memory_GB")
+SECTIONS = ("agent", "calculators", "cores", "databases", "espresso", "executors", "lammps", "memory_GB")
 
 
 def config_path() -> Path:

@@ -58,13 +58,11 @@ def relaxed_cells(result: "Result") -> "dict[str, Structure]":
     """By the task's names for them. Of several calculations for one name, the lowest in energy."""
     from atomatic_wf.structures.value import Structure
 
-    store, task = result.flow._store, result._task_class
+    task = result._task_class
     labels = task.cell_labels(result.output) if task else {}
     if not labels:
         return {}
-    origin = result._record and result._record.reused_from
-    members = (result.flow._any_result(origin) if origin else result)._status.members
-    records = list(filter(None, map(store.job, members)))
+    records = list(_calculations(result))
     cells = {}
     for name, label in labels.items():
         found = [r.output for r in records if r.name == label or r.name.startswith(f"{label} ")]
@@ -74,3 +72,17 @@ def relaxed_cells(result: "Result") -> "dict[str, Structure]":
             )
         cells[name] = Structure.from_dict(min(found, key=lambda output: output["energy_eV"])["structure"])
     return cells
+
+
+def frames_of(result: "Result") -> "list[Structure]":
+    """Its trajectory or path, if it has one."""
+    task = result._task_class
+    if not (task and task.defines("frames") and result.state == "finished"):
+        return []
+    return list(task.frames(result.output, ((r.name, with_arrays(r.output)) for r in _calculations(result))))
+
+
+def _calculations(result: "Result") -> Iterator[JobRecord]:
+    origin = result._record and result._record.reused_from
+    members = (result.flow._any_result(origin) if origin else result)._status.members
+    return filter(None, map(result.flow._store.job, members))

@@ -68,8 +68,8 @@ def _write_curves(results: list[Result], path: Path, wanted: str | bool) -> list
 
 
 def _write_structures(found: list[Flow | Result], path: Path, cell: str | bool) -> list[str]:
-    from atomatic_wf.api.calculations import relaxed_cells
-    from atomatic_wf.structures.write import is_structure_path, write_structures
+    from atomatic_wf.api.calculations import frames_of, relaxed_cells
+    from atomatic_wf.structures.write import holds_frames, is_structure_path, write_structures
 
     if not is_structure_path(path):
         raise InputError(
@@ -85,7 +85,12 @@ def _write_structures(found: list[Flow | Result], path: Path, cell: str | bool) 
         return write_structures(cells, path) + [first] * (cell is True and len(names) > 1)
     results = [r for item in found for r in (_final_structures(item) if isinstance(item, Flow) else [item])]
     bulk = f"This is the bulk crystal. --cell writes a relaxed slab or defect cell: {', '.join(names)}."
-    return write_structures([result._structure() for result in results], path) + [bulk] * bool(names)
+    structures = [
+        structure
+        for result in results
+        for structure in (holds_frames(path) and frames_of(result)) or [result._structure()]
+    ]
+    return write_structures(structures, path) + [bulk] * bool(names)
 
 
 def _chosen(kind: str, wanted: str | bool, names: list[str], results: list[Result]) -> str:

@@ -25,6 +25,8 @@ _NAMES = {
     "youngs_modulus_N_m": "Young's modulus",
     "poisson_ratio": "Poisson ratio",
     "pugh_ratio": "Pugh ratio",
+    "gruneisen_parameter": "Grüneisen parameter",
+    "gibbs_energy_eV": "Gibbs energy",
     "zener_ratio": "Zener ratio",
     "debye_temperature_K": "Debye temperature",
 }

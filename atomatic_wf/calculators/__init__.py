@@ -15,7 +15,7 @@ _RESERVED = {"emt": "emt:Emt", "espresso": "espresso.calculator:Espresso", "seve
 ALIASES = {"dft": "espresso", "qe": "espresso", "quantum espresso": "espresso", "mlip": "sevennet"}
 RESERVED_NAMES = frozenset({*_RESERVED, *ALIASES})
 # A new calculator goes here, where a user's own of the same name wins over it.
-BUILT_IN = _RESERVED | {}
+BUILT_IN = _RESERVED | {"lammps": "lammps.calculator:Lammps"}
 
 
 def calculator_names() -> list[str]:
@@ -61,10 +61,10 @@ def named_calculator(name: str) -> "Calculator":
     return load_calculator({"name": canonical_name(name)})
 
 
-def default_name(elements: tuple[str, ...]) -> str:
+def default_name(elements: tuple[str, ...], prefers_potential: bool = False) -> str:
     from atomatic_wf.calculators.emt import EMT_ELEMENTS
 
-    return "emt" if set(elements) <= set(EMT_ELEMENTS) else "espresso"
+    return "emt" if set(elements) <= set(EMT_ELEMENTS) else "sevennet" if prefers_potential else "espresso"
 
 
 def _others() -> "dict[str, type[Calculator]]":

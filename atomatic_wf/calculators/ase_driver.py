@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Goal, Outcome
-from atomatic_wf.calculators.relaxation.search import meet_goal
+from atomatic_wf.calculators.relaxation.search import SinglePoint, meet_goal
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.structures.value import Structure
 
@@ -36,3 +36,18 @@ def _energy(atoms: "Atoms") -> float:
     # With smearing it is the free energy whose derivatives the forces and the stress are.
     has_free_energy = "free_energy" in getattr(atoms.calc, "implemented_properties", ())
     return float(atoms.get_potential_energy(force_consistent=has_free_energy))
+
+
+def as_ase_calculator(measure: SinglePoint, start: Structure) -> Any:
+    """For a code that gives single points, so that it can meet an `AseGoal`."""
+    from ase.calculators.calculator import BaseCalculator
+
+    class Measured(BaseCalculator):
+        implemented_properties = ["energy", "forces", "stress"]  # noqa: RUF012
+
+        def calculate(self, atoms: "Atoms", properties: Any, system_changes: Any) -> None:
+            found = measure(start.replace(cell=atoms.cell.array, positions=atoms.positions, fixed=None))
+            stress = found.stress / GPA_PER_EV_A3
+            self.results = {"energy": found.energy, "forces": found.forces, "stress": stress}
+
+    return Measured()

@@ -6,8 +6,8 @@ are all that a calculation is given, so together they are its key for reuse.
 """
 
 from abc import abstractmethod
-from collections.abc import Collection
-from typing import Any, ClassVar, Literal, NamedTuple
+from collections.abc import Callable, Collection
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -72,6 +72,10 @@ class Calculator(BaseModel):
             )
         if structure.charge and not self.knows("charge"):
             raise InputError(f"{self.title()} knows nothing of charge. Use DFT, or leave charge_e out.")
+
+    def with_files(self, read: Callable[[str], bytes | None]) -> Self:
+        """With what it needs of the files that its settings name. `read` gives None for a missing one."""
+        return self
 
     def check_other_cells(self) -> None:
         """Raise InputError if a setting fits only the primitive cell, and no supercell or slab."""
@@ -146,6 +150,10 @@ class Calculator(BaseModel):
     def slab_methods(self, slab: Structure, bulk: Structure, gap: Gap) -> tuple[Method, Method]:
         """For a slab, and for the bulk cell that it is cut from, such that their errors cancel."""
         return self.method(slab, gap, "defect"), self.method(bulk, gap, "defect")
+
+    def dipole_corrected(self, method: Method) -> Method:
+        """For a slab with unlike faces, which lies in the middle of its cell along z."""
+        return method
 
     def feels_fermi_surface(self, structure: Structure, gap: Gap) -> bool:
         """Whether the elastic constants may need a far denser mesh than the volume does."""

@@ -34,10 +34,24 @@ def calculator_choices(
     used = [start.last_calculator for start in starts if start.last_calculator]
     if task.default_calculator:
         used = [calculator for calculator in used if not _lack(calculator, task)]
-    elements = tuple({element for start in starts if start.atoms for element in start.atoms.elements})
+    used = [
+        c
+        for c in used
+        if _serves(c, task.added_elements()) and not (task.prefers_potential and c.is_self_consistent)
+    ]
+    held = {element for start in starts if start.atoms for element in start.atoms.elements}
+    elements = (*held, *task.added_elements())
     if used:
         return [(next((c for c in used if not choice.inputs or _serves(c, elements)), used[0]), {})]
-    return [(named_calculator(task.default_calculator or default_name(elements)) if elements else None, {})]
+    name = task.default_calculator or default_name(elements, _prefers_potential(document, task))
+    return [(named_calculator(name) if held else None, {})]
+
+
+def _prefers_potential(document: Document, task: Task) -> bool:
+    """So does a relaxation that only prepares such steps."""
+    others = [s.tasks[0][0] for s in document.steps.values() if s.tasks and s.task_name != "relax"]
+    calculating = [other.prefers_potential for other in others if other.calculates]
+    return task.prefers_potential or (bool(calculating) and all(calculating))
 
 
 def next_step(

@@ -42,6 +42,8 @@ class _Planner:
     def plan(self) -> list[PlannedStep]:
         ordered = self.document.in_running_order()
         self._check_size(ordered)
+        for chosen in (self.document.calculators, *(step.calculators for step in ordered)):
+            chosen[:] = [(own.with_files(self.sources.read_if_there), variant) for own, variant in chosen]
         for step in ordered:
             with located(f"step '{step.id}'"):
                 self.planned[step.id] = (

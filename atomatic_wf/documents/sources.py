@@ -71,6 +71,10 @@ class Sources:
         self.files.setdefault(address, content)
         return address
 
+    def read_if_there(self, name: str) -> bytes | None:
+        self._check_allowed(name)
+        return self._read(name) if self._path(name).is_file() else None
+
     def _path(self, name: str) -> Path:
         return self.folder / (Path(name).expanduser() if name.startswith("~/") else name)
 

@@ -5,6 +5,7 @@ import sys
 import time
 import traceback
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from atomatic_wf.engine.leftovers import clear_attempts
@@ -40,7 +41,10 @@ def coordinate(store: Store, flow_id: str, lock: int) -> None:
 
 def enter_submitters_place(flow: FlowRecord) -> None:
     """Jobs import the modules and see the folder that they would under `run_locally`."""
-    sys.path.extend(entry for entry in flow.header["python_path"] if entry not in sys.path)
+    # Its own folders stand before the standard library's archive, and win over installed modules as they did.
+    entries = flow.header["python_path"]
+    own = takewhile(lambda entry: not entry.endswith(".zip"), entries)
+    sys.path[:] = dict.fromkeys([*own, *sys.path, *entries])
     try:
         os.chdir(flow.header["working_folder"])
     except OSError:

@@ -36,6 +36,10 @@ def is_structure_path(path: str | os.PathLike[str]) -> bool:
     return _format(Path(path)) is not None
 
 
+def holds_frames(path: Path) -> bool:
+    return _format(path) not in ("CIF", "POSCAR")
+
+
 def write_structure(structure: Structure, path: str | os.PathLike[str]) -> list[str]:
     """Returns warnings about what the format cannot hold."""
     return write_structures([structure], path)

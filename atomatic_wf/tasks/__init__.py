@@ -39,6 +39,13 @@ BUILT_IN = RESERVED | {
     "sqs": "alloys:Sqs",
     "rattle": "edits:Rattle",
     "moments": "edits:Moments",
+    "qha": "qha.task:Qha",
+    "md": "md.task:Md",
+    "neb": "barriers.neb:Neb",
+    "migration": "barriers.migration:Migration",
+    "stacking_fault": "stacking_fault:StackingFault",
+    "adsorption": "adsorption.task:Adsorption",
+    "vibrations": "vibrations.task:Vibrations",
 }
 
 

@@ -4,7 +4,7 @@
 from its start after each batch, so it must be deterministic and have no side effects.
 """
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypedDict
 
@@ -69,18 +69,24 @@ class Task(BaseModel):
     calculates: ClassVar[bool] = True
     needs_relaxed: ClassVar[bool] = True  # `atomatic run` puts a relax step before it
     relaxed_by: ClassVar[dict[str, Any]] = {}  # that step's parameters
-    for_layers_in_place_of: ClassVar[str | None] = None  # a task whose phrases mean this one, for a layer
+    in_place_of: ClassVar[str | None] = (
+        None  # a task whose phrases mean this one, for the shapes that this takes
+    )
     takes_structure: ClassVar[bool] = True  # false for one that works on its `Inputs` alone
     changes_structure: ClassVar[bool] = False  # it is there for the structure that it hands on
     goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal,)  # the kinds that it asks for
     needs: ClassVar[tuple[Knowledge, ...]] = ()  # what its calculator must know of
     default_calculator: ClassVar[str | None] = None  # else EMT for its metals, and DFT for the rest
+    prefers_potential: ClassVar[bool] = False  # SevenNet takes the place of DFT in that default
+    most_rounds: ClassVar[int] = 200  # of batches, beyond which it is taken never to end
     trusts_emt: ClassVar[bool] = True  # if not, the agent names DFT where the user names no calculator
     checked_against: ClassVar[str | None] = None  # a task whose result `cross_check` is given
 
     # Patterns for what people ask, each with the output that answers it, or None for the whole headline.
     # They match whole words in any case, and a space matches a hyphen. An output may hold a group, as \1.
     phrases: ClassVar[dict[str, str | None]] = {}
+    # Patterns for further words, each with the parameters that it sets. Text there may hold a group.
+    parameter_phrases: ClassVar[dict[str, dict[str, Any]]] = {}
     fillers: ClassVar[str] = ""  # a pattern for words that add nothing, once a phrase has asked for it
     hints: ClassVar[str] = ""  # stems that a paraphrase would hold; they limit a small model's choice
     topic: ClassVar[str | None] = None  # its name in everyday words, for a small model
@@ -126,6 +132,10 @@ class Task(BaseModel):
         """For a request in words that asks for these outputs."""
         return {}
 
+    def added_elements(self) -> tuple[str, ...]:
+        """Those that it brings itself, which a default calculator must serve too."""
+        return ()
+
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
 
@@ -170,6 +180,11 @@ class Task(BaseModel):
     def cell_labels(cls, output: Values) -> dict[str, str]:
         """For `export --cell`: by name, the label of the calculations that relaxed it, or its first words."""
         return {}
+
+    @classmethod
+    def frames(cls, output: Values, calculations: Iterable[tuple[str, Values]]) -> Iterator[Structure]:
+        """For `export`: its trajectory or path, given the label and result of each of its calculations."""
+        raise NotImplementedError
 
     @classmethod
     def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> None:

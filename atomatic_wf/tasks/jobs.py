@@ -27,7 +27,6 @@ from atomatic_wf.tasks.step import InputValues, start_step
 from atomatic_wf.tasks.stored import DESCRIBED, HANDED_ON
 
 _CALCULATION_VERSION = "calculation/1"  # raise it when the same arguments would give another result
-_MAX_ROUNDS = 200
 _MOST_UNDER_WAY = 16
 
 
@@ -120,8 +119,8 @@ def run_step(
     if len(_under_way) > _MOST_UNDER_WAY:
         del _under_way[next(iter(_under_way))]
 
-    if round_number > _MAX_ROUNDS:
-        raise CalculationError(f"The task {task} still asks for calculations after {_MAX_ROUNDS} rounds.")
+    if round_number > (most := progress.model.most_rounds):
+        raise CalculationError(f"The task {task} still asks for calculations after {most} rounds.")
     wanted = dict(zip(progress.keys, progress.requests, strict=True))
     jobs = {key: _calculation_job(r, progress.material) for key, r in wanted.items() if key not in uuids}
     # Only a small part is referred to: enough to wait for it, without storing it again in every round.

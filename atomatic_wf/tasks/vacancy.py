@@ -45,7 +45,66 @@ class VacancyOutput(TypedDict):
     method: MethodUsed
 
 
-class Vacancy(SupercellTask, elements.UsesReferences):
+class VacancySites(SupercellTask, elements.UsesReferences):
+    """Which vacancies, in which supercell."""
+
+    supercell: Repeat | None = Field(
+        None, description="Repeats of the conventional cell; default: to 10 Å, or 7 Å with DFT"
+    )
+    element: str | None = Field(None, max_length=30, description="Only this element's sites")
+
+    def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
+        elements.check_pressure(self.pure_elements(structure), pressure_GPa)
+
+    def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
+        super().check_calculator(calculator, structure)
+        elements.check_calculator(self.pure_elements(structure), structure, calculator)
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        reduction = reduce_cell(structure)
+        primitive, n_vacancies = reduction.primitive, len(self.sites(reduction))
+        n_cells = cell_count(self.matrix(primitive, calculator))
+        seconds = calculator.core_seconds(primitive, len(operations(primitive)) // len(primitive), n_cells)
+        references = elements.workload(self.pure_elements(structure), calculator)
+        return Workload(
+            1 + n_vacancies + references.n_calculations,
+            (1 + 10 * n_vacancies) * seconds + references.core_seconds,
+        )
+
+    def matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
+        matrix = supercell_matrix(primitive, self.supercell, 7 if is_costly(calculator, primitive) else 10)
+        if cell_count(matrix) * len(primitive) < 2:
+            raise InputError("That supercell holds one atom, so a vacancy leaves nothing. Give a larger one.")
+        return matrix
+
+    def _elements(self, structure: Structure) -> list[str]:
+        if self.element is None:
+            return list(structure.elements)
+        if (symbol := element_symbol(self.element)) not in structure.elements:
+            raise InputError(
+                f"{structure.formula} has no {symbol}. Choose from {', '.join(structure.elements)}."
+            )
+        return [symbol]
+
+    def pure_elements(self, structure: Structure) -> list[elements.Reference]:
+        wanted = self._elements(structure)
+        return elements.find_references(wanted if len(structure.elements) > 1 else [], self.references)
+
+    def sites(self, reduction: Reduction) -> dict[str, int]:
+        """One primitive atom of each kind, named by its element and its first place in the user's cell."""
+        primitive, wanted = reduction.primitive, self._elements(reduction.primitive)
+        found = dataset(primitive, distinct_sites(primitive))
+        orbits = np.arange(len(primitive)) if found is None else np.asarray(found.equivalent_atoms)
+        kinds, firsts = np.unique(orbits[reduction.sites], return_index=True)
+        symbols = primitive.symbols
+        return {
+            f"{symbols[site]}_{first}": int(site)
+            for first, site in sorted(zip(firsts, kinds, strict=True))
+            if symbols[site] in wanted
+        }
+
+
+class Vacancy(VacancySites):
     """Formation energy of a neutral vacancy on each inequivalent site, with ions relaxed in a fixed cell.
 
     E(N − 1) − E(N) + μ. The default supercell has edges of at least 10 Å (Cu: 108 sites, and 1.224 eV with
@@ -65,11 +124,6 @@ class Vacancy(SupercellTask, elements.UsesReferences):
     a crystal that may be an insulator.
     """
 
-    supercell: Repeat | None = Field(
-        None, description="Repeats of the conventional cell; default: to 10 Å, or 7 Å with DFT"
-    )
-    element: str | None = Field(None, max_length=30, description="Only this element's sites")
-
     Output = VacancyOutput
     headline = ("formation_energy_eV", "n_sites")
     phrases = {
@@ -83,69 +137,8 @@ class Vacancy(SupercellTask, elements.UsesReferences):
     )
     topic = "vacancy"
 
-    def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
-        elements.check_pressure(self._references(structure), pressure_GPa)
-
-    def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
-        super().check_calculator(calculator, structure)
-        elements.check_calculator(self._references(structure), structure, calculator)
-
-    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
-        reduction = reduce_cell(structure)
-        primitive, n_vacancies = reduction.primitive, len(self._sites(reduction))
-        n_cells = cell_count(self._matrix(primitive, calculator))
-        seconds = calculator.core_seconds(primitive, len(operations(primitive)) // len(primitive), n_cells)
-        references = elements.workload(self._references(structure), calculator)
-        return Workload(
-            1 + n_vacancies + references.n_calculations,
-            (1 + 10 * n_vacancies) * seconds + references.core_seconds,
-        )
-
     def run(self, material: Material) -> Calculating[tuple[Material, VacancyOutput]]:
-        material = (yield from prepare_host(material)).material
-        calculator, pressure = material.calculator, material.context.pressure_GPa
-        reduction = reduce_cell(material.structure)
-        material, references = yield from elements.compute_references(
-            self._references(material.structure), material
-        )
-
-        matrix = self._matrix(reduction.primitive, calculator)
-        cell = supercell(reduction.primitive, matrix)
-        method, goal = calculator.method(cell, material.gap, "defect"), defect_goal(calculator)
-        sites = self._sites(reduction)
-        starts = [cell.take(np.arange(len(cell)) != site) for site in sites.values()]
-        perfect, *emptied = yield [
-            Request("perfect supercell", cell, method, goal),
-            *(Request(f"vacancy {name}", s, method, goal) for name, s in zip(sites, starts, strict=True)),
-        ]
-
-        # The atom that is taken out joins a crystal: its own in an element, else the pure element's.
-        own = (perfect.energy + pressure * cell.volume / GPA_PER_EV_A3) / len(cell)
-        potentials = {name: found["enthalpy_per_atom_eV"] for name, found in references.items()} or {
-            cell.symbols[0]: own
-        }
-        energies = {}
-        for (name, site), start, outcome in zip(sites.items(), starts, emptied, strict=True):
-            energies[name] = outcome.energy - perfect.energy + potentials[cell.symbols[site]]
-            moved = np.linalg.norm(outcome.structure.positions - start.positions, axis=1).max()
-            if moved > _LARGE_MOVE_A:
-                material = material.warned(
-                    f"Around the vacancy on {name} an atom moved by {moved:.1f} Å: the defect changed its "
-                    "kind, or the crystal is unstable."
-                )
-        lowest = min(energies, key=energies.__getitem__)
-        output: VacancyOutput = {
-            "formation_energy_eV": energies[lowest],
-            "site": lowest,
-            "site_energies_eV": energies,
-            "chemical_potentials_eV": potentials,
-            "references": references,
-            "pressure_GPa": pressure,
-            "supercell_A": np.linalg.norm(cell.cell, axis=1),
-            "n_sites": len(cell),
-            "method": method,
-        }
-        return material.warned(*_warnings(output, cell, material.gap)), output
+        return (yield from find_vacancies(self, (yield from prepare_host(material)).material))
 
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
@@ -170,37 +163,52 @@ class Vacancy(SupercellTask, elements.UsesReferences):
         energies = output["site_energies_eV"]
         return {site: f"vacancy {site}" for site in sorted(energies, key=energies.get)}
 
-    def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
-        matrix = supercell_matrix(primitive, self.supercell, 7 if is_costly(calculator, primitive) else 10)
-        if cell_count(matrix) * len(primitive) < 2:
-            raise InputError("That supercell holds one atom, so a vacancy leaves nothing. Give a larger one.")
-        return matrix
 
-    def _elements(self, structure: Structure) -> list[str]:
-        if self.element is None:
-            return list(structure.elements)
-        if (symbol := element_symbol(self.element)) not in structure.elements:
-            raise InputError(
-                f"{structure.formula} has no {symbol}. Choose from {', '.join(structure.elements)}."
+def find_vacancies(task: VacancySites, material: Material) -> Calculating[tuple[Material, VacancyOutput]]:
+    """`material` is a prepared host."""
+    calculator, pressure = material.calculator, material.context.pressure_GPa
+    reduction = reduce_cell(material.structure)
+    material, references = yield from elements.compute_references(
+        task.pure_elements(material.structure), material
+    )
+
+    matrix = task.matrix(reduction.primitive, calculator)
+    cell = supercell(reduction.primitive, matrix)
+    method, goal = calculator.method(cell, material.gap, "defect"), defect_goal(calculator)
+    sites = task.sites(reduction)
+    starts = [cell.take(np.arange(len(cell)) != site) for site in sites.values()]
+    perfect, *emptied = yield [
+        Request("perfect supercell", cell, method, goal),
+        *(Request(f"vacancy {name}", s, method, goal) for name, s in zip(sites, starts, strict=True)),
+    ]
+
+    # The atom that is taken out joins a crystal: its own in an element, else the pure element's.
+    own = (perfect.energy + pressure * cell.volume / GPA_PER_EV_A3) / len(cell)
+    potentials = {name: found["enthalpy_per_atom_eV"] for name, found in references.items()} or {
+        cell.symbols[0]: own
+    }
+    energies = {}
+    for (name, site), start, outcome in zip(sites.items(), starts, emptied, strict=True):
+        energies[name] = outcome.energy - perfect.energy + potentials[cell.symbols[site]]
+        moved = np.linalg.norm(outcome.structure.positions - start.positions, axis=1).max()
+        if moved > _LARGE_MOVE_A:
+            material = material.warned(
+                f"Around the vacancy on {name} an atom moved by {moved:.1f} Å: the defect changed its "
+                "kind, or the crystal is unstable."
             )
-        return [symbol]
-
-    def _references(self, structure: Structure) -> list[elements.Reference]:
-        wanted = self._elements(structure)
-        return elements.find_references(wanted if len(structure.elements) > 1 else [], self.references)
-
-    def _sites(self, reduction: Reduction) -> dict[str, int]:
-        """One primitive atom of each kind, named by its element and its first place in the user's cell."""
-        primitive, wanted = reduction.primitive, self._elements(reduction.primitive)
-        found = dataset(primitive, distinct_sites(primitive))
-        orbits = np.arange(len(primitive)) if found is None else np.asarray(found.equivalent_atoms)
-        kinds, firsts = np.unique(orbits[reduction.sites], return_index=True)
-        symbols = primitive.symbols
-        return {
-            f"{symbols[site]}_{first}": int(site)
-            for first, site in sorted(zip(firsts, kinds, strict=True))
-            if symbols[site] in wanted
-        }
+    lowest = min(energies, key=energies.__getitem__)
+    output: VacancyOutput = {
+        "formation_energy_eV": energies[lowest],
+        "site": lowest,
+        "site_energies_eV": energies,
+        "chemical_potentials_eV": potentials,
+        "references": references,
+        "pressure_GPa": pressure,
+        "supercell_A": np.linalg.norm(cell.cell, axis=1),
+        "n_sites": len(cell),
+        "method": method,
+    }
+    return material.warned(*_warnings(output, cell, material.gap)), output
 
 
 def _is_short(output: Values) -> bool:

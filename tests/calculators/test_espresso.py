@@ -179,7 +179,8 @@ def test_each_step_starts_from_the_last_density():
     displaced = SILICON.replace(positions=SILICON.positions + np.array([[0.1, 0.05, 0.0], [0, 0, 0]]))
     outcome, files = compute(displaced, goal=Goal("ions", 0, 3e-3, 0.1, 50))
     assert np.abs(outcome.forces).max() <= 3e-3
-    assert "Starting wfcs from file" in files["pw2.out"] and "density is read from file" in files["pw2.out"]
+    last = files[f"{outcome.attempts[-1]['files']}.out"]
+    assert "Starting wfcs from file" in last and "density is read from file" in last
 
 
 def test_a_density_fits_a_sheared_cell_and_changes_no_result(tmp_path):

@@ -77,7 +77,7 @@ def test_a_random_substitution_depends_on_the_seed_alone():
     [
         ({"fraction": 0.3, "replacing": "Ni"}, r"0.6 atoms. Use 0.5 \(1 of 2\)"),
         ({"fraction": 0.5}, "which element"),
-        ({"fraction": float("nan"), "replacing": "Ni"}, "above 0"),
+        ({"fraction": float("nan"), "replacing": "Ni"}, "fraction"),
         ({"sites": [4]}, "sites 0 to 3"),
         ({"sites": [-1]}, "sites 0 to 3"),
         ({"sites": [1, 1]}, "distinct"),

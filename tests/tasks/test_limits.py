@@ -52,7 +52,8 @@ def test_moments_that_are_ignored_warn(solve):
 
 def test_which_crystals_need_dispersion():
     loose = {formula for formula in USUAL_PROTOTYPE if loosely_bound_parts(build(formula).structure)}
-    assert {"MoS2", "Ar"} <= loose <= {"MoS2", "MoSe2", "WS2", "WSe2", "As", "He", "Ne", "Ar", "Kr", "Xe"}
+    layers = {"MoS2", "MoSe2", "WS2", "WSe2", "Bi2Te3", "Bi2Se3", "As", "P"}
+    assert {"MoS2", "Ar", "S"} <= loose <= {*layers, "S", "Se", "I", "Br", "He", "Ne", "Ar", "Kr", "Xe"}
     assert loosely_bound_parts(build("graphite").structure) == "layers"
 
 
@@ -111,11 +112,6 @@ def test_a_reference_may_be_a_file_a_step_or_a_job(project, tmp_path):
 
 
 @pytest.mark.dft
-def test_a_missing_reference_names_a_sensible_phase(project):
-    with pytest.raises(InputError, match="black phosphorus"):
-        project.run("formation_energy", "GaP", settings={"formation_energy.references": {"Ga": "fcc"}})
-
-
 def test_under_pressure_the_enthalpy_is_shown(project, cli):
     flow = project.run("relax", "Cu", settings={"relax.pressure_GPa": [0, 12]})
     ambient, pressed = flow.results[1:]

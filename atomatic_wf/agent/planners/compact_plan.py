@@ -24,6 +24,7 @@ class CompactPlan:
     temperatures: list[float] = field(default_factory=list)
     systems: list[list[str]] = field(default_factory=list)  # elements of open composition, as in Cu-Au
     dispersion: str | None = None
+    potential: str | None = None
     parameters: dict[str, dict[str, Any]] = field(default_factory=dict)  # by task
 
     def to_document(self, project: Project) -> dict[str, Any]:
@@ -57,6 +58,7 @@ class CompactPlan:
 
     def _settings(self, calculator: str) -> str | dict[str, str]:
         named = {"protocol": calculator == "espresso" and self.protocol, "dispersion": self.dispersion}
+        named["potential"] = calculator == "lammps" and self.potential
         given = {key: value for key, value in named.items() if value}
         return {"name": calculator, **given} if given else calculator
 
@@ -108,6 +110,7 @@ class CompactPlan:
             if name not in ("structure", "relax") and not input_fields(task):
                 named = {"miller": self.faces, "temperature_K": _one_or_all(self.temperatures)}
                 own = {key: value for key, value in named.items() if value != [] and key in task.model_fields}
+                own |= self.parameters.get(name, {})
                 steps.append(
                     {"id": f"{name}{suffix}", "task": name, "structure": start[task.needs_relaxed], **own}
                 )

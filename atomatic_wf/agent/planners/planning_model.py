@@ -20,6 +20,7 @@ from atomatic_wf.agent.planners.results_in_words import ResultsInWords, check_un
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.named import kind_of
 from atomatic_wf.tasks import all_tasks, task_class
 
 _PLOT = r"\b(plot\w*|graph|draw|picture|figure|chart|visuali[sz]e|sketch)\b"
@@ -112,6 +113,7 @@ class _Step:
             or said.prototypes
             or said.protocol
             or said.dispersion
+            or said.parameters
             or said.temperatures
         )
         if said.unread or said.obstacles or said.properties or said.materials or said.files or conditions:
@@ -177,13 +179,16 @@ class _Step:
     def _completed(self, plan: CompactPlan) -> CompactPlan:
         """With what its tasks make of the request."""
         request, materials, tasks = self.request, plan.materials, plan.tasks
-        if materials and all(material.startswith("monolayer ") for material in materials):
-            for_layers = {task.for_layers_in_place_of: name for name, task in all_tasks().items()}
-            tasks = [for_layers.get(name, name) for name in tasks]
+        shapes = set(map(_dimensions, materials))
+        for name, task in all_tasks().items() if shapes and not (plan.files or plan.ids) else ():
+            if task.in_place_of in tasks and shapes <= set(task.dimensions):
+                tasks = [name if own == task.in_place_of else own for own in tasks]
         if len(tasks) == 1 and not (plan.files or plan.ids):
             materials = task_class(tasks[0]).usual_candidates(materials)
         asked = {
-            name: task_class(name).asked_parameters(request.quantities, plan.pressures) for name in tasks
+            name: task_class(name).asked_parameters(request.quantities, plan.pressures)
+            | {key: value for task, key, value in request.parameters if task == name}
+            for name in tasks
         }
         return replace(
             plan,
@@ -191,6 +196,7 @@ class _Step:
             materials=materials,
             systems=[sorted(system) for system in request.systems],
             dispersion=request.dispersion,
+            potential=request.potential,
             parameters={name: given for name, given in asked.items() if given},
         )
 
@@ -232,3 +238,8 @@ class _Step:
 def _plan_of(turn: Turn) -> CompactPlan | None:
     plan = turn.replies[0].response_metadata.get("plan") if turn.flow_ids else None
     return CompactPlan(**plan) if plan else None
+
+
+def _dimensions(material: str) -> int:
+    lattice, _, formula = material.rpartition(" ")
+    return {"molecule": 0, "atom": 0, "monolayer": 2}.get(kind_of(formula, lattice or None), 3)

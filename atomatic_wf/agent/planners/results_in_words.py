@@ -65,7 +65,8 @@ class ResultsInWords:
         if is_whole and self._request.says(COMPARES):
             yield from self._comparisons([value for values in asked for value in values])
         for row, result, values in sorted(
-            zip(rows, results, asked, strict=True), key=lambda entry: not entry[2]
+            zip(rows, results, asked, strict=True),
+            key=lambda entry: (not entry[2], not self._is_asked_for(entry[1])),
         ):
             others = {k: v for k, v in result.summary.items() if k not in {value.key for value in values}}
             for key, found in others.items():

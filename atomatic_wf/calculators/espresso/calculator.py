@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from atomatic_wf.calculators.base import Calculator, Diagnosis, Knowledge, Method, Purpose
 from atomatic_wf.calculators.conda import is_installed
 from atomatic_wf.calculators.dispersion import HELP, Dispersion
+from atomatic_wf.calculators.dynamics import Dynamics
 from atomatic_wf.calculators.espresso import installation, versions
 from atomatic_wf.calculators.espresso.cost import irreducible_points, scf_seconds
 from atomatic_wf.calculators.espresso.isolated import in_box, is_isolated, isolation_parameters, vacuum_for
@@ -18,8 +19,8 @@ from atomatic_wf.calculators.espresso.methods_text import methods_text
 from atomatic_wf.calculators.espresso.parameters import check_parameters, namelist_by_parameter
 from atomatic_wf.calculators.espresso.protocols import PROTOCOLS, Protocol
 from atomatic_wf.calculators.espresso.pseudopotentials import Pseudopotential, find_pseudopotential
-from atomatic_wf.calculators.espresso.run import run_espresso, scheduling
-from atomatic_wf.calculators.goals import Gap, Goal, Outcome
+from atomatic_wf.calculators.espresso.run import run_dynamics, run_espresso, scheduling
+from atomatic_wf.calculators.goals import BaseGoal, Gap, Goal, GoalResult
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.value import Structure
 
@@ -56,6 +57,7 @@ class Espresso(Calculator):
 
     phrases: ClassVar[str] = r"density functional(?: theory)?|pw\.x|pwscf|pbe|ab initio|first principles?"
     knowledge: ClassVar[frozenset[Knowledge]] = frozenset({"moments", "charge", "molecules", "free_atoms"})
+    goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal, Dynamics)
     is_self_consistent: ClassVar[bool] = True
     knobs: ClassVar[dict[str, tuple[str, ...]]] = {
         "cutoff": ("ecutwfc_Ry", "ecutrho_Ry"),
@@ -208,6 +210,10 @@ class Espresso(Calculator):
         for_slab, for_bulk = super().slab_methods(slab, bulk, gap)
         return for_slab, for_bulk | {"kpoints": [*for_slab["kpoints"][:2], for_bulk["kpoints"][2]]}
 
+    def dipole_corrected(self, method: Method) -> Method:
+        field = {"tefield": True, "dipfield": True, "edir": 3, "eamp": 0.0, "emaxpos": 0.97, "eopreg": 0.06}
+        return method | {"parameters": field | method["parameters"]}
+
     def feels_fermi_surface(self, structure: Structure, gap: Gap) -> bool:
         return _credible(gap, structure) is None
 
@@ -297,7 +303,9 @@ class Espresso(Calculator):
         return scheduling(structure, method)
 
     @classmethod
-    def compute(cls, structure: Structure, method: Method, goal: Goal) -> Outcome:
+    def compute(cls, structure: Structure, method: Method, goal: Goal | Dynamics) -> GoalResult:
+        if isinstance(goal, Dynamics):
+            return run_dynamics(structure, method, goal)
         return run_espresso(structure, method, goal)
 
     @property

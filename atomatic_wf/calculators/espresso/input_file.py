@@ -29,7 +29,7 @@ def input_text(
         "calculation": "scf",
         "outdir": "out",
         "pseudo_dir": ".",
-        "tstress": "vacuum_A" not in method,
+        "tstress": "vacuum_A" not in method and not parameters.get("tefield"),  # pw.x has none in a field
         "tprnfor": True,
         "ibrav": 0,
         "nat": len(structure),

@@ -54,7 +54,7 @@ class PwOutput:
             and np.allclose(cell, structure.cell, atol=1e-6)
         ):
             raise CalculationError("pw.x's results file is that of another geometry.")
-        has_stress = structure.pbc.any() or self._has("stress")
+        has_stress = (structure.pbc.any() and not self._has("electric_field")) or self._has("stress")
         stress = -self._numbers("stress").reshape(3, 3) if has_stress else np.zeros((3, 3))
         stress = stress * Hartree / Bohr**3 * GPA_PER_EV_A3
         forces = self._numbers("forces").reshape(-1, 3) * Hartree / Bohr

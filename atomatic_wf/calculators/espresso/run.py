@@ -9,8 +9,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from atomatic_wf.calculators.ase_driver import as_ase_calculator
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.checksums import require_unchanged
+from atomatic_wf.calculators.dynamics import Dynamics, Segment
 from atomatic_wf.calculators.espresso import installation, recovery
 from atomatic_wf.calculators.espresso.densities import Densities
 from atomatic_wf.calculators.espresso.extrapolation import carry_density
@@ -49,6 +51,16 @@ def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
     outcome.attempts = runner.attempts
     outcome.warnings = list(dict.fromkeys(runner.warnings + _magnetic_warnings(outcome, method)))
     return outcome
+
+
+def run_dynamics(structure: Structure, method: Method, goal: Dynamics) -> Segment:
+    with current_attempt().scratch() as folder:
+        runner = _Runner(structure, method, folder, keeps_orbitals=goal.ensemble != "npt")
+        atoms = structure.to_atoms()
+        atoms.calc = as_ase_calculator(runner.single_point, structure)
+        segment = goal.meet(atoms)
+    segment.warnings = list(dict.fromkeys(runner.warnings))
+    return segment
 
 
 def scheduling(structure: Structure, method: Method) -> dict[str, Any]:

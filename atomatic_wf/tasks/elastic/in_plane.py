@@ -60,7 +60,7 @@ class Elastic2d(Task):
     headline = ("youngs_modulus_N_m", "poisson_ratio", "stable")
     dimensions = (2,)
     relaxed_by = {"cell": "plane"}
-    for_layers_in_place_of = "elastic"
+    in_place_of = "elastic"
     phrases = {
         r"(?:2d|in plane|two dimensional) (?:elastic(?:ity)?|stiffness)"
         r"(?: (?:constants?|tensors?|propert(?:y|ies)))?": None

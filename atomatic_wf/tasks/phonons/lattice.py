@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from atomatic_wf.structures.flat import is_layer
+from atomatic_wf.structures.flat import is_layer, reduce_layer
 from atomatic_wf.structures.neighbours import reduced_vectors
-from atomatic_wf.structures.reduction import distinct_sites
+from atomatic_wf.structures.reduction import distinct_sites, reduce_cell
 from atomatic_wf.structures.symmetry import SYMPREC
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.procedures.host import supercell_matrix
@@ -29,6 +29,16 @@ def vibrating_kinds(structure: Structure) -> np.ndarray:
     """One integer per atom, equal where element, moment and mass are."""
     labels = np.column_stack([distinct_sites(structure), np.round(structure.atomic_masses, 4)])
     return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
+
+
+def primitive_with_masses(structure: Structure) -> Structure:
+    """An isotope on only some sites changes no force, but it does lower the symmetry of the vibrations."""
+    reduction = (reduce_layer if is_layer(structure) else reduce_cell)(structure, vibrating_kinds(structure))
+    if structure.masses is None:
+        return reduction.primitive
+    return reduction.primitive.replace(
+        masses=structure.masses[np.unique(reduction.sites, return_index=True)[1]]
+    )
 
 
 def shortest_period(structure: Structure) -> float:
@@ -68,16 +78,22 @@ class Lattice:
         self._phonopy.generate_displacements(distance=displacement_A)
         cell = self._phonopy.supercell
         self.version: str = self._phonopy.version
-        self.supercell = primitive.take([cell.u2u_map[atom] for atom in cell.s2u_map]).replace(
+        self._sites = [cell.u2u_map[atom] for atom in cell.s2u_map]
+        self.supercell = primitive.take(self._sites).replace(
             cell=cell.cell, positions=cell.positions, masses=None
         )
 
-    def displaced_cells(self) -> list[Structure]:
-        cells = []
+    def displaced_cells(self, strained: Structure | None = None) -> list[Structure]:
+        """`strained` is the primitive cell at another volume, with the same symmetry and order of atoms."""
+        cells, supercell = [], self.supercell
+        if strained:
+            shifts = (strained.scaled_positions - self._primitive.scaled_positions) @ strained.cell
+            supercell = supercell.deformed(np.linalg.solve(self._primitive.cell, strained.cell).T)
+            supercell = supercell.replace(positions=supercell.positions + shifts[self._sites])
         for moved in self._phonopy.dataset["first_atoms"]:
-            positions = self.supercell.positions.copy()
+            positions = supercell.positions.copy()
             positions[moved["number"]] += moved["displacement"]
-            cells.append(self.supercell.replace(positions=positions))
+            cells.append(supercell.replace(positions=positions))
         return cells
 
     def set_forces(self, forces: list[np.ndarray]) -> None:

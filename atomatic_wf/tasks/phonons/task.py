@@ -10,12 +10,16 @@ from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import Citation, values_of
 from atomatic_wf.structures.flat import is_layer, reduce_layer
-from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import atom_images, dataset, operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.phonons.lattice import Lattice, lattice_for, shortest_period, vibrating_kinds
+from atomatic_wf.tasks.phonons.lattice import (
+    Lattice,
+    lattice_for,
+    primitive_with_masses,
+    shortest_period,
+)
 from atomatic_wf.tasks.phonons.output import PhononsOutput, Spectrum
 from atomatic_wf.tasks.procedures.host import (
     Repeat,
@@ -34,7 +38,7 @@ if TYPE_CHECKING:
 _MAX_PRIMITIVE_ATOMS = 300
 # How far below zero a frequency must lie to count, in THz: where it is exact, and where interpolated.
 _NOISE_THZ, _INTERPOLATION_NOISE_THZ = 0.05, 0.1
-_PHONOPY = Citation(
+PHONOPY = Citation(
     "A. Togo, L. Chaput, T. Tadano and I. Tanaka, J. Phys.: Condens. Matter 35, 353001 (2023)",
     "10.1088/1361-648X/acd831",
 )
@@ -49,8 +53,8 @@ class Phonons(SupercellTask):
 
     By finite displacements, each a job. `supercell` repeats the conventional cell (`3` means `[3, 3, 3]`).
     The default has a shortest period of 13 Å (Cu: 216 atoms), or of 7 Å with DFT (Cu: 32, Si: 16), and may
-    repeat the primitive cell where that needs fewer atoms. Masses in the structure are used. There is no
-    thermal expansion.
+    repeat the primitive cell where that needs fewer atoms. Masses in the structure are used. For thermal
+    expansion, see [`qha`](qha.md).
 
     Labels and path are seekpath's, with Γ as `G` (and seekpath's own point G as `G_1`). Magnetic order or an
     isotope may enlarge the primitive cell; the labels are then that cell's.
@@ -107,8 +111,8 @@ class Phonons(SupercellTask):
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """Counted without phonopy, which is slow to load; the lower a site's symmetry, the more it needs."""
-        primitive = _primitive_with_masses(structure)
-        n_cells = cell_count(self._matrix(primitive, calculator))
+        primitive = primitive_with_masses(structure)
+        n_cells = cell_count(self.matrix(primitive, calculator))
         symmetry = operations(primitive)
         orbit_sizes = np.unique(atom_images(primitive, symmetry).min(axis=0), return_counts=True)[1]
         orders = (len(symmetry) // orbit_sizes).tolist()
@@ -118,8 +122,8 @@ class Phonons(SupercellTask):
 
     def run(self, material: Material) -> Calculating[tuple[Material, PhononsOutput]]:
         material = (yield from prepare_host(material, or_layer=True)).material
-        calculator, primitive = material.calculator, _primitive_with_masses(material.structure)
-        matrix = self._matrix(primitive, calculator)
+        calculator, primitive = material.calculator, primitive_with_masses(material.structure)
+        matrix = self.matrix(primitive, calculator)
         distance = self.displacement_A or (0.02 if calculator.is_self_consistent else 0.01)
         lattice = lattice_for(primitive, matrix, distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
@@ -158,7 +162,7 @@ class Phonons(SupercellTask):
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             f"Harmonic phonons were computed with phonopy {values_of(outputs, 'phonopy_version')} "
-            f"{_PHONOPY} from "
+            f"{PHONOPY} from "
             f"displacements of {values_of(outputs, 'displacement_A')} Å in supercells of "
             f"{values_of(outputs, 'n_sites')} atoms, without LO–TO splitting, along the paths of "
             f"seekpath {_SEEKPATH}."
@@ -188,7 +192,7 @@ class Phonons(SupercellTask):
             "dos": {"frequency_THz": dos["frequencies_THz"], "states_per_THz": dos["states_per_THz"]},
         } | ({"thermal": {"temperature_K": thermal.pop("temperatures_K"), **thermal}} if thermal else {})
 
-    def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
+    def matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
         if len(primitive) > _MAX_PRIMITIVE_ATOMS:
             raise InputError(
                 f"The primitive cell holds {len(primitive)} atoms; phonons takes up to "
@@ -206,14 +210,9 @@ class Phonons(SupercellTask):
         return count * np.eye(3, dtype=int) if is_smaller else matrix
 
 
-def _primitive_with_masses(structure: Structure) -> Structure:
-    """An isotope on only some sites changes no force, but it does lower the symmetry of the vibrations."""
-    reduction = (reduce_layer if is_layer(structure) else reduce_cell)(structure, vibrating_kinds(structure))
-    if structure.masses is None:
-        return reduction.primitive
-    return reduction.primitive.replace(
-        masses=structure.masses[np.unique(reduction.sites, return_index=True)[1]]
-    )
+def is_stable(lattice: Lattice) -> bool:
+    exact = lattice.frequencies(lattice.commensurate_points())
+    return bool(lattice.run_mesh().min() > -_INTERPOLATION_NOISE_THZ and exact.min() > -_NOISE_THZ)
 
 
 def _analysed(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[str]]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
-from atomatic_wf.agent.planners.english.vocabulary import NOT_COMPUTED
+from atomatic_wf.agent.planners.english.vocabulary import NOT_A_CRYSTAL, NOT_COMPUTED
 from atomatic_wf.api.quantities import label_of
 from atomatic_wf.calculators import ALIASES, calculator_class, calculator_names
 from atomatic_wf.tasks import all_tasks, task_class
@@ -51,6 +51,23 @@ def take_properties(scanner: Scanner) -> None:
             scanner.take((start, end), "quantity", *filter(None, tasks.values()))
         else:
             scanner.take((start, end), "obstacle", f"No task computes '{scanner.text[start:end]}'.")
+
+
+def take_parameters(scanner: Scanner) -> None:
+    for name in (tasks[0] for tasks in scanner.values("property")):
+        for pattern, given in task_class(name).parameter_phrases.items():
+            for match in scanner.phrases(pattern):
+                values = {key: match.expand(v) if isinstance(v, str) else v for key, v in given.items()}
+                scanner.take(match.span(), "parameter", *((name, *item) for item in values.items()))
+    for match in scanner.phrases(NOT_A_CRYSTAL):
+        scanner.take(match.span(), "obstacle", f"Only `md` computes what is '{match[0]}'.")
+    keys = [(name, key) for name, key, _ in scanner.values("parameter")]
+    for key in {key for name, key in keys if keys.count((name, key)) > 1}:
+        scanner.take((0, 0), "obstacle", f"Ask for one {key} at a time.")
+
+
+def takes_faces(task: str) -> bool:
+    return "miller" in all_tasks()[task].model_fields
 
 
 def take_fillers(scanner: Scanner) -> None:

@@ -11,7 +11,9 @@ from atomatic_wf.agent.planners.english.phrases import (
     ranks_lattices,
     take_calculators,
     take_fillers,
+    take_parameters,
     take_properties,
+    takes_faces,
 )
 from atomatic_wf.agent.planners.english.reading_conditions import take_temperatures, take_units
 from atomatic_wf.agent.planners.english.reading_materials import materials_with_prototypes, take_materials
@@ -39,6 +41,9 @@ _WRITES_TO = re.compile(r"\b(?:save|export|write|store|put)\b.*\b(?:to|as|in|int
 def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> Reading:
     """`folder` and `is_stored` tell the names of files and jobs from other words."""
     scanner = Scanner(text[:MAX_REQUEST_CHARACTERS])
+    for match in scanner.phrases(words.POTENTIAL_FILE):
+        scanner.take(match.span(), "potential", match[0])
+        scanner.take(match.span(), "calculator", "lammps")
     _take_files(scanner, folder)
     _take_ids(scanner, is_stored)
     for kind, pattern in _ASIDES.items():
@@ -84,11 +89,17 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
         faces=scanner.values("face"),
         protocol=next(iter(scanner.values("protocol")), None),
         dispersion=next(iter(scanner.values("dispersion")), None),
+        potential=next(iter(scanner.values("potential")), None),
+        parameters=scanner.values("parameter"),
         executor=next(iter(scanner.values("executor")), None),
         outputs=scanner.values("output"),
         ruled_out=ruled_out,
         obstacles=scanner.values("obstacle")
-        + ["Ask for one kind of dispersion at a time."] * (len(scanner.values("dispersion")) > 1)
+        + [
+            f"Ask for one {kind} at a time."
+            for kind in ("dispersion", "potential")
+            if scanner.values(kind)[1:]
+        ]
         + _pairings(scanner)
         + _unknown_names(scanner)
         + _objects(scanner),
@@ -165,20 +176,25 @@ def _take_methods(scanner: Scanner) -> None:
 
 
 def _take_properties(scanner: Scanner) -> None:
-    if re.search(rf"{hints()['surface']}|miller", scanner.text, re.IGNORECASE):
+    if re.search(rf"{hints()['surface']}|miller|sorption", scanner.text, re.IGNORECASE):
         face = (
             r"[({\[] ?((?:-?\d[ ,]{0,2}){3,4})[)}\]]|(?<![\w.])([0-3]{3}|0001)(?![\w%]|\.\d| ?(?:K\b|atoms))"
         )
         for match in re.finditer(face, scanner.rest):
             scanner.take(match.span(), "face", re.sub(r"[ ,]", "", match[1] or match[2]))
     take_properties(scanner)
-    is_surface_energy = ("surface",) in scanner.values("property")
+    take_parameters(scanner)
+    is_of_face = any(takes_faces(tasks[0]) for tasks in scanner.values("property"))
     for match in scanner.phrases(
         r"(?:sur)?faces?(?![ -]cent)|facets?|planes?(?![ -]wave)|miller ind(?:ex|ices)"
     ):
-        if scanner.values("property") and not is_surface_energy:
-            scanner.take(match.span(), "obstacle", "Of a surface, only the surface energy can be computed.")
-        elif is_surface_energy or scanner.values("face"):
+        if scanner.values("property") and not is_of_face:
+            scanner.take(
+                match.span(),
+                "obstacle",
+                "Of a surface, only the surface energy and adsorption can be computed.",
+            )
+        elif is_of_face or scanner.values("face"):
             scanner.take(match.span())
     for match in scanner.phrases(words.NEEDS_DOCUMENT):
         if not re.match(r"[ -]close", scanner.rest[match.end() :]):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from atomatic_wf.agent.planners.english.phrases import takes_temperature
 from atomatic_wf.agent.planners.english.vocabulary import ADJUSTS, REFERS_BACK
@@ -36,6 +36,8 @@ class Reading:
     faces: list[str] = field(default_factory=list)
     protocol: str | None = None
     dispersion: str | None = None
+    potential: str | None = None  # a file's name
+    parameters: list[tuple[str, str, Any]] = field(default_factory=list)  # task, name and value
     executor: str | None = None  # a profile's name, or "" for "the cluster"
     outputs: list[str] = field(default_factory=list)  # files to write
     ruled_out: list[object] = field(default_factory=list)  # "not with DFT", "instead of gold"
@@ -88,11 +90,13 @@ class Reading:
         if not has_property:
             merged.properties = [tasks for tasks in earlier.properties if tasks not in self.ruled_out]
             merged.faces = self.faces or earlier.faces
+            merged.parameters = earlier.parameters
             merged.quantities = [key for key in earlier.quantities if key not in self.ruled_out]
             merged.units = self.units or earlier.units
         if not self.calculators:
             merged.calculators = [name for name in earlier.calculators if name not in self.ruled_out]
             merged.protocol = self.protocol or earlier.protocol
+            merged.potential = earlier.potential
             kept = None if earlier.dispersion in self.ruled_out else earlier.dispersion
             merged.dispersion = self.dispersion or kept
         if not self.pressures:

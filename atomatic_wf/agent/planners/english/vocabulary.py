@@ -7,12 +7,13 @@ Patterns are matched whole and in any case; a space also matches a hyphen.
 NOT_COMPUTED = (
     r"band ?gaps?|(?:electronic )?band structures?|(?:electronic )?density of states|(?:melting|boiling)"
     r"(?: (?:points?|temperatures?))?|(?:thermal |electrical )?(?:super)?conductivity|resistivity"
-    r"|thermal expansion|molecular dynamics|diffusi\w+|migration|work functions?|dielectric|piezo\w+"
+    r"|diffusi\w+|migration|work functions?|dielectric|piezo\w+"
     r"|optical|refractive|hardness|(?:yield|tensile) strength|toughness|dislocations?|grain boundar\w+"
-    r"|stacking faults?|interstitials?|divacanc\w+|adsorption|phase diagrams?|curie"
+    r"|interstitials?|divacanc\w+|phase diagrams?|curie"
     r"|magneti[sz]ation|magnetic moments?|slabs?|thin films?"
-    r"|gr[uü]e?neisen|viscosity|liquid|molten|amorphous|nano\w+"
+    r"|viscosity|amorphous|nano\w+"
 )
+NOT_A_CRYSTAL = r"liquid|molten"
 # What a document can say and a compact plan cannot.
 NEEDS_DOCUMENT = (
     r"supercells?|dop(?:e|ed|ing|ants?)|substitut\w+|replac\w+|impurit\w+|clamped|unrelaxed|fixed|frozen"
@@ -32,6 +33,7 @@ PROTOCOL = (
     r"|(?:protocol|dft|espresso)[ =:,(]+(fast|balanced|stringent)|(stringent)"
 )
 
+POTENTIAL_FILE = r"[\w./~+]+(?:-[\w./+]+)*\.(?:eam(?:\.alloy|\.fs)?|meam|tersoff(?:\.mod|\.zbl)?|sw)"
 DISPERSION = r"(?:dft )?d3(\(bj\)| ?bj)?(?: (?:dispersion|correction)){0,2}"
 
 SPELLED_PROTOTYPES = {

@@ -1,0 +1,55 @@
+"""A structure as LAMMPS wants it: in a lower-triangular cell that is as upright as it can be."""
+
+from pathlib import Path
+
+import numpy as np
+
+from atomatic_wf.calculators.lammps.potential import Potential
+from atomatic_wf.structures.value import Structure
+
+_VACUUM_A = 12.0  # on each side, along an open direction
+# Every atom has its own neighbours however small the cell, and none is looked up by its ID.
+START = ["units metal", "boundary p p p", "atom_style atomic", "box tilt large"]
+
+
+class Box:
+    def __init__(self, structure: Structure) -> None:
+        if not structure.pbc.all():
+            atoms = structure.replace(cell=structure.cell * structure.pbc[:, None]).to_atoms()
+            atoms.center(vacuum=_VACUUM_A, axis=np.flatnonzero(~structure.pbc).tolist())
+            structure = structure.replace(cell=atoms.cell.array, positions=atoms.positions)
+        self.structure = structure
+        turn, upper = np.linalg.qr(structure.cell.T)
+        self.turn = turn * np.sign(np.diag(upper))  # ours @ turn is LAMMPS's; it may also mirror
+        self.cell = np.round(structure.cell @ self.turn, 12)
+        for row, by in (2, 1), (2, 0), (1, 0):
+            self.cell[row] -= np.rint(self.cell[row, by] / self.cell[by, by]) * self.cell[by]
+        kinds = list(zip(structure.symbols, structure.atomic_masses.tolist(), strict=True))
+        self._kinds = sorted(set(kinds))
+        self._types = [self._kinds.index(kind) + 1 for kind in kinds]
+
+    def data(self, velocities: np.ndarray | None = None) -> str:
+        """LAMMPS wraps the atoms, and counts their images."""
+        (x, _, _), (xy, y, _), (xz, yz, z) = self.cell.tolist()
+        lines = ["atomatic", "", f"{len(self._types)} atoms", f"{len(self._kinds)} atom types"]
+        lines += [f"0 {x!r} xlo xhi", f"0 {y!r} ylo yhi", f"0 {z!r} zlo zhi"]
+        lines += [f"{xy!r} {xz!r} {yz!r} xy xz yz"] * any((xy, xz, yz))
+        lines += ["", "Masses", "", *(f"{n} {mass!r}" for n, (_, mass) in enumerate(self._kinds, 1))]
+        rows = enumerate(zip(self._types, self._rows(self.structure.positions), strict=True), 1)
+        lines += ["", "Atoms", "", *(f"{n} {kind} {row}" for n, (kind, row) in rows)]
+        if velocities is not None:
+            lines += [
+                "",
+                "Velocities",
+                "",
+                *(f"{n} {row}" for n, row in enumerate(self._rows(velocities), 1)),
+            ]
+        return "\n".join(lines) + "\n"
+
+    def forces_by(self, potential: Potential, folder: Path) -> list[str]:
+        """The masses come last, as an EAM file sets its own."""
+        masses = [f"mass {n} {mass!r}" for n, (_, mass) in enumerate(self._kinds, 1)]
+        return [*potential.commands([symbol for symbol, _ in self._kinds], folder), *masses]
+
+    def _rows(self, vectors: np.ndarray) -> list[str]:
+        return [f"{x!r} {y!r} {z!r}" for x, y, z in (vectors @ self.turn).tolist()]

@@ -1,0 +1,1 @@
+"""Atoms and small molecules on a surface."""

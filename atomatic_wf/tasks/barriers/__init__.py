@@ -1,0 +1,1 @@
+"""Energy barriers, by the nudged elastic band."""

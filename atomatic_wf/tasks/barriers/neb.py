@@ -1,0 +1,203 @@
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.tasks.barriers import band
+from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Request, Values, Workload
+from atomatic_wf.tasks.inputs import Input
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.tasks.procedures.host import SupercellTask, defect_goal
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SAME_A, _LARGE_MOVE_A = 0.1, 0.7
+_MOST_ATOMS, _MOST_STRAIN = 2_000, 0.02
+
+
+class NebOutput(band.Profile):
+    barrier_eV: Annotated[float, "The top above the start"]
+    reverse_barrier_eV: Annotated[float, "The top above the end"]
+    reaction_energy_eV: Annotated[float, "The end above the start"]
+    top: Annotated[dict[str, Any], "The highest image, in the stored form of a structure", "Å"]
+    method: MethodUsed
+
+
+class Neb(SupercellTask):
+    """The barrier between two arrangements of the same atoms, by a nudged elastic band with a climbing image.
+
+    ```yaml
+    steps:
+      - {id: before, task: structure, file: before.xyz}
+      - {id: after, task: structure, file: after.xyz}
+      - {task: neb, structure: before, final: after}
+    ```
+
+    The ions of both ends are relaxed in the first one's cell, and its constraints hold throughout. Atoms are
+    paired so that they move least, also across the cell's boundary. For a mechanism of your own, such as an
+    exchange, give `match_atoms: false`: each then goes to the atom of its number. A molecule's rotation is
+    removed.
+
+    The band starts 0.05 Å off the straight line, so that symmetry cannot hold it on a ridge; where atoms
+    would collide, ASE's IDPP parts them. It has converged at 0.01 eV/Å, or 0.03 with DFT. It finds the path
+    nearest to that line, which need not be the lowest. `atomatic export JOB -o path.xyz` writes the images.
+
+    ## Checks
+
+    - A band that does not converge in 300 steps gives no barrier. Cells that differ by over 2 % are refused,
+      and so are over 2,000 atoms.
+    - Each of these is a warning: an end that moves by over 0.7 Å as it relaxes, unlike cells, no top between
+      the ends, a higher point between two images, and a state below both ends.
+    """
+
+    final: Input = Field(description="The step or job that the path ends at")
+    images: int | None = Field(None, ge=1, le=30, description="Between the ends; default: 5, or 3 with DFT")
+    match_atoms: bool = Field(True, description="false keeps the atoms' order")
+
+    Output = NebOutput
+    title = "Minimum-energy path"
+    headline = ("barrier_eV", "reverse_barrier_eV", "reaction_energy_eV")
+    dimensions = ANY_SHAPE
+    needs_relaxed = False
+    most_rounds = band.MOST_STEPS + 50
+    phrases = {
+        r"(?:ci )?neb(?: barrier)?|nudged elastic band|minimum energy path|(?:energy|reaction) barrier": None
+    }
+    fillers = "between"
+    topic = "reaction path"
+
+    def preview(self, structure: Structure) -> Imported:
+        return Imported(structure, warnings=self._end(structure).warnings)
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        count = 15 * (self.images or band.usual_images(calculator))
+        return Workload(count + 2, (count + 16) * calculator.core_seconds(structure, 1))
+
+    def run(self, material: Material) -> Calculating[tuple[Material, NebOutput]]:
+        calculator, start, end = material.calculator, material.structure, self._end(material.structure)
+        method, goal = calculator.method(start, material.gap, "defect"), defect_goal(calculator)
+        ends = {"first": start, "final": end.structure}
+        first, last = yield [Request(f"{name} end", cell, method, goal) for name, cell in ends.items()]
+        for (name, cell), found in zip(ends.items(), (first, last), strict=True):
+            if (moved := _farthest(cell, found.structure)) > _LARGE_MOVE_A:
+                material = material.warned(f"As the {name} end relaxed, an atom moved by {moved:.1f} Å.")
+        if _farthest(first.structure, last.structure) < _SAME_A:
+            raise CalculationError("Both ends relaxed into the same structure, so no barrier parts them.")
+        n_images = self.images or band.usual_images(calculator)
+        path = yield from band.relax_band(first, last, n_images, calculator, method)
+        energies = path.energies
+        return material.warned(*path.warnings()).noted(*end.notes), {
+            "barrier_eV": energies.max(),
+            "reverse_barrier_eV": energies.max() - energies[-1],
+            "reaction_energy_eV": energies[-1],
+            **path.profile(),
+            "top": path.images[energies.argmax()].structure.to_dict(),
+            "method": method,
+        }
+
+    def _end(self, start: Structure) -> Imported:
+        """The start's atoms, each where it goes."""
+        final = self.final.material.structure
+        warnings = _check_alike(start, final)
+        if start.pbc.any():
+            final = final.replace(cell=start.cell, positions=final.scaled_positions @ _complete(start.cell))
+        orders = [_matched(start, final)] if self.match_atoms else []
+        orders += [np.arange(len(start))] if np.array_equal(start.numbers, final.numbers) else []
+        if not orders:
+            raise InputError("The two ends list their elements in unlike orders. Leave out match_atoms.")
+        # Where only like atoms change places, pairing them would leave nothing to do.
+        for order in orders:
+            end = start.replace(positions=start.positions + _travel(start, final.take(order)))
+            if _farthest(start, end) >= _SAME_A:
+                is_reordered = (order != np.arange(len(order))).any()
+                return Imported(
+                    end,
+                    ["The atoms of the two ends were paired so that they move least."] * is_reordered,
+                    warnings,
+                )
+        raise InputError("The two ends are the same structure, so no barrier parts them.")
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        return f"{band.METHODS_TEXT}, between relaxed ends in fixed cells."
+
+    @classmethod
+    def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
+        return {"path": {"distance_A": output["distances_A"], "energy_eV": output["energies_eV"]}}
+
+    @classmethod
+    def frames(cls, output: Values, calculations: Iterable[tuple[str, Values]]) -> Iterator[Structure]:
+        return (Structure.from_dict(output["top"]).replace(positions=own) for own in output["positions_A"])
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
+        band.draw(figure.subplots(), output)
+
+
+def _check_alike(start: Structure, final: Structure) -> list[str]:
+    if sorted(start.numbers) != sorted(final.numbers) or start.charge != final.charge:
+        raise InputError(
+            f"The ends must hold the same atoms and charge, not {start.composition} and {final.composition}."
+        )
+    if len(start) > _MOST_ATOMS:
+        raise InputError(f"neb takes up to {_MOST_ATOMS:,} atoms.")
+    lengths = np.linalg.norm(start.cell, axis=1)
+    strain = (np.linalg.norm(final.cell - start.cell, axis=1)[start.pbc] / lengths[start.pbc]).max(initial=0)
+    if (start.pbc != final.pbc).any() or strain > _MOST_STRAIN:
+        raise InputError("The band keeps one cell, and the two ends have unlike ones. Give both the same.")
+    return [f"The cells differ by {strain:.1%}, and the final end was put into the first's."] * (
+        strain > 1e-3
+    )
+
+
+def _complete(cell: np.ndarray) -> np.ndarray:
+    from ase.cell import Cell
+
+    return np.asarray(Cell(cell).complete())
+
+
+def _matched(start: Structure, final: Structure) -> np.ndarray:
+    """For each atom of the start, the one of the end that it becomes."""
+    from ase.geometry import get_distances
+    from scipy.optimize import linear_sum_assignment
+
+    positions = final.positions
+    if not start.pbc.any() and np.array_equal(start.numbers, final.numbers):
+        positions = start.positions + _travel(start, final)
+    order = np.arange(len(start))
+    for number in np.unique(start.numbers):
+        ours, theirs = np.flatnonzero(start.numbers == number), np.flatnonzero(final.numbers == number)
+        rows = [
+            get_distances(own, positions[theirs], start.cell, start.pbc)[1]
+            for own in np.array_split(start.positions[ours], len(ours) // 50 + 1)
+        ]
+        order[ours] = theirs[linear_sum_assignment(np.vstack(rows) ** 2)[1]]
+    return order
+
+
+def _travel(start: Structure, final: Structure) -> np.ndarray:
+    """The shortest ways, without a shift or turn of the whole."""
+    from ase.build import minimize_rotation_and_translation
+    from ase.geometry import find_mic
+
+    if start.fixed is None and not start.pbc.any():
+        turned = final.replace(fixed=None).to_atoms()
+        minimize_rotation_and_translation(start.to_atoms(), turned)
+        return np.asarray(turned.positions - start.positions)
+    travel = find_mic(final.positions - start.positions, start.cell, start.pbc)[0]
+    if start.fixed is None:
+        return np.asarray(travel - np.median(travel, axis=0))
+    held = np.asarray(start.fixed.all(axis=1))
+    if np.abs(travel[held]).max(initial=0) > _SAME_A:
+        raise InputError("Atoms that are fixed lie elsewhere in the final end. Free them, or put them back.")
+    return np.asarray(travel * ~held[:, None])
+
+
+def _farthest(one: Structure, other: Structure) -> float:
+    return float(np.linalg.norm(one.positions - other.positions, axis=1).max())

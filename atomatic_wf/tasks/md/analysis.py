@@ -1,0 +1,129 @@
+"""Means, order and diffusion of a run."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from atomatic_wf.structures.neighbours import nearest_pairs, reduced_vectors
+from atomatic_wf.structures.value import Structure
+
+_CM2_S_PER_A2_PS = 1e-4
+_BALLISTIC_PS = 0.4
+_N_BLOCKS = 4
+
+
+def standard_error(series: np.ndarray) -> float:
+    """Of the mean, from the autocorrelation up to its first zero."""
+    count, spread = len(series), series - series.mean()
+    if np.ptp(series) < 1e-9 * abs(series.mean()) or count < 2:
+        return 0.0
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(spread, 2 * count)) ** 2)[:count] / count
+    inefficiency = 1 + 2 * covariance[1 : np.argmax(covariance <= 0)].sum() / covariance[0]
+    return float(np.sqrt(covariance[0] / max(count / inefficiency - 1, 1)))
+
+
+def drifts(series: np.ndarray) -> bool:
+    """A drift would inflate the error of the half that holds it, so the smaller counts."""
+    halves = np.array_split(series, 2)
+    error = min(map(standard_error, halves))
+    return bool(len(series) > 20 and 0 < 8 * error < abs(halves[0].mean() - halves[1].mean()))
+
+
+def spacing(structure: Structure) -> float:
+    return float((structure.volume / len(structure)) ** (1 / 3))
+
+
+class Order:
+    """How much is left of the crystal's strongest reflection: 1 at rest, and near 0 in a melt."""
+
+    def __init__(self, primitive: Structure, cell: Structure) -> None:
+        basis, reach = reduced_vectors(primitive.cell), 1.35 / spacing(primitive)
+        ranges = [range(-n, n + 1) for n in np.ceil(reach * np.linalg.norm(basis, axis=1)).astype(int)]
+        waves = np.array(list(product(*ranges))) @ np.linalg.inv(basis).T
+        lengths = np.linalg.norm(waves, axis=1)
+        waves = waves[(lengths > 0.3 * reach) & (lengths < reach)]
+        some = primitive.positions[:: len(primitive) // 200 + 1]
+        strengths = np.array([abs(np.exp(2j * np.pi * some @ wave).mean()) for wave in waves])
+        best = np.round(strengths * np.exp(-((waves / reach) ** 2).sum(axis=1)), 6).argmax()
+        self._indices, self._at_rest = np.rint(cell.cell @ waves[best]), strengths[best]
+        self._noise = 2 / np.sqrt(len(cell))
+        self.exists = bool(self._at_rest > max(0.3, 3.5 / np.sqrt(len(some)) * (len(some) > 60)))
+
+    def is_kept(self, frames: np.ndarray) -> bool:
+        """On average over frames of fractional coordinates."""
+        strength = np.abs(np.exp(2j * np.pi * frames @ self._indices).mean(axis=-1)).mean()
+        return bool(
+            self.exists and strength > min(max(0.25 * self._at_rest, self._noise), 0.5 * self._at_rest)
+        )
+
+
+def radial_distribution(cell: Structure, frames: np.ndarray) -> dict[str, np.ndarray]:
+    """Of all atoms, from as many frames as hold about 15,000."""
+    reach, density = 3.2 * spacing(cell), len(cell) / cell.volume
+    edges = np.linspace(0, reach, 121)
+    chosen = frames[:: max(len(frames) * len(cell) // 15_000, 1)]
+    counts = sum(
+        np.histogram(nearest_pairs(cell.replace(positions=frame @ cell.cell), reach, 190).distance, edges)[0]
+        for frame in chosen
+    )
+    ideal = len(chosen) * len(cell) * density * np.diff(4 / 3 * np.pi * edges**3)
+    return {"distance_A": (edges[1:] + edges[:-1]) / 2, "g": counts / ideal}
+
+
+class Diffusion(NamedTuple):
+    cm2_s: float
+    error_cm2_s: float
+    exponent: float  # of the time in the mean squared displacement: 1 for diffusion
+    window_ps: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Paths:
+    positions: np.ndarray  # frames × atoms × 3, unwrapped, without the drift of the centre of mass
+    interval_ps: float
+    spacing_A: float
+
+    @classmethod
+    def of(cls, cell: Structure, frames: np.ndarray, interval_ps: float) -> "Paths":
+        """In the mean cell, so that its breathing moves nothing."""
+        positions = frames @ cell.cell.astype(np.float32)
+        positions -= ((cell.atomic_masses / cell.atomic_masses.sum()).astype(np.float32) @ positions)[:, None]
+        return cls(positions, interval_ps, spacing(cell))
+
+    def only(self, atoms: np.ndarray) -> "Paths":
+        return Paths(self.positions[:, atoms], self.interval_ps, self.spacing_A)
+
+    def mean_squares(self) -> np.ndarray:
+        """By lag, from 0 to half the run."""
+        lags = range(1, len(self.positions) // 2 + 1)
+        return np.array([0.0, *(self._squares(lag).mean() for lag in lags)])
+
+    def diffusion(self, mean_squares: np.ndarray) -> Diffusion | None:
+        """None unless atoms leave their cages. The fit takes short lags, which have the best statistics."""
+        times = self.interval_ps * np.arange(len(mean_squares))
+        is_free = (mean_squares > (0.4 * self.spacing_A) ** 2) & (times >= _BALLISTIC_PS)
+        first = int(is_free.argmax())
+        last = min(4 * first, len(times) - 1)
+        if not first or last < 1.5 * first or mean_squares[last] < 1.2 * mean_squares[first]:
+            return None
+        late = self._squares(last)
+        slopes = (late - self._squares(first)[: len(late)]) / 6 / (times[last] - times[first])
+        by_atom, by_time = (
+            slopes.mean(axis=0),
+            [block.mean() for block in np.array_split(slopes, _N_BLOCKS)[: len(late)]],
+        )
+        error = max(
+            np.std(values, ddof=1) / np.sqrt(len(values)) for values in (by_atom, by_time) if len(values) > 1
+        )
+        slope = np.polyfit(times[first : last + 1], mean_squares[first : last + 1], 1)[0] / 6
+        exponent = np.log(mean_squares[last] / mean_squares[first]) / np.log(last / first)
+        return Diffusion(
+            slope * _CM2_S_PER_A2_PS, error * _CM2_S_PER_A2_PS, exponent, (times[first], times[last])
+        )
+
+    def _squares(self, lag: int) -> np.ndarray:
+        """For each origin and atom."""
+        steps = self.positions[lag:] - self.positions[:-lag]
+        return np.asarray(np.einsum("fax,fax->fa", steps, steps))

@@ -1,0 +1,34 @@
+from typing import TYPE_CHECKING
+
+from atomatic_wf.tasks.base import Values
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SECOND_SERIES = {
+    "npt": ("volume_per_atom_A3", "Volume (Å³/atom)"),
+    "nvt": ("pressure_GPa", "Pressure (GPa)"),
+    "nve": ("total_energy_per_atom_eV", "Total energy (eV/atom)"),
+}
+
+
+def plot_md(figure: "Figure", output: Values) -> None:
+    figure.set_size_inches(8.5, 6)
+    (first, pairs), (second, paths) = figure.subplots(2, 2)
+    series = output["series"]
+    for axes, (key, label) in (
+        (first, ("temperature_K", "Temperature (K)")),
+        (second, _SECOND_SERIES[output["ensemble"]]),
+    ):
+        axes.plot(series["time_ps"], series[key], linewidth=0.8)
+        axes.axvspan(0, output["equilibration_ps"], color="0.9")
+        axes.hlines(output[key], output["equilibration_ps"], output["time_ps"], color="#d55e00")
+        axes.set(xlabel="Time (ps)", ylabel=label, xmargin=0)
+    pairs.plot(output["radial_distribution"]["distance_A"], output["radial_distribution"]["g"])
+    pairs.set(xlabel="Distance (Å)", ylabel="g(r)", xmargin=0, ylim=0)
+    squares = output["mean_squared_displacement"]
+    paths.plot(squares["time_ps"], squares["displacement_A2"])
+    if output["fit_window_ps"]:
+        paths.axvspan(*output["fit_window_ps"], color="#d55e00", alpha=0.15, label="fitted")
+        paths.legend(frameon=False)
+    paths.set(xlabel="Lag (ps)", ylabel="Mean squared displacement (Å²)", xmargin=0, ylim=0)

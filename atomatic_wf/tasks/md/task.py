@@ -1,0 +1,293 @@
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from pydantic import Field
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dynamics import SAMPLE_EVERY, Dynamics, Ensemble
+from atomatic_wf.calculators.goals import Gap, Goal
+from atomatic_wf.calculators.relaxation.volume import guess_modulus
+from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.prose import Citation, listed, values_of
+from atomatic_wf.structures.edit import supercell
+from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Calculating, Values, Workload
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.md.analysis import Order, spacing
+from atomatic_wf.tasks.md.chain import Chain, first_velocities, segment_lengths
+from atomatic_wf.tasks.md.output import MdOutput
+from atomatic_wf.tasks.md.record import Record
+from atomatic_wf.tasks.phonons.lattice import primitive_with_masses, shortest_period
+from atomatic_wf.tasks.procedures.crystal import prepare_crystal
+from atomatic_wf.tasks.procedures.host import Repeat, SupercellTask, supercell_matrix
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_SEGMENTS = 1_000
+_PREPARING_STEPS = 500
+_HOTTEST_K = 20_000
+_BUSSI = Citation(
+    "G. Bussi, D. Donadio and M. Parrinello, J. Chem. Phys. 126, 014101 (2007)", "10.1063/1.2408420"
+)
+_FELLER = Citation(
+    "S. E. Feller, Y. Zhang, R. W. Pastor and B. R. Brooks, J. Chem. Phys. 103, 4613 (1995)",
+    "10.1063/1.470648",
+)
+
+
+class Md(SupercellTask):
+    """Molecular dynamics of a crystal or its melt: means with errors, radial distribution and diffusion.
+
+    ```yaml
+    calculator: {name: lammps, potential: Cu_mishin1.eam.alloy}
+    steps:
+      - {task: structure, formula: Cu}
+      - {task: relax, structure: structure}
+      - {task: md, structure: relax, temperature_K: 1500, from_melt: true, time_ps: 20}
+    ```
+
+    Where no calculator is named it takes EMT for its metals, and SevenNet for the rest. The nuclei are
+    classical.
+
+    | | LAMMPS | EMT | SevenNet | DFT |
+    |---|---|---|---|---|
+    | default edge (Å), time (ps) | 18, 10 | 10, 10 | 10, 2 | 7, 2 |
+    | thermostat | Nosé–Hoover chain | Bussi | Bussi | Bussi |
+    | barostat | Martyna–Tobias–Klein | Langevin piston | the same | the same |
+
+    - **The cell.** One that is already that large is used as it is. NPT holds the pressure of the last
+      `relax`, and keeps the cell's shape. NVT and NVE keep the volume too.
+    - **The start.** NVE follows 500 steps with a thermostat. `from_melt` first heats the fixed cell, hotter
+      every 500 steps, until it has melted. A perfect crystal stays solid far above its melting point.
+    - **Errors** allow for correlation. Diffusion is the slope of the mean squared displacement once atoms
+      have left their cages, without the drift of the centre of mass. It is not corrected for the cell's size,
+      which makes that of a hundred atoms about a fifth too low.
+    - **Segments.** The run is up to 1,000 jobs of about a minute or less. A kill loses one, a longer run
+      reuses a shorter one's, and the same seed gives the same run on the same machine.
+    - **The trajectory** is in those jobs, and `atomatic export JOB -o run.xyz` writes it, unwrapped. The step
+      hands on the last frame.
+
+    ## Checks
+
+    Each of these is a warning: a crystal that melts or loses its order, a melt that does not diffuse, a run
+    that is too short or not in equilibrium, a displacement that is not linear in time, a fixed cell that is
+    over 1 GPa from its pressure, and in NVE a drift of 1 % of the kinetic energy.
+    """
+
+    temperature_K: float = Field(
+        300.0, gt=0, le=_HOTTEST_K, description="Of the thermostat, or of NVE's start"
+    )
+    ensemble: Ensemble = Field("npt", description="What is held")
+    time_ps: float | None = Field(None, gt=0, le=1e6, description="With the equilibration; default: 10 or 2")
+    equilibration_ps: float | None = Field(None, ge=0, description="Default: a quarter of the time")
+    from_melt: bool = Field(False, description="Melt the crystal first, for a liquid")
+    supercell: Repeat | None = Field(None, description="Repeats of the conventional cell")
+    timestep_fs: float | None = Field(
+        None, ge=0.01, le=20, description="Default: 2; 1 with atoms lighter than Ne, and 0.5 with H"
+    )
+    seed: int = Field(0, ge=0, le=2**31, description="For the velocities and the thermostat")
+
+    Output = MdOutput
+    title = "Molecular dynamics"
+    headline = (
+        "state",
+        "temperature_K",
+        "temperature_error_K",
+        "volume_per_atom_A3",
+        "volume_error_per_atom_A3",
+        "pressure_GPa",
+        "diffusion_cm2_s",
+        "diffusion_error_cm2_s",
+    )
+    goals = (Goal, Dynamics)
+    prefers_potential = True
+    changes_structure = True
+    most_rounds = 2 * _MOST_SEGMENTS
+    phrases = {
+        r"(?:molecular dynamics|(?-i:MD|md))(?: (?:run|simulation)s?)?": None,
+        r"(?:self )?diffusi(?:on (?:coefficient|constant)s?|vit(?:y|ies))": "diffusion_cm2_s",
+        r"(?:radial|pair) (?:distribution|correlation)(?: functions?)?|mean squared? displacements?": None,
+    }
+    parameter_phrases = {
+        r"liquid|molten": {"from_melt": True},
+        r"(nv[et]|npt)(?: ensemble)?": {"ensemble": r"\1"},
+        r"(\d+(?:\.\d+)?)\s?(?:ps|picoseconds?)": {"time_ps": r"\1"},
+    }
+    fillers = "short|quick"
+    topic = "dynamics"
+    usual_parameters = ("temperature_K", "from_melt")
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        primitive = reduce_cell(structure).primitive
+        cell = self._cell(structure, primitive, calculator)
+        seconds = _seconds_per_step(calculator, primitive, cell)
+        n_steps = self._steps(cell, seconds)[0] + _PREPARING_STEPS * (
+            2 * self.from_melt + (self.ensemble == "nve")
+        )
+        return Workload(len(list(segment_lengths(n_steps, seconds))), n_steps * seconds)
+
+    def run(self, material: Material) -> Calculating[tuple[Material, MdOutput]]:
+        material = (yield from prepare_crystal(material)).material
+        calculator, primitive = material.calculator, primitive_with_masses(material.structure)
+        cell = self._cell(material.structure, primitive, calculator)
+        seconds, timestep = _seconds_per_step(calculator, primitive, cell), self._timestep(cell)
+        n_steps, n_left_out = self._steps(cell, seconds)
+        goal = Dynamics(
+            ensemble=self.ensemble,
+            temperature_K=self.temperature_K,
+            pressure_GPa=material.context.pressure_GPa,
+            modulus_GPa=round(guess_modulus(cell) + 4 * abs(material.context.pressure_GPa)),
+            timestep_fs=timestep,
+            n_steps=0,
+            frame_every=_frame_every(cell, seconds),
+            seed=[self.seed],
+            velocities_A_ps=first_velocities(cell, self.temperature_K, self.seed),
+        )
+        # A gap may close in a hot or molten cell.
+        chain = Chain(cell, calculator.method(cell, Gap(), "defect"), goal, seconds)
+        order = Order(primitive, cell)
+        if self.from_melt:
+            yield from self._melt(chain, order)
+        if self.ensemble == "nve":
+            yield from chain.prepare("warming", self.temperature_K, _PREPARING_STEPS)
+        record = Record(cell, goal, n_steps, n_left_out)
+        for number, length in enumerate(segment_lengths(n_steps, seconds), start=1):
+            record.add((yield from chain.segment(f"segment {number}", length)))
+
+        output, warnings = record.analysed(order, self.from_melt)
+        if self.ensemble != "npt" and abs(output["pressure_GPa"] - goal.pressure_GPa) > 1:
+            warnings.append(
+                f"In its fixed cell it is under {output['pressure_GPa']:.1f} GPa. ensemble: npt lets it "
+                f"expand."
+            )
+        output |= {
+            "ensemble": self.ensemble,
+            "n_atoms": len(cell),
+            "time_ps": n_steps * timestep / 1000,
+            "equilibration_ps": n_left_out * timestep / 1000,
+            "timestep_fs": timestep,
+            "frame_interval_ps": goal.frame_every * timestep / 1000,
+            "method": chain.method,
+        }
+        last = chain.structure.replace(positions=chain.structure.scaled_positions % 1 @ chain.structure.cell)
+        material = material.with_structure(last).knowing(
+            relaxed_with=None, cell_is_relaxed=False, survey=None, shared_mesh=None, parent_lattice=None
+        )
+        return material.warned(*warnings).noted(_note(output)), cast(MdOutput, output)
+
+    def _melt(self, chain: Chain, order: Order) -> Calculating[None]:
+        temperature = min(max(2 * self.temperature_K, 1000), _HOTTEST_K)
+        while temperature <= _HOTTEST_K:
+            before = chain.structure.positions
+            yield from chain.prepare(f"melting at {temperature:.0f} K", temperature, _PREPARING_STEPS)
+            moved = np.median(np.linalg.norm(chain.structure.positions - before, axis=1))
+            if moved > 0.6 * spacing(chain.structure) and not order.is_kept(chain.structure.scaled_positions):
+                return
+            temperature = round(1.4 * temperature)
+        raise CalculationError(f"The crystal did not melt up to {_HOTTEST_K:,} K. Give a larger supercell.")
+
+    def _cell(self, given: Structure, primitive: Structure, calculator: Calculator) -> Structure:
+        is_quick = calculator.core_seconds(primitive, 1) < 1e-4 * len(primitive)
+        length = 7 if calculator.is_self_consistent else 18 if is_quick else 10
+        if self.supercell is None and shortest_period(given) >= length:
+            return given.replace(fixed=None)
+        unit = supercell(primitive, supercell_matrix(primitive, (1, 1, 1), 0))
+        counts = self.supercell or np.ceil(length / np.round(np.linalg.norm(unit.cell, axis=1), 4)).astype(
+            int
+        )
+        if len(cell := supercell(unit, counts)) < 2:
+            raise InputError("One atom cannot move against itself. Give a larger supercell.")
+        return cell
+
+    def _timestep(self, cell: Structure) -> float:
+        lightest = cell.atomic_masses.min()
+        return self.timestep_fs or (0.5 if lightest < 3.5 else 1.0 if lightest < 20 else 2.0)
+
+    def _steps(self, cell: Structure, seconds: float) -> tuple[int, int]:
+        """In all, and of equilibration."""
+        time = self.time_ps or (2 if seconds > 0.01 * len(cell) else 10)
+        total, left_out = (
+            SAMPLE_EVERY * math.ceil(round(1000 * span / self._timestep(cell) / SAMPLE_EVERY, 6))
+            for span in (time, time / 4 if self.equilibration_ps is None else self.equilibration_ps)
+        )
+        if total - left_out < (least := 2 * _frame_every(cell, seconds)):
+            raise InputError(f"The run needs {least} steps or more after its equilibration. Raise time_ps.")
+        if any(islice(segment_lengths(total, seconds), _MOST_SEGMENTS, None)):
+            raise InputError(
+                f"That run would be over {_MOST_SEGMENTS:,} jobs. Lower time_ps, and go on from its last "
+                f"frame."
+            )
+        return total, left_out
+
+    @classmethod
+    def summary(cls, output: Values) -> dict[str, Any]:
+        shown = {key: value for key, value in super().summary(output).items() if value}
+        several = {name: value for name, value in output["diffusion_by_element_cm2_s"].items() if value}
+        if len(output["diffusion_by_element_cm2_s"]) > 1 and several:
+            return shown | {"diffusion_by_element_cm2_s": several}
+        return shown | ({} if output["diffusion_cm2_s"] else {"atoms": "not diffusing"})
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        ensembles = {output["ensemble"] for output in outputs}
+        controls = (
+            ["Nosé–Hoover chains"]
+            if all("pair_style" in output["method"] for output in outputs)
+            else [f"stochastic velocity rescaling {_BUSSI}"]
+            + [f"a Langevin piston {_FELLER}"] * ("npt" in ensembles)
+        )
+        return (
+            f"Molecular dynamics ({listed(sorted(map(str.upper, ensembles)))}) of "
+            f"{values_of(outputs, 'n_atoms')} "
+            f"atoms ran for {values_of(outputs, 'time_ps')} ps in steps of "
+            f"{values_of(outputs, 'timestep_fs')} fs, "
+            f"controlled by {' and '.join(controls)}. The first {values_of(outputs, 'equilibration_ps')} ps "
+            f"were "
+            "left out, and errors are standard errors that allow for correlation."
+        )
+
+    @classmethod
+    def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
+        names = {"series": "series", "rdf": "radial_distribution", "msd": "mean_squared_displacement"}
+        return {name: output[key] for name, key in names.items()}
+
+    @classmethod
+    def frames(cls, output: Values, calculations: Iterable[tuple[str, Values]]) -> Iterator[Structure]:
+        segments = {
+            int(label.split()[1]): found for label, found in calculations if label.startswith("segment ")
+        }
+        samples = np.concatenate([segments[number]["samples"] for number in sorted(segments)])
+        every = round(1000 * output["frame_interval_ps"] / output["timestep_fs"] / SAMPLE_EVERY)
+        volumes, first = iter(samples[every - 1 :: every, 3]), Structure.from_dict(segments[1]["structure"])
+        for number in sorted(segments):
+            for frame in segments[number]["frames"]:
+                cell = first.cell * (next(volumes) / first.volume) ** (1 / 3)
+                yield first.replace(cell=cell, positions=frame @ cell)
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
+        from atomatic_wf.tasks.md.plot import plot_md
+
+        plot_md(figure, output)
+
+
+def _seconds_per_step(calculator: Calculator, primitive: Structure, cell: Structure) -> float:
+    return calculator.core_seconds(primitive, 1, max(len(cell) // len(primitive), 1))
+
+
+def _frame_every(cell: Structure, seconds: float) -> int:
+    """It divides the length of every whole segment."""
+    first = next(segment_lengths(10**6, seconds))
+    return min(first, 10 if seconds > 0.01 * len(cell) else 100 if len(cell) > 1000 else 50)
+
+
+def _note(output: Values) -> str:
+    ran = f"{output['n_atoms']} atoms ran for {output['time_ps']:g} ps in {output['ensemble'].upper()}"
+    if output["state"] == "crystal":
+        return f"{ran}, and did not melt; a perfect crystal stays solid far above its melting point."
+    return f"{ran}. Diffusion is not corrected for the size of the cell."

@@ -1,0 +1,1 @@
+"""Thermal expansion in the quasi-harmonic approximation."""

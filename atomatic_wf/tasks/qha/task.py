@@ -1,0 +1,241 @@
+from collections import Counter
+from collections.abc import Iterator
+from itertools import takewhile
+from math import gcd
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, cast
+
+import numpy as np
+from pydantic import Field
+
+from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.goals import Outcome
+from atomatic_wf.calculators.relaxation.volume import scaled
+from atomatic_wf.errors import CalculationError
+from atomatic_wf.prose import values_of
+from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.structures.symmetry import operations, space_group
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
+from atomatic_wf.tasks.eos.scan import Scanner
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.tasks.phonons.lattice import Lattice, lattice_for, primitive_with_masses, shortest_period
+from atomatic_wf.tasks.phonons.task import PHONOPY, Phonons, is_stable
+from atomatic_wf.tasks.procedures.crystal import prepare_crystal, relaxed
+from atomatic_wf.tasks.procedures.host import Repeat, SupercellTask, is_costly, may_be_insulator
+from atomatic_wf.tasks.procedures.side_by_side import side_by_side
+from atomatic_wf.tasks.qha.surface import FreeEnergy
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STEP, _MOST_STEPS = 0.02, 10  # of the volume at rest
+_LARGE_EXPANSION = 0.06
+_PLOTTED = {
+    "volume_per_atom_A3": ("Volume (Å³/atom)", 1),
+    "linear_expansion_per_K": ("Linear expansion (10⁻⁶/K)", 1e6),
+    "bulk_modulus_GPa": ("Bulk modulus (GPa)", 1),
+    "heat_capacity_J_K_mol": ("Heat capacity (J/K/mol)", 1),
+}
+
+
+Thermal = dict[str, np.ndarray] | None  # phonopy's; None where the crystal is unstable
+
+
+class QhaOutput(TypedDict):
+    temperature_K: Annotated[float, "Of the next six"]
+    volume_per_atom_A3: Annotated[float, "With zero-point motion"]
+    linear_expansion_per_K: Annotated[float, "A third of the volume's; unless cubic, the mean of the axes"]
+    bulk_modulus_GPa: Annotated[float, "Isothermal"]
+    heat_capacity_J_K_mol: Annotated[float, "At constant pressure, per mole of formula units"]
+    heat_capacity_constant_volume_J_K_mol: Annotated[float, "Likewise"]
+    gruneisen_parameter: Annotated[float | None, "Thermodynamic; null at 0 K", PURE_NUMBER]
+    curves: Annotated[dict[str, Any], "All those against `temperature_K`, as far as they hold", PURE_NUMBER]
+    is_cubic: Annotated[bool, "If not, the linear expansion is a mean"]
+    static_volume_per_atom_A3: Annotated[float, "Of the lattice at rest"]
+    volumes_per_atom_A3: Annotated[np.ndarray, "At which phonons were computed, and are stable"]
+    pressure_GPa: Annotated[float, "That of the last relaxation"]
+    n_sites: Annotated[int, "Atoms in the supercell"]
+    method: MethodUsed
+
+
+class Qha(SupercellTask):
+    """Thermal expansion in the quasi-harmonic approximation, with bulk modulus, Cp and Grüneisen parameter.
+
+    [Phonons](phonons.md) are computed at volumes 2 % apart, from −2 to +8 % (with DFT, to +2 %) and on for as
+    long as `temperature_K` needs. At each, the shape and the ions are those of the lattice at rest. The free
+    energy is then minimised at each temperature. The curves go up to 1000 K, or as far as the minimum lies
+    among those volumes: nothing is extrapolated. Electrons add nothing to the heat capacity.
+
+    ## Checks
+
+    - Imaginary modes at a volume that the temperature needs give no number, and nor does a minimum beyond +20
+      %.
+    - Each of these is a warning: an expansion by over 6 % in volume, where the approximation overshoots; a
+      supercell that repeats after less than 6 Å; and a polar crystal, as LO–TO splitting is left out.
+    """
+
+    temperature_K: float = Field(300.0, ge=0, le=10_000, description="Of the headline")
+    supercell: Repeat | None = Field(None, description="As for phonons")
+
+    Output = QhaOutput
+    title = "Thermal expansion"
+    headline = (
+        "temperature_K",
+        "linear_expansion_per_K",
+        "volume_per_atom_A3",
+        "bulk_modulus_GPa",
+        "heat_capacity_J_K_mol",
+        "gruneisen_parameter",
+    )
+    phrases = {
+        r"(?:coefficients? of )?(?:linear )?thermal expansi(?:on|vity)(?: coefficients?)?"
+        r"|(?:linear )?expansion coefficients?": "linear_expansion_per_K",
+        r"gr[uü]e?neisen(?: (?:parameter|constant)s?)?": "gruneisen_parameter",
+        r"qha|quasi ?harmonic(?: approximation)?": None,
+    }
+    topic = "thermal expansion"
+    usual_parameters = ("temperature_K",)
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        primitive = reduce_cell(structure).primitive
+        count, each = (
+            4 if is_costly(calculator, primitive) else 6,
+            self._phonons.workload(structure, calculator),
+        )
+        static = (count + 2) * calculator.core_seconds(primitive, len(operations(primitive)))
+        return Workload(count * each.n_calculations + count + 2, count * each.core_seconds + static)
+
+    def run(self, material: Material) -> Calculating[tuple[Material, QhaOutput]]:
+        crystal = yield from prepare_crystal((yield from relaxed(material)))
+        material, calculator = crystal.material, crystal.material.calculator
+        primitive = primitive_with_masses(material.structure)
+        distance = 0.02 if calculator.is_self_consistent else 0.01
+        lattice = lattice_for(primitive, self._phonons.matrix(primitive, calculator), distance)
+        # All volumes take the methods, and so the k-meshes, of the crystal at rest.
+        method = calculator.method(lattice.supercell, material.gap, "supercell")
+        is_usual = len(primitive) == len(crystal.primitive)  # else isotopes enlarge it
+        scanner = Scanner(
+            calculator, crystal.method if is_usual else material.method(primitive), relaxes_shape=True
+        )
+        temperatures = sorted({self.temperature_K, *range(0, max(1000, round(self.temperature_K)) + 1, 10)})
+        asked = temperatures.index(self.temperature_K)
+        static: dict[int, Outcome] = {}
+        vibrating: dict[int, Thermal] = {}
+        for top in range(1 if is_costly(calculator, primitive) else 4, _MOST_STEPS + 1):
+            ratios = {n: round(1 + _STEP * n, 2) for n in range(-2, top + 2) if n not in static}
+            requests = [scanner.relaxed_at(scaled(primitive, ratio), ratio) for ratio in ratios.values()]
+            static |= dict(zip(ratios, (yield requests), strict=True))
+            runs = {
+                n: _vibrations(lattice, static[n].structure, method, temperatures)
+                for n in range(-1, top + 1)
+                if n not in vibrating
+            }
+            vibrating |= yield from side_by_side(runs, "volume {key:+d}: {label}")
+            surface = self._surface(static, vibrating, material)
+            found = surface.at_minimum(asked)
+            is_well_inside = found and found["volume_per_atom_A3"] < surface.volumes[-1] / (1 + _STEP / 4)
+            if is_well_inside or not vibrating[top]:
+                break
+        if not found:
+            cause = "no minimum" if vibrating[top] else "its minimum where there are imaginary modes"
+            raise CalculationError(
+                f"At {self.temperature_K:g} K the free energy has {cause}, beyond a volume of "
+                f"{surface.volumes[-1]:.2f} Å³/atom. Give a lower temperature_K, or use `md`."
+            )
+        rows = list(filter(None, takewhile(bool, map(surface.at_minimum, range(len(temperatures))))))
+        group, supercell = space_group(primitive), lattice.supercell
+        output = found | {
+            "curves": {key: [row[key] for row in rows] for key in found},
+            "is_cubic": bool(group and group.number >= 195),
+            "static_volume_per_atom_A3": primitive.volume / len(primitive),
+            "volumes_per_atom_A3": surface.volumes,
+            "pressure_GPa": material.context.pressure_GPa,
+            "n_sites": len(supercell),
+            "method": method,
+        }
+        mean = ["The crystal is not cubic, so the linear expansion is the mean of its axes."] * (
+            not output["is_cubic"]
+        )
+        return material.warned(*_warnings(output, supercell, material)).noted(*mean), cast(QhaOutput, output)
+
+    @property
+    def _phonons(self) -> Phonons:
+        return Phonons.model_validate({"supercell": self.supercell})
+
+    def _surface(
+        self, static: dict[int, Outcome], vibrating: dict[int, Thermal], material: Material
+    ) -> FreeEnergy:
+        """Over the stable volumes around that at rest."""
+        first_unstable = min((n for n, own in vibrating.items() if n >= 0 and not own), default=np.inf)
+        thermal = {n: own for n, own in sorted(vibrating.items()) if own and n < first_unstable}
+        if 0 not in thermal or len(thermal) < 3:
+            raise CalculationError(
+                "The crystal has imaginary modes at or near its own volume, so it has no quasi-harmonic free "
+                "energy. `phonons` shows them, `follow_mode` finds a stable form, and `md` needs none."
+            )
+        count, pressure = len(static[0].structure), material.context.pressure_GPa
+        near = [own for n, own in sorted(static.items()) if n <= max(thermal) + 1]
+        counts = Counter(material.structure.symbols).values()
+        return FreeEnergy(
+            np.array([own.structure.volume for own in near]) / count,
+            np.array([own.enthalpy(pressure) for own in near]) / count,
+            np.array([static[n].structure.volume for n in thermal]) / count,
+            list(thermal.values()),
+            sum(counts) // gcd(*counts),
+        )
+
+    @classmethod
+    def summary(cls, output: Values) -> dict[str, Any]:
+        mean = {} if output["is_cubic"] else {"expansion": "the mean of the axes"}
+        return super().summary(output) | mean | pressure_if_any(output)
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        return (
+            f"Thermal expansion is quasi-harmonic, from phonons {PHONOPY} in supercells of "
+            f"{values_of(outputs, 'n_sites')} atoms at volumes 2 % apart, and polynomial fits of the static "
+            f"and "
+            "vibrational free energies."
+        )
+
+    @classmethod
+    def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
+        return {"thermal": output["curves"]}
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
+        figure.set_size_inches(8.5, 6)
+        curves = output["curves"]
+        for axes, (key, (label, factor)) in zip(figure.subplots(2, 2).flat, _PLOTTED.items(), strict=True):
+            axes.plot(curves["temperature_K"], factor * np.array(curves[key]), label="$C_P$")
+            axes.plot(output["temperature_K"], factor * output[key], "o", color="#d55e00")
+            axes.set(xlabel="Temperature (K)", ylabel=label, xmargin=0)
+        axes.plot(
+            curves["temperature_K"], curves["heat_capacity_constant_volume_J_K_mol"], "--", label="$C_V$"
+        )
+        axes.legend(frameon=False)
+
+
+def _vibrations(
+    lattice: Lattice, cell: Structure, method: Method, temperatures: list[float]
+) -> Calculating[Thermal]:
+    outcomes = yield [
+        Request(f"displacement {number}", displaced, method)
+        for number, displaced in enumerate(lattice.displaced_cells(cell), start=1)
+    ]
+    lattice.set_forces([outcome.forces for outcome in outcomes])
+    return lattice.thermal_properties(temperatures) if is_stable(lattice) else None
+
+
+def _warnings(output: Values, supercell: Structure, material: Material) -> Iterator[str]:
+    if (growth := output["volume_per_atom_A3"] / output["static_volume_per_atom_A3"] - 1) > _LARGE_EXPANSION:
+        yield (
+            f"The volume is {growth:.0%} above that at rest. There the quasi-harmonic approximation "
+            f"overshoots, "
+            "or the crystal has melted. Compare with `md`."
+        )
+    if (period := shortest_period(supercell)) < 6:
+        yield f"The supercell repeats after only {period:.1f} Å, so all these values are rough."
+    if len(supercell.elements) > 1 and may_be_insulator(supercell, material.gap):
+        yield "LO–TO splitting is left out, which shifts a polar crystal's values by some per cent."

@@ -1,0 +1,1 @@
+"""A molecule's vibrations, and its thermochemistry as an ideal gas."""

@@ -1,0 +1,66 @@
+"""A molecule as a rigid rotor, and its true modes."""
+
+from itertools import product
+from typing import Literal
+
+import numpy as np
+from ase import units
+
+from atomatic_wf.structures.value import Structure
+
+_TOLERANCE_A = 0.03
+_PER_CM = units._hbar * 1e10 / np.sqrt(units._e * units._amu) / units.invcm  # of √(eV/Å²/amu)
+
+
+def geometry(molecule: Structure) -> Literal["monatomic", "linear", "nonlinear"]:
+    if len(molecule) == 1:
+        return "monatomic"
+    centred = _centred(molecule)
+    across = centred @ np.linalg.svd(centred)[2][1:].T
+    return "linear" if np.abs(across).max() < _TOLERANCE_A else "nonlinear"
+
+
+def symmetry_number(molecule: Structure) -> int:
+    """How many rotations take it to itself. Each is fixed by where it takes two atoms."""
+    from scipy.spatial.distance import cdist
+    from scipy.spatial.transform import Rotation
+
+    centred, masses = _centred(molecule), molecule.atomic_masses
+    is_alike = (molecule.numbers[:, None] == molecule.numbers) & (np.abs(masses[:, None] - masses) < 0.01)
+
+    def fits(turned: np.ndarray) -> bool:
+        return bool(((cdist(turned, centred) < _TOLERANCE_A) & is_alike).any(axis=1).all())
+
+    if geometry(molecule) != "nonlinear":
+        return 1 + (len(molecule) > 1 and fits(-centred))
+    radii = np.linalg.norm(centred, axis=1)
+    first = radii.argmax()
+    second = np.linalg.norm(np.cross(centred, centred[first]), axis=1).argmax()
+    images = [
+        np.flatnonzero(is_alike[atom] & (np.abs(radii - radii[atom]) < _TOLERANCE_A))
+        for atom in (first, second)
+    ]
+    apart = cdist(centred, centred)
+    return sum(
+        fits(Rotation.align_vectors(centred[[one, other]], centred[[first, second]])[0].apply(centred))
+        for one, other in product(*images)
+        if abs(apart[one, other] - apart[first, second]) < _TOLERANCE_A
+    )
+
+
+def true_modes(molecule: Structure, hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Wavenumbers, rising and negative where imaginary, and each mode's shifts."""
+    roots, centred = np.sqrt(molecule.atomic_masses)[:, None], _centred(molecule)
+    rigid = [(roots * motion).ravel() for axis in np.eye(3) for motion in (axis, np.cross(axis, centred))]
+    n_rigid = {"monatomic": 3, "linear": 5, "nonlinear": 6}[geometry(molecule)]
+    internal = np.linalg.svd(rigid)[2][n_rigid:] / np.repeat(roots, 3)
+    squares, vectors = np.linalg.eigh(internal @ (hessian + hessian.T) / 2 @ internal.T)
+    shifts = vectors.T @ internal
+    shifts /= np.linalg.norm(shifts, axis=1, keepdims=True)
+    return _PER_CM * np.sign(squares) * np.sqrt(np.abs(squares)), shifts.reshape(-1, len(molecule), 3)
+
+
+def _centred(molecule: Structure) -> np.ndarray:
+    return np.asarray(
+        molecule.positions - np.average(molecule.positions, axis=0, weights=molecule.atomic_masses)
+    )

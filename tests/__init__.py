@@ -1,0 +1,1 @@
+"""A regular package, since optimade installs one of this name."""
