@@ -47,7 +47,7 @@ class Dynamics(AseGoal[Segment]):
     ensemble: Ensemble
     temperature_K: float
     pressure_GPa: float
-    modulus_GPa: float  # a guess, which only sets the barostat's pace
+    stiffness_eV: float  # a guess of B·V, which only sets the piston's mass
     timestep_fs: float
     n_steps: int  # like the next, a multiple of SAMPLE_EVERY
     frame_every: int
@@ -87,9 +87,8 @@ class Dynamics(AseGoal[Segment]):
 
     def _piston(self, growth: float, atoms: "Atoms", pressure_GPa: float, noise: float) -> float:
         """The change of ln V at this sample, given the last."""
-        mobility = _PISTON_ANGLE**2 / self.modulus_GPa
-        thermal_GPa = units.kB * self.temperature_K / atoms.get_volume() / units.GPa
+        mobility, thermal = _PISTON_ANGLE**2 / self.stiffness_eV, units.kB * self.temperature_K
         # The centre of mass is held, but its share of the kinetic pressure belongs to the ensemble.
-        growth += mobility * (pressure_GPa + thermal_GPa - self.pressure_GPa)
+        growth += mobility * ((pressure_GPa - self.pressure_GPa) * units.GPa * atoms.get_volume() + thermal)
         kept = np.exp(-_PISTON_ANGLE / 3)
-        return float(kept * growth + np.sqrt((1 - kept**2) * mobility * thermal_GPa) * noise)
+        return float(kept * growth + np.sqrt((1 - kept**2) * mobility * thermal) * noise)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def add_commands(add: "AddCommand") -> None:
     add("doctor", "check the installation and the configuration", _doctor)
     setup = add("setup", "install a calculator now, and not on first need", _setup)
-    setup.add_argument("calculator", metavar="NAME", help="espresso")
+    setup.add_argument("calculator", metavar="NAME", help="espresso or lammps")
     add("tasks", "describe the tasks, the calculators and their parameters", _tasks)
 
 

@@ -12,6 +12,7 @@ from pytest import approx
 from scipy.io import FortranFile
 
 from atomatic_wf import InputError
+from atomatic_wf.calculators.dynamics import Dynamics
 from atomatic_wf.calculators.espresso import installation, recovery
 from atomatic_wf.calculators.espresso.calculator import PROTOCOLS, Espresso
 from atomatic_wf.calculators.espresso.extrapolation import carry_density
@@ -24,6 +25,7 @@ from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import operations
+from atomatic_wf.structures.value import Structure
 
 pytestmark = pytest.mark.dft
 TINY = {"name": "espresso", "protocol": "fast", "kpoints": [2, 2, 2], "ecutwfc": 12, "ecutrho": 60}
@@ -298,3 +300,22 @@ def test_a_density_in_fortrans_own_format_is_carried_alike(tmp_path):
         *_, indices, values = (file.read_record(kind) for kind in (np.int32, float, np.int32, float))
     assert (indices == contents()[0].ravel()).all() and values == approx(contents()[1])
     assert not np.allclose(values, density)
+
+
+def test_dynamics_keeps_its_energy():
+    method = validate(Espresso, TINY).method(SILICON, Gap(1.0))
+    velocities = np.array([[3.0, 1, 0], [-3, -1, 0]])
+    found = Espresso.compute(SILICON, method, Dynamics("nve", 300, 0, 10, 2, 10, 10, [0], velocities))
+    [(temperature, energy, _, _)] = found.samples
+    at_start = 28.085 * 10 * 1.0364e-4  # eV
+    gained = energy - Espresso.compute(SILICON, method, Goal()).energy
+    assert gained > 0.3 * at_start and gained + 1.5 * 8.617e-5 * temperature == approx(at_start, rel=0.03)
+
+
+def test_a_slab_gets_a_dipole_correction():
+    slab = Structure([14, 14], [[0, 0, 4], [1.4, 1.4, 5.2]], np.diag([2.8, 2.8, 9]))
+    calculator = validate(Espresso, TINY)
+    method = calculator.dipole_corrected(calculator.method(slab, Gap()) | {"kpoints": [1, 1, 1]})
+    with attempting(attempt := Attempt()):
+        found = Espresso.compute(slab, method, Goal())
+    assert "Computed dipole along edir(3)" in attempt.files["pw1.out"] and not found.stress.any()

@@ -1,7 +1,8 @@
 """Every task keeps to what it declares, units included; and what follows from its main numbers."""
 
 import pytest
-from ase.build import fcc111
+from ase import Atoms
+from ase.build import bulk, fcc111
 from pytest import approx
 from scipy import constants
 
@@ -23,8 +24,18 @@ SETTINGS = {
     "sqs": {"sqs.element": "Ag", "sqs.fraction": 0.5, "sqs.replacing": "Cu"},
     "moments": {"moments.magmoms_muB": {"Cu": 1}},
     "follow_mode": {"follow_mode.supercell": 2},
+    "qha": {"qha.supercell": 2},
+    "md": {"md.supercell": 1, "md.time_ps": 0.4},
+    "migration": {"migration.supercell": 2, "migration.element": "Cu", "migration.images": 1},
+    "neb": {"neb.final": bulk("Cu", cubic=True).repeat(2)[[0, *range(2, 32)]], "neb.images": 1},
+    "stacking_fault": {"stacking_fault.layers": 6},
+    "adsorption": {"adsorption.adsorbate": "Ag", "adsorption.size": 1, "adsorption.layers": 2},
 }
-MATERIALS = {"phases": "Cu", "elastic_2d": fcc111("Cu", (1, 1, 1), vacuum=8)}
+MATERIALS = dict.fromkeys(["phases", "stacking_fault"], "Cu") | {
+    "elastic_2d": fcc111("Cu", (1, 1, 1), vacuum=8),
+    "vibrations": Atoms("Cu2", [[0, 0, 0], [2.2, 0, 0]]),
+    "neb": bulk("Cu", cubic=True).repeat(2)[1:],
+}
 
 
 @pytest.mark.parametrize("task", [name for name in BUILT_IN if name != "converge"])

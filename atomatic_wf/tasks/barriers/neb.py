@@ -39,10 +39,10 @@ class Neb(SupercellTask):
       - {task: neb, structure: before, final: after}
     ```
 
-    The ions of both ends are relaxed in the first one's cell, and its constraints hold throughout. Atoms are
-    paired so that they move least, also across the cell's boundary. For a mechanism of your own, such as an
-    exchange, give `match_atoms: false`: each then goes to the atom of its number. A molecule's rotation is
-    removed.
+    The ions of both ends are relaxed in the first one's cell, and its constraints hold throughout. Atoms keep
+    their order unless another pairing moves fewer, also across the cell's boundary. For a mechanism of your
+    own, such as an exchange, give `match_atoms: false`: each then goes to the atom of its number. A
+    molecule's rotation is removed.
 
     The band starts 0.05 Å off the straight line, so that symmetry cannot hold it on a ridge; where atoms
     would collide, ASE's IDPP parts them. It has converged at 0.01 eV/Å, or 0.03 with DFT. It finds the path
@@ -107,21 +107,23 @@ class Neb(SupercellTask):
         warnings = _check_alike(start, final)
         if start.pbc.any():
             final = final.replace(cell=start.cell, positions=final.scaled_positions @ _complete(start.cell))
-        orders = [_matched(start, final)] if self.match_atoms else []
-        orders += [np.arange(len(start))] if np.array_equal(start.numbers, final.numbers) else []
+        orders = [np.arange(len(start))] if np.array_equal(start.numbers, final.numbers) else []
+        orders += [_matched(start, final)] if self.match_atoms else []
         if not orders:
             raise InputError("The two ends list their elements in unlike orders. Leave out match_atoms.")
         # Where only like atoms change places, pairing them would leave nothing to do.
-        for order in orders:
-            end = start.replace(positions=start.positions + _travel(start, final.take(order)))
-            if _farthest(start, end) >= _SAME_A:
-                is_reordered = (order != np.arange(len(order))).any()
-                return Imported(
-                    end,
-                    ["The atoms of the two ends were paired so that they move least."] * is_reordered,
-                    warnings,
-                )
-        raise InputError("The two ends are the same structure, so no barrier parts them.")
+        ways = [(_travel(start, final.take(order)), order) for order in orders]
+        if not (ways := [way for way in ways if np.linalg.norm(way[0], axis=1).max() >= _SAME_A]):
+            raise InputError("The two ends are the same structure, so no barrier parts them.")
+        travel, order = min(ways, key=lambda way: (np.linalg.norm(way[0], axis=1) > _LARGE_MOVE_A).sum())
+        is_held = np.zeros(len(start), bool) if start.fixed is None else np.asarray(start.fixed.all(axis=1))
+        if np.abs(travel[is_held]).max(initial=0) > _SAME_A:
+            raise InputError(
+                "Atoms that are fixed lie elsewhere in the final end. Free them, or put them back."
+            )
+        note = "The ends' atoms were paired so that fewest move. match_atoms: false keeps their order."
+        end = start.replace(positions=start.positions + travel * ~is_held[:, None])
+        return Imported(end, [] if np.array_equal(order, range(len(order))) else [note], warnings)
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:
@@ -151,9 +153,8 @@ def _check_alike(start: Structure, final: Structure) -> list[str]:
     strain = (np.linalg.norm(final.cell - start.cell, axis=1)[start.pbc] / lengths[start.pbc]).max(initial=0)
     if (start.pbc != final.pbc).any() or strain > _MOST_STRAIN:
         raise InputError("The band keeps one cell, and the two ends have unlike ones. Give both the same.")
-    return [f"The cells differ by {strain:.1%}, and the final end was put into the first's."] * (
-        strain > 1e-3
-    )
+    doubt = f"The cells differ by {strain:.1%}, and the final end was put into the first's."
+    return [doubt] if strain > 1e-3 else []
 
 
 def _complete(cell: np.ndarray) -> np.ndarray:
@@ -191,12 +192,7 @@ def _travel(start: Structure, final: Structure) -> np.ndarray:
         minimize_rotation_and_translation(start.to_atoms(), turned)
         return np.asarray(turned.positions - start.positions)
     travel = find_mic(final.positions - start.positions, start.cell, start.pbc)[0]
-    if start.fixed is None:
-        return np.asarray(travel - np.median(travel, axis=0))
-    held = np.asarray(start.fixed.all(axis=1))
-    if np.abs(travel[held]).max(initial=0) > _SAME_A:
-        raise InputError("Atoms that are fixed lie elsewhere in the final end. Free them, or put them back.")
-    return np.asarray(travel * ~held[:, None])
+    return np.asarray(travel - np.median(travel, axis=0) * (start.fixed is None))
 
 
 def _farthest(one: Structure, other: Structure) -> float:

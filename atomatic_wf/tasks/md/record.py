@@ -82,9 +82,10 @@ class Record:
                 f"The mean squared displacement grows as time to the power {diffusion.exponent:.2f}, not "
                 "linearly, so the diffusion coefficient is rough. Raise time_ps."
             )
-        if goal.ensemble == "nve" and abs(drift) > 0.01 * kinetic_energy(2, output["temperature_K"]):
+        change = max(abs(drift), np.ptp(series["total_energy_per_atom_eV"]))
+        if goal.ensemble == "nve" and change > 0.01 * kinetic_energy(2, output["temperature_K"]):
             warnings.append(
-                f"The total energy drifts by {1e3 * drift:.2g} meV/atom. Give a smaller timestep_fs."
+                f"The total energy changes by {1e3 * change:.2g} meV/atom. Give a smaller timestep_fs."
             )
         watched = (
             ["temperature_K"]

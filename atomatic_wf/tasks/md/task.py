@@ -8,7 +8,7 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dynamics import SAMPLE_EVERY, Dynamics, Ensemble
-from atomatic_wf.calculators.goals import Gap, Goal
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal
 from atomatic_wf.calculators.relaxation.volume import guess_modulus
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.prose import Citation, listed, values_of
@@ -75,8 +75,9 @@ class Md(SupercellTask):
     ## Checks
 
     Each of these is a warning: a crystal that melts or loses its order, a melt that does not diffuse, a run
-    that is too short or not in equilibrium, a displacement that is not linear in time, a fixed cell that is
-    over 1 GPa from its pressure, and in NVE a drift of 1 % of the kinetic energy.
+    that is too short or not in equilibrium, a displacement that is not linear in time, a liquid whose fixed
+    cell holds it over 1 GPa from its pressure, and in NVE an energy that changes by 1 % of the kinetic
+    energy.
     """
 
     temperature_K: float = Field(
@@ -137,11 +138,12 @@ class Md(SupercellTask):
         cell = self._cell(material.structure, primitive, calculator)
         seconds, timestep = _seconds_per_step(calculator, primitive, cell), self._timestep(cell)
         n_steps, n_left_out = self._steps(cell, seconds)
+        modulus = guess_modulus(cell) + 4 * abs(material.context.pressure_GPa)
         goal = Dynamics(
             ensemble=self.ensemble,
             temperature_K=self.temperature_K,
             pressure_GPa=material.context.pressure_GPa,
-            modulus_GPa=round(guess_modulus(cell) + 4 * abs(material.context.pressure_GPa)),
+            stiffness_eV=math.ceil(modulus * cell.volume / GPA_PER_EV_A3),
             timestep_fs=timestep,
             n_steps=0,
             frame_every=_frame_every(cell, seconds),
@@ -160,9 +162,11 @@ class Md(SupercellTask):
             record.add((yield from chain.segment(f"segment {number}", length)))
 
         output, warnings = record.analysed(order, self.from_melt)
-        if self.ensemble != "npt" and abs(output["pressure_GPa"] - goal.pressure_GPa) > 1:
+        is_confined = self.ensemble != "npt" and output["state"] == "liquid"
+        if is_confined and abs(output["pressure_GPa"] - goal.pressure_GPa) > 1:
             warnings.append(
-                f"In its fixed cell it is under {output['pressure_GPa']:.1f} GPa. ensemble: npt lets it "
+                f"In its fixed cell the liquid is under {output['pressure_GPa']:.1f} GPa. ensemble: npt "
+                f"lets it "
                 f"expand."
             )
         output |= {

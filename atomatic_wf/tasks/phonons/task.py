@@ -192,13 +192,16 @@ class Phonons(SupercellTask):
             "dos": {"frequency_THz": dos["frequencies_THz"], "states_per_THz": dos["states_per_THz"]},
         } | ({"thermal": {"temperature_K": thermal.pop("temperatures_K"), **thermal}} if thermal else {})
 
+    def _least_period(self, primitive: Structure) -> float:
+        return 7
+
     def matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
         if len(primitive) > _MAX_PRIMITIVE_ATOMS:
             raise InputError(
                 f"The primitive cell holds {len(primitive)} atoms; phonons takes up to "
                 f"{_MAX_PRIMITIVE_ATOMS}."
             )
-        length = 7 if is_costly(calculator, primitive) else 13
+        length = self._least_period(primitive) if is_costly(calculator, primitive) else 13
         if is_layer(primitive):
             counts = 2 * np.ceil(length / 2 / np.round(np.linalg.norm(primitive.cell[:2], axis=1), 4))
             return within_limit(np.diag([*(self.supercell or counts)[:2], 1]).astype(int), primitive)

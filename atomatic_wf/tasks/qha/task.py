@@ -12,6 +12,7 @@ from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.prose import values_of
+from atomatic_wf.structures.formula import NONMETALS
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import operations, space_group
 from atomatic_wf.structures.value import Structure
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 _STEP, _MOST_STEPS = 0.02, 10  # of the volume at rest
 _LARGE_EXPANSION = 0.06
+_OPEN_PERIOD_A = 10
 _PLOTTED = {
     "volume_per_atom_A3": ("Volume (Å³/atom)", 1),
     "linear_expansion_per_K": ("Linear expansion (10⁻⁶/K)", 1e6),
@@ -59,6 +61,11 @@ class QhaOutput(TypedDict):
     method: MethodUsed
 
 
+class _Phonons(Phonons):
+    def _least_period(self, primitive: Structure) -> float:
+        return _OPEN_PERIOD_A if _has_long_reach(primitive) else 7
+
+
 class Qha(SupercellTask):
     """Thermal expansion in the quasi-harmonic approximation, with bulk modulus, Cp and Grüneisen parameter.
 
@@ -72,11 +79,14 @@ class Qha(SupercellTask):
     - Imaginary modes at a volume that the temperature needs give no number, and nor does a minimum beyond +20
       %.
     - Each of these is a warning: an expansion by over 6 % in volume, where the approximation overshoots; a
-      supercell that repeats after less than 6 Å; and a polar crystal, as LO–TO splitting is left out.
+      supercell that repeats after less than 6 Å, or 9 Å with non-metals (16 atoms of Si give under half the
+      expansion of 64); and a polar crystal, as LO–TO splitting is left out.
     """
 
     temperature_K: float = Field(300.0, ge=0, le=10_000, description="Of the headline")
-    supercell: Repeat | None = Field(None, description="As for phonons")
+    supercell: Repeat | None = Field(
+        None, description="As for phonons; with DFT, to 10 Å unless all are metals"
+    )
 
     Output = QhaOutput
     title = "Thermal expansion"
@@ -161,7 +171,7 @@ class Qha(SupercellTask):
 
     @property
     def _phonons(self) -> Phonons:
-        return Phonons.model_validate({"supercell": self.supercell})
+        return _Phonons.model_validate({"supercell": self.supercell})
 
     def _surface(
         self, static: dict[int, Outcome], vibrating: dict[int, Thermal], material: Material
@@ -217,6 +227,11 @@ class Qha(SupercellTask):
         axes.legend(frameon=False)
 
 
+def _has_long_reach(structure: Structure) -> bool:
+    """Directed bonds carry forces far, and the expansion is a small balance of their modes."""
+    return not {*NONMETALS, "Si", "Ge", "Sn"}.isdisjoint(structure.elements)
+
+
 def _vibrations(
     lattice: Lattice, cell: Structure, method: Method, temperatures: list[float]
 ) -> Calculating[Thermal]:
@@ -235,7 +250,7 @@ def _warnings(output: Values, supercell: Structure, material: Material) -> Itera
             f"overshoots, "
             "or the crystal has melted. Compare with `md`."
         )
-    if (period := shortest_period(supercell)) < 6:
-        yield f"The supercell repeats after only {period:.1f} Å, so all these values are rough."
+    if (period := shortest_period(supercell)) < (_OPEN_PERIOD_A - 1 if _has_long_reach(supercell) else 6):
+        yield f"The supercell repeats after only {period:.1f} Å, so the expansion may be far off."
     if len(supercell.elements) > 1 and may_be_insulator(supercell, material.gap):
         yield "LO–TO splitting is left out, which shifts a polar crystal's values by some per cent."
