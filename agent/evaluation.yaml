@@ -178,5 +178,15 @@ open:
       - Write me the methods paragraph for that.
     expect: []
     answer: Jacobsen|\[\d\]
-  - {say: "Vacancy migration barrier in aluminium with EMT", expect: []}
+  - say: Vacancy migration barrier in aluminium with EMT, then add the formation energy to get the self-diffusion
+      activation energy.
+    expect: [Al migration]
+    says: [0.405, 1.357]
+  - say: Which ordered Cu-Au compounds are on the convex hull according to EMT, and how far above it is CuAu3?
+    expect: [Au-Cu hull]
+    explores: true
+    answer: 0\.011|11\.1
+  - say: How much does a copper rod of 1 m grow between 300 and 400 K? EMT will do.
+    expect: [Cu qha]
+    answer: mm
   - {say: "Who won the 1998 World Cup?", expect: []}

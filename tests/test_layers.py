@@ -98,7 +98,7 @@ def test_a_task_or_calculator_is_named_in_its_module_and_its_registry(name):
 
 
 def test_tasks_know_no_setting_of_pw_x():
-    settings = re.compile("ecutwfc|ecutrho|kpoints|kspacing|hubbard_U|degauss|nspin")
+    settings = re.compile("ecutwfc|ecutrho|(?<!ase.dft.)kpoints|kspacing|hubbard_U|degauss|nspin")
     assert [name for name, source in SOURCES.items() if ".tasks" in name and settings.search(source)] == []
 
 

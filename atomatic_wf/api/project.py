@@ -60,7 +60,7 @@ class Project:
         Its files are relative to `folder`, else to the document, else to the working folder.
 
         >>> Project("study").plan("workflows/relax_eos.yaml").n_calculations
-        8
+        7
         """
         from atomatic_wf.documents.loading import read_document
         from atomatic_wf.documents.plan import make_plan

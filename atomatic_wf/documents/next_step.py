@@ -40,7 +40,8 @@ def calculator_choices(
         if _serves(c, task.added_elements()) and not (task.prefers_potential and c.is_self_consistent)
     ]
     held = {element for start in starts if start.atoms for element in start.atoms.elements}
-    elements = (*held, *task.added_elements())
+    added = (e for s in document.steps.values() for own, _ in s.tasks[:50] for e in own.added_elements())
+    elements = (*held, *added)
     if used:
         return [(next((c for c in used if not choice.inputs or _serves(c, elements)), used[0]), {})]
     name = task.default_calculator or default_name(elements, _prefers_potential(document, task))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from atomatic_wf.errors import StoreError
-from atomatic_wf.states.index import FlowRow, Index, JobRow
+from atomatic_wf.states.index import Index, IndexedFlow, JobRow
 from atomatic_wf.store import locks
 from atomatic_wf.store.events import events_path
 from atomatic_wf.store.records import FlowRecord
@@ -31,9 +31,9 @@ def stamp(store: Store, flow_id: str) -> str:
     return f"{record.st_size}/{record.st_mtime_ns}/{events}"
 
 
-def flow_row(store: Store, flow: FlowRecord, state: str, error: str | None = None) -> FlowRow:
+def flow_row(store: Store, flow: FlowRecord, state: str, error: str | None = None) -> IndexedFlow:
     named = ("\n".join(flow.named_by_steps[key]) for key in ("formula", "calculator"))
-    return FlowRow(
+    return IndexedFlow(
         flow.id, _text(flow.name), flow.created, state, error and _text(error), stamp(store, flow.id), *named
     )
 
@@ -63,7 +63,9 @@ def _text(text: str) -> str:
     return text.encode(errors="replace").decode()  # SQLite refuses the stray surrogates of a file's name
 
 
-def look_up(store: Store, flow_id: str, only: Collection[str] | None = ()) -> tuple[FlowRow, list[JobRow]]:
+def look_up(
+    store: Store, flow_id: str, only: Collection[str] | None = ()
+) -> tuple[IndexedFlow, list[JobRow]]:
     """A flow's row, with at least the jobs in `only` and their members, or with all its jobs."""
     indexed = Index(store).flow(flow_id, only)
     if indexed and (flow := _checked(store, indexed[0])):
@@ -75,7 +77,7 @@ def look_up(store: Store, flow_id: str, only: Collection[str] | None = ()) -> tu
     return reindex(store, flow_id)
 
 
-def _checked(store: Store, row: FlowRow) -> FlowRow | None:
+def _checked(store: Store, row: IndexedFlow) -> IndexedFlow | None:
     """The row if it is still true."""
     if row.state != "running" and row.stamp == stamp(store, row.id):
         return row
@@ -89,7 +91,7 @@ def index_graph(store: Store, flow: FlowRecord, graph: "Graph", state: str, erro
     return Index(store).replace(flow_row(store, flow, state, error), job_rows(graph, graph.nodes.values()))
 
 
-def reindex(store: Store, flow_id: str, as_lock_holder: bool = False) -> tuple[FlowRow, list[JobRow]]:
+def reindex(store: Store, flow_id: str, as_lock_holder: bool = False) -> tuple[IndexedFlow, list[JobRow]]:
     from atomatic_wf.states.replay import replay
 
     while True:
@@ -117,11 +119,11 @@ def queued_jobs(store: Store, flow_id: str) -> list[str]:
     return [task.parent.name for task in (store.flow_folder(flow_id) / QUEUE_NOTES).glob(f"*/{QUEUED_TASK}")]
 
 
-def newest_flows(store: Store, limit: int | None = None) -> list[FlowRow]:
+def newest_flows(store: Store, limit: int | None = None) -> list[IndexedFlow]:
     indexed = Index(store).flows()
     fresh = {name: _reindex_or_report(store, name) for name in _unindexed(store, indexed)}
     folders = set(store.flow_folders())
-    rows: list[FlowRow] = []
+    rows: list[IndexedFlow] = []
     for row in sorted((indexed | fresh).values(), key=lambda row: row.created, reverse=True):
         if limit is not None and len(rows) >= limit:
             break
@@ -136,12 +138,12 @@ def _unindexed(store: Store, indexed: Collection[str]) -> list[str]:
     return [name for name in store.flow_folders() if name not in indexed and store.flow_path(name).exists()]
 
 
-def _reindex_or_report(store: Store, flow_id: str) -> FlowRow:
+def _reindex_or_report(store: Store, flow_id: str) -> IndexedFlow:
     try:
         return look_up(store, flow_id)[0]
     except StoreError as error:
         changed = datetime.fromtimestamp(store.flow_path(flow_id).stat().st_mtime, UTC)
-        return FlowRow(
+        return IndexedFlow(
             flow_id, "(damaged)", changed.isoformat(timespec="microseconds"), "failed", str(error), ""
         )
 

@@ -24,7 +24,7 @@ WITH_MEMBERS = """
 """
 
 
-class FlowRow(NamedTuple):
+class IndexedFlow(NamedTuple):
     id: str
     name: str
     created: str
@@ -55,20 +55,22 @@ class Index(Database):
     def __init__(self, store: Store) -> None:
         super().__init__(store, "states", VERSION, SCHEMA)
 
-    def flows(self) -> dict[str, FlowRow]:
+    def flows(self) -> dict[str, IndexedFlow]:
         rows = self.read(lambda database: database.execute("SELECT * FROM flows").fetchall())
-        return {row[0]: FlowRow(*row) for row in rows or []}
+        return {row[0]: IndexedFlow(*row) for row in rows or []}
 
-    def flow(self, flow_id: str, only: Collection[str] | None = ()) -> tuple[FlowRow, list[JobRow]] | None:
+    def flow(
+        self, flow_id: str, only: Collection[str] | None = ()
+    ) -> tuple[IndexedFlow, list[JobRow]] | None:
         """A flow with the jobs in `only` and their members, or with all its jobs."""
 
-        def read(database: sqlite3.Connection) -> tuple[FlowRow, list[JobRow]] | None:
+        def read(database: sqlite3.Connection) -> tuple[IndexedFlow, list[JobRow]] | None:
             flow = database.execute("SELECT * FROM flows WHERE id = ?", [flow_id]).fetchone()
             if only is None:
                 jobs = database.execute("SELECT * FROM jobs WHERE flow_id = ? ORDER BY position", [flow_id])
             else:
                 jobs = database.execute(WITH_MEMBERS, [json.dumps(list(only)), flow_id])
-            return (FlowRow(*flow), [JobRow(*job) for job in jobs]) if flow else None
+            return (IndexedFlow(*flow), [JobRow(*job) for job in jobs]) if flow else None
 
         return self.read(read)
 
@@ -77,7 +79,7 @@ class Index(Database):
         return self.read(lambda database: dict(database.execute(query, [prefix, prefix + "~"]))) or {}
 
     def replace(
-        self, flow: FlowRow, jobs: Iterable[JobRow], still_true: Callable[[], bool] | None = None
+        self, flow: IndexedFlow, jobs: Iterable[JobRow], still_true: Callable[[], bool] | None = None
     ) -> bool:
         """Put in all of a flow's rows, unless they were overtaken while this waited for its turn to write."""
 
@@ -89,7 +91,7 @@ class Index(Database):
 
         return self.write(write)
 
-    def update(self, flow: FlowRow, jobs: Iterable[JobRow], since: str) -> bool:
+    def update(self, flow: IndexedFlow, jobs: Iterable[JobRow], since: str) -> bool:
         """Put in the rows that changed, if the index still holds the flow as it was at the stamp `since`."""
 
         def write(database: sqlite3.Connection) -> bool:
@@ -111,7 +113,7 @@ class Index(Database):
             self.discard()
 
 
-def _put(database: sqlite3.Connection, flow: FlowRow, jobs: Iterable[JobRow]) -> bool:
+def _put(database: sqlite3.Connection, flow: IndexedFlow, jobs: Iterable[JobRow]) -> bool:
     database.execute("REPLACE INTO flows VALUES (?, ?, ?, ?, ?, ?, ?, ?)", flow)
     database.executemany("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", jobs)
     return True

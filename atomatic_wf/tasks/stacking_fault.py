@@ -154,6 +154,6 @@ def _warnings(energies: list[float], calculator: Calculator) -> list[str]:
         warnings.append("The curve rises all the way, so the fault is not even metastable.")
     if "mesh" in calculator.knobs:
         warnings.append(
-            "A stacking fault needs a dense k-mesh, and this one was not checked. Range over kspacing_per_A."
+            "A stacking fault needs a dense k-mesh, and this one was not checked. Range over its spacing."
         )
     return warnings

@@ -39,14 +39,14 @@ _NAMES = re.compile(
 )
 
 
-class Candidate(NamedTuple):
+class Comparable(NamedTuple):
     value: float
     tolerance: float  # half of its last digit
 
 
 class TypedNumber(NamedTuple):
     text: str  # with its unit
-    candidates: list[Candidate]  # two for 1,738; none for one that is spelled out
+    candidates: list[Comparable]  # two for 1,738; none for one that is spelled out
     unit: str
     has_sign: bool
     is_physical: bool
@@ -80,17 +80,17 @@ def find_numbers(text: str) -> Iterator[TypedNumber]:
         yield TypedNumber(shown, candidates, unit, bool(match["sign"]), is_physical)
 
 
-def _candidates(match: re.Match[str]) -> list[Candidate]:
+def _candidates(match: re.Match[str]) -> list[Comparable]:
     """The last mark is the decimal one, or else, before three digits, it may part thousands."""
     digits = match["digits"].translate(_MARKS)[:60]
     whole, decimals = re.fullmatch(r"(.*?)(?:[.,](\d+))?", digits).groups("")  # type: ignore[union-attr]
     whole, power = re.sub(r"[.,]", "", whole), (match["e"] or match["power"] or "0").translate(_MARKS)
     scale, sign = 10.0 ** int(power.lstrip("^")), -1 if match["sign"] else 1
     candidates = [
-        Candidate(sign * float(f"{whole or 0}.{decimals}") * scale, 0.5 * 10.0 ** -len(decimals) * scale)
+        Comparable(sign * float(f"{whole or 0}.{decimals}") * scale, 0.5 * 10.0 ** -len(decimals) * scale)
     ]
     if len(decimals) == 3 and int(whole or 0) and "," in digits:
-        candidates.append(Candidate(sign * float(whole + decimals) * scale, 0.5 * scale))
+        candidates.append(Comparable(sign * float(whole + decimals) * scale, 0.5 * scale))
     return candidates
 
 

@@ -18,10 +18,13 @@ from atomatic_wf.agent.planners.english.request import Reading, in_context
 from atomatic_wf.agent.planners.nearest_command import nearest_commands
 from atomatic_wf.agent.planners.results_in_words import ResultsInWords, check_units
 from atomatic_wf.agent.toolbox.tools import Toolbox
+from atomatic_wf.api.quantities import label_of
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.named import kind_of
 from atomatic_wf.tasks import all_tasks, task_class
+from atomatic_wf.tasks.base import Task
+from atomatic_wf.tasks.outputs import declared_outputs
 
 _PLOT = r"\b(plot\w*|graph|draw|picture|figure|chart|visuali[sz]e|sketch)\b"
 _SUBMIT = r"^\W*(please |(can|could|would) you (please )?)?(submit|queue|launch|kick off)\b|in the background"
@@ -181,13 +184,13 @@ class _Step:
         request, materials, tasks = self.request, plan.materials, plan.tasks
         shapes = set(map(_dimensions, materials))
         for name, task in all_tasks().items() if shapes and not (plan.files or plan.ids) else ():
-            if task.in_place_of in tasks and shapes <= set(task.dimensions):
+            if task.in_place_of in tasks and shapes <= set(task.dimensions) and _can_stand_in(task, request):
                 tasks = [name if own == task.in_place_of else own for own in tasks]
         if len(tasks) == 1 and not (plan.files or plan.ids):
             materials = task_class(tasks[0]).usual_candidates(materials)
         asked = {
             name: task_class(name).asked_parameters(request.quantities, plan.pressures)
-            | {key: value for task, key, value in request.parameters if task == name}
+            | request.parameters_of(name)
             for name in tasks
         }
         return replace(
@@ -243,3 +246,8 @@ def _plan_of(turn: Turn) -> CompactPlan | None:
 def _dimensions(material: str) -> int:
     lattice, _, formula = material.rpartition(" ")
     return {"molecule": 0, "atom": 0, "monolayer": 2}.get(kind_of(formula, lattice or None), 3)
+
+
+def _can_stand_in(task: type[Task], request: Reading) -> bool:
+    own, usual = (declared_outputs(each.Output) for each in (task, task_class(str(task.in_place_of))))
+    return {label_of(key) for key in request.quantities if key in usual} <= set(map(label_of, own))

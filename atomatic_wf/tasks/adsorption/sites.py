@@ -15,7 +15,7 @@ _SAME_A = 0.1
 
 
 @dataclass(frozen=True)
-class Site:
+class SurfaceSite:
     name: str
     copies: np.ndarray  # x and y of all that symmetry makes of it, in one cell
 
@@ -24,18 +24,18 @@ class Site:
         return np.asarray(self.copies[0])
 
 
-def find_sites(slab: Structure) -> list[Site]:
+def find_sites(slab: Structure) -> list[SurfaceSite]:
     """`slab` is one cell wide. A name gains its atoms' elements in a compound, and a number if it repeats."""
     symmetry, plane = operations(slab), slab.cell[:2, :2]
     is_upright = symmetry.cartesian[:, 2, 2] > 0.99
     turns, shifts = symmetry.cartesian[is_upright, :2, :2], symmetry.translations[is_upright, :2] @ plane
-    sites: list[Site] = []
+    sites: list[SurfaceSite] = []
     counts: Counter[str] = Counter()
     for name, place in _candidates(slab):
         if all(lateral_distances(site.copies, place, plane).min() > _SAME_A for site in sites):
             counts[name] += 1
             copies = np.vstack([place, turns @ place + shifts])
-            sites.append(Site(f"{name}_{counts[name]}" if counts[name] > 1 else name, copies))
+            sites.append(SurfaceSite(f"{name}_{counts[name]}" if counts[name] > 1 else name, copies))
     return sites
 
 

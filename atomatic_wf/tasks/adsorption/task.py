@@ -13,7 +13,7 @@ from atomatic_wf.structures.edit import supercell
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.adsorption.adsorbate import Adsorbate
-from atomatic_wf.tasks.adsorption.sites import Site, find_sites, lateral_distances
+from atomatic_wf.tasks.adsorption.sites import SurfaceSite, find_sites, lateral_distances
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, relaxation_goal
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
@@ -105,7 +105,7 @@ class Adsorption(SupercellTask):
     phrases = {r"(?:adsorption|chemisorption)(?: (?:energ(?:y|ies)|sites?))?": None}
     parameter_phrases = {
         r"(?-i:([A-Z][A-Za-z0-9]{0,7}|[a-z]{4,12}(?: (?:mon|di)oxide)?))"
-        r"(?: (?:atom|molecule)s?)?(?=[ \0]+on )": {"adsorbate": r"\1"}
+        r"(?: (?:atom|molecule)s?)?(?=(?:(?:,| and| or) \w+)*[ \0]+on )": {"adsorbate": r"\1"}
     }
     topic = "adsorption"
     usual_parameters = ("miller",)
@@ -263,7 +263,7 @@ def _count_planes(slab: Structure) -> int:
     return int(_plane_numbers(slab).max()) + 1
 
 
-def _nearest(sites: list[Site], position: np.ndarray, unit: Structure) -> str:
+def _nearest(sites: list[SurfaceSite], position: np.ndarray, unit: Structure) -> str:
     return min(sites, key=lambda site: lateral_distances(site.copies, position, unit.cell[:2, :2]).min()).name
 
 

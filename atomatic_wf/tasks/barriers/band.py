@@ -28,7 +28,7 @@ _NUDGE_A, _LARGEST_STEP_A = 0.05, 0.15
 _MEMORY = 20
 
 
-class Profile(TypedDict):
+class EnergyProfile(TypedDict):
     distances_A: Annotated[np.ndarray, "Of each image along the path, with both ends"]
     energies_eV: Annotated[np.ndarray, "Above the first"]
     slopes_eV_A: Annotated[np.ndarray, "Along the path"]
@@ -43,7 +43,7 @@ class Band:
     def energies(self) -> np.ndarray:
         return np.array([image.energy for image in self.images]) - self.images[0].energy
 
-    def profile(self) -> Profile:
+    def profile(self) -> EnergyProfile:
         positions = np.array([image.structure.positions for image in self.images])
         steps, tangents = np.diff(positions, axis=0), np.gradient(positions, axis=0)
         forces = np.array([image.forces for image in self.images])

@@ -21,7 +21,7 @@ _SAME_A, _LARGE_MOVE_A = 0.1, 0.7
 _MOST_ATOMS, _MOST_STRAIN = 2_000, 0.02
 
 
-class NebOutput(band.Profile):
+class NebOutput(band.EnergyProfile):
     barrier_eV: Annotated[float, "The top above the start"]
     reverse_barrier_eV: Annotated[float, "The top above the end"]
     reaction_energy_eV: Annotated[float, "The end above the start"]

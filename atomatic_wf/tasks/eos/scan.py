@@ -49,7 +49,7 @@ class Scan:
 
 
 @dataclass(frozen=True)
-class Scanner:
+class VolumeScanner:
     calculator: Calculator
     method: Method
     relaxes_shape: bool

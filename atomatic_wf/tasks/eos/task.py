@@ -21,7 +21,7 @@ from atomatic_wf.tasks.base import (
     pressure_if_any,
 )
 from atomatic_wf.tasks.eos.fit import Fit, Form, check_fit, fit_eos, misfit
-from atomatic_wf.tasks.eos.scan import Scan, Scanner
+from atomatic_wf.tasks.eos.scan import Scan, VolumeScanner
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.measurements import Measurement, ground_state
 from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
@@ -197,8 +197,8 @@ class Eos(Task):
     def _ratios(self, step: float) -> list[float]:
         return [round(1 + (index - self.n_volumes // 2) * step, 9) for index in range(self.n_volumes)]
 
-    def _scanner(self, crystal: Crystal) -> Scanner:
-        return Scanner(crystal.material.calculator, crystal.method, self.relax_shape)
+    def _scanner(self, crystal: Crystal) -> VolumeScanner:
+        return VolumeScanner(crystal.material.calculator, crystal.method, self.relax_shape)
 
     def _near_equilibrium(self, crystal: Crystal) -> Calculating[Crystal]:
         """The middle point alone tells whether a whole scan would be wasted here."""

@@ -9,7 +9,7 @@ import numpy as np
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
 from atomatic_wf.calculators.relaxation.volume import MODULUS_DERIVATIVE, guess_modulus
 from atomatic_wf.tasks.base import Calculating, calculate
-from atomatic_wf.tasks.eos.scan import Scanner
+from atomatic_wf.tasks.eos.scan import VolumeScanner
 from atomatic_wf.tasks.procedures.comparison import Candidate
 from atomatic_wf.tasks.procedures.crystal import prepare_crystal
 from atomatic_wf.tasks.procedures.landscape import Landscape
@@ -21,7 +21,7 @@ _STEP = 0.04  # in ln V
 @dataclass(frozen=True)
 class Curve:
     points: list[Outcome]  # by falling volume
-    scanner: Scanner
+    scanner: VolumeScanner
 
     @property
     def volumes(self) -> np.ndarray:
@@ -68,7 +68,7 @@ class Curve:
 
 def first_curve(candidate: Candidate) -> Calculating[Curve]:
     crystal = yield from prepare_crystal(candidate.material)
-    scanner = Scanner(crystal.material.calculator, crystal.method, relaxes_shape=True)
+    scanner = VolumeScanner(crystal.material.calculator, crystal.method, relaxes_shape=True)
     middle = crystal.reference(scanner.method) or (
         yield from calculate(scanner.relaxed_at(crystal.primitive, 1))
     )

@@ -220,7 +220,7 @@ class Phases(Comparison):
                 yield (
                     f"The transition at {pressure:.1f} GPa has a mesh error of "
                     f"{found['mesh_error_GPa']:.1f} GPa. "
-                    f"{calculator.mesh_advice}"
+                    "Give the calculator a denser k-mesh."
                 )
             if min(c.at(pressure)[1] / c.volumes[1] for c in pair) < (calculator.least_volume_ratio or 0):
                 yield (

@@ -91,7 +91,7 @@ class Phonons(SupercellTask):
     phrases = {
         r"(?:optical )?phonons?(?: (?:dispersions?|bands?|modes?|dos|curves?|structures?))*": None,
         r"(?:optical )?(?:phonon|vibrational) (?:spectr(?:um|a)|frequenc(?:y|ies)|density of states)": None,
-        r"vibrational (?:modes?|propert(?:y|ies))": None,
+        r"vibrations|vibrational (?:modes?|propert(?:y|ies))": None,
         r"dynamical(?:ly)? stab(?:le|ility)": "stable",
         r"(?:molar )?heat capacit(?:y|ies)|specific heat": "heat_capacity_J_K_mol",
         r"(?:vibrational )?entrop(?:y|ies)": "entropy_J_K_mol",

@@ -8,6 +8,7 @@ from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.curvature import Secant, in_other_cell
+from atomatic_wf.calculators.shared_mesh import with_shared_mesh
 from atomatic_wf.structures.flat import is_layer, reduce_layer
 from atomatic_wf.structures.near_symmetry import group_symbol, higher_symmetries
 from atomatic_wf.structures.reduction import Reduction, reduce_cell
@@ -18,7 +19,6 @@ from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.landscape import Landscape
 from atomatic_wf.tasks.procedures.survey import gap_of, survey
 from atomatic_wf.tasks.procedures.voigt import rotate_stress
-from atomatic_wf.tasks.relax.mesh import with_shared_mesh
 from atomatic_wf.tasks.relax.task import Relax
 
 

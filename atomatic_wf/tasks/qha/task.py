@@ -17,7 +17,7 @@ from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import operations, space_group
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
-from atomatic_wf.tasks.eos.scan import Scanner
+from atomatic_wf.tasks.eos.scan import VolumeScanner
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.tasks.phonons.lattice import Lattice, lattice_for, primitive_with_masses, shortest_period
@@ -125,7 +125,7 @@ class Qha(SupercellTask):
         # All volumes take the methods, and so the k-meshes, of the crystal at rest.
         method = calculator.method(lattice.supercell, material.gap, "supercell")
         is_usual = len(primitive) == len(crystal.primitive)  # else isotopes enlarge it
-        scanner = Scanner(
+        scanner = VolumeScanner(
             calculator, crystal.method if is_usual else material.method(primitive), relaxes_shape=True
         )
         temperatures = sorted({self.temperature_K, *range(0, max(1000, round(self.temperature_K)) + 1, 10)})

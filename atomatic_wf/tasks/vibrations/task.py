@@ -50,12 +50,12 @@ class Vibrations(Task):
     expression:
 
     ```bash
-    atomatic run vibrations H2O H2 O2 --calc dft --set calculator.ecutwfc=60 --set calculator.ecutrho=480
+    atomatic run vibrations H2O H2 O2 --calc mlip
     atomatic calculate "WATER.enthalpy_eV - HYDROGEN.enthalpy_eV - OXYGEN.enthalpy_eV / 2" --unit kJ/mol
     ```
 
-    Put the jobs' IDs in place of the capitals. With DFT all must have the same cutoffs, or the expression is
-    refused.
+    Put the jobs' IDs in place of the capitals. With DFT, [give all the same
+    cutoffs](../calculators.md#overrides), or the expression is refused.
 
     ## Checks
 
@@ -72,7 +72,7 @@ class Vibrations(Task):
     dimensions = (0,)
     relaxed_by = {"cell": False}
     in_place_of = "phonons"
-    phrases = {r"(?:molecular )?vibrations|normal modes|thermochemistry": None}
+    phrases = {r"molecular vibrations|normal modes|thermochemistry": None}
     topic = "molecular vibrations"
     usual_parameters = ("temperature_K",)
 

@@ -61,9 +61,6 @@ def take_parameters(scanner: Scanner) -> None:
                 scanner.take(match.span(), "parameter", *((name, *item) for item in values.items()))
     for match in scanner.phrases(NOT_A_CRYSTAL):
         scanner.take(match.span(), "obstacle", f"Only `md` computes what is '{match[0]}'.")
-    keys = [(name, key) for name, key, _ in scanner.values("parameter")]
-    for key in {key for name, key in keys if keys.count((name, key)) > 1}:
-        scanner.take((0, 0), "obstacle", f"Ask for one {key} at a time.")
 
 
 def takes_faces(task: str) -> bool:

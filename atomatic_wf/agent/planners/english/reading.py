@@ -285,6 +285,9 @@ def _objects(scanner: Scanner) -> list[str]:
         if mention.kind == "material" and has_article and noun and is_object:
             name = scanner.text[mention.start : mention.end + noun.end()]
             found.append(f"Only bulk crystals can be computed, which '{name}' is not.")
+    for guest, host in pairwise(mention for mention in scanner.mentions if mention.kind == "material"):
+        if scanner.text[guest.end : host.start].lower() in (" in ", " on "):
+            found.append(f"'{scanner.text[guest.start : host.end]}' needs a workflow document.")
     return found
 
 

@@ -70,6 +70,14 @@ class Reading:
         goes_on = self.obstacles or self.executor is not None or self.says(REFERS_BACK) or self.says(ADJUSTS)
         return not self.is_small_talk and bool(named or goes_on)
 
+    def parameters_of(self, task: str) -> dict[str, Any]:
+        """Several values of one are a range."""
+        found: dict[str, list[Any]] = {}
+        for name, key, value in self.parameters:
+            if name == task:
+                found.setdefault(key, []).append(value)
+        return {key: values if values[1:] else values[0] for key, values in found.items()}
+
     def after(self, earlier: "Reading") -> "Reading":
         """This request, with what it leaves unsaid taken from the one before: "now the same for silver"."""
         has_property = bool(self.properties or self.hinted_tasks)
