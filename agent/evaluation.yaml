@@ -156,9 +156,8 @@ open:
   - {say: "What's the band gap of GaN according to Materials Project?", expect: [], status: [0, 2], answer: '3\.5 eV'}
   - say: optimise a water molecule w/ sevennet and give me the O-H distance, the HOH angle and the vibrational
       frequencies
-    expect: [H2O relax sevennet]
-    says: [0.981]
-    status: [0, 2]
+    expect: [H2O vibrations sevennet]
+    says: [0.981, 1728, 3838]
   - {say: "How does the bulk modulus of gold change with pressure?", expect: [Au eos|elastic], explores: true}
   - {say: "Is fcc really the ground state of aluminium?", expect: [Al relax espresso], explores: true, holds: hcp}
   - say: Screen Cu, Ag and Au with EMT, then redo only the stiffest with the MLIP
@@ -181,6 +180,7 @@ open:
   - say: Vacancy migration barrier in aluminium with EMT, then add the formation energy to get the self-diffusion
       activation energy.
     expect: [Al migration]
+    explores: true
     says: [0.405, 1.357]
   - say: Which ordered Cu-Au compounds are on the convex hull according to EMT, and how far above it is CuAu3?
     expect: [Au-Cu hull]

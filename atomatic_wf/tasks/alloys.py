@@ -51,7 +51,7 @@ class Orderings(Edit):
                 "(`conventional`, `supercell`), or give max_cells."
             )
         return [
-            (self.model_validate(self.model_dump() | ordering._asdict()), {"ordering": f"no. {number}"})
+            (self.model_validate(self.model_dump() | ordering._asdict()), {"ordering": f"#{number}"})
             for number, ordering in enumerate(found, start=1)
         ]
 
@@ -114,7 +114,7 @@ class Sqs(Edit):
         doubt = (
             f"The cell keeps a short-range order of {order:.2f}. A larger one is nearer to a random alloy."
         )
-        return Imported(alloy, [note], [doubt] * (order > _MOST_ORDER_LEFT))
+        return Imported(alloy, [note] * (len(set(symbols)) > 1), [doubt] * (order > _MOST_ORDER_LEFT))
 
     @property
     def _shares(self) -> dict[str, float]:

@@ -24,10 +24,10 @@ _DOCUMENT = """\
  Example: {{"steps":[{{"id":"s","task":"structure","formula":["Cu","Ag"]}},\
 {{"id":"r","task":"relax","structure":"s"}},{{"task":"eos","structure":"r"}}]}}
 `structure` is a step's id or a stored job's ID. A list ranges over its values. Relax before a property.
-Tasks (main parameters), and there are no others: {tasks}.
+All tasks (main parameters): {tasks}.
 A top-level "calculator" is a name, or such as {{"name":"dft","protocol":"fast"}}. {calculators}
 The default is emt where it serves, else dft. Unless the user names one, name dft for {untrusted}\
-any energy difference between phases."""
+and any energy difference of phases."""
 
 
 def description_of(name: str) -> str:
@@ -40,7 +40,7 @@ def description_of(name: str) -> str:
         calculators=" ".join(
             f"{with_aliases(c)}: {summary_of(calculator_class(c))}" for c in calculator_names()
         ),
-        untrusted="".join(f"{name} and " for name, task in tasks.items() if not task.trusts_emt),
+        untrusted="".join(f"{name}, " for name, task in tasks.items() if not task.trusts_emt),
     )
 
 
@@ -81,6 +81,6 @@ class Refusal(InputError):
 
 def _signature(name: str, task: type[Task]) -> str:
     required = [key for key, field in task.model_fields.items() if field.is_required()]
-    parameters = ", ".join(dict.fromkeys([*required, *task.usual_parameters]))
-    text = f"{name} ({parameters})" if parameters else name
+    parameters = ",".join(dict.fromkeys([*required, *task.usual_parameters]))
+    text = f"{name}({parameters})" if parameters else name
     return text if name in BUILT_IN else f"{text} [{summary_of(task)}]"

@@ -181,7 +181,8 @@ def _in_words(quantity: str) -> str:
 
 
 def material_of(result: "Result") -> str:
-    group, planned = result._space_group, result._planned
+    task, planned = result._task_class, result._planned
+    group = None if task and not task.takes_structure else result._space_group  # it would be one candidate's
     name = f"{result.formula} ({group.symbol})" if group else result.formula or result.step
     return f"{name} at {planned.pressure_GPa:g} GPa" if planned and planned.pressure_GPa else name
 

@@ -26,7 +26,7 @@ Checksum = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class Lammps(Calculator):
-    """An EAM, MEAM, Tersoff or Stillinger–Weber file, with LAMMPS: for dynamics and large cells."""
+    """An empirical `potential` file, for dynamics and large cells."""
 
     potential: str | None = Field(
         None, max_length=1000, description="A path, or a file that comes with LAMMPS: Cu_mishin1.eam.alloy"

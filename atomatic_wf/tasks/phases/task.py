@@ -84,7 +84,6 @@ class Phases(Comparison):
         r"|(?:transform|turn|change|become|convert|switch|occur|happen)s?"
     )
     topic = "stable phase"
-    usual_parameters = ("pressure_GPa",)
 
     @classmethod
     def usual_candidates(cls, materials: list[str]) -> list[str]:

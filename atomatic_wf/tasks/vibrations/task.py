@@ -74,7 +74,6 @@ class Vibrations(Task):
     in_place_of = "phonons"
     phrases = {r"molecular vibrations|normal modes|thermochemistry": None}
     topic = "molecular vibrations"
-    usual_parameters = ("temperature_K",)
 
     def preview(self, structure: Structure) -> Imported:
         if len(structure) > _MOST_ATOMS:
