@@ -68,7 +68,27 @@ class _Writer:
                 document["steps"][position] = {"id": name, "task": "structure", **given}
             elif flow.files and isinstance(document["steps"][position].get("references"), dict):
                 document["steps"][position]["references"] = steps[0].parameters["references"]  # as atoms
+        for holder in (document, *document["steps"]):
+            if "calculator" in holder:
+                holder["calculator"] = self._with_copies(flow, holder["calculator"])
         return {"name": flow.name, **document}
+
+    def _with_copies(self, flow: FlowRecord, given: Any) -> Any:
+        """A calculator whose files are copies of those that the flow read, such as a MEAM pair."""
+        if isinstance(given, list):
+            return [self._with_copies(flow, item) for item in given]
+        if isinstance(given, dict):
+            return {
+                key: item if key == "name" else self._with_copies(flow, item) for key, item in given.items()
+            }
+        if not isinstance(given, str) or given not in flow.files:
+            return given
+        folder = Path(f"{self.path.stem}_files", sha256(flow.files[given]).hexdigest()[:8])
+        structures = {step.file for step in self.planned(flow.id).values()}
+        for name in flow.files.keys() - structures:
+            if Path(name).parent == Path(given).parent:
+                replace_file(self.path.parent / folder / readable(Path(name).name), flow.files[name])
+        return str(folder / readable(Path(given).name))
 
     def spell_out(self, job_id: str) -> str:
         """Add the job's step after those before it, and return its id."""
@@ -80,7 +100,8 @@ class _Writer:
             parent = step.parent_job and self.spell_out(step.parent_job)
             if parent and step.task == "structure":
                 return str(parent)
-            given = {"structure": parent, "calculator": step.settings, **self._parameters(flow, step)}
+            calculator = self._with_copies(flow, step.settings)
+            given = {"structure": parent, "calculator": calculator, **self._parameters(flow, step)}
             for name, jobs in step.input_jobs.items():
                 names = [self.spell_out(job) for job in jobs]
                 given[name] = names if isinstance(given[name], list) else names[0]

@@ -81,6 +81,8 @@ def test_a_file_of_ones_own_is_data_and_is_known_by_its_content(project, tmp_pat
     edited = project.run("static", "Si", calculator=calculator).results[-1]
     assert edited.output["energy_eV"] == approx(2 * first.output["energy_eV"])
     path.unlink()
+    project.export(edited.flow.id, path=tmp_path / "elsewhere" / "again.yaml")
+    assert project.submit(tmp_path / "elsewhere" / "again.yaml").wait().results[-1].output == edited.output
     assert project.run("relax", first.id).results[-1].output["energy_per_atom_eV"] == approx(
         -4.3366, abs=1e-3
     )

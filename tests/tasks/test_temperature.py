@@ -113,6 +113,9 @@ def test_a_liquid_and_its_trajectory(project, tmp_path):
     scaled = np.array([frame.get_scaled_positions(wrap=False) for frame in frames])
     assert len(frames) == 120 and np.abs(np.diff(scaled, axis=0)).max() < 0.3 and np.ptp(scaled) > 1.5
     assert frames[-1].cell.array == approx(found.atoms.cell.array)
+    steps = [{"task": "md", "structure": found.id, "temperature_K": 1500, "supercell": 1, "time_ps": 4}]
+    continued = project.submit({"steps": steps}).wait()["md"]
+    assert continued.output["state"] == "liquid" and not continued.warnings
 
 
 @pytest.mark.lammps
@@ -126,8 +129,11 @@ def test_melting_freezing_and_a_drift_are_said(project):
 
 
 @pytest.mark.lammps
-def test_a_hexagonal_cell_keeps_its_atoms(project):
-    found = md(project, bulk("Cu", "hcp", a=2.55), supercell=[4, 4, 3], time_ps=3)
+def test_a_large_hexagonal_cell_is_run_as_it_is_given(project):
+    cell = bulk("Cu", "hcp", a=2.55).repeat((8, 8, 5))
+    cell.rotate(25, (1, 2, 3), rotate_cell=True)
+    found = md(project, cell, supercell=None, time_ps=2)
+    assert found.output["n_atoms"] == 640
     assert found.output["state"] == "crystal"
     assert max(found.output["mean_squared_displacement"]["displacement_A2"]) < 0.1
 

@@ -49,7 +49,8 @@ class Order:
         best = np.round(strengths * np.exp(-((waves / reach) ** 2).sum(axis=1)), 6).argmax()
         self._indices, self._at_rest = np.rint(cell.cell @ waves[best]), strengths[best]
         self._noise = 2 / np.sqrt(len(cell))
-        self.exists = bool(self._at_rest > max(0.3, 3.5 / np.sqrt(len(some)) * (len(some) > 60)))
+        by_chance = min(5 / np.sqrt(len(some)), 0.6) if len(some) > 30 else 0  # in a liquid's snapshot
+        self.exists = bool(self._at_rest > max(0.3, by_chance))
 
     def is_kept(self, frames: np.ndarray) -> bool:
         """On average over frames of fractional coordinates."""

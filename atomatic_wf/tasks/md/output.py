@@ -6,7 +6,7 @@ _ERROR = "Its standard error"
 
 
 class MdOutput(TypedDict):
-    state: Annotated[str, "At the end: `crystal`, `liquid`, or `disordered` if it is neither"]
+    state: Annotated[str, "At the end: `crystal`, `liquid` or `disordered`; `solid` if it had no clear order"]
     temperature_K: Annotated[float, "The mean, without the equilibration; likewise the next"]
     temperature_error_K: Annotated[float, _ERROR]
     pressure_GPa: Annotated[float, "With the atoms' motion"]

@@ -63,7 +63,13 @@ class Record:
         times = SAMPLE_EVERY * timestep_ps * np.arange(1, len(energies) + 1)
         drift = np.polyfit(times, series["total_energy_per_atom_eV"], 1)[0] * times[-1]
         output |= {
-            "state": "crystal" if is_crystal else "liquid" if diffusion else "disordered",
+            "state": "crystal"
+            if is_crystal
+            else "liquid"
+            if diffusion
+            else "disordered"
+            if order.exists
+            else "solid",
             "diffusion_cm2_s": diffusion and diffusion.cm2_s,
             "diffusion_error_cm2_s": diffusion and diffusion.error_cm2_s,
             "diffusion_by_element_cm2_s": {name: own and own.cm2_s for name, own in by_element.items()},

@@ -21,7 +21,7 @@ from atomatic_wf.tasks.md.analysis import Order, spacing
 from atomatic_wf.tasks.md.chain import Chain, first_velocities, segment_lengths
 from atomatic_wf.tasks.md.output import MdOutput
 from atomatic_wf.tasks.md.record import Record
-from atomatic_wf.tasks.phonons.lattice import primitive_with_masses, shortest_period
+from atomatic_wf.tasks.phonons.lattice import primitive_with_masses, shortest_period, vibrating_kinds
 from atomatic_wf.tasks.procedures.crystal import prepare_crystal
 from atomatic_wf.tasks.procedures.host import Repeat, SupercellTask, supercell_matrix
 
@@ -152,7 +152,9 @@ class Md(SupercellTask):
         )
         # A gap may close in a hot or molten cell.
         chain = Chain(cell, calculator.method(cell, Gap(), "defect"), goal, seconds)
-        order = Order(primitive, cell)
+        is_as_given = np.array_equal(cell.positions, material.structure.positions)
+        turn = reduce_cell(cell, vibrating_kinds(cell)).rotation.T if is_as_given else np.eye(3)
+        order = Order(primitive.deformed(turn), cell)
         if self.from_melt:
             yield from self._melt(chain, order)
         if self.ensemble == "nve":

@@ -51,6 +51,8 @@ class Phases(Comparison):
     With DFT, each phase gets one more single point on a denser k-mesh. The changes of two phases, added in
     quadrature, are the mesh error of their difference.
 
+    By DFT, Si turns from diamond into β-tin at 9.68 GPa, and by SevenNet at 9.81 GPa.
+
     ## Checks
 
     Each of these is a warning:

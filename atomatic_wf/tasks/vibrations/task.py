@@ -7,7 +7,7 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import InputError
-from atomatic_wf.prose import values_of
+from atomatic_wf.prose import listed, values_of
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
 from atomatic_wf.tasks.material import Material
@@ -56,6 +56,8 @@ class Vibrations(Task):
 
     Put the jobs' IDs in place of the capitals. With DFT, [give all the same
     cutoffs](../calculators.md#overrides), or the expression is refused.
+
+    By DFT, CO's bond is 1.138 Å; GPAW's table of PBE values has 1.136 Å.
 
     ## Checks
 
@@ -149,10 +151,11 @@ class Vibrations(Task):
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:
+        temperatures = listed(f"{output['temperature_K']:g}" for output in outputs)
         return (
             "Molecular frequencies are harmonic, from displacements of ±0.01 Å. Thermochemistry is that of "
             "an ideal "
-            f"gas of rigid rotors at {values_of(outputs, 'temperature_K')} K and "
+            f"gas of rigid rotors at {temperatures} K and "
             f"{values_of(outputs, 'pressure_bar')} bar."
         )
 
