@@ -19,7 +19,6 @@ from ase.io import read
 
 from atomatic_wf import Flow, Project
 from atomatic_wf.calculators.espresso import installation
-from atomatic_wf.calculators.espresso.calculator import PROTOCOLS
 from atomatic_wf.calculators.espresso.protocols import PROTOCOLS
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 
