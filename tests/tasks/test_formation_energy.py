@@ -56,7 +56,6 @@ def test_references_take_the_compounds_cutoffs_and_oxygen_keeps_its_spin():
     "formula, settings, message",
     [
         ("MgO", {"relax.pressure_GPa": 10}, "O2 molecule is no reference"),
-        ("ZnS", {}, "No reference phase is built in for S"),
         ("SiC", {"calculator.kpoints": [4, 4, 4]}, "kpoints suits one cell"),
         ("CuAu", {"formation_energy.references": {"gold": "fcc"}}, "no element"),
     ],
@@ -79,3 +78,9 @@ def test_a_hydride_runs_through_pw_x(project):
     assert result.output["formation_energy_per_atom_eV"] == pytest.approx(-0.42, abs=0.1)
     assert result.output["references"]["H"]["method"]["kpoints"] == [1, 1, 1]
     assert any("H2 molecule" in warning for warning in result.warnings)
+    assert any("too much to correct" in warning for warning in result.warnings)
+
+
+def test_an_element_with_no_phase_needs_a_reference():
+    with pytest.raises(InputError, match="No reference phase is built in for Pu"):
+        find_references(["Pu"], {})

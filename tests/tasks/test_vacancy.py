@@ -47,8 +47,6 @@ def test_a_compound_states_its_sites_and_chemical_potentials(solve):
 def test_refusals(project):
     with pytest.raises(InputError, match="has no Ag"):
         project.run("vacancy", "CuAu", settings={"vacancy.element": "silver"})
-    with pytest.raises(InputError, match="No reference phase is built in for Ga"):
-        project.run("vacancy", "GaAs")
 
 
 @pytest.mark.dft

@@ -102,6 +102,13 @@ def without_pulay_stress(relaxed: Relaxed, goal: Goal) -> Calculating[Relaxed]:
     if _changed_state(outcome, expanded):
         return replace(relaxed, doubt=_UNCHECKED)
     offset = round(pulay_stress(outcome, expanded), 3)
+    if abs(offset) > 0.1 * abs(outcome.pressure - expanded.pressure) / np.log(PULAY_RATIO):
+        doubt = (
+            f"The stress is {offset:+.2f} GPa off −dE/dV (Pulay stress), which is too much to correct: the "
+            f"volume "
+            "may be wrong by 10 % or more. Raise the cutoff."
+        )
+        return replace(relaxed, doubt=doubt)
     secants = [] if outcome.secants is None else [Secant(*pair) for pair in outcome.secants]
     landscape = Landscape(outcome.structure, secants)
     landscape.learn(outcome, expanded)

@@ -26,6 +26,7 @@ from atomatic_wf.limits import MAX_REQUEST_CHARACTERS
 from atomatic_wf.prose import unique
 from atomatic_wf.structures.databases import is_entry
 from atomatic_wf.tasks import task_class
+from atomatic_wf.tasks.inputs import input_fields
 from atomatic_wf.tasks.structure import ImportStructure
 
 _STRUCTURE_FILE = re.compile(
@@ -285,8 +286,9 @@ def _objects(scanner: Scanner) -> list[str]:
         if mention.kind == "material" and has_article and noun and is_object:
             name = scanner.text[mention.start : mention.end + noun.end()]
             found.append(f"Only bulk crystals can be computed, which '{name}' is not.")
+    relates = any(input_fields(task_class(tasks[0])) for tasks in scanner.values("property"))
     for guest, host in pairwise(mention for mention in scanner.mentions if mention.kind == "material"):
-        if scanner.text[guest.end : host.start].lower() in (" in ", " on "):
+        if not relates and scanner.text[guest.end : host.start].lower() in (" in ", " on "):
             found.append(f"'{scanner.text[guest.start : host.end]}' needs a workflow document.")
     return found
 
