@@ -4,13 +4,16 @@ BIN := .venv/bin
 # Through the environment, so that the shell never reads the request as code.
 export REQUEST := $(value Q)
 
-.PHONY: ask test lint mlip docs pins
+.PHONY: ask test test-long lint mlip docs pins
 
 ask: .venv/.installed
 	@$(BIN)/atomatic ask "$$REQUEST"
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m "not long"
+
+test-long: .venv/.installed-dev
+	$(BIN)/pytest -m long
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

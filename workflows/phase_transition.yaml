@@ -1,4 +1,4 @@
-# The pressure at which silicon turns from diamond into β-tin, by DFT.
+# The pressure at which silicon turns from diamond into beta-tin, by DFT.
 name: si-transition
 calculator: {name: espresso, protocol: fast}
 steps:

@@ -85,7 +85,11 @@ def test_every_thread_comes_back(model, project):
         assert contents(client, newest) == ["Hello", "Hello.\n\nNothing was run for this answer."]
         model.play("Go on.")
         client.runs.wait(stuck, "atomatic", input=said("Still there?"))
-        assert contents(client, stuck) == ["EOS of copper", "Still there?", "Go on."]
+        assert contents(client, stuck) == [
+            "EOS of copper",
+            "Still there?",
+            "Go on.\n\nNothing was run for this answer.",
+        ]
 
     shutil.rmtree(cache.parent)
     with server() as client:

@@ -14,9 +14,10 @@ from scipy.io import FortranFile
 from atomatic_wf import InputError
 from atomatic_wf.calculators.dynamics import Dynamics
 from atomatic_wf.calculators.espresso import installation, recovery
-from atomatic_wf.calculators.espresso.calculator import PROTOCOLS, Espresso
+from atomatic_wf.calculators.espresso.calculator import Espresso
 from atomatic_wf.calculators.espresso.extrapolation import carry_density
 from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing
+from atomatic_wf.calculators.espresso.protocols import PROTOCOLS
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.documents.validation import validate
@@ -83,6 +84,7 @@ def test_silicon_from_formula_to_constants(project):
     assert not [path for path in project.path.rglob("*") if path.suffix in (".xml", ".upf", ".dat")]
 
 
+@pytest.mark.long
 def test_a_hexagonal_metal_relaxes_its_shape_at_each_volume(solve):
     settings = {"name": "espresso", "protocol": "fast", "kpoints": [5, 5, 3], "ecutwfc": 14, "ecutrho": 70}
     found = solve({"formula": "Mg"}, settings, relax={}, eos={"n_volumes": 5, "volume_step": 0.04})
@@ -95,6 +97,7 @@ def test_a_hexagonal_metal_relaxes_its_shape_at_each_volume(solve):
     assert eos["bulk_modulus_GPa"] == approx(36, rel=0.2)
 
 
+@pytest.mark.long
 def test_a_metals_tensor_is_checked_on_denser_meshes(solve, monkeypatch):
     # Far too coarse, to be quick: so all three meshes are tried, and the result says that they disagree.
     monkeypatch.setitem(PROTOCOLS, "balanced", replace(PROTOCOLS["balanced"], metal_spacing=0.7))
@@ -262,6 +265,7 @@ def test_overrides_are_checked(parameters, message):
         validate(Espresso, {"name": "espresso", "parameters": parameters})
 
 
+@pytest.mark.long
 def test_converge_hands_its_settings_on(project):
     steps = [
         {"task": "structure", "formula": "Si"},

@@ -66,6 +66,7 @@ def test_refusals(project, formula, settings, message):
 
 
 @pytest.mark.dft
+@pytest.mark.long
 def test_a_hydride_runs_through_pw_x(project):
     calculator = {
         "name": "espresso",

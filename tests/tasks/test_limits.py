@@ -134,6 +134,7 @@ def test_advice_for_a_relaxed_cell_is_not_to_relax(project):
 
 
 @pytest.mark.dft
+@pytest.mark.long
 def test_a_range_of_pressures_has_one_mesh_and_unlike_settings_show(project, cli):
     # At this spacing, silicon's mesh goes from 3 to 4 points within the range.
     rough = TINY | {"kspacing_per_A": 0.67}
@@ -155,6 +156,7 @@ def test_a_range_of_pressures_has_one_mesh_and_unlike_settings_show(project, cli
 
 
 @pytest.mark.dft
+@pytest.mark.long
 def test_relax_finds_the_energys_minimum_in_spite_of_pulay_stress(solve):
     found = solve({"formula": "Al"}, TINY | {"kspacing_per_A": 0.25, "ecutwfc": 10}, relax={}, eos={})
     assert abs(found["relax"]["pulay_stress_GPa"]) > 0.004 * found["eos"]["bulk_modulus_GPa"]

@@ -149,6 +149,7 @@ def test_silicon_turns_into_beta_tin(project):
 
 
 @pytest.mark.dft
+@pytest.mark.long
 def test_a_difference_within_the_mesh_error_is_too_close_to_call(project):
     calculator = {"name": "dft", "protocol": "fast", "kspacing_per_A": 0.9, "ecutwfc": 10, "ecutrho": 40}
     asked = {"structure.prototype": ["fcc", "hcp"], "phases.max_pressure_GPa": 0}

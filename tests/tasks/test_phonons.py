@@ -7,7 +7,7 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.structures.ase_atoms import from_atoms
 from atomatic_wf.structures.build import build
 from atomatic_wf.tasks.phonons.lattice import Lattice
-from atomatic_wf.tasks.phonons.task import _caveats, _primitive_with_masses
+from atomatic_wf.tasks.phonons.task import _caveats, primitive_with_masses
 
 GAS_CONSTANT = 8.3145
 X, L = [5.53, 5.53, 8.14], [3.55, 3.55, 8.07]
@@ -70,7 +70,7 @@ def test_an_unrelaxed_cell_is_reported(solve):
 def test_moments_reach_the_displaced_cells():
     atoms = bulk("Ni", cubic=True)
     atoms.set_initial_magnetic_moments([1, 1, -1, -1])
-    primitive = _primitive_with_masses(from_atoms(atoms))
+    primitive = primitive_with_masses(from_atoms(atoms))
     cells = Lattice(primitive, 2 * np.eye(3, dtype=int), 0.01).displaced_cells()
     assert len(cells) >= 2  # up and down are never taken for the same site
     for cell in cells:
@@ -79,7 +79,7 @@ def test_moments_reach_the_displaced_cells():
 
 
 def test_gamma_is_not_confused_with_a_point_named_g():
-    primitive = _primitive_with_masses(build("Cu", "bct", 2.5, 4.2).structure)
+    primitive = primitive_with_masses(build("Cu", "bct", 2.5, 4.2).structure)
     points = Lattice(primitive, 2 * np.eye(3, dtype=int), 0.01).special_points
     assert not points["G"].any() and points["G_1"].any()
 

@@ -92,6 +92,7 @@ def test_sevennet_takes_molecules_and_atoms_with_a_warning(solve):
 
 
 @pytest.mark.dft
+@pytest.mark.long
 def test_pw_x_gives_an_atom_its_spin_and_an_ion_its_charge(solve):
     cheap = {"name": "dft", "protocol": "fast", "ecutwfc": 25, "ecutrho": 100}
     atom, ion = (

@@ -104,6 +104,7 @@ def test_a_pressure_is_refused(project):
 
 
 @pytest.mark.dft
+@pytest.mark.long
 def test_runs_through_pw_x(project):
     calculator = {"name": "espresso", "protocol": "fast", "ecutwfc": 12, "kspacing_per_A": 0.45}
     settings = {"surface.miller": 111, "surface.thickness_A": 6, "surface.vacuum_A": 7}

@@ -50,6 +50,7 @@ def test_refusals(project):
 
 
 @pytest.mark.dft
+@pytest.mark.long
 def test_runs_through_pw_x(project):
     settings = {"calculator.ecutwfc": 12, "calculator.kspacing_per_A": 0.45, "vacancy.supercell": 1}
     result = project.run(

@@ -74,6 +74,9 @@ class Qha(SupercellTask):
     energy is then minimised at each temperature. The curves go up to 1000 K, or as far as the minimum lies
     among those volumes: nothing is extrapolated. Electrons add nothing to the heat capacity.
 
+    With the `fast` protocol, Si has 3.8e-6 /K at 300 K and −0.2e-6 /K at 80 K, in about 70 core-minutes. That
+    is 18 % above the 3.2e-6 /K of phonopy's example.
+
     ## Checks
 
     - Imaginary modes at a volume that the temperature needs give no number, and nor does a minimum beyond +20
