@@ -52,11 +52,25 @@ def measured_beside(result: "Result") -> list[MeasuredValue]:
     if not (step and step.calculator and step.formula and result._value) or step.pressure_GPa:
         return []
     keys = {*result.output, *(["a_A"] if "lattice_A" in result.output else [])}
-    return [
-        entry
-        for entry in _of_formula(step.formula)
-        if entry.key in keys and (group := result._space_group) and entry.space_group_number == group.number
-    ]
+    found = [entry for entry in _of_formula(step.formula) if entry.key in keys]
+    if not found or not (group := result._space_group):
+        return []
+    gaps = [entry for entry in found if entry.key == "gap_eV"]
+    if gaps and not _may_be_measured_phase(result, step.formula, group.number, len(gaps)):
+        gaps = []
+    return [entry for entry in found if entry.space_group_number == group.number] + gaps
+
+
+def _may_be_measured_phase(result: "Result", formula: str, group_number: int, n_phases: int) -> bool:
+    """The table of gaps names its phases only by their IDs. A single one is taken to be the usual phase."""
+    from atomatic_wf.structures.build import build
+    from atomatic_wf.structures.materials import USUAL_PROTOTYPE
+    from atomatic_wf.structures.symmetry import space_group
+
+    if len(result.output.get("lattice_A") or ()) == 2:  # a layer
+        return False
+    usual = space_group(build(formula).structure) if formula in USUAL_PROTOTYPE and n_phases == 1 else None
+    return usual is None or usual.number == group_number
 
 
 @cache

@@ -126,10 +126,11 @@ class Project:
         settings: dict[str, Any] | None = None,
         cache: bool = True,
         executor: str | None = None,
+        relax: bool = True,
     ) -> Flow:
         """Structure → relax → `task` for each file, formula, job ID or ase.Atoms, and wait for it.
 
-        `settings` are such as {"relax.pressure_GPa": 10}.
+        `settings` are such as {"relax.pressure_GPa": 10}. With `relax=False`, each is taken as it is given.
 
         >>> flow = Project("study").run("relax", "Cu", settings={"relax.pressure_GPa": 10})
         >>> round(flow["relax"].output["volume_per_atom_A3"], 3)
@@ -137,7 +138,7 @@ class Project:
         """
         from atomatic_wf.documents.shortcut import shortcut_document
 
-        document = shortcut_document(task, list(materials), calculator, settings)
+        document = shortcut_document(task, list(materials), calculator, settings, relax)
         return self.submit(document, cache=cache, executor=executor).wait()
 
     def get(self, identifier: str) -> Flow | Result:

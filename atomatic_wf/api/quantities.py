@@ -28,6 +28,8 @@ _NAMES = {
     "gruneisen_parameter": "Grüneisen parameter",
     "gibbs_energy_eV": "Gibbs energy",
     "zener_ratio": "Zener ratio",
+    "born_charge_e": "Born charge",
+    "states_at_fermi_level_per_eV": "states per atom at the Fermi level",
     "debye_temperature_K": "Debye temperature",
 }
 
@@ -108,6 +110,10 @@ def _parts(key: str, value: Any) -> list[str]:
         return [f"{whose}{axis} = {length}" for axis, length in lengths.items() if axis not in hidden]
     if key == "stable":
         return ["stability undecided" if value == "undecided" else "stable" if value else "unstable"]
+    if key == "is_direct":
+        return ["direct" if value else "indirect"]
+    if key == "is_metal" and value:
+        return ["metal"]
     if isinstance(value, dict):
         return [f"{label_of(key)} ({name}) = {with_unit(key, item)}" for name, item in value.items()]
     return [f"{label_of(key)} = {with_unit(key, value)}"]

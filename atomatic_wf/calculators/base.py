@@ -80,6 +80,14 @@ class Calculator(BaseModel):
     def check_other_cells(self) -> None:
         """Raise InputError if a setting fits only the primitive cell, and no supercell or slab."""
 
+    def obstacle(self, goal: type[BaseGoal], structure: Structure) -> str | None:
+        """Why these settings, or this installation, cannot meet a kind of goal that it has."""
+        return None
+
+    def gap_remarks(self, structure: Structure, has_gap: bool) -> tuple[list[str], list[str]]:
+        """Warnings and notes on how far its bands can be trusted."""
+        return [], []
+
     def doubts(self, structure: Structure) -> list[str]:
         """Warnings for a structure that it takes, but was not made for."""
         doubts, title = [], self.title()
@@ -145,6 +153,10 @@ class Calculator(BaseModel):
 
     def elastic_methods(self, structure: Structure, gap: Gap) -> list[Method]:
         """Ever finer methods, to be tried until two in a row give the same tensor; or just one."""
+        return [self.method(structure, gap)]
+
+    def response_methods(self, structure: Structure, gap: Gap) -> list[Method]:
+        """Likewise, for the response to a field."""
         return [self.method(structure, gap)]
 
     def slab_methods(self, slab: Structure, bulk: Structure, gap: Gap) -> tuple[Method, Method]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 GPA_PER_EV_A3 = 160.21766208
 IN_PLANE = [0, 1, 5]  # of Voigt's components
+TOUCHING_EV = 0.02  # bands closer than this neither overlap nor leave a gap
 
 
 @dataclass
@@ -91,6 +92,11 @@ class Gap:
 
     eV: float | None = None  # 0 where bands touch
     is_metal: bool = False
+
+    @classmethod
+    def of_width(cls, eV: float) -> "Gap":
+        """From the lowest empty state less the highest filled one."""
+        return cls(is_metal=True) if eV < -TOUCHING_EV else cls(0.0 if eV < TOUCHING_EV else float(eV))
 
     def to_dict(self) -> dict[str, Any]:
         return {"gap_eV": self.eV} | ({"is_metal": True} if self.is_metal else {})

@@ -29,6 +29,7 @@ def add_commands(add: "AddCommand") -> None:
         default=[],
         help="such as relax.pressure_GPa=10 or calculator.protocol=fast; a [list] ranges over its values",
     )
+    run.add_argument("--no-relax", action="store_true", help="take each material as it is given")
     run.add_argument("--plot", metavar="FILE", help="also write the plot")
     submit = add("submit", "start a workflow document; the work goes on after this command ends", _submit)
     submit.add_argument("file", metavar="FILE", help="YAML or JSON")
@@ -60,7 +61,8 @@ def _run(args: argparse.Namespace) -> int:
     settings = dict(map(_setting, args.set))
     if len(settings) < len(args.set):
         raise InputError("One key is given to --set twice. Keep one, or range over a list: KEY=[1,2].")
-    return _start(args, shortcut_document(args.task, args.materials, args.calc, settings), wait=True)
+    document = shortcut_document(args.task, args.materials, args.calc, settings, not args.no_relax)
+    return _start(args, document, wait=True)
 
 
 def _setting(text: str) -> tuple[str, Any]:

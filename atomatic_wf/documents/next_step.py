@@ -109,6 +109,9 @@ def _try_out(
         if lack := _lack(calculator, task):
             way_out = f"Use {task.default_calculator or 'another calculator'}."
             raise InputError(f"{calculator.title()} {lack}, which the task {child.task} needs. {way_out}")
+        for goal in task.goals:
+            if obstacle := calculator.obstacle(goal, start.atoms):
+                raise InputError(f"The task {child.task} cannot run. {obstacle}")
         task.check_calculator(calculator, start.atoms)
         for given in previews.values():
             for other in given:

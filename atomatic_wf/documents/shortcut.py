@@ -17,17 +17,24 @@ Steps = dict[str, dict[str, Any]]
 
 
 def shortcut_document(
-    task: str, materials: list[Any], calculator: Any = None, settings: dict[str, Any] | None = None
+    task: str,
+    materials: list[Any],
+    calculator: Any = None,
+    settings: dict[str, Any] | None = None,
+    relax: bool = True,
 ) -> dict[str, Any]:
     name = task.strip().lower()
     model, settings = task_class(name), dict(settings or {})
     materials, others = _share_out(name, list(materials), settings)
-    steps = _chain(materials, model.needs_relaxed, "")
+    if name == "relax" and not relax:
+        raise InputError("relax cannot leave a structure as it is given. Use the task static for that.")
+    relax = relax and model.needs_relaxed
+    steps = _chain(materials, relax, "")
     starts: dict[str, Any] = {"structure": list(steps)[-1]}
     if not model.takes_structure:
         starts = {_gathering_input(name): [starts["structure"]]}
     for parameter, given in others.items():
-        steps |= _chain(given, model.needs_relaxed, f"_{parameter}")
+        steps |= _chain(given, relax, f"_{parameter}")
         starts[parameter] = list(steps)[-1]
     steps.setdefault(name, {"id": name, "task": name, **starts})
 
@@ -35,7 +42,7 @@ def shortcut_document(
     _apply(settings, {**steps, "calculator": chosen})
     for step in steps.values():
         step |= model.relaxed_by | step if step["task"] == "relax" else {}
-    for parameter in others if model.needs_relaxed else ():  # all its materials are relaxed alike
+    for parameter in others if relax else ():  # all its materials are relaxed alike
         own = steps[f"relax_{parameter}"]
         own |= {key: value for key, value in steps["relax"].items() if key not in own}
     if "name" not in chosen and (chosen or model.default_calculator):

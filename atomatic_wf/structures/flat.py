@@ -43,7 +43,7 @@ def reduce_layer(layer: Structure, types: np.ndarray | None = None) -> Reduction
     cell = np.eye(3) * np.linalg.norm(standing.cell[2])
     cell[:2, :2] = _ordered(vectors @ rotation.T)[:, :2]
     positions, to_scaled = symmetric.positions @ rotation.T, np.linalg.inv(cell)
-    firsts = np.unique(whole.sites, return_index=True)[1]
+    firsts = whole.firsts
     scaled = (positions[firsts] - positions[firsts[0]]) @ to_scaled
     scaled[:, :2] = np.round(scaled[:, :2], 10) % 1
     scaled[:, 2] += 0.5 - (scaled[:, 2].max() + scaled[:, 2].min()) / 2

@@ -28,6 +28,11 @@ class Reduction:
     offsets: np.ndarray  # from that atom to the original one, in primitive lattice vectors
     supercell: np.ndarray  # the original lattice, in primitive lattice vectors
 
+    @property
+    def firsts(self) -> np.ndarray:
+        """For each primitive atom, the first original one that it stands for."""
+        return np.unique(self.sites, return_index=True)[1]
+
     def expand(self, changed: Structure) -> Structure:
         """The original cell, atom order and frame, with the changes made to the primitive cell."""
         cell = changed.cell @ self.rotation

@@ -46,6 +46,8 @@ BUILT_IN = RESERVED | {
     "stacking_fault": "stacking_fault:StackingFault",
     "adsorption": "adsorption.task:Adsorption",
     "vibrations": "vibrations.task:Vibrations",
+    "bands": "bands.task:Bands",
+    "dielectric": "dielectric:Dielectric",
 }
 
 

@@ -68,6 +68,7 @@ class Task(BaseModel):
     dimensions: ClassVar[tuple[int, ...]] = (3,)  # 0 a molecule, 1 a wire, 2 a layer, 3 a bulk crystal
     calculates: ClassVar[bool] = True
     needs_relaxed: ClassVar[bool] = True  # `atomatic run` puts a relax step before it
+    suits_given_cell: ClassVar[bool] = False  # "don't relax" in a request can only mean: no such step
     relaxed_by: ClassVar[dict[str, Any]] = {}  # that step's parameters
     in_place_of: ClassVar[str | None] = (
         None  # a task whose phrases mean this one, for the shapes that this takes
@@ -80,6 +81,7 @@ class Task(BaseModel):
     prefers_potential: ClassVar[bool] = False  # SevenNet takes the place of DFT in that default
     most_rounds: ClassVar[int] = 200  # of batches, beyond which it is taken never to end
     trusts_emt: ClassVar[bool] = True  # if not, the agent names DFT where the user names no calculator
+    shows_measured: ClassVar[bool] = False  # an answer gives the measured value unasked
     checked_against: ClassVar[str | None] = None  # a task whose result `cross_check` is given
 
     # Patterns for what people ask, each with the output that answers it, or None for the whole headline.

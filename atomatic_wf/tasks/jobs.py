@@ -57,10 +57,10 @@ def refuse(reason: str, source: Any) -> None:
 
 
 def calculate(structure: dict[str, Any], method: dict[str, Any], goal: dict[str, Any]) -> dict[str, Any]:
-    kind = _goal_class(goal["kind"]) if "kind" in goal else Goal
-    result = calculator_class(method["calculator"]).compute(
-        Structure.from_dict(structure), plain(method), kind.from_dict(plain(goal))
-    )
+    calculator = calculator_class(method["calculator"])
+    own = {kind.kind: kind for kind in calculator.goals if hasattr(kind, "kind")}
+    kind = own.get(goal["kind"]) or _goal_class(goal["kind"]) if "kind" in goal else Goal
+    result = calculator.compute(Structure.from_dict(structure), plain(method), kind.from_dict(plain(goal)))
     return plain(result.to_dict(), pack_arrays=True)
 
 

@@ -95,7 +95,7 @@ def test_gamma_is_not_confused_with_a_point_named_g():
     ],
 )
 def test_polar_crystals_are_warned_of(formula, gap, polar):
-    assert any("LO–TO" in warning for warning in _caveats(build(formula).structure, gap)) is polar
+    assert any("LO–TO" in warning for warning in _caveats(build(formula).structure, gap, "No ph.x.")) is polar
 
 
 def test_refusals(project):

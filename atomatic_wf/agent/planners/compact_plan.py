@@ -26,6 +26,8 @@ class CompactPlan:
     dispersion: str | None = None
     potential: str | None = None
     parameters: dict[str, dict[str, Any]] = field(default_factory=dict)  # by task
+    as_given: bool = False
+    lattice_constants: list[float] = field(default_factory=list)
 
     def to_document(self, project: Project) -> dict[str, Any]:
         """Structure, relax and then each task, once for every source of structures."""
@@ -87,12 +89,13 @@ class CompactPlan:
         if isinstance(source, dict):
             given, is_relaxed = f"structure{suffix}", False
             steps.append({"id": given, "task": "structure", **source})
+            steps[-1] |= {"a_A": _one_or_all(self.lattice_constants)} if self.lattice_constants else {}
         else:
             given = source.id
             pressures = pressures or [p for p in [source.parameters.get("pressure_GPa")] if p]
             is_relaxed = source.task == "relax" and self.calculators in ([], [source.calculator])
         start = {False: given, True: given}
-        is_needed = not is_relaxed or self.protocol or self.dispersion
+        is_needed = not self.as_given and (not is_relaxed or self.protocol or self.dispersion)
         if (
             self.pressures
             or self.tasks == ["relax"]

@@ -169,6 +169,8 @@ class _Step:
     def _checked(self, plan: CompactPlan) -> CompactPlan:
         plan = self._completed(plan)
         check_units(self.request, plan.tasks)
+        if plan.as_given:
+            _check_can_stay(plan)
         if any(plan.temperatures) and (cold := [task for task in plan.tasks if not takes_temperature(task)]):
             raise InputError(
                 f"The task {cold[0]} is for 0 K, and gives nothing at {max(plan.temperatures):g} K."
@@ -200,6 +202,8 @@ class _Step:
             systems=[sorted(system) for system in request.systems],
             dispersion=request.dispersion,
             potential=request.potential,
+            as_given=request.as_given,
+            lattice_constants=request.lattice_constants,
             parameters={name: given for name, given in asked.items() if given},
         )
 
@@ -236,6 +240,14 @@ class _Step:
                 jobs = [job.id for id in ids for job in final_structures(self.toolbox.project, id)]
                 calls.append(("export", {"ids": jobs, "path": path}))
         return calls
+
+
+def _check_can_stay(plan: CompactPlan) -> None:
+    for name, task in ((name, task_class(name)) for name in plan.tasks):
+        if plan.pressures or name == "relax" or (task.needs_relaxed and not task.suits_given_cell):
+            raise InputError(f"{name} of a cell as it is given needs a workflow document with no relax step.")
+    if plan.lattice_constants and (len(plan.materials) != 1 or plan.files or plan.ids):
+        raise InputError("A lattice constant fits only one formula. Ask for one material at a time.")
 
 
 def _plan_of(turn: Turn) -> CompactPlan | None:

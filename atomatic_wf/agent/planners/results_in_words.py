@@ -76,9 +76,7 @@ class ResultsInWords:
             parts = [", ".join(map(_in_words, values)), format_quantities(others)]
             label = f"; {row['label']}" if "label" in row else ""
             yield f"{title_of(row)}: {'; '.join(filter(None, parts))} (job {result.id}{label})"
-            yield from (
-                self._measured(result) if self._request.wants_measured and self._is_asked_for(result) else ()
-            )
+            yield from self._measured(result) if self._is_asked_for(result) else ()
 
     def _asked(self, row: ResultRow, result: Result) -> Iterator[_Value]:
         fields = fields_of(result)
@@ -131,12 +129,14 @@ class ResultsInWords:
             yield "Total energies of unlike compositions or methods have unlike zeros, and cannot be ranked."
 
     def _measured(self, result: Result) -> Iterator[str]:
+        if not (self._request.wants_measured or ((task := find_task(result.task)) and task.shows_measured)):
+            return
         keys = {"a_A" if key == "lattice_A" else key for key in self._request.quantities}
         found = [entry for entry in measured_beside(result) if entry.key in keys or not keys]
         for entry in found:
-            self.sources.append(of_measurement([entry.formula, entry.key]).traced)
+            self.sources.append(of_measurement([entry.formula, entry.key, entry.phase]).traced)
             yield f"  Measured: {entry}"
-        if not found:
+        if not found and self._request.wants_measured:
             yield "  No measured value is known for this."
 
     def _is_asked_for(self, result: Result) -> bool:

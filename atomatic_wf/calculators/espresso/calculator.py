@@ -9,13 +9,17 @@ import numpy as np
 from atomatic_wf.calculators.base import Calculator, Diagnosis, Knowledge, Method, Purpose
 from atomatic_wf.calculators.conda import is_installed
 from atomatic_wf.calculators.dynamics import Dynamics
+from atomatic_wf.calculators.electrons import BandStructure, FieldResponse
 from atomatic_wf.calculators.espresso import installation, versions
+from atomatic_wf.calculators.espresso.band_limits import gap_remarks, obstacle
+from atomatic_wf.calculators.espresso.bands import run_bands
 from atomatic_wf.calculators.espresso.cost import irreducible_points, scf_seconds
 from atomatic_wf.calculators.espresso.isolated import in_box, is_isolated, isolation_parameters, vacuum_for
 from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing, meshes_for_strains
 from atomatic_wf.calculators.espresso.methods_text import methods_text
 from atomatic_wf.calculators.espresso.parameters import check_parameters
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
+from atomatic_wf.calculators.espresso.response import run_response
 from atomatic_wf.calculators.espresso.run import run_dynamics, run_espresso, scheduling
 from atomatic_wf.calculators.espresso.settings import EspressoSettings
 from atomatic_wf.calculators.goals import BaseGoal, Gap, Goal, GoalResult
@@ -23,6 +27,7 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.structures.value import Structure
 
 _SURVEY_SPACING = 0.36
+_RESPONSE_SPACINGS = (1.5, 1.0, 0.72, 0.52)  # in units of the usual one
 _NARROW_SMEARING = {"occupations": "smearing", "smearing": "gaussian", "degauss": 0.005}
 _GAP_FORMERS = {*"H He B C N O F Ne Si P S Cl Ar Ge As Se Br Kr Sn Sb Te I Xe Rn".split()}  # noqa: SIM905
 _WITHOUT_PULAY_STRESS = {"Si"}  # measured at SSSP's cutoffs: it moves their volumes by under 0.05 %
@@ -35,7 +40,7 @@ class Espresso(EspressoSettings):
 
     phrases: ClassVar[str] = r"density functional(?: theory)?|pw\.x|pwscf|pbe|ab initio|first principles?"
     knowledge: ClassVar[frozenset[Knowledge]] = frozenset({"moments", "charge", "molecules", "free_atoms"})
-    goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal, Dynamics)
+    goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal, Dynamics, BandStructure, FieldResponse)
     is_self_consistent: ClassVar[bool] = True
     knobs: ClassVar[dict[str, tuple[str, ...]]] = {
         "cutoff": ("ecutwfc_Ry", "ecutrho_Ry"),
@@ -72,6 +77,12 @@ class Espresso(EspressoSettings):
             "numbers to publish, name matching ones under [espresso] in the configuration file."
         )
         return super().doubts(structure) + [doubt] * (is_sssp and functional.lower() != "pbe")
+
+    def obstacle(self, goal: type[BaseGoal], structure: Structure) -> str | None:
+        return obstacle(goal, self.parameters, self._has_U(structure))
+
+    def gap_remarks(self, structure: Structure, has_gap: bool) -> tuple[list[str], list[str]]:
+        return gap_remarks(structure, has_gap, self._has_U(structure))
 
     def check_other_cells(self) -> None:
         if self.kpoints:
@@ -152,6 +163,14 @@ class Espresso(EspressoSettings):
         densities = (1.4,) if is_users_choice else (1.0, 1.4, 2.0)
         spacings, n_spins = [self._spacing(None) / d for d in densities], method["parameters"].get("nspin", 1)
         return [method | {"kpoints": mesh} for mesh in meshes_for_strains(structure, spacings, n_spins)]
+
+    def response_methods(self, structure: Structure, gap: Gap) -> list[Method]:
+        """Shifted meshes, since a point at the edge of the gap counts for far too much."""
+        method = self.model_copy(update={"dispersion": None}).method(structure, gap)  # D3 moves no electron
+        spacings = [self._spacing(gap.eV) * factor for factor in _RESPONSE_SPACINGS]
+        meshes = [self.kpoints] if self.kpoints else [mesh_for_spacing(structure, s, True) for s in spacings]
+        distinct = dict.fromkeys(map(tuple, meshes))
+        return [method | {"kpoints": list(mesh), "mesh_is_shifted": True} for mesh in distinct]
 
     def slab_methods(self, slab: Structure, bulk: Structure, gap: Gap) -> tuple[Method, Method]:
         """They share the k-points in the plane."""
@@ -251,7 +270,11 @@ class Espresso(EspressoSettings):
         return scheduling(structure, method)
 
     @classmethod
-    def compute(cls, structure: Structure, method: Method, goal: Goal | Dynamics) -> GoalResult:
+    def compute(cls, structure: Structure, method: Method, goal: Any) -> GoalResult:
+        if isinstance(goal, BandStructure):
+            return run_bands(structure, method, goal)
+        if isinstance(goal, FieldResponse):
+            return run_response(structure, method)
         if isinstance(goal, Dynamics):
             return run_dynamics(structure, method, goal)
         return run_espresso(structure, method, goal)

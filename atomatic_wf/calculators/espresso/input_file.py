@@ -22,11 +22,16 @@ def starting_moments(structure: Structure, method: Method) -> np.ndarray:
 
 
 def input_text(
-    structure: Structure, method: Method, parameters: dict[str, Any], valences: dict[str, float]
+    structure: Structure,
+    method: Method,
+    parameters: dict[str, Any],
+    valences: dict[str, float],
+    points: np.ndarray | None = None,
 ) -> str:
+    """With `points`, for the bands there from the density that is stored."""
     labels, species = _species(structure, starting_moments(structure, method))
     values = {
-        "calculation": "scf",
+        "calculation": "scf" if points is None else "bands",
         "outdir": "out",
         "pseudo_dir": ".",
         "tstress": "vacuum_A" not in method and not parameters.get("tefield"),  # pw.x has none in a field
@@ -56,8 +61,7 @@ def input_text(
     lines += [
         f"{label} {_vector(position)}" for label, position in zip(labels, structure.positions, strict=True)
     ]
-    mesh = ["K_POINTS automatic", "{} {} {} 0 0 0".format(*method["kpoints"])]
-    lines += ["K_POINTS gamma"] if "vacuum_A" in method else mesh  # real orbitals, at half the cost
+    lines += _kpoints(method, points)
     hubbard = [
         f"U {label}-{manifold.partition('-')[2]} {value}"
         for manifold, value in method["hubbard_U_eV"].items()
@@ -65,6 +69,15 @@ def input_text(
         if manifold.partition("-")[0] == element
     ]
     return "\n".join([*lines, *(["HUBBARD ortho-atomic", *hubbard] if hubbard else []), ""])
+
+
+def _kpoints(method: Method, points: np.ndarray | None) -> list[str]:
+    if points is not None:
+        return ["K_POINTS crystal", str(len(points)), *(f"{_vector(point)} 1" for point in points)]
+    if "vacuum_A" in method:
+        return ["K_POINTS gamma"]  # real orbitals, at half the cost
+    shift = [int(method.get("mesh_is_shifted", False))] * 3
+    return ["K_POINTS automatic", " ".join(map(str, [*method["kpoints"], *shift]))]
 
 
 def _species(structure: Structure, moments: np.ndarray) -> tuple[list[str], dict[str, tuple[str, float]]]:

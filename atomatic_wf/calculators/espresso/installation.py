@@ -17,6 +17,7 @@ _SSSP = "sssp=1.1.2"
 _PACKAGES = ["qe=7.5", _SSSP]
 PACKAGED_VERSION = "7.5"
 _CORES = "{cores}"
+_PROGRAM = "{program}"
 
 
 class EspressoConfig(BaseModel):
@@ -31,7 +32,7 @@ class EspressoConfig(BaseModel):
 
 @dataclass(frozen=True)
 class Program:
-    command: tuple[str, ...]  # may hold {cores}
+    command: tuple[str, ...]  # may hold {cores}, and {program} for pw.x and its siblings
     origin: str
     on_one_machine: dict[str, str] = field(default_factory=dict)
     launcher_is_optional: bool = False
@@ -42,12 +43,32 @@ class Program:
 
     @property
     def executable(self) -> str:
-        return next((word for word in self.command if "pw" in Path(word).name), self.command[-1])
+        words = self._words_for("pw.x")
+        return next((word for word in words if "pw" in Path(word).name), words[-1])
 
-    def argv(self, cores: int) -> list[str]:
-        if cores == 1 and self.launcher_is_optional:
-            return [self.executable]
-        return [word.replace(_CORES, str(cores)) for word in self.command]
+    def argv(self, cores: int, name: str = "pw.x") -> list[str]:
+        words = [word.replace(_CORES, str(cores)) for word in self._words_for(name)]
+        return words[-1:] if cores == 1 and self.launcher_is_optional else words
+
+    def lack_of(self, name: str) -> str | None:
+        """Why a sibling of pw.x cannot be started, as far as can be told from here."""
+        changed = [
+            new for new, old in zip(self._words_for(name), self._words_for("pw.x"), strict=True) if new != old
+        ]
+        if not changed:
+            return (
+                f"The pw.x command does not show how to start {name}. Write {_PROGRAM} in it, where the "
+                "program's name goes."
+            )
+        is_missing = (
+            self.origin != "executor" and shutil.which(self.executable) and not shutil.which(changed[-1])
+        )
+        return f"{name} is not installed beside {self.executable}." if is_missing else None
+
+    def _words_for(self, name: str) -> list[str]:
+        return [
+            re.sub(r"(?<![^/ ])pw\.x(?![^ ])", name, word.replace(_PROGRAM, name)) for word in self.command
+        ]
 
 
 def cache_prefix() -> Path:

@@ -1,4 +1,4 @@
-"""Meshes of k-points. All pass through Γ: a shifted one breaks symmetry and adds false shear stress."""
+"""Meshes of k-points. For energies they pass through Γ: a shifted one adds false shear stress."""
 
 import warnings
 from typing import Any
@@ -31,16 +31,25 @@ def _lies_flat(structure: Structure) -> bool:
     return bool(is_upright and vacuum > VACUUM_A - 2 and is_layer(structure))
 
 
-def count_irreducible(structure: Structure, mesh: list[int], without_symmetry: bool = False) -> int:
-    """Time reversal always counts."""
+def count_irreducible(
+    structure: Structure, mesh: list[int], without_symmetry: bool = False, is_shifted: bool = False
+) -> int:
+    return len(irreducible_mesh(structure, mesh, without_symmetry, is_shifted)[0])
+
+
+def irreducible_mesh(
+    structure: Structure, mesh: list[int], without_symmetry: bool = False, is_shifted: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct points, and in the mesh's shape the one behind each. Time reversal always counts."""
     import spglib
 
     symmetry = Operations.identity() if without_symmetry else operations(structure, symprec=1e-5)
     rotations: Any = np.unique(symmetry.integer, axis=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
-        found: Any = spglib.get_stabilized_reciprocal_mesh(mesh, rotations)
-    return len(np.unique(found[0]))
+        found: Any = spglib.get_stabilized_reciprocal_mesh(mesh, rotations, is_shift=[int(is_shifted)] * 3)
+    distinct, behind = np.unique(found[0], return_inverse=True)
+    return (found[1][distinct] + is_shifted / 2) / mesh, behind.reshape(mesh, order="F")
 
 
 def meshes_for_strains(structure: Structure, spacings: list[float], n_spins: int) -> list[list[int]]:

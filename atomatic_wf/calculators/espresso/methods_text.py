@@ -33,13 +33,18 @@ def methods_text(used: list[Method]) -> str:
     functionals = listed(given.get("input_dft", f"PBE {_PBE}") for given in parameters)
     magnetic = [given.get("nspin") == 2 for given in parameters]
     vacuum = values_of(used, "vacuum_A")
+    meshes = {
+        shift: listed(_times(m["kpoints"]) for m in used if m.get("mesh_is_shifted", False) is shift)
+        for shift in (False, True)
+    }
     sentences = [
         f"Density-functional calculations used Quantum ESPRESSO {_ESPRESSO} ({values_of(used, 'version')}), "
         f"the functional {functionals}, and the SSSP {values_of(used, 'library')} pseudopotentials {_SSSP} "
         f"({files}).",
         f"The cutoffs were {values_of(parameters, 'ecutwfc')} Ry for wave functions and "
         f"{values_of(parameters, 'ecutrho')} Ry for the density, with {occupations}.",
-        f"Meshes of {listed(_times(method['kpoints']) for method in used)} k-points passed through Γ.",
+        meshes[False] and f"Meshes of {meshes[False]} k-points passed through Γ.",
+        meshes[True] and f"For the response to a field, meshes of {meshes[True]} were shifted off Γ.",
         any(magnetic) and f"{'All' if all(magnetic) else 'Some'} calculations were spin-polarised.",
         vacuum and f"Molecules and atoms lay in boxes with {vacuum} Å of vacuum.",
         dispersion_text(used),

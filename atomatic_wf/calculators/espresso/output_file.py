@@ -11,8 +11,6 @@ from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Outcome
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.value import Structure
 
-_TOUCHING = 0.02  # eV: bands closer than this neither overlap nor leave a gap
-
 
 class PwOutput:
     """A complete run. A cut-off or damaged one raises CalculationError."""
@@ -35,6 +33,11 @@ class PwOutput:
     @property
     def n_bands(self) -> int:
         return self._bands("eigenvalues").shape[2]
+
+    @property
+    def energies(self) -> np.ndarray:
+        """In eV, by k-point, spin and band."""
+        return self._bands("eigenvalues") * Hartree
 
     @property
     def top_band_is_occupied(self) -> bool:
@@ -80,7 +83,7 @@ class PwOutput:
 
     def _gap(self) -> Gap:
         """On this mesh."""
-        bands = self._bands("eigenvalues") * Hartree
+        bands = self.energies
         electrons = self._numbers("band_structure/nelec")[0]
         moment = self._numbers("magnetization/total")[0] if self._is_magnetic else 0.0
         filling = np.array([electrons + moment, electrons - moment])[: bands.shape[1]] / 2
@@ -90,8 +93,7 @@ class PwOutput:
         if filled.max() >= bands.shape[2]:  # no empty band was computed
             return Gap()
         top = max(bands[:, spin, :count].max(initial=-np.inf) for spin, count in enumerate(filled))
-        gap = min(bands[:, spin, count].min() for spin, count in enumerate(filled)) - top
-        return Gap(is_metal=True) if gap < -_TOUCHING else Gap(0.0 if gap < _TOUCHING else float(gap))
+        return Gap.of_width(min(bands[:, spin, count].min() for spin, count in enumerate(filled)) - top)
 
     def _bands(self, quantity: str) -> np.ndarray:
         """Indexed by k-point, spin and band."""

@@ -20,12 +20,12 @@ class Layout(NamedTuple):
 
 
 class Needs:
-    def __init__(self, structure: Structure, method: Method) -> None:
+    def __init__(self, structure: Structure, method: Method, n_points: int | None = None) -> None:
+        """`n_points` takes the place of the method's mesh."""
         parameters = method["parameters"]
         n_spins = parameters.get("nspin", 1)
-        self.n_points = n_spins * count_irreducible(
-            structure, method["kpoints"], parameters.get("nosym", False)
-        )
+        symmetry = parameters.get("nosym", False), method.get("mesh_is_shifted", False)
+        self.n_points = n_spins * (n_points or count_irreducible(structure, method["kpoints"], *symmetry))
         self.most_in_pool = min(2 * len(structure), 32)
         volume = structure.volume / Bohr**3
         orbital_MB = 16e-6 * volume * parameters["ecutwfc"] ** 1.5 / (6 * math.pi**2)

@@ -57,9 +57,9 @@ def next_remedy(
     return {key: value for key, value in remedy.items() if parameters.get(key) != value}
 
 
-def error_message(text: str) -> str | None:
+def error_message(text: str, program: str = "pw.x") -> str | None:
     found = re.search(r"Error in routine\s+(\S+)\s*\(\S+\):\s*\n\s*(.*)", text)
-    return f"pw.x stopped in {found[1]}: {found[2].strip()}" if found else None
+    return f"{program} stopped in {found[1]}: {found[2].strip()}" if found else None
 
 
 def lasting_cause(text: str, status: int) -> str | None:

@@ -87,6 +87,9 @@ class EspressoSettings(Calculator):
     def _cold_smearing(self) -> dict[str, Any]:
         return {"occupations": "smearing", "smearing": "cold", "degauss": self._protocol.smearing}
 
+    def _has_U(self, structure: Structure) -> bool:
+        return not self._with_hubbard_U.isdisjoint(structure.elements)
+
     def _spacing(self, gap: float | None) -> float:
         if self.kspacing_per_A or gap is None:
             return self.kspacing_per_A or self._protocol.metal_spacing

@@ -1,28 +1,30 @@
-"""All that is asked of phonopy and seekpath."""
+"""All that is asked of phonopy."""
 
 import json
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from math import gcd
 from typing import Any
 
 import numpy as np
+from ase.units import Bohr, Hartree
 
+from atomatic_wf.calculators.electrons import Polarisation
 from atomatic_wf.structures.flat import is_layer, reduce_layer
 from atomatic_wf.structures.neighbours import reduced_vectors
-from atomatic_wf.structures.reduction import distinct_sites, reduce_cell
+from atomatic_wf.structures.reduction import Reduction, distinct_sites, reduce_cell
 from atomatic_wf.structures.symmetry import SYMPREC
 from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.procedures.band_path import BandPath
 from atomatic_wf.tasks.procedures.host import supercell_matrix
 
 _MESH_LENGTH_A = 50.0
 _POINTS_ON_PATH = 240
 _DOS_POINTS = 200
 _DEEPEST_POCKET_THZ = 0.6
-_RENAMED = {"GAMMA": "G", "G": "G_1"}  # some zones have a point G of their own
+_COULOMB_EV_A = Hartree * Bohr
 
 
 def vibrating_kinds(structure: Structure) -> np.ndarray:
@@ -31,14 +33,16 @@ def vibrating_kinds(structure: Structure) -> np.ndarray:
     return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
 
 
-def primitive_with_masses(structure: Structure) -> Structure:
+def vibrating_cell(structure: Structure) -> Reduction:
     """An isotope on only some sites changes no force, but it does lower the symmetry of the vibrations."""
-    reduction = (reduce_layer if is_layer(structure) else reduce_cell)(structure, vibrating_kinds(structure))
+    return (reduce_layer if is_layer(structure) else reduce_cell)(structure, vibrating_kinds(structure))
+
+
+def primitive_with_masses(structure: Structure) -> Structure:
+    reduction = vibrating_cell(structure)
     if structure.masses is None:
         return reduction.primitive
-    return reduction.primitive.replace(
-        masses=structure.masses[np.unique(reduction.sites, return_index=True)[1]]
-    )
+    return reduction.primitive.replace(masses=structure.masses[reduction.firsts])
 
 
 def shortest_period(structure: Structure) -> float:
@@ -96,7 +100,12 @@ class Lattice:
             cells.append(supercell.replace(positions=positions))
         return cells
 
-    def set_forces(self, forces: list[np.ndarray]) -> None:
+    def set_forces(self, forces: list[np.ndarray], response: Polarisation | None = None) -> None:
+        self._phonopy.nac_params = response and {
+            "born": response.born_charges_e,
+            "dielectric": response.dielectric,
+            "factor": _COULOMB_EV_A,
+        }
         self._phonopy.forces = np.array([found - found.mean(axis=0) for found in forces])
         self._phonopy.produce_force_constants(calculate_full_force_constants=False, show_drift=False)
         self._phonopy.symmetrize_force_constants(level=3, show_drift=False)  # the acoustic sum rule too
@@ -135,7 +144,7 @@ class Lattice:
         if self.is_layer:
             return [*(2 * np.diag(self._matrix)[:2]).tolist(), 1]
         points = np.vstack(
-            [self._phonopy.mesh.qpoints, *(np.linspace(a, b, 21) for (_, a), (_, b) in self._path)]
+            [self._phonopy.mesh.qpoints, *(np.linspace(a, b, 21) for (_, a), (_, b) in self.path.segments)]
         )
         conventional = supercell_matrix(self._primitive, (1, 1, 1), 0)
         softest = conventional @ points[self.frequencies(points).min(axis=1).argmin()]
@@ -155,34 +164,36 @@ class Lattice:
         ]
         return found if found != present.tolist() else (present + 1).tolist()
 
-    def frequencies(self, points: Any) -> np.ndarray:
-        """In THz, one ascending row for each wave vector; imaginary ones are negative."""
-        self._phonopy.run_qpoints(np.array(points, dtype=float))
+    def frequencies(self, points: Any, direction: np.ndarray | None = None) -> np.ndarray:
+        """In THz, one ascending row for each wave vector; imaginary ones are negative.
+
+        With no `direction` into Γ, all modes there are transverse.
+        """
+        self._phonopy.run_qpoints(np.array(points, dtype=float), nac_q_direction=direction)
         return np.round(self._phonopy.qpoints.frequencies, 5) + 0.0
 
-    @property
-    def special_points(self) -> dict[str, np.ndarray]:
-        return {label: point for segment in self._path for label, point in segment}
+    def at_zone_centre(self) -> dict[str, np.ndarray]:
+        """By the special point from which the path comes to Γ, or to which it leaves."""
+        ends = [(a, b) if b[0] == "G" else (b, a) for a, b in self.path.segments]
+        return {
+            label: self.frequencies([centre], point)[0]
+            for (label, point), (name, centre) in ends
+            if name == "G"
+        }
 
     def bands(self) -> dict[str, Any]:
-        """A distance appears twice where one straight segment ends and the next begins."""
-        reciprocal = 2 * np.pi * np.linalg.inv(self._primitive.cell).T
-        lengths = [float(np.linalg.norm((end - start) @ reciprocal)) for (_, start), (_, end) in self._path]
-        ticks, labels = np.cumsum([0.0, *lengths]), [self._path[0][0][0]]
-        points, distances = [], []
-        for index, ((first, start), (last, end)) in enumerate(self._path):
-            count = max(round(_POINTS_ON_PATH * lengths[index] / ticks[-1]), 6)
-            points.append(np.linspace(start, end, count))
-            distances.append(np.linspace(ticks[index], ticks[index + 1], count))
-            labels[-1:] = [first if labels[-1] == first else f"{labels[-1]}|{first}", last]
-        return {
-            "labels": labels,
-            "label_distances_per_A": ticks,
-            "distances_per_A": np.concatenate(distances),
-            "frequencies_THz": self.without_flexural_pocket(
-                path := np.concatenate(points), self.frequencies(path)
-            ),
-        }
+        total = sum(self.path.lengths)
+        lines, axis = self.path.sample(lambda length: max(round(_POINTS_ON_PATH * length / total), 6))
+        found = np.concatenate([self.frequencies(line, line[-1] - line[0]) for line in lines])
+        return axis | {"frequencies_THz": self.without_flexural_pocket(np.concatenate(lines), found)}
+
+    def ionic_dielectric(self, born_charges: np.ndarray) -> np.ndarray:
+        """What the ions of a stable crystal add to the electrons' tensor."""
+        count, constants = len(self._primitive), self._phonopy.force_constants
+        at_centre = np.einsum("isab,sj->iajb", constants, np.eye(count)[self._sites]).reshape(3 * count, -1)
+        charges = born_charges.transpose(1, 0, 2).reshape(3, -1)
+        compliance = np.linalg.pinv(at_centre, rcond=1e-6, hermitian=True)  # without the translations
+        return 4 * np.pi * _COULOMB_EV_A / self._primitive.volume * charges @ compliance @ charges.T
 
     def run_mesh(self) -> np.ndarray:
         """The frequencies on the mesh behind the density of states and the thermal properties."""
@@ -226,23 +237,5 @@ class Lattice:
         }
 
     @cached_property
-    def _path(self) -> list[list[tuple[str, np.ndarray]]]:
-        """Each straight segment's two ends."""
-        import seekpath
-        from ase.cell import Cell
-        from ase.dft.kpoints import parse_path_string
-
-        if self.is_layer:
-            flat = Cell(self._primitive.cell * [[1], [1], [0]]).bandpath(npoints=0, pbc=[True, True, False])
-            lines = (
-                [(name, flat.special_points[name]) for name in line] for line in parse_path_string(flat.path)
-            )
-            return [list(segment) for line in lines for segment in pairwise(line)]
-        cell = (self._primitive.cell, self._primitive.scaled_positions, self._kinds + 1)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # that a lattice lies on the border of two conventions
-            found = seekpath.get_path_orig_cell(cell, symprec=SYMPREC)
-        return [
-            [(_RENAMED.get(label, label), np.array(found["point_coords"][label])) for label in segment]
-            for segment in found["path"]
-        ]
+    def path(self) -> BandPath:
+        return BandPath(self._primitive, self._kinds)

@@ -1,8 +1,8 @@
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
 
-from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
 
 
 class Spectrum(TypedDict):
@@ -29,7 +29,22 @@ class Spectrum(TypedDict):
     phonopy_version: Annotated[str, "As used"]
 
 
-class PhononsOutput(Spectrum):
+class Splitting(TypedDict):
+    transverse_at_G_THz: NotRequired[
+        Annotated[np.ndarray, "This and the next five come with LO–TO splitting"]
+    ]
+    at_G_from_THz: NotRequired[
+        Annotated[dict[str, np.ndarray], "Label → the frequencies at Γ, coming from that point"]
+    ]
+    born_charges_e: NotRequired[Annotated[np.ndarray, "As `dielectric` gives them"]]
+    dielectric_electronic: NotRequired[Annotated[np.ndarray, "Likewise", PURE_NUMBER]]
+    dielectric_static: NotRequired[
+        Annotated[np.ndarray | None, "With the ions' part, at fixed strain; null if unstable", PURE_NUMBER]
+    ]
+    static_dielectric_constant: NotRequired[Annotated[float | None, "A third of its trace", PURE_NUMBER]]
+
+
+class PhononsOutput(Spectrum, Splitting):
     pressure_GPa: Annotated[float, "That of the last relaxation"]
     supercell_A: Annotated[np.ndarray, "Its edges"]
     n_sites: Annotated[int, "Atoms in the supercell"]

@@ -1,17 +1,14 @@
-import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from atomatic_wf.tasks.base import Values
 from atomatic_wf.tasks.figure import add_legend, series_styles
+from atomatic_wf.tasks.procedures.band_path import draw_bands, mark_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉", "_")
-_GREEK = {"G": "Γ", "SIGMA": "Σ", "DELTA": "Δ", "LAMBDA": "Λ"}
+_YLABEL = "Frequency (THz)"
 
 
 def plot_phonons(figure: "Figure", output: Values) -> None:
@@ -20,8 +17,8 @@ def plot_phonons(figure: "Figure", output: Values) -> None:
         2 if thermal else 1, 2, width_ratios=[5, 1], height_ratios=[5, 2][: 1 + bool(thermal)]
     )
     main = figure.add_subplot(grid[0, 0])
-    _draw_bands(main, np.array(bands["distances_per_A"]), bands, "C0")
-    _mark_path(main, bands)
+    draw_bands(main, bands, bands["frequencies_THz"], color="C0")
+    mark_path(main, bands, _YLABEL)
     if not output["stable"]:
         main.axhspan(1.1 * output["lowest_frequency_THz"], 0, color="firebrick", alpha=0.1, label="imaginary")
         main.legend(loc="lower right", fontsize=8)
@@ -38,11 +35,6 @@ def plot_phonons(figure: "Figure", output: Values) -> None:
         below.legend(fontsize=8, frameon=False, ncols=2, loc="upper left")
 
 
-def _typeset(label: str) -> str:
-    """A bare G is Γ, but G_0 is another point."""
-    return re.sub(r"\bG\b|SIGMA|DELTA|LAMBDA", lambda name: _GREEK[name[0]], label).translate(_SUBSCRIPTS)
-
-
 def overlay_phonons(figure: "Figure", outputs: Mapping[str, Values]) -> None:
     """The bands, where all have the same path; each segment is stretched to the first result's."""
     first = next(iter(outputs.values()))["bands"]
@@ -53,27 +45,12 @@ def overlay_phonons(figure: "Figure", outputs: Mapping[str, Values]) -> None:
     for (label, output), style in zip(outputs.items(), series_styles(), strict=False):
         bands, dos = output["bands"], output["dos"]
         if main:
-            ticks = bands["label_distances_per_A"], first["label_distances_per_A"]
-            _draw_bands(main, np.interp(bands["distances_per_A"], *ticks), bands, style["color"])
+            draw_bands(main, bands, bands["frequencies_THz"], first, color=style["color"])
         curve = (dos["states_per_THz"], dos["frequencies_THz"])
         side.plot(*(curve if main else curve[::-1]), color=style["color"], linewidth=1.1, label=label)
     if main:
-        _mark_path(main, first)
+        mark_path(main, first, _YLABEL)
         side.set(xlabel="DOS", xticks=[], xlim=(0, None))
     else:
-        side.set(xlabel="Frequency (THz)", ylabel="States per THz and atom", ylim=(0, None))
+        side.set(xlabel=_YLABEL, ylabel="States per THz and atom", ylim=(0, None))
     add_legend(figure, *side.get_legend_handles_labels())
-
-
-def _draw_bands(axes: Any, distances: np.ndarray, bands: Values, colour: str) -> None:
-    # The path may jump between segments, and a NaN lifts the pen there.
-    joints = np.flatnonzero(np.diff(distances) < 1e-12) + 1
-    frequencies = np.insert(np.array(bands["frequencies_THz"]), joints, np.nan, axis=0)
-    axes.plot(np.insert(distances, joints, np.nan), frequencies, color=colour, linewidth=1.1)
-
-
-def _mark_path(axes: Any, bands: Values) -> None:
-    axes.set_xticks(bands["label_distances_per_A"], map(_typeset, bands["labels"]), fontsize=8)
-    axes.set(xlim=(0, bands["distances_per_A"][-1]), ylabel="Frequency (THz)")
-    axes.grid(axis="x", color="0.85")
-    axes.axhline(0, color="0.6", linewidth=0.8)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import Field
 
-from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.electrons import FieldResponse
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import Citation, values_of
@@ -19,8 +20,11 @@ from atomatic_wf.tasks.phonons.lattice import (
     lattice_for,
     primitive_with_masses,
     shortest_period,
+    vibrating_cell,
 )
-from atomatic_wf.tasks.phonons.output import PhononsOutput, Spectrum
+from atomatic_wf.tasks.phonons.output import PhononsOutput, Splitting
+from atomatic_wf.tasks.phonons.spectrum import spectrum_of, splitting_of
+from atomatic_wf.tasks.procedures.band_path import SEEKPATH, path_columns
 from atomatic_wf.tasks.procedures.host import (
     Repeat,
     SupercellTask,
@@ -31,21 +35,18 @@ from atomatic_wf.tasks.procedures.host import (
     supercell_matrix,
     within_limit,
 )
+from atomatic_wf.tasks.procedures.response import field_response, response_workload
+from atomatic_wf.tasks.procedures.side_by_side import side_by_side
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_PRIMITIVE_ATOMS = 300
-# How far below zero a frequency must lie to count, in THz: where it is exact, and where interpolated.
-_NOISE_THZ, _INTERPOLATION_NOISE_THZ = 0.05, 0.1
 PHONOPY = Citation(
     "A. Togo, L. Chaput, T. Tadano and I. Tanaka, J. Phys.: Condens. Matter 35, 353001 (2023)",
     "10.1088/1361-648X/acd831",
 )
-_SEEKPATH = Citation(
-    "Y. Hinuma, G. Pizzi, Y. Kumagai, F. Oba and I. Tanaka, Comput. Mater. Sci. 128, 140 (2017)",
-    "10.1016/j.commatsci.2016.10.015",
-)
+_GONZE = Citation("X. Gonze and C. Lee, Phys. Rev. B 55, 10355 (1997)", "10.1103/PhysRevB.55.10355")
 
 
 class Phonons(SupercellTask):
@@ -58,6 +59,10 @@ class Phonons(SupercellTask):
 
     Labels and path are seekpath's, with Γ as `G` (and seekpath's own point G as `G_1`). Magnetic order or an
     isotope may enlarge the primitive cell; the labels are then that cell's.
+
+    With DFT, a polar insulator's LO and TO modes are split, by the tensors of [`dielectric`](dielectric.md).
+    The modes at Γ then depend on the direction into it; `frequencies_THz` takes that of the path's first
+    segment. The static dielectric constant comes with them.
 
     For a layer, `supercell` repeats the primitive cell in the plane, and the path is ASE's. Its flexural
     branch starts flat, and interpolation can leave it a little below zero near Γ. Down to −0.6 THz that is no
@@ -73,8 +78,8 @@ class Phonons(SupercellTask):
     - imaginary modes. If all are interpolated, stability is undecided, and the warning names a supercell
       that holds the softest one's wave vector, or nearly;
     - a supercell that repeats after less than 6 Å;
-    - a compound that is not known to be a metal: LO–TO splitting is left out, so its longitudinal optical
-      modes near Γ are too low.
+    - a compound that is not known to be a metal, if LO–TO splitting is left out: by a potential, with a
+      Hubbard U, or with no ph.x. Its longitudinal optical modes near Γ are then too low.
     """
 
     supercell: Repeat | None = Field(
@@ -84,6 +89,7 @@ class Phonons(SupercellTask):
     temperature_K: float = Field(
         300.0, ge=0, le=10_000, description="Of the heat capacity, entropy and free energy"
     )
+    lo_to: bool = Field(True, description="With DFT, split a polar insulator's LO and TO modes")
 
     Output = PhononsOutput
     dimensions = (2, 3)
@@ -92,6 +98,10 @@ class Phonons(SupercellTask):
         r"(?:optical )?phonons?(?: (?:dispersions?|bands?|modes?|dos|curves?|structures?))*": None,
         r"(?:optical )?(?:phonon|vibrational) (?:spectr(?:um|a)|frequenc(?:y|ies)|density of states)": None,
         r"vibrations|vibrational (?:modes?|propert(?:y|ies))": None,
+        r"lo to splitting|(?:lo and to|to and lo) (?:phonons?|modes|frequencies)": None,
+        r"(?:static|total|low frequency) (?:dielectric (?:constants?|tensors?)|permittivity)": (
+            "static_dielectric_constant"
+        ),
         r"dynamical(?:ly)? stab(?:le|ility)": "stable",
         r"(?:molar )?heat capacit(?:y|ies)|specific heat": "heat_capacity_J_K_mol",
         r"(?:vibrational )?entrop(?:y|ies)": "entropy_J_K_mol",
@@ -118,7 +128,11 @@ class Phonons(SupercellTask):
         orders = (len(symmetry) // orbit_sizes).tolist()
         counts = [1 if order >= 12 else 2 if order >= 6 else 4 if order >= 2 else 6 for order in orders]
         seconds = [calculator.core_seconds(primitive, max(order // 6, 1), n_cells) for order in orders]
-        return Workload(sum(counts), float(np.dot(counts, seconds)))
+        workload = Workload(sum(counts), float(np.dot(counts, seconds)))
+        guess = Gap(1.0) if may_be_insulator(primitive, Gap()) else Gap(is_metal=True)
+        if self._why_no_splitting(primitive, calculator, guess):
+            return workload
+        return workload + response_workload(primitive, calculator)
 
     def run(self, material: Material) -> Calculating[tuple[Material, PhononsOutput]]:
         material = (yield from prepare_host(material, or_layer=True)).material
@@ -127,15 +141,23 @@ class Phonons(SupercellTask):
         distance = self.displacement_A or (0.02 if calculator.is_self_consistent else 0.01)
         lattice = lattice_for(primitive, matrix, distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
-        outcomes = yield [
-            Request(f"displacement {number}", displaced, method)
-            for number, displaced in enumerate(lattice.displaced_cells(), start=1)
-        ]
-        lattice.set_forces([outcome.forces for outcome in outcomes])
+        runs: dict[str, Calculating[Any]] = {"forces": displaced_forces(lattice, method)}
+        if not (no_splitting := self._why_no_splitting(primitive, calculator, material.gap)):
+            runs["response"] = field_response(material)
+        found = yield from side_by_side(runs)
+        tensors = (
+            found["response"].in_cell(vibrating_cell(material.structure)) if "response" in found else None
+        )
+        lattice.set_forces(found["forces"], tensors)
 
-        spectrum, warnings = _analysed(lattice, self.temperature_K)
-        return material.warned(*warnings, *_caveats(primitive, material.gap)), {
+        spectrum, warnings = spectrum_of(lattice, self.temperature_K)
+        splitting: Splitting = {}
+        if tensors:
+            splitting = splitting_of(lattice, tensors, spectrum, found["response"], material.structure)
+            warnings += found["response"].warnings
+        return material.warned(*warnings, *_caveats(primitive, material.gap, no_splitting)), {
             **spectrum,
+            **splitting,
             "pressure_GPa": material.context.pressure_GPa,
             "supercell_A": np.linalg.norm(lattice.supercell.cell, axis=1),
             "n_sites": len(lattice.supercell),
@@ -155,17 +177,22 @@ class Phonons(SupercellTask):
             | ({"stable": "undecided"} if output["stable"] is None else {})
             | ({} if output["stable"] else {"lowest_frequency_THz": output["lowest_frequency_THz"]})
             | ({"frequencies_THz": shown} if n_modes <= 18 else {})
+            | {key: output[key] for key in ("static_dielectric_constant",) if output.get(key)}
             | pressure_if_any(output)
         )
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:
+        split = ["born_charges_e" in output for output in outputs]
+        splitting = "without LO–TO splitting"
+        if any(split):
+            splitting = f"with LO–TO splitting{'' if all(split) else ' in polar insulators'} {_GONZE}"
         return (
             f"Harmonic phonons were computed with phonopy {values_of(outputs, 'phonopy_version')} "
             f"{PHONOPY} from "
             f"displacements of {values_of(outputs, 'displacement_A')} Å in supercells of "
-            f"{values_of(outputs, 'n_sites')} atoms, without LO–TO splitting, along the paths of "
-            f"seekpath {_SEEKPATH}."
+            f"{values_of(outputs, 'n_sites')} atoms, {splitting}, along the paths of "
+            f"seekpath {SEEKPATH}."
         )
 
     @classmethod
@@ -183,14 +210,21 @@ class Phonons(SupercellTask):
     @classmethod
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         bands, dos, thermal = output["bands"], output["dos"], dict(output["thermal"] or {})
-        distances, ticks = np.array(bands["distances_per_A"]), np.array(bands["label_distances_per_A"])
-        nearest = np.abs(distances[:, None] - ticks).argmin(axis=1)
-        labels = np.where(np.abs(distances - ticks[nearest]) < 1e-9, np.array(bands["labels"])[nearest], "")
         branches = {f"branch_{n}_THz": row for n, row in enumerate(np.transpose(bands["frequencies_THz"]), 1)}
         return {
-            "bands": {"distance_per_A": distances, "label": labels, **branches},
+            "bands": path_columns(bands) | branches,
             "dos": {"frequency_THz": dos["frequencies_THz"], "states_per_THz": dos["states_per_THz"]},
         } | ({"thermal": {"temperature_K": thermal.pop("temperatures_K"), **thermal}} if thermal else {})
+
+    def _why_no_splitting(self, primitive: Structure, calculator: Calculator, gap: Gap) -> str | None:
+        # Two like atoms carry no Born charge, but those of Se and Te do.
+        if is_layer(primitive) or (len(primitive.elements) == 1 and len(primitive) < 3):
+            return "It has none."
+        if not calculator.meets(FieldResponse):
+            return "DFT includes it."
+        if not self.lo_to:
+            return "You gave lo_to: false."
+        return calculator.obstacle(FieldResponse, primitive) if gap.eV else "No gap was found."
 
     def _least_period(self, primitive: Structure) -> float:
         return 7
@@ -213,67 +247,22 @@ class Phonons(SupercellTask):
         return count * np.eye(3, dtype=int) if is_smaller else matrix
 
 
-def is_stable(lattice: Lattice) -> bool:
-    exact = lattice.frequencies(lattice.commensurate_points())
-    return bool(lattice.run_mesh().min() > -_INTERPOLATION_NOISE_THZ and exact.min() > -_NOISE_THZ)
+def displaced_forces(
+    lattice: Lattice, method: Method, strained: Structure | None = None
+) -> Calculating[list[np.ndarray]]:
+    outcomes = yield [
+        Request(f"displacement {number}", displaced, method)
+        for number, displaced in enumerate(lattice.displaced_cells(strained), start=1)
+    ]
+    return [outcome.forces for outcome in outcomes]
 
 
-def _analysed(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[str]]:
-    points, bands = lattice.special_points, lattice.bands()
-    at_points = dict(zip(points, lattice.frequencies(list(points.values())), strict=True))
-    on_mesh, exact = lattice.run_mesh(), lattice.frequencies(lattice.commensurate_points())
-    everywhere = np.concatenate([found.ravel() for found in (bands["frequencies_THz"], on_mesh, exact)])
-    lowest, is_certain = everywhere.min(), exact.min() < -_NOISE_THZ
-    stable = False if is_certain else True if lowest > -_INTERPOLATION_NOISE_THZ else None
-    warnings = []
-    if is_certain:
-        warnings.append(
-            "The crystal is dynamically unstable: it has imaginary modes, given as negative, down to "
-            f"{lowest:.2f} THz. It has no thermal properties."
-        )
-    elif lowest < -_NOISE_THZ / 2:
-        verdict = (
-            "They were taken for noise"
-            if stable
-            else "So stability is undecided, and the thermal properties leave them out"
-        )
-        warnings.append(
-            f"Imaginary modes, down to {lowest:.2f} THz, appear only between the supercell's own wave "
-            f"vectors, where frequencies are interpolated. {verdict}; supercell: "
-            f"{lattice.deciding_repeat()} would tell."
-        )
-    if (period := shortest_period(lattice.supercell)) < 6:
-        warnings.append(
-            f"The supercell repeats after only {period:.1f} Å, so the interpolated bands, "
-            "the density of states and the thermal properties are rough."
-        )
-    there = lattice.thermal_properties([temperature]) if not is_certain else {}
-    capacity, entropy, free_energy = (
-        float(there[key][0]) if there else None
-        for key in ("heat_capacity_J_K_mol", "entropy_J_K_mol", "free_energy_kJ_mol")
-    )
-    return {
-        "frequencies_THz": at_points,
-        "interpolated": [label for label, point in points.items() if not lattice.is_commensurate(point)],
-        "stable": stable,
-        "lowest_frequency_THz": lowest,
-        "highest_frequency_THz": everywhere.max(),
-        "temperature_K": temperature,
-        "heat_capacity_J_K_mol": capacity,
-        "entropy_J_K_mol": entropy,
-        "free_energy_kJ_mol": free_energy,
-        "bands": bands,
-        "dos": lattice.density_of_states(),
-        "thermal": lattice.thermal_properties(range(0, 1001, 20)) if there else None,
-        "phonopy_version": lattice.version,
-    }, warnings
-
-
-def _caveats(primitive: Structure, gap: Gap) -> Iterator[str]:
-    if len(primitive.elements) > 1 and not is_layer(primitive) and may_be_insulator(primitive, gap):
+def _caveats(primitive: Structure, gap: Gap, no_splitting: str | None) -> Iterator[str]:
+    is_polar = len(primitive.elements) > 1 and not is_layer(primitive) and may_be_insulator(primitive, gap)
+    if is_polar and no_splitting:
         yield (
             f"{primitive.formula} is polar{' unless it is a metal' if gap.eV is None else ''}, and LO–TO "
-            "splitting is left out: the longitudinal optical modes near Γ are too low."
+            "splitting is left out: the longitudinal optical modes near Γ are too low. " + no_splitting
         )
     chemical = dataset(primitive, primitive.numbers)
     if chemical is not None and len(set(chemical.mapping_to_primitive)) < len(primitive):

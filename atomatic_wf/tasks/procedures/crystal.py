@@ -59,7 +59,7 @@ class Crystal:
     @property
     def _frame(self) -> tuple[np.ndarray, np.ndarray]:
         """The rotation to the primitive cell, and one of the material's atoms for each of its atoms."""
-        return self.reduction.rotation, np.unique(self.reduction.sites, return_index=True)[1]
+        return self.reduction.rotation, self.reduction.firsts
 
 
 def prepare_crystal(material: Material, or_layer: bool = False) -> Calculating[Crystal]:

@@ -16,12 +16,13 @@ from atomatic_wf.structures.formula import NONMETALS
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.symmetry import operations, space_group
 from atomatic_wf.structures.value import Structure
-from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
+from atomatic_wf.tasks.base import Calculating, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.eos.scan import VolumeScanner
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.tasks.phonons.lattice import Lattice, lattice_for, primitive_with_masses, shortest_period
-from atomatic_wf.tasks.phonons.task import PHONOPY, Phonons, is_stable
+from atomatic_wf.tasks.phonons.spectrum import is_stable
+from atomatic_wf.tasks.phonons.task import PHONOPY, Phonons, displaced_forces
 from atomatic_wf.tasks.procedures.crystal import prepare_crystal, relaxed
 from atomatic_wf.tasks.procedures.host import Repeat, SupercellTask, is_costly, may_be_insulator
 from atomatic_wf.tasks.procedures.side_by_side import side_by_side
@@ -174,7 +175,7 @@ class Qha(SupercellTask):
 
     @property
     def _phonons(self) -> Phonons:
-        return _Phonons.model_validate({"supercell": self.supercell})
+        return _Phonons.model_validate({"supercell": self.supercell, "lo_to": False})
 
     def _surface(
         self, static: dict[int, Outcome], vibrating: dict[int, Thermal], material: Material
@@ -238,11 +239,7 @@ def _has_long_reach(structure: Structure) -> bool:
 def _vibrations(
     lattice: Lattice, cell: Structure, method: Method, temperatures: list[float]
 ) -> Calculating[Thermal]:
-    outcomes = yield [
-        Request(f"displacement {number}", displaced, method)
-        for number, displaced in enumerate(lattice.displaced_cells(cell), start=1)
-    ]
-    lattice.set_forces([outcome.forces for outcome in outcomes])
+    lattice.set_forces((yield from displaced_forces(lattice, method, cell)))
     return lattice.thermal_properties(temperatures) if is_stable(lattice) else None
 
 

@@ -50,6 +50,9 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
     for kind, pattern in _ASIDES.items():
         for match in scanner.phrases(pattern):
             scanner.take(match.span(), kind, match[0])
+    for match in scanner.phrases(words.AT_LATTICE_CONSTANT):
+        scanner.take(match.span(), "unrelaxed", match[0])
+        scanner.take(match.span(), "lattice", float(match[1]))
     take_pressures(scanner)
     take_temperatures(scanner)
     take_units(scanner)
@@ -86,6 +89,8 @@ def read_request(text: str, folder: Path, is_stored: Callable[[str], bool]) -> R
         quantities=scanner.values("quantity"),
         units=scanner.values("unit"),
         wants_measured=bool(scanner.values("experiment")),
+        as_given=bool(scanner.values("unrelaxed")),
+        lattice_constants=scanner.values("lattice"),
         prototypes=[] if materials else scanner.values("prototype"),
         faces=scanner.values("face"),
         protocol=next(iter(scanner.values("protocol")), None),
@@ -204,14 +209,11 @@ def _take_properties(scanner: Scanner) -> None:
 
 
 def _without_relaxing(scanner: Scanner, properties: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """A file can be described as it is, and a single point moves nothing."""
+    """A file can be described as it is."""
     described = ImportStructure.Output.__annotations__
     is_described = set(properties) <= {("relax",), ("structure",)} and not scanner.values("material")
     if is_described and properties and all(key in described for key in scanner.values("quantity")):
         return [("structure",)]
-    if any(task == "relax" or task_class(task).needs_relaxed for tasks in properties for task in tasks):
-        phrase = scanner.values("unrelaxed")[0]
-        scanner.take((0, 0), "obstacle", f"'{phrase}' needs a workflow document that has no relax step.")
     return properties
 
 

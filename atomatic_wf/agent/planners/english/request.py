@@ -32,6 +32,8 @@ class Reading:
     quantities: list[str] = field(default_factory=list)  # the keys of the outputs that are asked for
     units: list[str] = field(default_factory=list)  # to give them in
     wants_measured: bool = False
+    as_given: bool = False  # not to be relaxed
+    lattice_constants: list[float] = field(default_factory=list)  # Å
     prototypes: list[str] = field(default_factory=list)  # those named with no material: "now in hcp"
     faces: list[str] = field(default_factory=list)
     protocol: str | None = None
@@ -64,6 +66,7 @@ class Reading:
             or self.faces
             or self.protocol
             or self.dispersion
+            or self.as_given
         )
         wishes = self.outputs or self.temperatures or self.units or self.wants_measured
         named = self.has_subject or self.properties or self.hinted_tasks or settings or wishes
@@ -101,6 +104,10 @@ class Reading:
             merged.parameters = earlier.parameters
             merged.quantities = [key for key in earlier.quantities if key not in self.ruled_out]
             merged.units = self.units or earlier.units
+            if earlier.as_given and not (self.as_given or self.pressures):
+                # A lattice constant belongs to its material.
+                merged.as_given = not (self.has_subject and earlier.lattice_constants)
+                merged.lattice_constants = earlier.lattice_constants if merged.as_given else []
         if not self.calculators:
             merged.calculators = [name for name in earlier.calculators if name not in self.ruled_out]
             merged.protocol = self.protocol or earlier.protocol

@@ -3,13 +3,14 @@
 Patterns are matched whole and in any case; a space also matches a hyphen.
 """
 
-# What no task gives. Naming these keeps a near miss, such as phonons for a band structure, from being run.
+# What no task gives. Naming these keeps a near miss, such as the gap for a band offset, from being run.
 NOT_COMPUTED = (
-    r"band ?gaps?|(?:electronic )?band structures?|(?:electronic )?density of states|(?:melting|boiling)"
-    r"(?: (?:points?|temperatures?))?|(?:thermal |electrical )?(?:super)?conductivity|resistivity"
-    r"|diffusi\w+|migration|work functions?|dielectric|piezo\w+"
-    r"|optical|refractive|hardness|(?:yield|tensile) strength|toughness|dislocations?|grain boundar\w+"
-    r"|interstitials?|divacanc\w+|phase diagrams?|curie"
+    r"effective mass(?:es)?|band (?:offsets?|alignments?)|fermi surfaces?|spin orbit|exciton\w*"
+    r"|mobilit(?:y|ies)|(?:melting|boiling)(?: (?:points?|temperatures?))?"
+    r"|(?:thermal |electrical )?(?:super)?conductivity|resistivity"
+    r"|diffusi\w+|migration|work functions?|dielectric (?:function|loss|strength|breakdown)|piezo\w+"
+    r"|optical(?: (?:band ?)?gaps?)?|hardness|(?:yield|tensile) strength|toughness|dislocations?"
+    r"|grain boundar\w+|interstitials?|divacanc\w+|phase diagrams?|curie"
     r"|magneti[sz]ation|magnetic moments?|slabs?|thin films?"
     r"|viscosity|amorphous|nano\w+"
 )
@@ -76,7 +77,11 @@ WITH_EXPERIMENT = (
     r"(?:compar\w+ (?:(?:it|that|this|them) )?(?:with|to|against)|vs\.?|versus|against) (?:the )?"
     r"(?:experiments?|measurements?|(?:experimental|measured)(?: values?| data)?)"
 )
-UNRELAXED = r"(?:don'?t|do not|without|no) relax(?:ing|ation)?|as given"
+UNRELAXED = r"(?:don'?t|do not|without|no) relax(?:ing|ation)?|as (?:given|it is|is)"
+AT_LATTICE_CONSTANT = (
+    r"(?:at|with|for) (?:(?:a|the|its) )?(?:(?:measured|experimental) )?"
+    r"(?:lattice (?:constant|parameter) (?:of |(?:a ?)?= ?)?|a ?= ?)(\d+(?:\.\d+)?) ?(?:Å|A|angstroms?)"
+)
 
 NEGATION = r"(?:not|no|never|without|instead of|rather than|except(?: for)?|skip|don'?t|do not)"
 REFERS_BACK = (

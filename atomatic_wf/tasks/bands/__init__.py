@@ -1,0 +1,1 @@
+"""Electronic bands, their gap and their density of states."""

@@ -1,0 +1,215 @@
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import Field
+
+from atomatic_wf.calculators.band_edges import frontier, gap_among
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.electrons import BandEnergies, BandStructure
+from atomatic_wf.calculators.goals import Goal
+from atomatic_wf.prose import values_of
+from atomatic_wf.structures.flat import is_layer, plane_constants, reduce_layer
+from atomatic_wf.structures.reduction import distinct_sites, reduce_cell
+from atomatic_wf.structures.symmetry import dataset, operations
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.bands.edges import close_call, edges_of, gaps_by_spin
+from atomatic_wf.tasks.bands.output import BandsOutput
+from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload, calculate, pressure_if_any
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.procedures.band_path import SEEKPATH, BandPath, path_columns
+from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal
+from atomatic_wf.tasks.procedures.description import lattice_constants
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SPINS = ("up", "down")
+
+
+class Bands(Task):
+    """Electronic band structure, density of states and band gap, by DFT.
+
+    It takes crystals and layers, in the cell that the step before leaves: relaxed, or with no `relax` step as
+    you gave it. Gaps depend on that, GaAs's by 0.4 eV between its measured cell and PBE's, so the headline
+    gives the lattice. Energies count from the valence maximum, or in a metal from the Fermi level.
+
+    One density serves three sets of points: seekpath's path (for a layer, ASE's), a mesh, and a search that
+    starts from the best of those two and follows each edge of the gap to within 1 meV. So an edge is found
+    between special points, as in Si, and off the path. Labels belong to the primitive cell, which magnetic
+    order may enlarge; Γ is `G` in keys.
+
+    The density of states is interpolated linearly on the mesh, in bins of 0.04 eV, so none leaks into a gap.
+    It ends where the highest band that was computed begins. Its projections are on the pseudopotentials'
+    atomic orbitals, which hold nearly all of a filled state and less of an empty one.
+
+    ## Checks
+
+    - If the first, coarse survey took a metal for an insulator or the reverse, the density is computed again.
+    - Warnings: spin–orbit coupling, which is left out, for a gap with Sb, Te, I or an element from Hf on; a
+      magnetic oxide, sulfide or halide with no Hubbard U; moments that collapse or change their order.
+    - Notes: that PBE's gaps are too small; a verdict on a direct gap that hangs on less than 0.05 eV.
+    """
+
+    path_spacing_per_A: float = Field(
+        0.05, ge=0.005, le=0.5, description="Between points of the path, with 2π"
+    )
+    dos_mesh_factor: float | None = Field(
+        None, ge=1, le=6, description="The mesh against the density's; default: 2, or 1.5 for a bulk metal"
+    )
+    n_empty_bands: int | None = Field(None, ge=2, le=2000, description="Default: 4, and one for each atom")
+
+    Output = BandsOutput
+    title = "Band structure"
+    headline = ("gap_eV", "is_direct", "direct_gap_eV", "valence_maximum", "conduction_minimum", "lattice_A")
+    dimensions = (2, 3)
+    goals = (Goal, BandStructure)
+    default_calculator = "espresso"
+    trusts_emt = False
+    shows_measured = True
+    suits_given_cell = True
+    phrases = {
+        r"(?:(?:electronic|fundamental|indirect) )?(?:band ?|energy )gaps?": "gap_eV",
+        r"direct (?:band ?)?gaps?": "direct_gap_eV",
+        r"(?:electronic )?band ?(?:structures?|diagrams?)|electronic (?:structure|bands)": None,
+        r"(?:(?:electronic|projected|partial|total) )*(?:densit(?:y|ies) of states|p?dos)": None,
+    }
+    fillers = r"(?:in)?direct(?: or (?:in)?direct)?|gap|bands"
+    topic = "electronic band gap"
+
+    def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
+        calculator.check(_primitive(structure))
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        primitive = _primitive(structure)
+        scf = calculator.core_seconds(primitive, len(operations(primitive)))
+        return Workload(1, scf * (2 + (self.dos_mesh_factor or 2) ** 3))
+
+    def run(self, material: Material) -> Calculating[tuple[Material, BandsOutput]]:
+        unconstrained = replace(material, structure=material.structure.replace(fixed=None))
+        crystal = yield from prepare_crystal(unconstrained, or_layer=True)
+        primitive, calculator = crystal.primitive, crystal.material.calculator
+        path = BandPath(primitive, distinct_sites(primitive))
+        lines, axis = path.sample(lambda length: max(math.ceil(length / self.path_spacing_per_A), 3) + 1)
+        points = np.round(np.concatenate(lines), 10)
+        found = yield from self._energies(crystal, points)
+        gap = gap_among(found.energies_eV, found.n_electrons)
+        if calculator.feels_fermi_surface(primitive, gap) != calculator.feels_fermi_surface(
+            primitive, crystal.material.gap
+        ):
+            crystal = replace(crystal, material=crystal.material.knowing(survey=gap.to_dict()))
+            found = yield from self._energies(crystal, points)
+        output = _output(found, crystal, path, axis)
+        return _with_remarks(crystal, found, output), output
+
+    def _energies(self, crystal: Crystal, points: np.ndarray) -> Calculating[BandEnergies]:
+        primitive, method, is_flat = crystal.primitive, crystal.method, is_layer(crystal.primitive)
+        factor = self.dos_mesh_factor or (1.5 if crystal.material.gap.is_metal and not is_flat else 2)
+        # Even counts take in the faces of the zone.
+        mesh = [
+            2 * math.ceil(factor * n / 2) for n in crystal.material.calculator.sampling(method)["kpoints"]
+        ]
+        n_empty = self.n_empty_bands or 4 + len(primitive)
+        goal = BandStructure(points, [*mesh[:2], 1] if is_flat else mesh, n_empty, 2 if is_flat else 3)
+        return (yield from calculate(Request("density and bands", primitive, method, goal)))
+
+    @classmethod
+    def summary(cls, output: Values) -> dict[str, Any]:
+        shown = {key: value for key, value in super().summary(output).items() if value is not None}
+        if output["is_direct"] is not False:
+            del shown["direct_gap_eV"]
+        if output["is_metal"]:
+            shown |= {key: output[key] for key in ("is_metal", "states_at_fermi_level_per_eV")}
+        if abs(output.get("magnetic_moment_per_atom_muB", 0)) > 0.005:
+            shown |= {key: output[key] for key in ("gap_by_spin_eV", "magnetic_moment_per_atom_muB")}
+        return shown | pressure_if_any(output)
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        meshes = [{"mesh": "×".join(map(str, output["dos_mesh"]))} for output in outputs]
+        return (
+            f"Bands were computed without spin–orbit coupling along the paths of seekpath {SEEKPATH}, and on "
+            f"meshes of {values_of(meshes, 'mesh')} points, between which they were interpolated linearly "
+            "for the density of states. The edges of a gap were refined by a local search."
+        )
+
+    @classmethod
+    def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
+        bands, dos = output["bands"], output["dos"]
+        spins = [f"_{spin}" for spin in _SPINS] if len(bands["energies_eV"]) > 1 else [""]
+        energies = {
+            f"band_{number}{spin}_eV": row
+            for spin, channel in zip(spins, bands["energies_eV"], strict=True)
+            for number, row in enumerate(np.transpose(channel), start=1)
+        }
+        states = {
+            f"{name.replace(' ', '_')}{spin}_per_eV": row
+            for name, channels in {"states": dos["states_per_eV"], **dos["projected_per_eV"]}.items()
+            for spin, row in zip(spins, channels, strict=True)
+        }
+        return {"bands": path_columns(bands) | energies, "dos": {"energy_eV": dos["energies_eV"], **states}}
+
+    @classmethod
+    def plot(cls, figure: "Figure", output: Values) -> None:
+        from atomatic_wf.tasks.bands.plot import plot_bands
+
+        plot_bands(figure, output)
+
+    @classmethod
+    def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> None:
+        from atomatic_wf.tasks.bands.plot import overlay_bands
+
+        overlay_bands(figure, outputs)
+
+
+def _primitive(structure: Structure) -> Structure:
+    return (reduce_layer if is_layer(structure) else reduce_cell)(structure).primitive
+
+
+def _output(found: BandEnergies, crystal: Crystal, path: BandPath, axis: dict[str, Any]) -> BandsOutput:
+    from atomatic_wf.tasks.bands.density import state_density
+
+    primitive, edges, energies = crystal.primitive, edges_of(found, path), found.energies_eV
+    count, n_on_path = len(primitive), len(axis["distances_per_A"])
+    top = None if edges["is_metal"] else frontier(energies, found.n_electrons)[0].max()
+    on_mesh = energies[n_on_path : n_on_path + len(found.projections)]
+    dos = state_density(on_mesh, found.projections, found.mesh - n_on_path, found.n_electrons, top)
+    at_fermi_level = np.interp(0, dos.energies_eV, dos.total.sum(axis=0)) if edges["is_metal"] else 0.0
+    output: BandsOutput = {
+        **edges,
+        "states_at_fermi_level_per_eV": at_fermi_level / count,
+        "bands": axis | {"energies_eV": np.round(energies[:n_on_path] - dos.zero_eV, 4).transpose(1, 0, 2)},
+        "dos": {
+            "energies_eV": dos.energies_eV,
+            "states_per_eV": dos.total / count,
+            "projected_per_eV": dict(zip(found.orbitals, dos.projected / count, strict=True)),
+        },
+        "dos_mesh": list(found.mesh.shape),
+        "cell_A": primitive.cell,
+        "lattice_A": (plane_constants if is_layer(primitive) else lattice_constants)(primitive),
+        "pressure_GPa": crystal.material.context.pressure_GPa,
+        "method": crystal.method,
+    }
+    if found.total_magmom_muB is not None:
+        output["gap_by_spin_eV"] = gaps_by_spin(energies, dos.zero_eV + edges["gap_eV"] / 2)
+        output["magnetic_moment_per_atom_muB"] = found.total_magmom_muB / count
+    if found.magmoms_muB is not None:
+        output["site_moments_muB"] = found.magmoms_muB[crystal.reduction.sites]
+    return output
+
+
+def _with_remarks(crystal: Crystal, found: BandEnergies, output: BandsOutput) -> Material:
+    material, primitive = crystal.material, crystal.primitive
+    with_moments = primitive.replace(magmoms=found.magmoms_muB)
+    warnings, notes = material.calculator.gap_remarks(with_moments, not output["is_metal"])
+    if not material.context.cell_is_relaxed:
+        pressure = (
+            "" if is_layer(primitive) else f", at {-found.stress_GPa[:3].mean():.1f} GPa by this method"
+        )
+        notes.append(f"The cell is as given{pressure}.")
+    chemical = dataset(primitive, primitive.numbers)
+    if chemical is not None and len(set(chemical.mapping_to_primitive)) < len(primitive):
+        notes.append(f"The magnetic cell holds {len(primitive)} atoms, and the labels are that cell's.")
+    return material.warned(*warnings).noted(*notes, *filter(None, [close_call(output)]))

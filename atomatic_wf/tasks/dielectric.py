@@ -1,0 +1,123 @@
+from typing import Annotated, Any, TypedDict
+
+import numpy as np
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.electrons import FieldResponse
+from atomatic_wf.calculators.goals import Goal
+from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.prose import Citation
+from atomatic_wf.structures.formula import NONMETALS
+from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.base import Calculating, Task, Values, Workload, pressure_if_any
+from atomatic_wf.tasks.material import Material
+from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.tasks.procedures.crystal import prepare_crystal
+from atomatic_wf.tasks.procedures.response import field_response, response_workload
+
+_NARROW_GAP_EV = 0.5
+_SCREENS = "A metal screens any field, so it has no Born charges and no dielectric tensor."
+DFPT = Citation(
+    "S. Baroni, S. de Gironcoli, A. Dal Corso and P. Giannozzi, Rev. Mod. Phys. 73, 515 (2001)",
+    "10.1103/RevModPhys.73.515",
+)
+
+
+class DielectricOutput(TypedDict):
+    dielectric_electronic: Annotated[np.ndarray, "ε∞, 3×3, in your frame", PURE_NUMBER]
+    born_charges_e: Annotated[np.ndarray, "3×3 for each of your atoms: a row for each direction of the field"]
+    electronic_dielectric_constant: Annotated[float, "A third of that tensor's trace", PURE_NUMBER]
+    principal_dielectric_constants: Annotated[np.ndarray, "Its eigenvalues, ascending", PURE_NUMBER]
+    refractive_index: Annotated[
+        float, "That constant's root: far below the gap, above the phonons", PURE_NUMBER
+    ]
+    born_charge_e: Annotated[dict[str, float], "By element: the mean over its atoms and the diagonal"]
+    residual_charge_e: Annotated[
+        float, "The sum of the charges in the primitive cell, before it was made zero"
+    ]
+    mesh_change_percent: Annotated[float | None, "From the last mesh but one; null if you gave the mesh"]
+    pressure_GPa: Annotated[float, "That of the last relaxation"]
+    method: MethodUsed
+
+
+class Dielectric(Task):
+    """Born effective charges and the electronic dielectric tensor of an insulator, by DFT.
+
+    The ions are held, so the tensor is the high-frequency one, ε∞. [`phonons`](phonons.md) adds the ions'
+    part, and gives the static constant. The cell is taken as the step before leaves it.
+
+    ph.x computes the response to a field by perturbation theory, on meshes that are shifted off Γ. Finer ones
+    follow, up to four in all, until two agree within 2 %. The charges are then shifted alike to sum to zero.
+
+    ## Checks
+
+    - A metal is refused, and so is a crystal whose gap PBE closes, such as Ge. So are DFT+U and hybrid
+      functionals, which ph.x cannot take here.
+    - Meshes that still differ are a warning.
+    - A gap below 0.5 eV is a warning, since the response grows as PBE narrows the gap.
+    """
+
+    Output = DielectricOutput
+    headline = ("electronic_dielectric_constant", "refractive_index", "born_charge_e")
+    goals = (Goal, FieldResponse)
+    default_calculator = "espresso"
+    trusts_emt = False
+    suits_given_cell = True
+    phrases = {
+        r"(?:(?:electronic|optical|high frequency|clamped ion) )?"
+        r"(?:dielectric (?:constants?|tensors?|response|propert(?:y|ies))"
+        r"|(?:relative )?permittivit(?:y|ies))": None,
+        r"(?:born (?:effective )?|effective |dynamical )charges?(?: tensors?)?": "born_charge_e",
+        r"refractive ind(?:ex|ices)|ind(?:ex|ices) of refraction": "refractive_index",
+    }
+    topic = "dielectric response"
+
+    def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
+        if len(structure.elements) == 1 and structure.formula not in {*NONMETALS, "Sn"} and not pressure_GPa:
+            raise InputError(f"{structure.formula} is a metal. {_SCREENS}")
+
+    def workload(self, structure: Structure, calculator: Calculator) -> Workload:
+        return response_workload(reduce_cell(structure).primitive, calculator)
+
+    def run(self, material: Material) -> Calculating[tuple[Material, DielectricOutput]]:
+        material = (yield from prepare_crystal(material)).material
+        structure, gap = material.structure, material.gap
+        if gap.is_metal or gap.eV == 0:
+            raise CalculationError(f"{structure.formula} has no gap with this method. {_SCREENS}")
+        response = yield from field_response(material)
+        tensor, charges = response.tensors.dielectric, response.tensors.born_charges_e
+        material = material.warned(*response.warnings).noted(
+            "This is the electrons' part alone, which PBE overestimates by 10 % or more. `phonons` gives the "
+            "static constant."
+        )
+        if gap.eV and gap.eV < _NARROW_GAP_EV:
+            material = material.warned(
+                f"The gap is only {gap.eV:.2f} eV, so the response may be far too large."
+            )
+        means, symbols = np.trace(charges, axis1=1, axis2=2) / 3, np.array(structure.symbols)
+        return material, {
+            "dielectric_electronic": tensor,
+            "born_charges_e": charges,
+            "electronic_dielectric_constant": np.trace(tensor) / 3,
+            "principal_dielectric_constants": np.linalg.eigvalsh(tensor),
+            "refractive_index": np.sqrt(np.trace(tensor) / 3),
+            "born_charge_e": {e: round(means[symbols == e].mean(), 5) + 0.0 for e in structure.elements},
+            "residual_charge_e": response.charge_sum_e,
+            "mesh_change_percent": response.mesh_change and 100 * response.mesh_change,
+            "pressure_GPa": material.context.pressure_GPa,
+            "method": response.method,
+        }
+
+    @classmethod
+    def summary(cls, output: Values) -> dict[str, Any]:
+        principal = output["principal_dielectric_constants"]
+        unlike = {"principal_dielectric_constants": principal} if np.ptp(principal) > 1e-3 else {}
+        return super().summary(output) | unlike | pressure_if_any(output)
+
+    @classmethod
+    def methods_text(cls, outputs: list[Values]) -> str:
+        return (
+            "Born charges and electronic dielectric tensors came from density-functional perturbation theory "
+            f"{DFPT}, and the charges were made to sum to zero."
+        )

@@ -1,0 +1,87 @@
+"""What a lattice's force constants say: frequencies, stability and heat."""
+
+import numpy as np
+
+from atomatic_wf.calculators.electrons import Polarisation
+from atomatic_wf.structures.value import Structure
+from atomatic_wf.tasks.phonons.lattice import Lattice, shortest_period, vibrating_cell
+from atomatic_wf.tasks.phonons.output import Spectrum, Splitting
+from atomatic_wf.tasks.procedures.response import Response
+
+# How far below zero a frequency must lie to count, in THz: where it is exact, and where interpolated.
+_NOISE_THZ, _INTERPOLATION_NOISE_THZ = 0.05, 0.1
+
+
+def is_stable(lattice: Lattice) -> bool:
+    exact = lattice.frequencies(lattice.commensurate_points())
+    return bool(lattice.run_mesh().min() > -_INTERPOLATION_NOISE_THZ and exact.min() > -_NOISE_THZ)
+
+
+def spectrum_of(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[str]]:
+    points, bands = lattice.path.special_points, lattice.bands()
+    at_points = dict(zip(points, lattice.frequencies(list(points.values())), strict=True))
+    at_points["G"] = next(iter(lattice.at_zone_centre().values()))
+    on_mesh, exact = lattice.run_mesh(), lattice.frequencies(lattice.commensurate_points())
+    everywhere = np.concatenate([found.ravel() for found in (bands["frequencies_THz"], on_mesh, exact)])
+    lowest, is_certain = everywhere.min(), exact.min() < -_NOISE_THZ
+    stable = False if is_certain else True if lowest > -_INTERPOLATION_NOISE_THZ else None
+    warnings = []
+    if is_certain:
+        warnings.append(
+            "The crystal is dynamically unstable: it has imaginary modes, given as negative, down to "
+            f"{lowest:.2f} THz. It has no thermal properties."
+        )
+    elif lowest < -_NOISE_THZ / 2:
+        verdict = (
+            "They were taken for noise"
+            if stable
+            else "So stability is undecided, and the thermal properties leave them out"
+        )
+        warnings.append(
+            f"Imaginary modes, down to {lowest:.2f} THz, appear only between the supercell's own wave "
+            f"vectors, where frequencies are interpolated. {verdict}; supercell: "
+            f"{lattice.deciding_repeat()} would tell."
+        )
+    if (period := shortest_period(lattice.supercell)) < 6:
+        warnings.append(
+            f"The supercell repeats after only {period:.1f} Å, so the interpolated bands, "
+            "the density of states and the thermal properties are rough."
+        )
+    there = lattice.thermal_properties([temperature]) if not is_certain else {}
+    capacity, entropy, free_energy = (
+        float(there[key][0]) if there else None
+        for key in ("heat_capacity_J_K_mol", "entropy_J_K_mol", "free_energy_kJ_mol")
+    )
+    return {
+        "frequencies_THz": at_points,
+        "interpolated": [label for label, point in points.items() if not lattice.is_commensurate(point)],
+        "stable": stable,
+        "lowest_frequency_THz": lowest,
+        "highest_frequency_THz": everywhere.max(),
+        "temperature_K": temperature,
+        "heat_capacity_J_K_mol": capacity,
+        "entropy_J_K_mol": entropy,
+        "free_energy_kJ_mol": free_energy,
+        "bands": bands,
+        "dos": lattice.density_of_states(),
+        "thermal": lattice.thermal_properties(range(0, 1001, 20)) if there else None,
+        "phonopy_version": lattice.version,
+    }, warnings
+
+
+def splitting_of(
+    lattice: Lattice, tensors: Polarisation, spectrum: Spectrum, response: Response, structure: Structure
+) -> Splitting:
+    transverse = lattice.frequencies([[0, 0, 0]])[0]
+    # A soft mode would give the ions a response without bound.
+    is_stiff = spectrum["stable"] is not False and transverse[3] > 2 * _NOISE_THZ
+    static = tensors.dielectric + lattice.ionic_dielectric(tensors.born_charges_e) if is_stiff else None
+    rotation = vibrating_cell(structure).rotation
+    return {
+        "transverse_at_G_THz": transverse,
+        "at_G_from_THz": lattice.at_zone_centre(),
+        "born_charges_e": response.tensors.born_charges_e,
+        "dielectric_electronic": response.tensors.dielectric,
+        "dielectric_static": None if static is None else np.round(rotation.T @ static @ rotation, 5) + 0.0,
+        "static_dielectric_constant": None if static is None else np.trace(static) / 3,
+    }
