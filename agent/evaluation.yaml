@@ -52,6 +52,11 @@ development:
   - say: Can you quickly get me the cohesive energy of Pd, in kJ/mol? Thanks!
     expect: [Pd cohesive_energy]
     says: [376.3]
+  - {say: "At what pressure does Si go from diamond to beta-tin?", expect: [Si phases espresso], holds: beta-tin}
+  - {say: Cu-Au convex hull, expect: [Au-Cu hull espresso], explores: true}
+  - {say: Band gap of Si, expect: [Si bands espresso]}
+  - {say: Thermal expansion of MgO, expect: [MgO qha espresso]}
+  - {say: Adsorption energy of O on Pt(111) with the MLIP, expect: [Pt adsorption sevennet]}
 
 held_out:
   - {say: "What is the bulk modulus of platinum?", expect: [Pt eos|elastic]}
@@ -87,7 +92,7 @@ held_out:
   - {say: "How much would gold give way at the bottom of the ocean?", expect: [Au eos|elastic]}
   - {say: [Elastic constants of gold, "Nice. Have a go at nickel next"], expect: [Ni elastic]}
   - {say: Compute an equation of state, expect: []}
-  - {say: "What is the band gap of silicon?", expect: [], status: [0, 2]}
+  - {say: "What is the band gap of silicon?", expect: [Si bands espresso]}
   - {say: "Who first isolated aluminium?", expect: []}
   - {say: "Is it safe to cut food with a silver knife?", expect: []}
   - {say: Elastic constants of copper at 600 K, expect: []}
@@ -189,4 +194,13 @@ open:
   - say: How much does a copper rod of 1 m grow between 300 and 400 K? EMT will do.
     expect: [Cu qha]
     answer: mm
+  - say: Does CO prefer the atop or the fcc hollow site on Pt(111)? Quarter monolayer, use a machine-learned potential.
+    expect: [Pt adsorption sevennet]
+    answer: '(?s)top.*fcc|fcc.*top'
+  - say: Band structure and DOS of monolayer MoS2 please. Is the gap direct?
+    expect: [MoS2 bands espresso]
+    answer: '(?s)1\.[67]\d* eV.*\.png'
+  - say: Run a short MD of liquid Al at 1200 K using EMT and give me the diffusion coefficient in cm2/s.
+    expect: [Al md]
+    answer: cm²/s
   - {say: "Who won the 1998 World Cup?", expect: []}

@@ -51,7 +51,7 @@ def measured_beside(result: "Result") -> list[MeasuredValue]:
     step = result._planned
     if not (step and step.calculator and step.formula and result._value) or step.pressure_GPa:
         return []
-    keys = {*result.output, *(["a_A"] if "lattice_A" in result.output else [])}
+    keys = {*result.output, *(["a_A"] if {"lattice_A", "volume_per_atom_A3"} <= set(result.output) else [])}
     found = [entry for entry in _of_formula(step.formula) if entry.key in keys]
     if not found or not (group := result._space_group):
         return []

@@ -44,8 +44,17 @@ def calculator_choices(
     elements = (*held, *added)
     if used:
         return [(next((c for c in used if not choice.inputs or _serves(c, elements)), used[0]), {})]
+    if not held:
+        return [(None, {})]
     name = task.default_calculator or default_name(elements, _prefers_potential(document, task))
-    return [(named_calculator(name) if held else None, {})]
+    return [(_able_to_go_on(named_calculator(name), document), {})]
+
+
+def _able_to_go_on(default: Calculator, document: Document) -> Calculator:
+    """A metal is relaxed by DFT if its bands follow."""
+    tasks = (step.tasks[0][0] for step in document.steps.values() if step.tasks and not step.calculators)
+    needed = (task.default_calculator for task in tasks if task.default_calculator and _lack(default, task))
+    return next(map(named_calculator, needed), default)
 
 
 def _prefers_potential(document: Document, task: Task) -> bool:

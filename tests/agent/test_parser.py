@@ -56,6 +56,16 @@ def test_submit_returns_an_id_and_a_job_can_be_built_on(ask, project):
     assert flow.id in ask("list my flows").answer
 
 
+@pytest.mark.parametrize(
+    ("request_text", "a_A"),
+    [("Band gap of GaAs at a = 5.7 Å", 5.7), ("Band gap of GaAs as given", None)],
+)
+def test_a_cell_may_stay_as_given(ask, accepted, request_text, a_A):
+    ask(request_text)
+    structure, bands = accepted[0].steps
+    assert (structure.parameters.get("a_A"), bands.task) == (a_A, "bands")
+
+
 def test_a_bad_material_among_several_is_reported(ask):
     reply = ask("Relax Cu and Si with EMT")
     assert reply.status == 1 and "Cu relax" in reply.answer and "Failed, Si" in reply.answer
@@ -75,6 +85,12 @@ def test_a_bad_material_among_several_is_reported(ask):
             "Hey, I was wondering if you could get the Debye temperature of Cu in K? Thanks a lot!",
             {("Cu", "elastic", "emt", 0)},
         ),
+        ("EOS and band structure of Al", {("Al", "eos", "espresso", 0), ("Al", "bands", "espresso", 0)}),
+        ("Band gap of Si", {("Si", "bands", "espresso", 0)}),
+        ("Band structure and DOS of monolayer MoS2. Is the gap direct?", {("MoS2", "bands", "espresso", 0)}),
+        ("phonon band structure and phonon DOS of Al", {("Al", "phonons", "emt", 0)}),
+        ("Born charges of MgO at 10 GPa", {("MgO", "dielectric", "espresso", 10)}),
+        ("static dielectric constant of NaCl", {("NaCl", "phonons", "espresso", 0)}),
         ("highest frequency of Ni", {("Ni", "phonons", "emt", 0)}),
         ("EOS of Cu with EMT and DFT", {("Cu", "eos", "emt", 0), ("Cu", "eos", "espresso", 0)}),
         ("EOS of fcc and hcp Cu and Ag", {("Cu", "eos", "emt", 0), ("Ag", "eos", "emt", 0)}),

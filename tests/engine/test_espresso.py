@@ -67,20 +67,20 @@ ON_LOOPBACK = [
 
 @pytest.fixture
 def two_nodes(tmp_path, isolated_settings):
-    """Runs a single point of silicon under a profile with these further lines."""
+    """Runs a task on silicon under a profile with these further lines."""
     if (
         not shutil.which("sinfo")
         or subprocess.run(["sinfo", "--clusters=other"], capture_output=True).returncode
     ):
         pytest.skip("the Slurm of .ci/start-slurm is not running")
 
-    def run(*lines):
+    def run(*lines, task="static"):
         profile = ["[executors.test]", 'partition = "both"', "cores = 2", "nodes = 2", "poll_seconds = 0.5"]
         isolated_settings.write_text("\n".join([*profile, f"setup = {ON_LOOPBACK}", *lines]))
         project = Project(tmp_path / "project")
-        result = project.run("static", "Si", calculator=TINY, executor="test")["static"]
+        result = project.run(task, "Si", calculator=TINY, executor="test", relax=False)[task]
         project.files(result.flow_id, tmp_path / "raw") if result.state == "finished" else None
-        return result, "".join(path.read_text() for path in (tmp_path / "raw").rglob("pw1.out"))
+        return result, "".join(path.read_text() for path in (tmp_path / "raw").rglob("p[wh]?.out"))
 
     return run
 
@@ -96,6 +96,14 @@ def test_srun_spans_two_nodes_and_nothing_starts_on_the_login_node(two_nodes, tm
     assert result.output["method"]["version"] == "pw.x 7.5", result.error
     assert "distributed on     2 nodes" in output
     assert "job" not in (tmp_path / "started").read_text().split()
+
+
+@pytest.mark.slurm
+def test_ph_is_started_as_pw_is(two_nodes):
+    command = f'pw_command = "srun --mpi=pmix {install()}/bin/pw.x"'
+    result, output = two_nodes(command, 'pw_version = "7.5"', task="dielectric")
+    assert result.output["electronic_dielectric_constant"] == pytest.approx(13, abs=2), result.error
+    assert "distributed on     2 nodes" in output.partition("Program PHONON")[2][:2000]
 
 
 def test_on_several_nodes_the_cached_pw_may_use_the_network(monkeypatch):

@@ -31,6 +31,7 @@ SETTINGS = {
     "stacking_fault": {"stacking_fault.layers": 6},
     "adsorption": {"adsorption.adsorbate": "Ag", "adsorption.size": 1, "adsorption.layers": 2},
 }
+ONLY_BY_DFT = ("converge", "bands", "dielectric")  # each has a test of its own
 MATERIALS = dict.fromkeys(["phases", "stacking_fault"], "Cu") | {
     "elastic_2d": fcc111("Cu", (1, 1, 1), vacuum=8),
     "vibrations": Atoms("Cu2", [[0, 0, 0], [2.2, 0, 0]]),
@@ -38,7 +39,7 @@ MATERIALS = dict.fromkeys(["phases", "stacking_fault"], "Cu") | {
 }
 
 
-@pytest.mark.parametrize("task", [name for name in BUILT_IN if name != "converge"])
+@pytest.mark.parametrize("task", [name for name in BUILT_IN if name not in ONLY_BY_DFT])
 def test_a_task_conforms(task):
     assert check_task(task, MATERIALS.get(task, "Cu3Au"), calculator="emt", settings=SETTINGS.get(task))
 

@@ -73,5 +73,5 @@ def _projections(
         for atom, momentum, rows in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
             found = np.array([row.split()[-1] for row in rows.splitlines()], dtype=float)
             orbital = f"{structure.symbols[int(atom) - 1]} {'spdfg'[int(momentum)]}"
-            weights[orbital][:, spin] += found.reshape(n_points, n_bands)
+            weights[orbital][:, spin] += found.reshape(n_points, -1)[:, :n_bands]
     return list(weights), np.stack(list(weights.values()), axis=-1)

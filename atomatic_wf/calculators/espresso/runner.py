@@ -32,7 +32,8 @@ _FOR_BANDS = {
     "startingwfc": "atomic+random",
     "startingpot": "file",
     "diago_full_acc": True,
-    "diago_thr_init": 1e-7,
+    "diago_thr_init": 1e-6,  # leaves GaAs's bands within 0.1 meV
+    "diago_david_ndim": 8,  # the default of 2 takes five times as long for its empty ones
 }
 
 
@@ -105,13 +106,15 @@ class Runner:
 
     def energies_at(self, structure: Structure, points: np.ndarray, n_bands: int) -> np.ndarray:
         """In the density of the last single point."""
-        changes = _FOR_BANDS | {"nbnd": n_bands}
-        for remedy in ({}, {"diagonalization": "cg"}):
-            output, text, problem = self._run_pw(structure, self.parameters | changes | remedy, points)
+        for spare in (0, 4):  # the last band is slow to part from a close one above it
+            parameters = self.parameters | _FOR_BANDS | {"nbnd": n_bands + spare}
+            output, text, problem = self._run_pw(structure, parameters, points)
             if output is not None and "eigenvalues not converged" not in text:
-                return output.energies
-            self.attempts[-1] |= {"problem": "the bands did not converge"}
-        self.fail(recovery.error_message(text) or problem or "The bands did not converge")
+                return output.energies[:, :, :n_bands]
+        if output is None:
+            self.fail(recovery.error_message(text) or problem)
+        self.warnings.append("pw.x left a few band energies unconverged, most likely among the highest.")
+        return output.energies[:, :, :n_bands]
 
     def run_sibling(self, name: str, written: str, structure: Structure, n_points: int | None = None) -> str:
         """Its output, for a program that works on what pw.x has just left."""

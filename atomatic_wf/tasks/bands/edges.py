@@ -57,7 +57,10 @@ def gaps_by_spin(energies: np.ndarray, level: float) -> dict[str, float]:
 def close_call(edges: Edges) -> str | None:
     """A note, where a small strain or another method may turn the verdict on a direct gap."""
     if edges["is_direct"] is False and (margin := edges["direct_gap_eV"] - edges["gap_eV"]) < _CLOSE_CALL_EV:
-        return f"The gap is indirect by only {margin:.3f} eV, so a small strain may make it direct."
+        return (
+            f"The gap is indirect by only {margin:.3f} eV, so a small strain or spin–orbit coupling may make "
+            "it direct."
+        )
     if not edges["is_direct"]:
         return None
     rivals = {label: -energy for label, energy in (edges["valence_eV"] or {}).items()}

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from ase.geometry import cell_to_cellpar
 from pydantic import Field
 
 from atomatic_wf.calculators.band_edges import frontier, gap_among
@@ -42,8 +43,9 @@ class Bands(Task):
     order may enlarge; Γ is `G` in keys.
 
     The density of states is interpolated linearly on the mesh, in bins of 0.04 eV, so none leaks into a gap.
-    It ends where the highest band that was computed begins. Its projections are on the pseudopotentials'
-    atomic orbitals, which hold nearly all of a filled state and less of an empty one.
+    A false dip may appear where bands cross; a larger `dos_mesh_factor` narrows it. It ends where the highest
+    band that was computed begins. Its projections are on the pseudopotentials' atomic orbitals, which hold
+    nearly all of a filled state and less of an empty one.
 
     ## Checks
 
@@ -107,10 +109,8 @@ class Bands(Task):
     def _energies(self, crystal: Crystal, points: np.ndarray) -> Calculating[BandEnergies]:
         primitive, method, is_flat = crystal.primitive, crystal.method, is_layer(crystal.primitive)
         factor = self.dos_mesh_factor or (1.5 if crystal.material.gap.is_metal and not is_flat else 2)
-        # Even counts take in the faces of the zone.
-        mesh = [
-            2 * math.ceil(factor * n / 2) for n in crystal.material.calculator.sampling(method)["kpoints"]
-        ]
+        counts = crystal.material.calculator.sampling(method)["kpoints"]
+        mesh = [m * math.ceil(factor * n / m) for n, m in zip(counts, _multiples(primitive), strict=True)]
         n_empty = self.n_empty_bands or 4 + len(primitive)
         goal = BandStructure(points, [*mesh[:2], 1] if is_flat else mesh, n_empty, 2 if is_flat else 3)
         return (yield from calculate(Request("density and bands", primitive, method, goal)))
@@ -120,6 +120,8 @@ class Bands(Task):
         shown = {key: value for key, value in super().summary(output).items() if value is not None}
         if output["is_direct"] is not False:
             del shown["direct_gap_eV"]
+        if not (output["gap_eV"] or output["is_metal"]):
+            shown["bands"] = "touching"
         if output["is_metal"]:
             shown |= {key: output[key] for key in ("is_metal", "states_at_fermi_level_per_eV")}
         if abs(output.get("magnetic_moment_per_atom_muB", 0)) > 0.005:
@@ -166,6 +168,12 @@ class Bands(Task):
 
 def _primitive(structure: Structure) -> Structure:
     return (reduce_layer if is_layer(structure) else reduce_cell)(structure).primitive
+
+
+def _multiples(primitive: Structure) -> tuple[int, ...]:
+    """Such meshes take in the faces of the zone, and the corners of a hexagonal one: graphene's cones."""
+    alpha, beta, gamma = cell_to_cellpar(primitive.cell)[3:]
+    return (6, 6, 2) if np.allclose([alpha, beta, abs(gamma - 90)], [90, 90, 30], atol=0.1) else (2, 2, 2)
 
 
 def _output(found: BandEnergies, crystal: Crystal, path: BandPath, axis: dict[str, Any]) -> BandsOutput:
