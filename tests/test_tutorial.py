@@ -5,9 +5,12 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 TUTORIAL = Path(__file__).parent.parent / "docs" / "tutorial.md"
 
 
+@pytest.mark.dft
 def test_tutorial(cli, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     ids = {}
@@ -24,11 +27,14 @@ def test_tutorial(cli, tmp_path, monkeypatch, capsys):
             printed = cli(*shlex.split(filled(line))[1:]).stdout
             if "--wait" in line:
                 ids["FLOW"] = re.search(r"Flow (\w+)", printed)[1]
-            if "--sort" in line:
-                ids["JOB"] = printed.splitlines()[1].split()[0]
+            if " ask " in line:
+                ids["JOB"] = re.search(r"Si bands .*\(job (\w+)\)", printed)[1]
+            if " calculate " in line:
+                assert 45 < float(printed.split()[0]) < 55
 
-    stiff = list(csv.DictReader(Path("stiff.csv").read_text().splitlines()))
-    assert 0 < len(stiff) < 6 and all(float(row["bulk_modulus_GPa"]) > 145 for row in stiff)
-    assert "0.75" in capsys.readouterr().out
-    assert len(list(Path("plots").glob("*.png"))) == 6 and "Au" in Path("best.cif").read_text()
+    rows = list(csv.DictReader(Path("gaps.csv").read_text().splitlines()))
+    assert len(rows) == 3 and float(rows[0]["direct_gap_eV"]) < float(rows[2]["direct_gap_eV"])
+    assert -22 < float(capsys.readouterr().out.split()[0]) < -14
+    assert list(Path("plots").glob("*.png")) and list(Path("raw").glob("*/pw1.out"))
+    assert "Si_p_per_eV" in Path("dos.csv").read_text()
     assert 'id="trends"' in Path("report.html").read_text()

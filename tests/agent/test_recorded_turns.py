@@ -28,8 +28,8 @@ def test_the_answer_is_still_right(model, monkeypatch, isolated_settings, reques
         return case["say"] if isinstance(case["say"], str) else " / ".join(case["say"])
 
     case = next(case for case in load_cases(("open",)) if text_of(case) == request_text)
-    # These two are minutes of DFT; `agent/evaluate.py --run-all` runs them.
-    is_long = "cutoff" in request_text or "ground state" in request_text
+    # These take minutes; `agent/evaluate.py --run-all` runs them.
+    is_long = any(words in request_text for words in ("cutoff", "ground state", "MoS2", "Pt(111)"))
     replies = RECORDED[request_text][: -1 if is_long else None]
     model.play(*(partial(replayed, reply) for reply in replies), *["Not run."] * is_long)
     (verdict,) = evaluate([case], "scripted", "tools", run_all=not is_long)

@@ -72,7 +72,7 @@ class TestSilicon:
         first = next(csv.DictReader((tmp_path / "bands.csv").read_text().splitlines()))
         assert (first["label"], float(first["band_4_eV"])) == ("G", approx(0, abs=1e-3))
         bands, dos = result.figure().axes
-        assert bands.get_ylim() == dos.get_ylim() and "Indirect gap of 0.5" in bands.get_title()
+        assert bands.get_ylim() == dos.get_ylim() and "Indirect gap of 0.5" in bands.get_title("right")
 
 
 @pytest.mark.dft

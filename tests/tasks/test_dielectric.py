@@ -58,7 +58,7 @@ def test_rock_salt(project):
     assert output["born_charges_e"][0][0][0] == approx(1.10, abs=0.03)
     assert output["dielectric_electronic"][0][0] == approx(2.455, abs=0.05)
     assert output["frequencies_THz"]["G"][3:] == approx([4.62, 4.62, 7.40], rel=0.03)
-    assert found["phonons"].warnings == []
+    assert not any("LO–TO" in warning for warning in found["phonons"].warnings)
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ def _command(task: str, request: Reading) -> list[str]:
     settings: dict[str, Sequence[object]] = {}
     if lattices := unique(material.prototype for material in request.materials if material.prototype):
         settings["structure.prototype"] = lattices
+    settings["structure.a_A"] = request.lattice_constants if len(subjects) == 1 else []
     calculators = [name for name in request.calculators if name in calculator_names()]
     if task != "TASK":
         model = task_class(task)
@@ -40,6 +41,7 @@ def _command(task: str, request: Reading) -> list[str]:
         task,
         *(subjects or ["MATERIAL"]),
         *(["--calc", calculators[0]] if calculators else []),
+        *(["--no-relax"] if request.as_given and task != "relax" else []),
     ]
     for key, values in settings.items():
         texts = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]

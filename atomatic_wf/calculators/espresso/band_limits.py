@@ -44,7 +44,9 @@ def gap_remarks(structure: Structure, has_gap: bool, has_U: bool) -> tuple[list[
             f"PBE spreads the d or f electrons of {among(_CORRELATED)} too far, so the gap is much too "
             "small, or lost. Give the calculator a hubbard_U_eV."
         )
-    elif has_gap and not has_U:
+    elif has_gap and has_U:
+        notes.append("The gap depends on the Hubbard U that you chose.")
+    elif has_gap:
         notes.append("PBE's gaps are too small, often by 40 %, and it closes narrow ones such as Ge's.")
     if heavy := among(_STRONG_SPIN_ORBIT):
         effect = "may narrow the gap by 0.2 to 1 eV" if has_gap else "splits bands by up to 1 eV"

@@ -19,16 +19,16 @@ _DOS_LABEL = "States per eV and atom"
 
 
 def plot_bands(figure: "Figure", output: Values) -> None:
-    figure.set_size_inches(8.5, 5)
+    figure.set_size_inches(9, 5)
     main, side = figure.subplots(1, 2, sharey=True, width_ratios=[3, 1])
     bands, dos, window = output["bands"], output["dos"], _window(output)
     for (spin, style), energies in zip(_SPINS.items(), bands["energies_eV"], strict=False):
         draw_bands(main, bands, energies, **style).set_label(f"spin {spin}")
     if len(bands["energies_eV"]) > 1:
-        main.legend(loc="lower right", fontsize=8)
+        main.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize=8, frameon=False)
     mark_path(main, bands, _energy_label(output))
     main.set(ylim=window)
-    main.set_title(_verdict(output), fontsize=10)
+    main.set_title(_verdict(output), fontsize=10, loc="right")
     for axes in main, side:
         axes.axhspan(0, output["gap_eV"], color="#e69f00", alpha=0.15, linewidth=0)
 
@@ -43,7 +43,7 @@ def plot_bands(figure: "Figure", output: Values) -> None:
         for number, states in enumerate(_mirrored(dos["projected_per_eV"][name])):
             side.plot(states, energies, color=style["color"], linewidth=0.9, label=None if number else name)
     _frame_dos(side, np.array(dos["states_per_eV"])[:, is_seen])
-    side.legend(fontsize=8, loc="lower right", framealpha=0.7)
+    side.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
 def overlay_bands(figure: "Figure", outputs: Mapping[str, Values]) -> None:

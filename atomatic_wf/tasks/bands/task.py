@@ -125,7 +125,11 @@ class Bands(Task):
         if output["is_metal"]:
             shown |= {key: output[key] for key in ("is_metal", "states_at_fermi_level_per_eV")}
         if abs(output.get("magnetic_moment_per_atom_muB", 0)) > 0.005:
-            shown |= {key: output[key] for key in ("gap_by_spin_eV", "magnetic_moment_per_atom_muB")}
+            shown["magnetic_moment_per_atom_muB"] = output["magnetic_moment_per_atom_muB"]
+            if any(output["gap_by_spin_eV"].values()):
+                shown["gap_by_spin_eV"] = output["gap_by_spin_eV"]
+        if min(moments := output.get("site_moments_muB", [0])) < -0.3 and len(moments) <= 8:
+            shown["site_moments_muB"] = moments
         return shown | pressure_if_any(output)
 
     @classmethod

@@ -93,6 +93,7 @@ class Phonons(SupercellTask):
 
     Output = PhononsOutput
     dimensions = (2, 3)
+    suits_given_cell = True
     headline = ("highest_frequency_THz", "stable", "temperature_K", "heat_capacity_J_K_mol")
     phrases = {
         r"(?:optical )?phonons?(?: (?:dispersions?|bands?|modes?|dos|curves?|structures?))*": None,
