@@ -67,7 +67,7 @@ def test_rock_salt(project):
         ("Cu", "dft", "is a metal"),
         ("Cu3Au", "emt", "espresso"),
         ("NiO", {"name": "dft", "hubbard_U_eV": {"Ni-3d": 6}}, "Hubbard U"),
-        ("graphene", "dft", "layer"),
+        ("graphene", "dft", "needs a bulk crystal"),
     ],
 )
 def test_refusals(project, material, calculator, why):
