@@ -52,5 +52,5 @@ def gap_remarks(structure: Structure, has_gap: bool, has_U: bool) -> tuple[list[
         effect = "may narrow the gap by 0.2 to 1 eV" if has_gap else "splits bands by up to 1 eV"
         (warnings if has_gap else notes).append(f"Spin–orbit coupling is left out. With {heavy} it {effect}.")
     elif has_gap and (middling := among(_SOME_SPIN_ORBIT)):
-        notes.append(f"Spin–orbit coupling is left out. With {middling} it narrows the gap by about 0.1 eV.")
+        notes.append(f"Spin–orbit coupling is left out. With {middling} it moves band edges by about 0.1 eV.")
     return warnings, notes

@@ -9,25 +9,29 @@ from atomatic_wf.calculators.goals import GPA_PER_EV_A3
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.build import usual_rivals
-from atomatic_wf.structures.near_symmetry import group_symbol
 from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.shapes import periodic_dimensions, true_formula
 from atomatic_wf.structures.symmetry import operations
 from atomatic_wf.structures.value import Imported, Structure
-from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Request, Values, Workload, calculate
+from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Values, Workload
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.phases.curves import Curve, crossings, first_curve, next_crossing
 from atomatic_wf.tasks.phases.output import PhasesOutput
+from atomatic_wf.tasks.phases.ranking import (
+    UNDECIDED,
+    is_within_error,
+    mesh_error,
+    mesh_shift,
+    ranking_warnings,
+    twins,
+)
 from atomatic_wf.tasks.procedures.comparison import Candidate, Comparison
-from atomatic_wf.tasks.procedures.crystal import prepare_crystal
 from atomatic_wf.tasks.procedures.side_by_side import side_by_side
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_NOISE_EV = 5e-5  # per atom: what relaxations and single precision leave
 _SEARCHED_GPA = 100  # above the ranking's pressure, by default
-_UNDECIDED = "too close to call"
 
 
 class Phases(Comparison):
@@ -127,14 +131,14 @@ class Phases(Comparison):
 
     def run(self, material: Material) -> Calculating[tuple[Material, PhasesOutput]]:
         material, candidates = yield from self._settled(material)
-        same_as = _twins(candidates)
+        same_as = twins(candidates)
         # A twin follows the phase that it has turned into, though noise may have put it lower.
         enthalpies = {c.label: c.enthalpy for c in candidates}
         ranked = sorted(
             candidates, key=lambda c: (enthalpies[same_as.get(c.label, c.label)], c.label in same_as)
         )
         distinct = [candidate for candidate in ranked if candidate.label not in same_as]
-        shifts = yield from side_by_side({c.label: _mesh_shift(c) for c in distinct}, "{key}: {label}")
+        shifts = yield from side_by_side({c.label: mesh_shift(c) for c in distinct}, "{key}: {label}")
         curves, reach = yield from self._search(distinct)
 
         first, low = ranked[0], self._pressure
@@ -143,7 +147,7 @@ class Phases(Comparison):
                 "label": c.label,
                 "space_group_number": c.space_group_number,
                 "enthalpy_above_lowest_per_atom_eV": max(c.enthalpy - first.enthalpy, 0.0),
-                "mesh_error_per_atom_eV": _mesh_error(shifts, first.label, same_as.get(c.label, c.label)),
+                "mesh_error_per_atom_eV": mesh_error(shifts, first.label, same_as.get(c.label, c.label)),
                 "volume_per_atom_A3": c.volume,
                 "started_as": c.material.context.started_as,
                 "same_as": same_as.get(c.label),
@@ -151,7 +155,7 @@ class Phases(Comparison):
             }
             for c in ranked
         ]
-        close = [p["label"] for p in phases if not p["same_as"] and _is_within_error(p)]
+        close = [p["label"] for p in phases if not p["same_as"] and is_within_error(p)]
         transitions = list(_transitions(curves, shifts, low, reach))
         pressures = np.linspace(low, reach, 41)
         above = {
@@ -159,7 +163,7 @@ class Phases(Comparison):
             for name, curve in curves.items()
         }
         output: PhasesOutput = {
-            "stable_phase": f"{_UNDECIDED}: {'; '.join(close)}" if close[1:] else first.label,
+            "stable_phase": f"{UNDECIDED}: {'; '.join(close)}" if close[1:] else first.label,
             "phases": phases,
             "transitions": transitions,
             "transition_pressure_GPa": transitions[0]["pressure_GPa"] if transitions else None,
@@ -169,7 +173,7 @@ class Phases(Comparison):
             "method": first.method,
         }
         warnings = [
-            *_warnings(ranked, output, close),
+            *ranking_warnings(ranked, output, close),
             *self._search_warnings(curves, output, material.calculator),
         ]
         tried = "; ".join(candidate.label for candidate in candidates)
@@ -274,62 +278,12 @@ class Phases(Comparison):
         plot_phases(figure, output)
 
 
-def _twins(candidates: list[Candidate]) -> dict[str, str]:
-    """For each that is another's crystal by now, that one; of two, the one that started as it is."""
-    same_as: dict[str, str] = {}
-    kept: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda c: c.material.context.started_as is not None):
-        if twin := next((other for other in kept if _are_alike(candidate, other)), None):
-            same_as[candidate.label] = twin.label
-        else:
-            kept.append(candidate)
-    return same_as
-
-
-def _are_alike(first: Candidate, second: Candidate) -> bool:
-    cells = [reduce_cell(candidate.structure).primitive for candidate in (first, second)]
-    moments = [sorted(np.sign(cell.magmoms if cell.magmoms is not None else [])) for cell in cells]
-    return (
-        (first.space_group_number, len(cells[0]), moments[0])
-        == (second.space_group_number, len(cells[1]), moments[1])
-        and abs(first.enthalpy - second.enthalpy) < 3e-4
-        and abs((first.volume or 1) / (second.volume or 1) - 1) < 0.005
-    )
-
-
-def _mesh_shift(candidate: Candidate) -> Calculating[float | None]:
-    """By how much a denser mesh changes its energy per atom."""
-    calculator = candidate.material.calculator
-    if "mesh" not in calculator.knobs or not candidate.structure.pbc.any():
-        return None
-    crystal = yield from prepare_crystal(candidate.material, or_layer=True)
-    cell, gap, used = crystal.primitive, crystal.material.gap, calculator.sampling(candidate.method)
-    calculator = calculator.refined(cell, gap, "mesh")
-    while (
-        calculator.sampling(method := calculator.method(cell, gap)) == used
-    ):  # it may have had a range's mesh
-        calculator = calculator.refined(cell, gap, "mesh")
-    finer = yield from calculate(Request("denser mesh", cell, method, is_estimate=True))
-    return finer.enthalpy(crystal.material.context.pressure_GPa) / len(cell) - candidate.enthalpy
-
-
-def _mesh_error(shifts: dict[str, float | None], first: str, second: str) -> float | None:
-    one, other = shifts[first], shifts[second]
-    return None if one is None or other is None else float(np.hypot(one, other)) * (first != second)
-
-
-def _is_within_error(phase: dict[str, Any]) -> bool:
-    return bool(
-        phase["enthalpy_above_lowest_per_atom_eV"] <= max(phase["mesh_error_per_atom_eV"] or 0, _NOISE_EV)
-    )
-
-
 def _transitions(
     curves: dict[str, Curve], shifts: dict[str, float | None], low: float, high: float
 ) -> Iterator[dict[str, Any]]:
     for before, after, pressure in crossings(curves, low, high) if curves else ():
         larger, smaller = (float(curves[label].at(pressure)[1]) for label in (before, after))
-        error = _mesh_error(shifts, before, after)
+        error = mesh_error(shifts, before, after)
         yield {
             "from": before,
             "to": after,
@@ -337,21 +291,3 @@ def _transitions(
             "mesh_error_GPa": error and error / max(larger - smaller, 1e-6) * GPA_PER_EV_A3,
             "volume_change_percent": 100 * (smaller / larger - 1),
         }
-
-
-def _warnings(ranked: list[Candidate], output: PhasesOutput, close: list[str]) -> Iterator[str]:
-    if close[1:]:
-        advice = ranked[0].material.calculator.mesh_advice and " A denser k-mesh may tell."
-        yield (
-            f"It is {_UNDECIDED}: the enthalpies of {'; '.join(close)} differ by less than their "
-            f"error.{advice}"
-        )
-    for candidate, phase in zip(ranked, output["phases"], strict=True):
-        if phase["started_as"]:
-            twin = f", which is {phase['same_as']}" if phase["same_as"] else ""
-            yield (
-                f"{candidate.label} turned into another phase as it relaxed: from {phase['started_as']} into "
-                f"{group_symbol(candidate.structure)}{twin}."
-            )
-        elif phase["same_as"]:
-            yield f"{candidate.label} is the same phase as {phase['same_as']}, once relaxed."

@@ -1,0 +1,83 @@
+"""Whether two ranked phases can be told apart: twins, and the error of a difference."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from atomatic_wf.structures.near_symmetry import group_symbol
+from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.tasks.base import Calculating, Request, calculate
+from atomatic_wf.tasks.phases.output import PhasesOutput
+from atomatic_wf.tasks.procedures.comparison import Candidate
+from atomatic_wf.tasks.procedures.crystal import prepare_crystal
+
+_NOISE_EV = 5e-5  # per atom: what relaxations and single precision leave
+UNDECIDED = "too close to call"
+
+
+def twins(candidates: list[Candidate]) -> dict[str, str]:
+    """For each that is another's crystal by now, that one; of two, the one that started as it is."""
+    same_as: dict[str, str] = {}
+    kept: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda c: c.material.context.started_as is not None):
+        if twin := next((other for other in kept if _are_alike(candidate, other)), None):
+            same_as[candidate.label] = twin.label
+        else:
+            kept.append(candidate)
+    return same_as
+
+
+def _are_alike(first: Candidate, second: Candidate) -> bool:
+    cells = [reduce_cell(candidate.structure).primitive for candidate in (first, second)]
+    moments = [sorted(np.sign(cell.magmoms if cell.magmoms is not None else [])) for cell in cells]
+    return (
+        (first.space_group_number, len(cells[0]), moments[0])
+        == (second.space_group_number, len(cells[1]), moments[1])
+        and abs(first.enthalpy - second.enthalpy) < 3e-4
+        and abs((first.volume or 1) / (second.volume or 1) - 1) < 0.005
+    )
+
+
+def mesh_shift(candidate: Candidate) -> Calculating[float | None]:
+    """By how much a denser mesh changes its energy per atom."""
+    calculator = candidate.material.calculator
+    if "mesh" not in calculator.knobs or not candidate.structure.pbc.any():
+        return None
+    crystal = yield from prepare_crystal(candidate.material, or_layer=True)
+    cell, gap, used = crystal.primitive, crystal.material.gap, calculator.sampling(candidate.method)
+    calculator = calculator.refined(cell, gap, "mesh")
+    # It may have had a range's mesh.
+    while calculator.sampling(method := calculator.method(cell, gap)) == used:
+        calculator = calculator.refined(cell, gap, "mesh")
+    finer = yield from calculate(Request("denser mesh", cell, method, is_estimate=True))
+    return finer.enthalpy(crystal.material.context.pressure_GPa) / len(cell) - candidate.enthalpy
+
+
+def mesh_error(shifts: dict[str, float | None], first: str, second: str) -> float | None:
+    one, other = shifts[first], shifts[second]
+    return None if one is None or other is None else float(np.hypot(one, other)) * (first != second)
+
+
+def is_within_error(phase: dict[str, Any]) -> bool:
+    return bool(
+        phase["enthalpy_above_lowest_per_atom_eV"] <= max(phase["mesh_error_per_atom_eV"] or 0, _NOISE_EV)
+    )
+
+
+def ranking_warnings(ranked: list[Candidate], output: PhasesOutput, close: list[str]) -> Iterator[str]:
+    if close[1:]:
+        advice = ranked[0].material.calculator.mesh_advice and " A denser k-mesh may tell."
+        yield (
+            f"It is {UNDECIDED}: the enthalpies of {'; '.join(close)} differ by less than their "
+            f"error.{advice}"
+        )
+    for candidate, phase in zip(ranked, output["phases"], strict=True):
+        if phase["started_as"]:
+            twin = f", which is {phase['same_as']}" if phase["same_as"] else ""
+            yield (
+                f"{candidate.label} turned into another phase as it relaxed: from {phase['started_as']} into "
+                f"{group_symbol(candidate.structure)}{twin}."
+            )
+        elif phase["same_as"]:
+            yield f"{candidate.label} is the same phase as {phase['same_as']}, once relaxed."
