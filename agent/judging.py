@@ -15,7 +15,9 @@ _TOLERANCE = 0.015
 
 def final_steps(plans: list[Plan]) -> list[PlannedStep]:
     steps = [step for plan in plans for step in plan.steps]
-    return [step for step in steps if not any(other.parent is step for other in steps)]
+    used = [step.parent for step in steps]
+    used += [given.branch for step in steps for inputs in step.inputs.values() for given in inputs]
+    return [step for step in steps if step not in used]
 
 
 def judge_documents(case: Case, plans: list[Plan]) -> str:

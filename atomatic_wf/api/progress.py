@@ -12,6 +12,7 @@ from atomatic_wf.engine.cores import core_budget
 
 Steps = dict[str, StoredStep]
 
+_ESTIMATES_HOLD_WITHIN = 3  # a factor
 _QUIET_SECONDS = 2  # short work needs no progress
 _SECONDS_BETWEEN_LINES = 10
 
@@ -64,8 +65,10 @@ def _time_left(status: FlowStatus, steps: Steps) -> str:
         job = status.jobs.get(step.job_id)
         if job and job.state in ("running", "waiting", "finished") and not job.cached:
             share = job.done / max(step.n_calculations, job.total + 0.5)
+            # A step's first calculations may be its cheapest, so their count alone would promise too much.
+            begun = min(step.core_seconds * share, _ESTIMATES_HOLD_WITHIN * job.core_seconds)
             expected += step.core_seconds
-            done += step.core_seconds * (1 if job.state == "finished" else share)
+            done += step.core_seconds if job.state == "finished" else begun
     if not expected:
         return ""
     spent = sum(job.core_seconds for job in status.jobs.values())

@@ -99,10 +99,12 @@ def test_srun_spans_two_nodes_and_nothing_starts_on_the_login_node(two_nodes, tm
 
 
 @pytest.mark.slurm
-def test_ph_is_started_as_pw_is(two_nodes):
+def test_ph_is_started_as_pw_is(two_nodes, tmp_path):
     command = f'pw_command = "srun --mpi=pmix {install()}/bin/pw.x"'
     result, output = two_nodes(command, 'pw_version = "7.5"', task="dielectric")
-    assert result.output["electronic_dielectric_constant"] == pytest.approx(13, abs=2), result.error
+    here = Project(tmp_path / "here").run("dielectric", "Si", calculator=TINY, relax=False)["dielectric"]
+    key = "electronic_dielectric_constant"
+    assert result.output[key] == pytest.approx(here.output[key], rel=1e-3)
     assert "distributed on     2 nodes" in output.partition("Program PHONON")[2][:2000]
 
 

@@ -214,5 +214,6 @@ def test_the_time_left_follows_what_was_spent(monkeypatch):
         return progress._describe(FlowStatus("f", "", "running", None, {"a": first, "b": second}), steps)
 
     assert line("running", 0, 0).endswith("about 20 min left")
+    assert line("running", 3, 6).endswith("about 19 min left")  # the cheap ones came first
     assert line("finished", 4, 1200).endswith("about 10 min left")
     assert line("finished", 4, 3600).endswith("about 27 min left")
