@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.quantities import label_of, significant, unit_of, with_symbol
 from atomatic_wf.structures.formula import count_atoms
-from atomatic_wf.tasks import all_tasks
+from atomatic_wf.tasks import all_tasks, find_task
 from atomatic_wf.tasks.measurements import Measurement
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # From MaxGrossmann/mbpt_benchmark (MIT licence), which gives the article of each.
 _GAPS = Path(__file__).with_name("measured_band_gaps.csv")
+_FAR = 0.25
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,19 @@ def measured_beside(result: "Result") -> list[MeasuredValue]:
     if gaps and not _may_be_measured_phase(result, step.formula, group.number, len(gaps)):
         gaps = []
     return [entry for entry in found if entry.space_group_number == group.number] + gaps
+
+
+def measured_unasked(result: "Result") -> list[MeasuredValue]:
+    """Those that an answer gives in any case: above all, those that its headline is far from."""
+    if result.state != "finished" or not (task := find_task(result.task)):
+        return []
+    headline = result.summary
+
+    def is_far(entry: MeasuredValue) -> bool:
+        ours = headline.get(entry.key)
+        return isinstance(ours, float) and abs(ours - entry.value) > _FAR * abs(entry.value)
+
+    return [entry for entry in measured_beside(result) if task.shows_measured or is_far(entry)]
 
 
 def _may_be_measured_phase(result: "Result", formula: str, group_number: int, n_phases: int) -> bool:

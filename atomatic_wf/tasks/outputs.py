@@ -7,6 +7,7 @@ from atomatic_wf.units import find_unit
 
 PURE_NUMBER = "1"  # as a unit
 MethodUsed = Annotated[dict[str, Any], "The code's version, checksums and resolved settings"]
+DefectForceLimit = Annotated[float, "To which the atoms of its supercells or slabs were relaxed"]
 
 
 class Declared(NamedTuple):

@@ -11,7 +11,7 @@ from atomatic_wf.structures.symmetry import space_group
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, calculate
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.tasks.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed
 from atomatic_wf.tasks.procedures.host import SupercellTask, defect_goal, prepare_host
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class StackingFaultOutput(TypedDict):
     shifts: Annotated[list[float], "In partial Burgers vectors, a/6 ⟨112⟩", PURE_NUMBER]
     energies_mJ_m2: Annotated[list[float], "At those"]
     n_layers: Annotated[int, "Of the slab"]
+    defect_force_limit_eV_A: DefectForceLimit
     method: MethodUsed
 
 
@@ -97,6 +98,7 @@ class StackingFault(SupercellTask):
             "shifts": sorted(totals),
             "energies_mJ_m2": energies,
             "n_layers": self.layers,
+            "defect_force_limit_eV_A": defect_goal(calculator).max_force_eV_A,
             "method": method,
         }
 

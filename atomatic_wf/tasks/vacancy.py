@@ -15,7 +15,7 @@ from atomatic_wf.structures.symmetry import dataset, operations
 from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.tasks.procedures import elements
 from atomatic_wf.tasks.procedures.host import (
     Repeat,
@@ -42,6 +42,7 @@ class VacancyOutput(TypedDict):
     pressure_GPa: Annotated[float, "That of the last relaxation"]
     supercell_A: Annotated[np.ndarray, "Its edges"]
     n_sites: Annotated[int, "Atoms in the perfect supercell"]
+    defect_force_limit_eV_A: DefectForceLimit
     method: MethodUsed
 
 
@@ -206,6 +207,7 @@ def find_vacancies(task: VacancySites, material: Material) -> Calculating[tuple[
         "pressure_GPa": pressure,
         "supercell_A": np.linalg.norm(cell.cell, axis=1),
         "n_sites": len(cell),
+        "defect_force_limit_eV_A": goal.max_force_eV_A,
         "method": method,
     }
     return material.warned(*_warnings(output, cell, material.gap)), output

@@ -13,7 +13,7 @@ from atomatic_wf.agent.toolbox.reports import ResultRow
 from atomatic_wf.api.arithmetic.conversion import convertible
 from atomatic_wf.api.arithmetic.expression import Evaluation, evaluate
 from atomatic_wf.api.arithmetic.operands import Traced, fields_of, of_job, of_measurement
-from atomatic_wf.api.measured import measured_beside
+from atomatic_wf.api.measured import measured_beside, measured_unasked
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.quantities import format_quantities, label_of, unit_of
 from atomatic_wf.api.results import Result
@@ -129,10 +129,9 @@ class ResultsInWords:
             yield "Total energies of unlike compositions or methods have unlike zeros, and cannot be ranked."
 
     def _measured(self, result: Result) -> Iterator[str]:
-        if not (self._request.wants_measured or ((task := find_task(result.task)) and task.shows_measured)):
-            return
+        known = measured_beside if self._request.wants_measured else measured_unasked
         keys = {"a_A" if key == "lattice_A" else key for key in self._request.quantities}
-        found = [entry for entry in measured_beside(result) if entry.key in keys or not keys]
+        found = [entry for entry in known(result) if entry.key in keys or not keys]
         for entry in found:
             self.sources.append(of_measurement([entry.formula, entry.key, entry.phase]).traced)
             yield f"  Measured: {entry}"

@@ -17,7 +17,7 @@ from atomatic_wf.agent.toolbox.reports import (
 )
 from atomatic_wf.api.arithmetic.operands import fields_of, follow, method_of, reference_to, split_path
 from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.measured import MeasuredValue, measured_beside
+from atomatic_wf.api.measured import MeasuredValue, measured_beside, measured_unasked
 from atomatic_wf.api.quantities import format_quantities
 from atomatic_wf.api.results import Result
 
@@ -32,6 +32,7 @@ def flow_report(flow: Flow, formula: str | None = None, step: str | None = None,
     shown = listed[max(offset, 0) :][:MAX_ROWS]
     report = Report(flow_id=flow.id, state=flow.state, results=[result_row(r) for r in shown])
     report["notes"] = common_notes(chosen)
+    report["measured"] = measured_rows(list(dict.fromkeys(e for r in shown for e in measured_unasked(r))))
     if len(shown) < len(chosen):
         rest = [result for result in chosen if result not in shown]
         seen = {(result.formula, warning) for result in shown for warning in result.warnings}
@@ -139,7 +140,8 @@ def _rounded(value: Any) -> Any:
         return [_rounded(item) for item in value]
     if isinstance(value, float):
         # A total energy needs its decimals, however many digits stand before them.
-        return float(f"{round(value, 8):.{9 if abs(value) > 500 else 6}g}") if math.isfinite(value) else None
+        digits = 6 if -50 < value < 500 else 9
+        return float(f"{round(value, 8):.{digits}g}") if math.isfinite(value) else None
     return clip(value) if isinstance(value, str) else value
 
 

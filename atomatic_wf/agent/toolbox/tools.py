@@ -193,7 +193,7 @@ class Toolbox:
         return report
 
     def methods(self, id: str) -> Report:
-        """A methods paragraph for a job or flow."""
+        """A methods paragraph for a job or flow; copy it into the answer."""
         found = methods_of(self._results_of(id))
         if not found.text:
             raise InputError(f"{id} has no finished result yet.")

@@ -16,7 +16,7 @@ from atomatic_wf.tasks.adsorption.adsorbate import Adsorbate
 from atomatic_wf.tasks.adsorption.sites import SurfaceSite, find_sites, lateral_distances
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, relaxation_goal
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.tasks.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed
 from atomatic_wf.tasks.procedures.host import MAX_SUPERCELL_ATOMS, SupercellTask, defect_goal, prepare_host
 from atomatic_wf.tasks.surface.miller import face_names
 from atomatic_wf.tasks.surface.planes import Planes
@@ -58,6 +58,7 @@ class AdsorptionOutput(TypedDict):
     miller: Annotated[str, "The face"]
     n_layers: Annotated[int, "Of the slab"]
     n_atoms: Annotated[int, "Of the bare slab"]
+    defect_force_limit_eV_A: DefectForceLimit
     method: MethodUsed
 
 
@@ -193,6 +194,7 @@ class Adsorption(SupercellTask):
             "miller": face,
             "n_layers": _count_planes(unit),
             "n_atoms": len(slab),
+            "defect_force_limit_eV_A": goal.max_force_eV_A,
             "method": method,
         }
 
@@ -222,8 +224,8 @@ class Adsorption(SupercellTask):
 
     @classmethod
     def summary(cls, output: Values) -> dict[str, Any]:
-        others = dict(list(output["site_energies_eV"].items())[1:7])
-        more = {"site_energies_eV": others, "moved": dict(list(output["moved"].items())[:6])}
+        sites = dict(list(output["site_energies_eV"].items())[:7])
+        more = {"site_energies_eV": sites, "moved": dict(list(output["moved"].items())[:6])}
         return super().summary(output) | {key: value for key, value in more.items() if value}
 
     @classmethod
@@ -271,9 +273,7 @@ def _doubts(adsorbate: Adsorbate, calculator: Calculator) -> Iterator[str]:
     if not calculator.knows("free_atoms" if len(adsorbate.reference) == 1 else "molecules"):
         yield (
             f"{calculator.title()} was not made for free {adsorbate.reference.formula}, so all sites may be "
-            f"off by "
-            f"the "
-            "same tenths of an eV."
+            "off by tenths of an eV. Check the order of close ones by DFT."
         )
     if len(adsorbate.standing) > 2:
         yield "One orientation of the molecule was tried on each site, and another may bind more strongly."

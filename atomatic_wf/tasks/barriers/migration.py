@@ -15,7 +15,7 @@ from atomatic_wf.structures.value import Structure
 from atomatic_wf.tasks.barriers import band
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.tasks.procedures.host import cell_count, defect_goal, prepare_host
 from atomatic_wf.tasks.procedures.side_by_side import side_by_side
 from atomatic_wf.tasks.vacancy import VacancySites, find_vacancies
@@ -40,6 +40,7 @@ class MigrationOutput(TypedDict):
     top: Annotated[dict[str, Any], "The highest image of that hop, in the stored form of a structure", "Å"]
     pressure_GPa: Annotated[float, "That of the last relaxation"]
     n_sites: Annotated[int, "Atoms in the perfect supercell"]
+    defect_force_limit_eV_A: DefectForceLimit
     method: MethodUsed
 
 
@@ -120,6 +121,7 @@ class Migration(VacancySites):
             "top": path.images[path.energies.argmax()].structure.to_dict(),
             "pressure_GPa": vacancies["pressure_GPa"],
             "n_sites": len(cell),
+            "defect_force_limit_eV_A": vacancies["defect_force_limit_eV_A"],
             "method": vacancies["method"],
         }
 

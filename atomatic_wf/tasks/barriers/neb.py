@@ -11,7 +11,7 @@ from atomatic_wf.tasks.barriers import band
 from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Request, Values, Workload
 from atomatic_wf.tasks.inputs import Input
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.tasks.procedures.host import SupercellTask, defect_goal
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class NebOutput(band.EnergyProfile):
     reverse_barrier_eV: Annotated[float, "The top above the end"]
     reaction_energy_eV: Annotated[float, "The end above the start"]
     top: Annotated[dict[str, Any], "The highest image, in the stored form of a structure", "Å"]
+    defect_force_limit_eV_A: DefectForceLimit
     method: MethodUsed
 
 
@@ -98,6 +99,7 @@ class Neb(SupercellTask):
             "reaction_energy_eV": energies[-1],
             **path.profile(),
             "top": path.images[energies.argmax()].structure.to_dict(),
+            "defect_force_limit_eV_A": goal.max_force_eV_A,
             "method": method,
         }
 

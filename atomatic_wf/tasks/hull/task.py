@@ -206,6 +206,8 @@ class Hull(Comparison):
             is_above = entry["energy_above_hull_per_atom_eV"] > 0
             key = "energy_above_hull_per_atom_eV" if is_above else "formation_energy_per_atom_eV"
             summary.setdefault(key, {})[entry["label"]] = entry[key]
+            if not is_above and "#" in entry["label"]:  # an ordering's number says nothing of it
+                summary.setdefault("space_group_number", {})[entry["label"]] = entry["space_group_number"]
         if left_out := len(compounds[_MOST_IN_HEADLINE:]):
             summary["further_entries"] = left_out
         return summary | pressure_if_any(output)

@@ -14,7 +14,7 @@ from atomatic_wf.structures.reduction import reduce_cell
 from atomatic_wf.structures.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload
 from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.tasks.procedures.host import (
     MAX_SUPERCELL_ATOMS,
     SupercellTask,
@@ -48,6 +48,7 @@ class SurfaceOutput(TypedDict):
     slabs: Annotated[
         dict[str, dict[str, Any]], "Face → `n_atoms`, `thickness_A`, `terminations_J_m2` and the k-mesh"
     ]
+    defect_force_limit_eV_A: DefectForceLimit
     method: MethodUsed
 
 
@@ -146,7 +147,12 @@ class Surface(SupercellTask):
                 "the energy."
             )
         method = next(iter(requests.values()))[1].method
-        return material, {"surface_energy_J_m2": energies, "slabs": described, "method": method}
+        return material, {
+            "surface_energy_J_m2": energies,
+            "slabs": described,
+            "defect_force_limit_eV_A": defect_goal(material.calculator).max_force_eV_A,
+            "method": method,
+        }
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:
