@@ -53,8 +53,7 @@ async def _install(specs: list[str], prefix: Path) -> None:
     except SolverError as error:
         raise AtomaticError(
             f"conda-forge has no build of {', '.join(specs)} for this machine ({here}): "
-            f"{' '.join(str(error).split())[:300]} Install the program yourself, and name it "
-            "in the configuration "
-            "(docs/calculators.md)."
+            f"{' '.join(str(error).split())[:300]} Install the program yourself, and name it in the "
+            "configuration (docs/calculators.md)."
         ) from error
     await install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=True)

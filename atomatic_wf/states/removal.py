@@ -74,9 +74,9 @@ class _Contents:
             if users:
                 more = f" and {len(users) - 10} more" if len(users) > 10 else ""
                 raise InputError(
-                    f"Flow {flow_id} is needed by {', '.join(users[:10])}{more}, which started "
-                    "from its results or "
-                    "reused its calculations. Remove them with it, or keep it. Nothing was removed."
+                    f"Flow {flow_id} is needed by {', '.join(users[:10])}{more}, which started from its "
+                    "results or reused its calculations. Remove them with it, or keep it. Nothing was "
+                    "removed."
                 )
 
     def delete(self) -> None:

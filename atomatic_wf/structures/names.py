@@ -68,9 +68,8 @@ def normalise_formula(text: str) -> str:
         counts = _counts_in_any_case(compact, typed)
     if len(counts) == 1 and counts.total() > 1:
         raise InputError(
-            f"'{typed}' looks like a molecule or a cluster: give the prototype molecule, or a "
-            "structure file. "
-            f"For the crystal, write {next(iter(counts))}."
+            f"'{typed}' looks like a molecule or a cluster: give the prototype molecule, or a structure "
+            f"file. For the crystal, write {next(iter(counts))}."
         )
     return reduced_formula(counts)
 

@@ -86,9 +86,9 @@ class Structure:
         unpaired = self.n_electrons % 2 if self.multiplicity is None else self.multiplicity - 1
         if not 0 <= unpaired <= self.n_electrons or (self.n_electrons - unpaired) % 2 or not self.n_electrons:
             raise InputError(
-                f"{self.formula} with a charge of {self.charge} has {self.n_electrons} electrons, "
-                "so it cannot "
-                f"have the multiplicity {self.multiplicity}. An odd number of electrons needs an even one."
+                f"{self.formula} with a charge of {self.charge} has {self.n_electrons} electrons, so it "
+                f"cannot have the multiplicity {self.multiplicity}. An odd number of electrons needs an "
+                "even one."
             )
 
     def __len__(self) -> int:

@@ -99,9 +99,9 @@ class CohesiveEnergy(Task):
     def methods_text(cls, outputs: list[Values]) -> str:
         elements = listed(element for output in outputs for element in output["atoms"])
         return (
-            f"Cohesive energies refer to free atoms of {elements}, computed with the same "
-            "settings and, where "
-            "the calculator knows of spin, with that of their ground states. Zero-point motion was left out."
+            f"Cohesive energies refer to free atoms of {elements}, computed with the same settings and, "
+            "where the calculator knows of spin, with that of their ground states. Zero-point motion was "
+            "left out."
         )
 
 
@@ -118,9 +118,8 @@ def _warnings(calculator: Calculator, cohesion: float) -> list[str]:
     warnings = calculator.reference_doubts()
     if not calculator.knows("free_atoms"):
         warnings.append(
-            f"{calculator.title()} is not known to describe free atoms, so this cohesive energy "
-            "may be off by "
-            "an eV or more. Use DFT for it."
+            f"{calculator.title()} is not known to describe free atoms, so this cohesive energy may be off "
+            "by an eV or more. Use DFT for it."
         )
     if cohesion <= 0:
         warnings.append("The cohesive energy is not positive: this calculator does not bind the crystal.")

@@ -118,8 +118,7 @@ class StackingFault(SupercellTask):
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             f"Stacking-fault energies are those of (111) slabs of {values_of(outputs, 'n_layers')} layers, "
-            f"whose "
-            "halves were shifted along ⟨112⟩ and whose layers relaxed along the normal."
+            "whose halves were shifted along ⟨112⟩ and whose layers relaxed along the normal."
         )
 
     @classmethod

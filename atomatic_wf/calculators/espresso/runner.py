@@ -190,9 +190,8 @@ class Runner:
         versions = BANNER.findall(text)
         if len(versions) > 1:
             raise CalculationError(
-                f"{len(versions)} separate copies of pw.x ran in place of one, so its "
-                "launcher does not fit its "
-                "MPI. With srun, add --mpi=pmix or --mpi=pmi2 to the command; or use its own mpirun."
+                f"{len(versions)} separate copies of pw.x ran in place of one, so its launcher does not fit "
+                "its MPI. With srun, add --mpi=pmix or --mpi=pmi2 to the command; or use its own mpirun."
             )
         if versions and self.method["version"] != f"pw.x {versions[0]}":
             forget_version(self.program)

@@ -235,8 +235,7 @@ class Adsorption(SupercellTask):
         )
         return (
             f"Adsorption energies are counted from {values_of(outputs, 'reference')}, without zero-point "
-            f"energies, "
-            f"at coverages of {values_of(outputs, 'coverage')} monolayers on slabs of "
+            f"energies, at coverages of {values_of(outputs, 'coverage')} monolayers on slabs of "
             f"{values_of(outputs, 'n_layers')} layers, with the lower half fixed{corrected}."
         )
 

@@ -102,8 +102,7 @@ def relax_band(
         positions = positions + search.step(positions, forces)
     raise CalculationError(
         f"The band did not converge in {MOST_STEPS} steps: a force of {_largest(forces):.2g} eV/Å is left, "
-        f"so it "
-        "gives no barrier. Give more images, or split the path at a state in between."
+        "so it gives no barrier. Give more images, or split the path at a state in between."
     )
 
 

@@ -107,8 +107,7 @@ class Migration(VacancySites):
         if len(hops) > 1 or len(primitive.elements) > 1:
             material = material.warned(
                 f"barrier_eV is that of the hop {lowest.name}. To cross the crystal in every direction, a "
-                f"vacancy "
-                "may need a higher one."
+                "vacancy may need a higher one."
             )
         path = bands[lowest.name]
         return material, {
@@ -187,8 +186,7 @@ class Migration(VacancySites):
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             f"{band.METHODS_TEXT}, for neutral vacancies in fixed supercells of "
-            f"{values_of(outputs, 'n_sites')} "
-            "sites. Activation energies add the formation energy."
+            f"{values_of(outputs, 'n_sites')} sites. Activation energies add the formation energy."
         )
 
     @classmethod

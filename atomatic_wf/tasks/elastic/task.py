@@ -201,8 +201,8 @@ class Elastic(Task):
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             "Elastic tensors are central differences of the stress at strains of "
-            f"±{values_of(outputs, 'strain')}, "
-            f"with {values_of(outputs, 'ions')} ions, in the IEEE frame; the moduli are Hill averages."
+            f"±{values_of(outputs, 'strain')}, with {values_of(outputs, 'ions')} ions, in the IEEE frame; "
+            "the moduli are Hill averages."
         )
 
     @classmethod
@@ -225,9 +225,8 @@ def _averaged(material: Material, output: ElasticOutput, parent: Parent) -> tupl
     output["zener_ratio"] = algebra.derived(mean, constants, material.structure)["zener_ratio"]
     if deviation > 0.1 * np.abs(mean).max():
         material = material.warned(
-            f"The cell's constants differ by up to {deviation:.0f} GPa from their average over "
-            "the parent lattice. "
-            "Use a larger cell, or several seeds."
+            f"The cell's constants differ by up to {deviation:.0f} GPa from their average over the parent "
+            "lattice. Use a larger cell, or several seeds."
         )
     return material.noted("The headline's constants are averaged over the alloy's parent lattice."), output
 

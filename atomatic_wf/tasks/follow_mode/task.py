@@ -160,9 +160,8 @@ class FollowMode(SupercellTask):
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
-            "Unstable modes were found from finite displacements in supercells and from the "
-            "elastic tensor; the "
-            "crystal was distorted along them in several directions, relaxed, and the lowest "
+            "Unstable modes were found from finite displacements in supercells and from the elastic "
+            "tensor; the crystal was distorted along them in several directions, relaxed, and the lowest "
             "result examined again."
         )
 

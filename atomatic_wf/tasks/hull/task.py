@@ -35,9 +35,8 @@ class HullOutput(TypedDict):
     entries: Annotated[
         list[dict[str, Any]],
         "By composition: `label`, `formula`, `space_group_number`, `formation_energy_per_atom_eV`, "
-        "`energy_above_hull_per_atom_eV`, `fractions` of the elements, `decomposes_into` "
-        "(label → share of the "
-        "atoms), `is_added` and `method`",
+        "`energy_above_hull_per_atom_eV`, `fractions` of the elements, `decomposes_into` (label → share of "
+        "the atoms), `is_added` and `method`",
         PURE_NUMBER,
     ]
     facets: Annotated[list[list[int]], "The places in `entries` of phases that coexist"]
@@ -164,9 +163,9 @@ class Hull(Comparison):
         ]
         if shifts:
             warnings.append(
-                f"{material.calculator.title()} has another zero of energy for some oxides "
-                "and fluorides than for "
-                "their elements, so a published correction shifts them. Expect errors of 0.1 to 0.3 eV/atom."
+                f"{material.calculator.title()} has another zero of energy for some oxides and fluorides "
+                "than for their elements, so a published correction shifts them. Expect errors of 0.1 to "
+                "0.3 eV/atom."
             )
         note = f"This holds at 0 K, and only among the {len(candidates)} phases tried."
         return material.warned(*warnings).noted(note), {

@@ -101,8 +101,7 @@ class Record:
         if any(drifts(kept[key]) for key in watched):
             warnings.append(
                 "The two halves of the run differ by far more than their errors, so it is not in "
-                "equilibrium. "
-                "Raise equilibration_ps and time_ps."
+                "equilibrium. Raise equilibration_ps and time_ps."
             )
         elif len(kept["temperature_K"]) < 100:
             warnings.append("The run is too short for its means and errors to be trusted. Raise time_ps.")

@@ -168,8 +168,7 @@ class Md(SupercellTask):
         if is_confined and abs(output["pressure_GPa"] - goal.pressure_GPa) > 1:
             warnings.append(
                 f"In its fixed cell the liquid is under {output['pressure_GPa']:.1f} GPa. ensemble: npt "
-                f"lets it "
-                f"expand."
+                "lets it expand."
             )
         output |= {
             "ensemble": self.ensemble,
@@ -249,12 +248,10 @@ class Md(SupercellTask):
         )
         return (
             f"Molecular dynamics ({listed(sorted(map(str.upper, ensembles)))}) of "
-            f"{values_of(outputs, 'n_atoms')} "
-            f"atoms ran for {values_of(outputs, 'time_ps')} ps in steps of "
-            f"{values_of(outputs, 'timestep_fs')} fs, "
-            f"controlled by {' and '.join(controls)}. The first {values_of(outputs, 'equilibration_ps')} ps "
-            f"were "
-            "left out, and errors are standard errors that allow for correlation."
+            f"{values_of(outputs, 'n_atoms')} atoms ran for {values_of(outputs, 'time_ps')} ps in steps of "
+            f"{values_of(outputs, 'timestep_fs')} fs, controlled by {' and '.join(controls)}. The first "
+            f"{values_of(outputs, 'equilibration_ps')} ps were left out, and errors are standard errors "
+            "that allow for correlation."
         )
 
     @classmethod

@@ -229,9 +229,8 @@ class Phases(Comparison):
                 )
             if min(c.at(pressure)[1] / c.volumes[1] for c in pair) < (calculator.least_volume_ratio or 0):
                 yield (
-                    f"At {pressure:.1f} GPa the crystal is compressed beyond where "
-                    f"{calculator.title()} was seen to "
-                    "hold. Use DFT."
+                    f"At {pressure:.1f} GPa the crystal is compressed beyond where {calculator.title()} was "
+                    "seen to hold. Use DFT."
                 )
 
     @classmethod

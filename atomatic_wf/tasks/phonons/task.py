@@ -189,11 +189,9 @@ class Phonons(SupercellTask):
         if any(split):
             splitting = f"with LO–TO splitting{'' if all(split) else ' in polar insulators'} {_GONZE}"
         return (
-            f"Harmonic phonons were computed with phonopy {values_of(outputs, 'phonopy_version')} "
-            f"{PHONOPY} from "
-            f"displacements of {values_of(outputs, 'displacement_A')} Å in supercells of "
-            f"{values_of(outputs, 'n_sites')} atoms, {splitting}, along the paths of "
-            f"seekpath {SEEKPATH}."
+            f"Harmonic phonons were computed with phonopy {values_of(outputs, 'phonopy_version')} {PHONOPY} "
+            f"from displacements of {values_of(outputs, 'displacement_A')} Å in supercells of "
+            f"{values_of(outputs, 'n_sites')} atoms, {splitting}, along the paths of seekpath {SEEKPATH}."
         )
 
     @classmethod

@@ -65,9 +65,8 @@ def with_parent_lattice(
     mean = np.mean(parent.rotations @ strain @ parent.rotations.transpose(0, 2, 1), axis=0)
     if (distortion := np.abs(strain - mean).max()) > _MOST_DISTORTION:
         material = material.warned(
-            f"The alloy's cell is strained by {distortion:.0%} out of its parent lattice's "
-            "shape, so averages over "
-            "that lattice mean little: it is unstable there, or the cell is too small."
+            f"The alloy's cell is strained by {distortion:.0%} out of its parent lattice's shape, so "
+            "averages over that lattice mean little: it is unstable there, or the cell is too small."
         )
     stretches, axes = np.linalg.eigh(mean + np.eye(3) * np.log(volume_ratio) / 3)
     return material, {

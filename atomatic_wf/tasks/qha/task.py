@@ -209,8 +209,7 @@ class Qha(SupercellTask):
         return (
             f"Thermal expansion is quasi-harmonic, from phonons {PHONOPY} in supercells of "
             f"{values_of(outputs, 'n_sites')} atoms at volumes 2 % apart, and polynomial fits of the static "
-            f"and "
-            "vibrational free energies."
+            "and vibrational free energies."
         )
 
     @classmethod
@@ -247,8 +246,7 @@ def _warnings(output: Values, supercell: Structure, material: Material) -> Itera
     if (growth := output["volume_per_atom_A3"] / output["static_volume_per_atom_A3"] - 1) > _LARGE_EXPANSION:
         yield (
             f"The volume is {growth:.0%} above that at rest. There the quasi-harmonic approximation "
-            f"overshoots, "
-            "or the crystal has melted. Compare with `md`."
+            "overshoots, or the crystal has melted. Compare with `md`."
         )
     if (period := shortest_period(supercell)) < (_OPEN_PERIOD_A - 1 if _has_long_reach(supercell) else 6):
         yield f"The supercell repeats after only {period:.1f} Å, so the expansion may be far off."

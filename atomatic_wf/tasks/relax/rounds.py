@@ -105,8 +105,7 @@ def without_pulay_stress(relaxed: Relaxed, goal: Goal) -> Calculating[Relaxed]:
     if abs(offset) > 0.1 * abs(outcome.pressure - expanded.pressure) / np.log(PULAY_RATIO):
         doubt = (
             f"The stress is {offset:+.2f} GPa off −dE/dV (Pulay stress), which is too much to correct: the "
-            f"volume "
-            "may be wrong by 10 % or more. Raise the cutoff."
+            "volume may be wrong by 10 % or more. Raise the cutoff."
         )
         return replace(relaxed, doubt=doubt)
     secants = [] if outcome.secants is None else [Secant(*pair) for pair in outcome.secants]

@@ -231,9 +231,8 @@ def _surface_energy(slab: Outcome, bulk: Outcome) -> float:
 def _warnings(face: _Face, best: int, relaxed: Outcome, energy: float) -> Iterator[str]:
     if not face.terminations[best].is_symmetric:
         yield (
-            f"({face.name}) is the mean of the two unlike faces that one cut opens; any dipole "
-            "between them is "
-            "not corrected for."
+            f"({face.name}) is the mean of the two unlike faces that one cut opens; any dipole between them "
+            "is not corrected for."
         )
     if len(face.terminations) > len(face.slabs):
         yield (

@@ -154,9 +154,7 @@ class Vibrations(Task):
         temperatures = listed(f"{output['temperature_K']:g}" for output in outputs)
         return (
             "Molecular frequencies are harmonic, from displacements of ±0.01 Å. Thermochemistry is that of "
-            "an ideal "
-            f"gas of rigid rotors at {temperatures} K and "
-            f"{values_of(outputs, 'pressure_bar')} bar."
+            f"an ideal gas of rigid rotors at {temperatures} K and {values_of(outputs, 'pressure_bar')} bar."
         )
 
     @classmethod
@@ -212,8 +210,7 @@ def _warnings(frequencies: np.ndarray) -> Iterator[str]:
     if lowest <= 0:
         yield (
             f"It has an imaginary mode of {-lowest:.0f} cm⁻¹, so it is no minimum and has no "
-            f"thermochemistry. "
-            "`rattle` lets it leave this shape."
+            "thermochemistry. `rattle` lets it leave this shape."
         )
     elif lowest < _SOFT_PER_CM:
         yield (
