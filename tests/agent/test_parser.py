@@ -155,6 +155,7 @@ def test_a_refusal_names_its_cause_and_submits_nothing(ask, project, request_tex
         ("Can you quickly get me the cohesive energy of Cu, in kJ/mol? Thanks!", ["Cu coh", "339.3 kJ/mol"]),
         ("Compare the energies of fcc and bcc Cu by EMT", ["Of those tried, Cu relax_fcc", "0.032"]),
         ("Compare the energies of Cu and Ag", ["Total energies of unlike compositions"]),
+        ("Bulk modulus of Al", ["Al eos", "Measured: bulk modulus = 77.14 GPa"]),
         ("Bulk modulus of Au versus experiment", ["Au eos", "Measured: bulk modulus = 182.0 GPa"]),
         (
             "Space group and bond length of mg.cif? Don't relax it.",
