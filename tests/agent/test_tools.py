@@ -96,10 +96,12 @@ def test_dft_is_named_where_emt_cannot_be_trusted(ask, model, project, written, 
 
 
 def test_a_measured_value_comes_unasked_where_the_result_is_far_from_it(tool):
-    report = tool("submit", document=document("eos", ["Al", "Cu"]))
+    report = tool("submit", document=document("eos", formula=["Al", "Cu"]))
     assert [row["expression"] for row in report["measured"]] == ["measured.Al.bulk_modulus_GPa"]
 
 
 def test_the_methods_give_the_looser_limit_of_a_supercell(tool):
-    text = tool("methods", id=tool("submit", document=document("vacancy", "Cu"))["flow_id"])["methods"]
+    text = tool("methods", id=tool("submit", document=document("vacancy", formula="Cu"))["flow_id"])[
+        "methods"
+    ]
     assert "at most 1e-05 eV/Å" in text and "slabs the limit on forces was 0.001 eV/Å" in text

@@ -23,8 +23,7 @@ _MAX_ERROR = 1500
 _DOCUMENT = """\
  Example: {{"steps":[{{"id":"s","task":"structure","formula":["Cu","Ag"]}},\
 {{"id":"r","task":"relax","structure":"s"}},{{"task":"eos","structure":"r"}}]}}
-`structure` is a step's id or a stored job's ID. A list ranges over its values, and \
-`candidates` takes all of a step's. Relax before a property.
+`structure` is a step's id or a stored job's ID. A list ranges over its values. Relax before a property.
 All tasks (main parameters): {tasks}.
 A top-level "calculator" is a name, or such as {{"name":"dft","protocol":"fast"}}. {calculators}
 The default is emt where it serves, else dft. Unless the user names one, name dft for {untrusted}\
