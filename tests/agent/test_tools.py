@@ -97,7 +97,8 @@ def test_dft_is_named_where_emt_cannot_be_trusted(ask, model, project, written, 
 
 def test_a_measured_value_comes_unasked_where_the_result_is_far_from_it(tool):
     report = tool("submit", document=document("eos", formula=["Al", "Cu"]))
-    assert [row["expression"] for row in report["measured"]] == ["measured.Al.bulk_modulus_GPa"]
+    given = [row["expression"] for row in report["measured"]]
+    assert given == ["measured.Al.bulk_modulus_GPa", "measured.Al.bulk_modulus_derivative"]
 
 
 def test_the_methods_give_the_looser_limit_of_a_supercell(tool):
