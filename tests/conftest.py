@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,12 @@ def isolated_settings(tmp_path_factory, monkeypatch):
     for name in ("ATOMATIC_PROJECT", "ATOMATIC_MODEL", "ATOMATIC_CORES", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
     return config
+
+
+@pytest.fixture(autouse=True)
+def usual_ctrl_c():
+    """`ask` sets a handler, and a pyiron job leaves one under which a later test's SIGINT would kill pytest."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

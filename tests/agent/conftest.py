@@ -1,5 +1,4 @@
 import json
-import signal
 from types import SimpleNamespace
 
 import pytest
@@ -17,12 +16,9 @@ def project(isolated_settings, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("ATOMATIC_PROJECT", str(tmp_path / "project"))
     monkeypatch.delenv("ATOMATIC_AGENT_MODE", raising=False)
-    monkeypatch.setattr(
-        graph, "active_skills", skill_files.shipped_skills
-    )  # whatever a developer has ablated
-    handler = signal.getsignal(signal.SIGINT)
-    yield Project()
-    signal.signal(signal.SIGINT, handler)
+    # Whatever a developer has ablated.
+    monkeypatch.setattr(graph, "active_skills", skill_files.shipped_skills)
+    return Project()
 
 
 @pytest.fixture

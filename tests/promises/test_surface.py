@@ -1,4 +1,3 @@
-import signal
 from pathlib import Path
 
 from tests.promises.surface import surface
@@ -8,8 +7,4 @@ def test_all_that_was_released_is_still_there(tmp_path):
     released = {
         line for path in Path(__file__).parent.glob("surface-*.txt") for line in path.read_text().splitlines()
     }
-    handler = signal.getsignal(signal.SIGINT)
-    try:
-        assert released and sorted(released - surface(tmp_path)) == []
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    assert released and sorted(released - surface(tmp_path)) == []
