@@ -22,7 +22,7 @@ def isolated_settings(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def usual_ctrl_c():
-    """`ask` sets a handler, and a pyiron job leaves one under which a later test's SIGINT would kill pytest."""
+    """`ask` sets a handler, and a pyiron job leaves one under which a later SIGINT would kill pytest."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
