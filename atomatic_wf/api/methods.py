@@ -46,7 +46,8 @@ def methods_of(results: "Iterable[Result]") -> Methods:
     sentences += [
         _of_task(name, by_task[name]) for name in sorted(by_task, key=lambda n: order.get(n, len(order)))
     ]
-    if limits := values_of((result.output for result in finished), "defect_force_limit_eV_A"):
+    outputs = [result.output for group in by_task.values() for result in group]
+    if limits := values_of(outputs, "defect_force_limit_eV_A"):
         sentences.append(f"In supercells and slabs the limit on forces was {limits} eV/Å.")
     cited: dict[Citation, int] = {}
     text = CITATION_MARK.sub(

@@ -195,6 +195,10 @@ class Calculator(BaseModel):
         """What an output says of how a method samples reciprocal space."""
         return {"kpoints": method.get("kpoints")}
 
+    def mesh_of(self, method: Method) -> list[int]:
+        """The number of wave vectors along each axis."""
+        return method.get("kpoints") or [1, 1, 1]
+
     def for_reference(self, compound: Structure, reference: Structure) -> "Calculator":
         """Settings for an element whose energy may be subtracted from the compound's, or InputError."""
         return self

@@ -80,7 +80,7 @@ def test_moments_reach_the_displaced_cells():
 
 def test_gamma_is_not_confused_with_a_point_named_g():
     primitive = primitive_with_masses(build("Cu", "bct", 2.5, 4.2).structure)
-    points = Lattice(primitive, 2 * np.eye(3, dtype=int), 0.01).special_points
+    points = Lattice(primitive, 2 * np.eye(3, dtype=int), 0.01).path.special_points
     assert not points["G"].any() and points["G_1"].any()
 
 

@@ -109,7 +109,7 @@ class Bands(Task):
     def _energies(self, crystal: Crystal, points: np.ndarray) -> Calculating[BandEnergies]:
         primitive, method, is_flat = crystal.primitive, crystal.method, is_layer(crystal.primitive)
         factor = self.dos_mesh_factor or (1.5 if crystal.material.gap.is_metal and not is_flat else 2)
-        counts = crystal.material.calculator.sampling(method)["kpoints"]
+        counts = crystal.material.calculator.mesh_of(method)
         mesh = [m * math.ceil(factor * n / m) for n, m in zip(counts, _multiples(primitive), strict=True)]
         n_empty = self.n_empty_bands or 4 + len(primitive)
         goal = BandStructure(points, [*mesh[:2], 1] if is_flat else mesh, n_empty, 2 if is_flat else 3)
