@@ -75,8 +75,9 @@ class Qha(SupercellTask):
     energy is then minimised at each temperature. The curves go up to 1000 K, or as far as the minimum lies
     among those volumes: nothing is extrapolated. Electrons add nothing to the heat capacity.
 
-    With the `fast` protocol, Si has 3.8e-6 /K at 300 K and −0.2e-6 /K at 80 K, in about 70 core-minutes. That
-    is 18 % above the 3.2e-6 /K of phonopy's example.
+    By DFT, Si has 3.73e-6 /K at 300 K and −0.17e-6 /K at 80 K, in about 80 core-minutes; with the `fast`
+    protocol, 3.79e-6 /K. That is 17 % above the 3.2e-6 /K of phonopy's example, which another code computed.
+    Si's is a hard case, as the Grüneisen parameters of its modes nearly cancel.
 
     ## Checks
 
