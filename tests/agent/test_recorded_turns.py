@@ -15,6 +15,7 @@ def marked(request):
     documents = json.dumps([reply.get("tool_calls") for reply in RECORDED[request]])
     marks = [pytest.mark.mlip, NEEDS_SEVENNET] if "sevennet" in documents or "mlip" in documents else []
     marks += [pytest.mark.dft] if "dft" in documents or "converge" in documents else []
+    marks += [pytest.mark.long] if "liquid" in request else []
     return pytest.param(request, marks=marks, id=request[-40:])
 
 

@@ -20,6 +20,7 @@ def test_a_coarse_mesh_is_named_and_it_conforms(project):
     assert "not converged: the charges sum to" in result.warnings[0]
 
 
+@pytest.mark.long
 def test_tensors_come_in_the_users_frame_and_order(project):
     plain = bulk("AlP", "zincblende", a=5.5)
     plain.set_cell(plain.cell * [1, 1, 1.06], scale_atoms=True)
@@ -80,6 +81,7 @@ def test_a_metallic_compound_is_refused_after_its_survey(project):
     assert "screens" in project.run("dielectric", metal, calculator=ROUGH, relax=False)["dielectric"].error
 
 
+@pytest.mark.long
 def test_a_command_that_hides_the_program_is_refused(project, isolated_settings, tmp_path):
     script = tmp_path / "run-qe"
     script.write_text(f'#!/bin/sh\nexec {installation.install()}/bin/pw.x "$@"')

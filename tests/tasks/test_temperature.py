@@ -57,6 +57,7 @@ def test_a_crystal_that_is_not_cubic_gives_a_mean(project):
     assert found.output["linear_expansion_per_K"] == approx(20.8e-6, rel=0.05)
 
 
+@pytest.mark.long
 def test_coppers_volume_at_600_K_by_emt(project):
     found = md(project, calculator=None, temperature_K=600, time_ps=8)
     assert found.calculator == "emt" and not found.warnings
