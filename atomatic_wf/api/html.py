@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ _ROWS_IN_NOTEBOOK = 20
 _MOST_STEPS = 30
 _MOST_COLUMNS = 24
 _MOST_REMARKS = 40
+_MOST_NOTES = 8
 _LONGEST_REMARK = 1500
 
 
@@ -78,11 +79,16 @@ def by_step(results: "Iterable[Result]") -> "dict[tuple[str, str], list[Result]]
 
 def material_name(result: "Result") -> str:
     details = [
-        f"{key} = {str(value)[:60]}"
+        f"{key} = {_shortened(str(value))}"
         for key, value in result.variant.items()
         if key != "calculator" and value != result.formula
     ]
     return ", ".join(filter(None, [result.formula, *details]))
+
+
+def _shortened(text: str) -> str:
+    """Cut in the middle, as paths differ at their ends."""
+    return text if len(text) <= 60 else f"{text[:19]}…{text[-40:]}"
 
 
 def headline_values(result: "Result") -> dict[tuple[str, str], Any]:
@@ -120,7 +126,7 @@ def results_table(results: "list[Result]", most_rows: int) -> Html:
     rows = [
         tag(
             "tr",
-            tag("td", material_name(result)),
+            tag("td", material_name(result), _warning_mark(result)),
             tag("td", result.calculator and with_settings(result.calculator, unlike)) if calculated else None,
             [tag("td", format_value(c[1], row[c]) if c in row else None, class_="number") for c in columns],
             _state_cell(result),
@@ -139,10 +145,19 @@ def results_table(results: "list[Result]", most_rows: int) -> Html:
 
 def _state_cell(result: "Result") -> Html:
     state = "cached" if result.cached and result.state == "finished" else result.state
-    mark = (
-        tag("span", " ⚠", title="\n".join(result.warnings)[:400], class_="mark") if result.warnings else None
-    )
-    return tag("td", state, mark, class_=state)
+    return tag("td", state, class_=state)
+
+
+def _warning_mark(result: "Result") -> Html | None:
+    """It goes in the first column, as the last ones of a wide table are out of sight."""
+    if not result.warnings:
+        return None
+    return tag("span", " ⚠", title="\n".join(result.warnings)[:400], class_="mark")
+
+
+def _named(results: "list[Result]") -> str:
+    names = [f"{material_name(result)} {result.step} ({result.id})".strip() for result in results[:3]]
+    return "; ".join(names) + (f", and {len(results) - 3} more" if len(results) > 3 else "")
 
 
 def remarks(results: "list[Result]") -> Html | None:
@@ -156,9 +171,7 @@ def remarks(results: "list[Result]") -> Html | None:
             about["Warning", warning].append(result)
     items = []
     for (kind, text), found in list(about.items())[:_MOST_REMARKS]:
-        names = [f"{material_name(result)} {result.step} ({result.id})".strip() for result in found[:3]]
-        more = f", and {len(found) - 3} more" if len(found) > 3 else ""
-        whom = [tag("br"), tag("small", "; ".join(names), more)] if len(results) > 1 else None
+        whom = [tag("br"), tag("small", _named(found))] if len(results) > 1 else None
         items.append(tag("li", tag("b", f"{kind}: "), text[:_LONGEST_REMARK], whom, class_=kind.lower()))
     if len(about) > _MOST_REMARKS:
         items.append(tag("li", f"{len(about) - _MOST_REMARKS} more: atomatic table lists them all."))
@@ -167,17 +180,18 @@ def remarks(results: "list[Result]") -> Html | None:
 
 def notes(results: "list[Result]") -> Html | None:
     """What was assumed; in a large study, what most results share comes first."""
-    counts: dict[str, int] = defaultdict(int)
+    about: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         for note in result.notes:
-            counts[note] += 1
-    shown = sorted(counts, key=counts.__getitem__, reverse=True)[:8]
-    more = (
-        [f"{len(counts) - len(shown)} more notes: see atomatic show JOB."] if len(counts) > len(shown) else []
-    )
-    return (
-        tag("ul", [tag("li", tag("small", text)) for text in shown + more], class_="notes") if shown else None
-    )
+            about[note].append(result)
+    n_finished = Counter(result.task for result in results if result.state == "finished")
+    lines = []
+    for note, found in sorted(about.items(), key=lambda item: -len(item[1]))[:_MOST_NOTES]:
+        holds_for_all = len(found) >= sum(n_finished[task] for task in {result.task for result in found})
+        lines.append(note if holds_for_all else f"{_named(found)}: {note}")
+    if len(about) > _MOST_NOTES:
+        lines.append(f"{len(about) - _MOST_NOTES} more notes: see atomatic show JOB.")
+    return tag("ul", [tag("li", tag("small", line)) for line in lines], class_="notes") if lines else None
 
 
 def image(figure: "Figure", description: str) -> Html:

@@ -96,6 +96,21 @@ def test_jupyter(study):
     assert "skipped" in study.results[-1]._repr_html_()
 
 
+def test_a_warning_or_a_note_names_the_material_that_it_is_about(project, tmp_path):
+    bulk("Cu", "fcc", a=3.6).write(tmp_path / "fcc.xyz")
+    bulk("Cu", "bcc", a=2.85).write(tmp_path / "bcc.xyz")
+    steps = [
+        {"task": "structure", "file": str(tmp_path / "*.xyz")},
+        {"task": "relax", "structure": "structure"},
+        {"task": "elastic", "structure": "relax"},
+    ]
+    text = project.submit({"calculator": "emt", "steps": steps}).wait()._repr_html_()
+    (marked,) = re.findall(r"<tr><td>([^<]*)<span[^>]*> ⚠", text)
+    assert "bcc.xyz" in marked
+    assert re.search(r"fcc.xyz structure \(\w+\): Read ", text)
+    assert "<small>EMT is a quick" in text
+
+
 def test_refusals(study, tmp_path):
     with pytest.raises(InputError, match=r"\.html"):
         write_report(study, tmp_path / "report.pdf")
