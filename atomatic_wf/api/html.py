@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -155,9 +155,8 @@ def _warning_mark(result: "Result") -> Html | None:
     return tag("span", " ⚠", title="\n".join(result.warnings)[:400], class_="mark")
 
 
-def _named(results: "list[Result]") -> str:
-    names = [f"{material_name(result)} {result.step} ({result.id})".strip() for result in results[:3]]
-    return "; ".join(names) + (f", and {len(results) - 3} more" if len(results) > 3 else "")
+def _first_of(names: list[str]) -> str:
+    return "; ".join(names[:3]) + (f", and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def remarks(results: "list[Result]") -> Html | None:
@@ -171,7 +170,8 @@ def remarks(results: "list[Result]") -> Html | None:
             about["Warning", warning].append(result)
     items = []
     for (kind, text), found in list(about.items())[:_MOST_REMARKS]:
-        whom = [tag("br"), tag("small", _named(found))] if len(results) > 1 else None
+        names = [f"{material_name(result)} {result.step} ({result.id})".strip() for result in found]
+        whom = [tag("br"), tag("small", _first_of(names))] if len(results) > 1 else None
         items.append(tag("li", tag("b", f"{kind}: "), text[:_LONGEST_REMARK], whom, class_=kind.lower()))
     if len(about) > _MOST_REMARKS:
         items.append(tag("li", f"{len(about) - _MOST_REMARKS} more: atomatic table lists them all."))
@@ -184,11 +184,12 @@ def notes(results: "list[Result]") -> Html | None:
     for result in results:
         for note in result.notes:
             about[note].append(result)
-    n_finished = Counter(result.task for result in results if result.state == "finished")
     lines = []
     for note, found in sorted(about.items(), key=lambda item: -len(item[1]))[:_MOST_NOTES]:
-        holds_for_all = len(found) >= sum(n_finished[task] for task in {result.task for result in found})
-        lines.append(note if holds_for_all else f"{_named(found)}: {note}")
+        materials = list(dict.fromkeys(map(material_name, found)))
+        tasks = {result.task for result in found}
+        peers = {material_name(r) for r in results if r.task in tasks and r.state == "finished"}
+        lines.append(note if peers <= set(materials) else f"{_first_of(materials)}: {note}")
     if len(about) > _MOST_NOTES:
         lines.append(f"{len(about) - _MOST_NOTES} more notes: see atomatic show JOB.")
     return tag("ul", [tag("li", tag("small", line)) for line in lines], class_="notes") if lines else None

@@ -107,7 +107,7 @@ def test_a_warning_or_a_note_names_the_material_that_it_is_about(project, tmp_pa
     text = project.submit({"calculator": "emt", "steps": steps}).wait()._repr_html_()
     (marked,) = re.findall(r"<tr><td>([^<]*)<span[^>]*> ⚠", text)
     assert "bcc.xyz" in marked
-    assert re.search(r"fcc.xyz structure \(\w+\): Read ", text)
+    assert "fcc.xyz: Read " in text
     assert "<small>EMT is a quick" in text
 
 
