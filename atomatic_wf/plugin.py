@@ -5,7 +5,7 @@ from atomatic_wf.calculators.ase_calculator import AseCalculator
 from atomatic_wf.calculators.goals import AseGoal, GoalResult
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.prose import Citation
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task
 from atomatic_wf.tasks.inputs import Input, Inputs
 from atomatic_wf.tasks.material import Material

@@ -7,7 +7,7 @@ import numpy as np
 from atomatic_wf import Project
 from atomatic_wf.calculators.emt import EMT_ELEMENTS
 from atomatic_wf.calculators.relaxation.volume import scaled
-from atomatic_wf.structures.build import build
+from atomatic_wf.structures.build.crystals import build
 
 COMPRESSED = ("Na", "Ca", "Al", "Cu", "Pd", "Au", "W", "C", "Si", "MgO", "NaCl")
 RATIOS = (0.9, 0.8, 0.7, 0.6, 0.5)  # of the measured volume

@@ -23,11 +23,11 @@ from atomatic_wf.calculators.espresso.hubbard import USUAL_U_EV, correlated_ions
 from atomatic_wf.calculators.espresso.run import run_espresso
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal
 from atomatic_wf.calculators.relaxation.volume import guess_modulus, scaled
-from atomatic_wf.structures.ase_atoms import from_atoms
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.edit import with_moments
-from atomatic_wf.structures.magnetic_orders import known_order, with_order
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.ase_atoms import from_atoms
+from atomatic_wf.structures.core.edit import with_moments
+from atomatic_wf.structures.core.magnetic_orders import known_order, with_order
+from atomatic_wf.structures.core.value import Structure
 
 # Standard enthalpies of formation at 298 K, in kJ for a mole of formula units.
 MEASURED = {

@@ -12,11 +12,11 @@ from pathlib import Path
 from random import Random
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.build import PROTOTYPES, build
-from atomatic_wf.structures.checks import parse_structure
-from atomatic_wf.structures.formats import trajectory, xyz
-from atomatic_wf.structures.names import MATERIAL_NAMES
-from atomatic_wf.structures.read import read_structure
+from atomatic_wf.structures.build.crystals import PROTOTYPES, build
+from atomatic_wf.structures.core.checks import parse_structure
+from atomatic_wf.structures.core.spelling import MATERIAL_NAMES
+from atomatic_wf.structures.io.formats import trajectory, xyz
+from atomatic_wf.structures.io.read import read_structure
 
 SAMPLES = Path(__file__).parent.parent / "tests" / "structures" / "files"
 WORDS = (

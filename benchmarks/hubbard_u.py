@@ -12,8 +12,8 @@ from pathlib import Path
 from atomatic_wf.calculators.espresso.calculator import Espresso
 from atomatic_wf.calculators.espresso.runner import Runner
 from atomatic_wf.calculators.goals import Gap
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.edit import with_moments
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.edit import with_moments
 
 # The lattice constant in Å that a high-spin M²⁺ has or would have, and its moment in μB.
 MONOXIDES = {

@@ -14,7 +14,7 @@ from atomatic_wf.writing import replace_file
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result
-    from atomatic_wf.structures.value import Structure
+    from atomatic_wf.structures.core.value import Structure
 
 
 def write_files(store: Store, identifier: str, folder: Path) -> list[Path]:
@@ -56,7 +56,7 @@ def _harmless(name: str) -> str:
 
 def relaxed_cells(result: "Result") -> "dict[str, Structure]":
     """By the task's names for them. Of several calculations for one name, the lowest in energy."""
-    from atomatic_wf.structures.value import Structure
+    from atomatic_wf.structures.core.value import Structure
 
     task = result._task_class
     labels = task.cell_labels(result.output) if task else {}

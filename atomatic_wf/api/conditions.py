@@ -158,11 +158,11 @@ def _spellings(column: str, typed: str) -> tuple[str, ...]:
         except ValueError:
             raise InputError(f"'{typed[:60]}' is no date. Write it as 2026-01-31.") from None
     if column == ELEMENT:
-        from atomatic_wf.structures.names import element_symbol
+        from atomatic_wf.structures.core.spelling import element_symbol
 
         return (element_symbol(typed),)
     if column == "formula":
-        from atomatic_wf.structures.named import formula_of
+        from atomatic_wf.structures.build.by_name import formula_of
 
         return (typed, formula_of(typed) or typed)
     if column == "calculator":

@@ -12,9 +12,9 @@ from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
 from atomatic_wf.calculators import named_calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal, Outcome
-from atomatic_wf.structures.edit import supercell
-from atomatic_wf.structures.named import build_named
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.build.by_name import build_named
+from atomatic_wf.structures.core.edit import supercell
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks import task_class
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.outputs import declared_outputs, departures

@@ -69,7 +69,7 @@ def _write_curves(results: list[Result], path: Path, wanted: str | bool) -> list
 
 def _write_structures(found: list[Flow | Result], path: Path, cell: str | bool) -> list[str]:
     from atomatic_wf.api.calculations import frames_of, relaxed_cells
-    from atomatic_wf.structures.write import holds_frames, is_structure_path, write_structures
+    from atomatic_wf.structures.io.write import holds_frames, is_structure_path, write_structures
 
     if not is_structure_path(path):
         raise InputError(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf.errors import InputError
 
 if TYPE_CHECKING:
-    from atomatic_wf.structures.value import Imported
+    from atomatic_wf.structures.core.value import Imported
 
 _STRUCTURES = ("", "output.structure", "output.mol_or_struct", "structure", "molecule", "atoms")
 # Only where the unit is known. Their stresses differ in unit and sign from code to code.
@@ -37,8 +37,8 @@ class ForeignOutput:
         """Its final structure."""
         for entry in self._at(*_STRUCTURES):
             if isinstance(entry, dict) and {"atoms_json", "sites", "positions_A"} & entry.keys():
-                from atomatic_wf.structures.formats.common import Choices
-                from atomatic_wf.structures.formats.pymatgen_json import read
+                from atomatic_wf.structures.io.formats.common import Choices
+                from atomatic_wf.structures.io.formats.pymatgen_json import read
 
                 with suppress(InputError, KeyError, TypeError, ValueError):
                     return read(entry.get("atoms_json") or json.dumps(entry, default=str), Choices())

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.quantities import label_of, significant, unit_of, with_symbol
-from atomatic_wf.structures.formula import count_atoms
+from atomatic_wf.structures.core.formula import count_atoms
 from atomatic_wf.tasks import all_tasks, find_task
 from atomatic_wf.tasks.measurements import Measurement
 
@@ -32,7 +32,7 @@ class MeasuredValue(Measurement):
 
 
 def measured_values(material: str) -> list[MeasuredValue]:
-    from atomatic_wf.structures.named import formula_of
+    from atomatic_wf.structures.build.by_name import formula_of
 
     return _of_formula(formula_of(material) or material)
 
@@ -77,9 +77,9 @@ def measured_unasked(result: "Result") -> list[MeasuredValue]:
 
 def _may_be_measured_phase(result: "Result", formula: str, group_number: int, n_phases: int) -> bool:
     """The table of gaps names its phases only by their IDs. A single one is taken to be the usual phase."""
-    from atomatic_wf.structures.build import build
-    from atomatic_wf.structures.materials import USUAL_PROTOTYPE
-    from atomatic_wf.structures.symmetry import space_group
+    from atomatic_wf.structures.build.crystals import build
+    from atomatic_wf.structures.core.materials import USUAL_PROTOTYPE
+    from atomatic_wf.structures.core.symmetry import space_group
 
     if len(result.output.get("lattice_A") or ()) == 2:  # a layer
         return False

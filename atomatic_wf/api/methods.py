@@ -9,7 +9,7 @@ from atomatic_wf.calculators import calculator_class
 from atomatic_wf.calculators.custom import Custom, Missing
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.prose import CITATION_MARK, Citation, listed, values_of
-from atomatic_wf.structures.magnetic_orders import order_in_words
+from atomatic_wf.structures.core.magnetic_orders import order_in_words
 from atomatic_wf.tasks import find_task, task_names
 from atomatic_wf.tasks.stored import DESCRIBED
 

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
     from atomatic_wf.api.flows import Flow
     from atomatic_wf.api.measured import MeasuredValue
-    from atomatic_wf.structures.symmetry import SpaceGroup
-    from atomatic_wf.structures.value import Structure
+    from atomatic_wf.structures.core.symmetry import SpaceGroup
+    from atomatic_wf.structures.core.value import Structure
     from atomatic_wf.tasks.base import Task
 
 
@@ -278,8 +278,8 @@ class Result:
     @cached_property
     def _space_group(self) -> "SpaceGroup | None":
         """Of a bulk crystal."""
-        from atomatic_wf.structures.shapes import periodic_dimensions
-        from atomatic_wf.structures.symmetry import space_group
+        from atomatic_wf.structures.core.shapes import periodic_dimensions
+        from atomatic_wf.structures.core.symmetry import space_group
 
         structure = self._structure() if "structure" in self._value else None
         return space_group(structure) if structure and periodic_dimensions(structure) == 3 else None
@@ -309,7 +309,7 @@ class Result:
             )
 
     def _structure(self) -> "Structure":
-        from atomatic_wf.structures.value import Structure
+        from atomatic_wf.structures.core.value import Structure
 
         self._require_finished()
         if "structure" not in self._value:

@@ -11,7 +11,7 @@ from atomatic_wf.api.labels import Traits, all_traits, differences
 from atomatic_wf.api.quantities import label_of, unit_of
 from atomatic_wf.api.rows import ranged_values
 from atomatic_wf.calculators import calculator_class
-from atomatic_wf.structures.formula import count_atoms
+from atomatic_wf.structures.core.formula import count_atoms
 from atomatic_wf.tasks.figure import add_legend, make_figure, series_styles
 from atomatic_wf.text import readable
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from atomatic_wf.structures.bonding import bonded_neighbours
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.bonding import bonded_neighbours
+from atomatic_wf.structures.core.value import Structure
 
 # The elements that form no cations, the most electronegative first.
 _BY_ELECTRONEGATIVITY = ("F", "O", "Cl", "N", "Br", "I", "S", "C", "Se", "P", "H")

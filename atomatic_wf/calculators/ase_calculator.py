@@ -10,7 +10,7 @@ from atomatic_wf.calculators.base import Calculator, Diagnosis, Method, Purpose
 from atomatic_wf.calculators.checksums import checksum, require_unchanged
 from atomatic_wf.calculators.goals import AseGoal, BaseGoal, Gap, Goal, GoalResult
 from atomatic_wf.installed import package_of
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 
 class AseCalculator(Calculator):

@@ -7,7 +7,7 @@ import numpy as np
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Goal, Outcome
 from atomatic_wf.calculators.relaxation.search import SinglePoint, meet_goal
 from atomatic_wf.engine.context import current_attempt
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 if TYPE_CHECKING:
     from ase import Atoms

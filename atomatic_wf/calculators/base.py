@@ -15,9 +15,9 @@ from pydantic import BaseModel, ConfigDict
 from atomatic_wf.calculators.goals import BaseGoal, Gap, Goal, GoalResult
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import values_of
-from atomatic_wf.structures.bonding import loosely_bound_parts
-from atomatic_wf.structures.magnetic_orders import looks_like_known_order
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.bonding import loosely_bound_parts
+from atomatic_wf.structures.core.magnetic_orders import looks_like_known_order
+from atomatic_wf.structures.core.value import Structure
 
 Method = dict[str, Any]
 Purpose = Literal[

@@ -21,7 +21,7 @@ from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import InputError
 from atomatic_wf.installed import printing_to_standard_error
 from atomatic_wf.prose import values_of
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 ENTRY_POINT_GROUP = "atomatic.calculators"
 

@@ -10,7 +10,7 @@ from ase import units
 from atomatic_wf.calculators.goals import AseGoal, GoalResult
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.plain import pack_array
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 if TYPE_CHECKING:
     from ase import Atoms

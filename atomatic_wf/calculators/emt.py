@@ -4,7 +4,7 @@ from atomatic_wf.calculators.ase_calculator import AseCalculator
 from atomatic_wf.calculators.base import Knowledge, Method
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.prose import Citation, values_of
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 # ASE also accepts H, C, N and O, whose parameters are for demonstrations only.
 EMT_ELEMENTS = ("Al", "Ni", "Cu", "Pd", "Ag", "Pt", "Au")

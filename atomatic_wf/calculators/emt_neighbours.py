@@ -4,8 +4,8 @@ import numpy as np
 from ase import Atoms
 from ase.calculators.emt import EMT
 
-from atomatic_wf.structures.neighbours import nearest_pairs, pair_vectors
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.neighbours import nearest_pairs, pair_vectors
+from atomatic_wf.structures.core.value import Structure
 
 _MOST_ATOMS = 32
 _ALL = 2_000  # neighbours of one atom

@@ -15,8 +15,8 @@ from atomatic_wf.calculators.dispersion import HELP, Dispersion, dispersion_text
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import Citation, values_of
-from atomatic_wf.structures.neighbours import nearest_pairs
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.neighbours import nearest_pairs
+from atomatic_wf.structures.core.value import Structure
 
 _WEIGHTS = {
     "7net-l3i5": "SevenNet_l3i5/checkpoint_l3i5.pth",

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from atomatic_wf.calculators.base import Method
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 SharedMesh = dict[str, Any]
 _SAME_DENSITY = 1.5  # a cell that needs this many times the points is another phase, or has become a metal

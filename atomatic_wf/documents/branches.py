@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from atomatic_wf.documents.planned import PlannedInput, PlannedStep
 from atomatic_wf.documents.validation import Variant
-from atomatic_wf.structures.named import kind_of
+from atomatic_wf.structures.build.by_name import kind_of
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.inputs import input_fields, input_names
 

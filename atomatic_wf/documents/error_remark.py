@@ -10,7 +10,7 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.emt import EMT_ELEMENTS
 from atomatic_wf.calculators.potential_errors import QUANTITIES, Miss, error_text, misses_in, table_name
 from atomatic_wf.documents.defaults.demand import Demand
-from atomatic_wf.structures.shapes import periodic_dimensions
+from atomatic_wf.structures.core.shapes import periodic_dimensions
 from atomatic_wf.tasks.procedures.comparison import Comparison
 from atomatic_wf.tasks.relax.task import Relax
 

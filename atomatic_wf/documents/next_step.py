@@ -8,7 +8,7 @@ from atomatic_wf.documents.schema import Document, Step
 from atomatic_wf.documents.step_calculator import Chosen, document_calculator
 from atomatic_wf.documents.validation import Variant
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.shapes import require_dimensions, true_formula
+from atomatic_wf.structures.core.shapes import require_dimensions, true_formula
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.inputs import Input, input_fields, with_inputs
 from atomatic_wf.tasks.material import Context, Material

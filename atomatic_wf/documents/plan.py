@@ -21,9 +21,9 @@ from atomatic_wf.documents.validation import Variant, check_count
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.limits import MAX_JOBS
 from atomatic_wf.store.ids import ID_PREFIX
-from atomatic_wf.structures.build import PROTOTYPES
-from atomatic_wf.structures.shapes import true_formula
-from atomatic_wf.structures.value import Imported
+from atomatic_wf.structures.build.crystals import PROTOTYPES
+from atomatic_wf.structures.core.shapes import true_formula
+from atomatic_wf.structures.core.value import Imported
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.structure import ImportStructure
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.documents.sources import Source
 from atomatic_wf.documents.validation import Variant
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Workload
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any
 from atomatic_wf.calculators import QUICK, is_quick
 from atomatic_wf.errors import InputError
 from atomatic_wf.store.ids import ID_PREFIX
-from atomatic_wf.structures.databases import is_entry
+from atomatic_wf.structures.io.databases import is_entry
 from atomatic_wf.tasks import task_class
 from atomatic_wf.tasks.inputs import input_fields
 

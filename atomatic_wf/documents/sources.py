@@ -66,7 +66,7 @@ class Sources:
 
     def _fetch(self, task: ImportStructure) -> str:
         """Returns the address, under which the reply is kept."""
-        from atomatic_wf.structures.databases import fetch_entry, fetch_formula
+        from atomatic_wf.structures.io.databases import fetch_entry, fetch_formula
 
         if task.entry:
             address, content = fetch_entry(task.entry, task.database)
@@ -88,7 +88,7 @@ class Sources:
             raise InputError(f"The file {name} is outside the working folder and was not named by the user.")
 
     def _read(self, name: str) -> bytes:
-        from atomatic_wf.structures.read import load_bytes
+        from atomatic_wf.structures.io.read import load_bytes
 
         if name not in self.files:
             self._check_allowed(name)
@@ -103,7 +103,7 @@ def inline_atoms(value: Any, warn: Callable[[str], None]) -> Any:
     if isinstance(value, list):
         return [inline_atoms(item, warn) for item in value]
     if hasattr(value, "get_atomic_numbers"):
-        from atomatic_wf.structures.ase_atoms import from_atoms
+        from atomatic_wf.structures.core.ase_atoms import from_atoms
 
         return from_atoms(value, warn).to_dict()
     return value

@@ -150,7 +150,7 @@ def _spread(items: list[T], count: int) -> list[T]:
 
 def _material(group: "list[Result]") -> Html:
     from atomatic_wf.report.structure_picture import structure_picture
-    from atomatic_wf.structures.ase_atoms import from_atoms
+    from atomatic_wf.structures.core.ase_atoms import from_atoms
 
     plotted = _spread([result for result in group if result.has_plot], _MOST_PLOTS)
     plots = [

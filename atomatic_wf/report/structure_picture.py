@@ -9,9 +9,9 @@ from ase.utils import rotate
 
 from atomatic_wf.api.html import Html, tag
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.edit import conventional
-from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.edit import conventional
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.core.value import Structure
 
 _MOST_ATOMS = 500
 _VIEW = rotate("-18z,-74x") * [1, -1, 1]  # c upward, seen a little from above; SVG's y points down

@@ -6,9 +6,10 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures import alloys, edit
-from atomatic_wf.structures.names import element_symbol
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.build import alloys
+from atomatic_wf.structures.core import edit
+from atomatic_wf.structures.core.spelling import element_symbol
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.edits import Edit, Triple
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.parent_lattice import parent_record

@@ -13,7 +13,7 @@ from typing_extensions import TypeVar
 
 from atomatic_wf.calculators.base import Calculator, Knowledge, Method
 from atomatic_wf.calculators.goals import BaseGoal, Goal, GoalResult, Outcome
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.measurements import Measurement
 

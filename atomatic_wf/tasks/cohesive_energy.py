@@ -5,8 +5,8 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.molecules import free_atom
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.build.molecules import free_atom
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.measurements import Measurement, ground_state

@@ -8,9 +8,9 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError, InputError
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import MethodUsed

@@ -7,9 +7,9 @@ from atomatic_wf.calculators.electrons import FieldResponse
 from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.prose import Citation
-from atomatic_wf.structures.formula import NONMETALS
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.formula import NONMETALS
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Task, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed

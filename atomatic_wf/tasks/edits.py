@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from atomatic_wf.structures import edit
-from atomatic_wf.structures.molecules import with_charge_and_spin, with_usual_spin
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.build.molecules import with_charge_and_spin, with_usual_spin
+from atomatic_wf.structures.core import edit
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.description import Description, describe

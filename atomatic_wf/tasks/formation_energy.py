@@ -2,7 +2,7 @@ from collections import Counter
 from typing import Annotated, Any, TypedDict
 
 from atomatic_wf.calculators.base import Calculator
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.measurements import Measurement

@@ -19,7 +19,7 @@ from atomatic_wf.engine.whole_jobs import reused_whole
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.installed import package_of
 from atomatic_wf.plain import plain, with_arrays
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks import all_tasks, task_class
 from atomatic_wf.tasks.base import Request, Task, Values
 from atomatic_wf.tasks.material import Material

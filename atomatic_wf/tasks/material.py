@@ -10,7 +10,7 @@ from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.plain import plain
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.stored import HANDED_ON
 
 

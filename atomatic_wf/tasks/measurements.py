@@ -6,8 +6,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.core.value import Structure
 
 # ASE's collection holds stand-ins for their large cells, and the measured values are of the true ones.
 _STAND_INS = ("S", "Mn")

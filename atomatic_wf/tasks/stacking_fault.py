@@ -7,8 +7,8 @@ from pydantic import Field
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import values_of
-from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed

@@ -3,9 +3,9 @@ from typing import Annotated
 import numpy as np
 
 from atomatic_wf.calculators.base import Calculator
-from atomatic_wf.structures.reduction import Reduction, reduce_cell
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.reduction import Reduction, reduce_cell
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Request, Task, Values, Workload, calculate
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import MethodUsed

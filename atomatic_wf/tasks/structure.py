@@ -3,11 +3,11 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.checks import parse_structure
-from atomatic_wf.structures.edit import with_moments
-from atomatic_wf.structures.magnetic_orders import Order, with_order
-from atomatic_wf.structures.molecules import with_charge_and_spin
-from atomatic_wf.structures.value import Imported
+from atomatic_wf.structures.build.molecules import with_charge_and_spin
+from atomatic_wf.structures.core.checks import parse_structure
+from atomatic_wf.structures.core.edit import with_moments
+from atomatic_wf.structures.core.magnetic_orders import Order, with_order
+from atomatic_wf.structures.core.value import Imported
 from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Task, Values
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.description import STRUCTURE_HEADLINE, Description, describe, shape_summary
@@ -111,18 +111,18 @@ class ImportStructure(StructureTask):
     def load(self, file_content: bytes | None) -> Imported:
         """Done before submission, so the job itself is given only the atoms."""
         if self.is_from_database:
-            from atomatic_wf.structures.read import read_structure
+            from atomatic_wf.structures.io.read import read_structure
 
             assert file_content is not None
             imported = read_structure(file_content, "entry.json")
         elif self.formula is not None:
-            from atomatic_wf.structures.named import build_named
+            from atomatic_wf.structures.build.by_name import build_named
 
             imported = build_named(self.formula, self.prototype, self.a_A, self.c_A, self.site_order or ())
         elif self.atoms is not None:
             imported = Imported(parse_structure(self.atoms))
         else:
-            from atomatic_wf.structures.read import read_structure
+            from atomatic_wf.structures.io.read import read_structure
 
             assert file_content is not None and self.file is not None
             options = self.model_dump(include={"format", "block", "frame", "elements"})

@@ -8,11 +8,11 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import values_of
-from atomatic_wf.structures.edit import supercell
-from atomatic_wf.structures.names import element_symbol
-from atomatic_wf.structures.reduction import Reduction, distinct_sites, reduce_cell
-from atomatic_wf.structures.symmetry import dataset, operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.edit import supercell
+from atomatic_wf.structures.core.reduction import Reduction, distinct_sites, reduce_cell
+from atomatic_wf.structures.core.spelling import element_symbol
+from atomatic_wf.structures.core.symmetry import dataset, operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed

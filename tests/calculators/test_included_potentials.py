@@ -13,7 +13,7 @@ from atomatic_wf import InputError
 from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.calculators.lammps import installation
 from atomatic_wf.calculators.lammps.calculator import Lammps
-from atomatic_wf.structures.ase_atoms import from_atoms
+from atomatic_wf.structures.core.ase_atoms import from_atoms
 
 pytestmark = pytest.mark.lammps
 

@@ -12,7 +12,7 @@ from atomatic_wf import InputError
 from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.calculators.lammps.calculator import Lammps
 from atomatic_wf.calculators.lammps.installation import included_potential
-from atomatic_wf.structures.ase_atoms import from_atoms
+from atomatic_wf.structures.core.ase_atoms import from_atoms
 
 pytestmark = pytest.mark.lammps
 

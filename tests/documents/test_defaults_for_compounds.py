@@ -6,9 +6,9 @@ from ase.build import bulk, fcc111, graphene
 from ase.neighborlist import neighbor_list
 
 from atomatic_wf.calculators.espresso.hubbard import USUAL_U_EV
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.edit import supercell
-from atomatic_wf.structures.magnetic_orders import with_order
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.edit import supercell
+from atomatic_wf.structures.core.magnetic_orders import with_order
 
 
 def planned(project, sources, *later, calculator="dft"):

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from atomatic_wf.api.recalls import builders
-from atomatic_wf.structures import edit
-from atomatic_wf.structures.build import build
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core import edit
 from atomatic_wf.tasks.material import Context, Material
 from atomatic_wf.tasks.procedures.parent_lattice import parent_record
 

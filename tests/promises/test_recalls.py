@@ -7,7 +7,7 @@ from ase.build import bulk
 
 from atomatic_wf.api import recalls
 from atomatic_wf.api.recalls import compounds, espresso
-from atomatic_wf.structures.ase_atoms import from_atoms
+from atomatic_wf.structures.core.ase_atoms import from_atoms
 
 FILES = {"Ni": {"file": "ni_pbe_v1.4.uspp.F.UPF"}, "O": {"file": "O.pbe-n-kjpaw_psl.0.1.UPF"}}
 

@@ -6,7 +6,7 @@ import pytest
 
 from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.store.reuse import reuse_key
-from atomatic_wf.structures.build import build
+from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.tasks import jobs
 from atomatic_wf.tasks.base import Request
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from atomatic_wf.structures.read import read_structure
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
+from atomatic_wf.structures.io.read import read_structure
 
 
 @pytest.fixture

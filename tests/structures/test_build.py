@@ -7,19 +7,19 @@ import pytest
 from ase.neighborlist import neighbor_list
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.ase_atoms import from_atoms
-from atomatic_wf.structures.build import PROTOTYPES, build, known_prototype
-from atomatic_wf.structures.checks import close_contact
-from atomatic_wf.structures.formula import count_atoms
-from atomatic_wf.structures.magnetic_orders import with_order
-from atomatic_wf.structures.materials import CRYSTALS
-from atomatic_wf.structures.neighbours import nearest_pairs
-from atomatic_wf.structures.prototypes import CATALOGUE
-from atomatic_wf.structures.read import read_structure
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.shapes import periodic_dimensions
-from atomatic_wf.structures.site_order import elements_by_site
-from atomatic_wf.structures.symmetry import dataset, space_group
+from atomatic_wf.structures.build.crystals import PROTOTYPES, build, known_prototype
+from atomatic_wf.structures.build.prototypes import CATALOGUE
+from atomatic_wf.structures.build.site_order import elements_by_site
+from atomatic_wf.structures.core.ase_atoms import from_atoms
+from atomatic_wf.structures.core.checks import close_contact
+from atomatic_wf.structures.core.formula import count_atoms
+from atomatic_wf.structures.core.magnetic_orders import with_order
+from atomatic_wf.structures.core.materials import CRYSTALS
+from atomatic_wf.structures.core.neighbours import nearest_pairs
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.shapes import periodic_dimensions
+from atomatic_wf.structures.core.symmetry import dataset, space_group
+from atomatic_wf.structures.io.read import read_structure
 from atomatic_wf.tasks.procedures.elements import find_references
 
 

@@ -5,12 +5,12 @@ from ase.build import bulk, fcc111, molecule, nanotube
 from ase.neighborlist import neighbor_list
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.ase_atoms import from_atoms
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.checks import validate
-from atomatic_wf.structures.edit import remove, supercell
-from atomatic_wf.structures.neighbours import nearest_pairs
-from atomatic_wf.structures.shapes import periodic_dimensions, require_bulk
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.ase_atoms import from_atoms
+from atomatic_wf.structures.core.checks import validate
+from atomatic_wf.structures.core.edit import remove, supercell
+from atomatic_wf.structures.core.neighbours import nearest_pairs
+from atomatic_wf.structures.core.shapes import periodic_dimensions, require_bulk
 
 SKEW = [[1, 0, 0], [7, 1, 0], [-5, 9, 1]]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.symmetry import space_group
+from atomatic_wf.structures.core.symmetry import space_group
 
 
 def cif(sites, group="P 1", cell="4 4 4 90 90 90", columns="label", extra="", name="test"):

@@ -11,8 +11,8 @@ import pytest
 from ase.build import bulk
 
 from atomatic_wf import InputError
-from atomatic_wf.structures import databases
-from atomatic_wf.structures.formats import optimade
+from atomatic_wf.structures.io import databases
+from atomatic_wf.structures.io.formats import optimade
 
 
 def entry(name, atoms, **changed):

@@ -12,7 +12,7 @@ from ase.build import bulk
 from starlette.responses import Response
 
 from atomatic_wf import InputError
-from atomatic_wf.structures import optimade_service
+from atomatic_wf.structures.io import optimade_service
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:optimade")
 

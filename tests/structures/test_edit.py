@@ -3,10 +3,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.checks import validate
-from atomatic_wf.structures.edit import conventional, primitive, remove, substitute, supercell
-from atomatic_wf.structures.symmetry import space_group
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.checks import validate
+from atomatic_wf.structures.core.edit import conventional, primitive, remove, substitute, supercell
+from atomatic_wf.structures.core.symmetry import space_group
 
 CUBE = conventional(build("Ni").structure).structure
 

@@ -5,8 +5,8 @@ import pytest
 from ase.cell import Cell
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.formats.espresso_input import BOHR_A
-from atomatic_wf.structures.symmetry import space_group
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.io.formats.espresso_input import BOHR_A
 
 CELLDM = "celldm(1)=8, celldm(2)=1.1, celldm(3)=1.3, celldm(4)=0.1, celldm(5)=0.2, celldm(6)=0.3"
 

@@ -9,7 +9,7 @@ from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixBondLength
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.read import read_structure
+from atomatic_wf.structures.io.read import read_structure
 
 
 def test_pymatgen_keeps_its_hand_moments_and_constraints(read, sample):

@@ -1,7 +1,7 @@
 import pytest
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.symmetry import space_group
+from atomatic_wf.structures.core.symmetry import space_group
 
 
 def data(rows, masses="1 63.546\n2 196.97", style=""):

@@ -5,8 +5,8 @@ from ase.build import bulk, fcc111, graphene, molecule, mx2
 from pytest import approx
 
 from atomatic_wf import InputError
-from atomatic_wf.structures.read import read_structure
-from atomatic_wf.structures.write import write_structure
+from atomatic_wf.structures.io.read import read_structure
+from atomatic_wf.structures.io.write import write_structure
 
 
 def planned(project, **given):

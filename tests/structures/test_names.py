@@ -1,9 +1,9 @@
 import pytest
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.formula import ELEMENTS, count_atoms, reduced_formula
-from atomatic_wf.structures.materials import CRYSTALS
-from atomatic_wf.structures.names import MATERIAL_NAMES, formula_elements, normalise_formula
+from atomatic_wf.structures.core.formula import ELEMENTS, count_atoms, reduced_formula
+from atomatic_wf.structures.core.materials import CRYSTALS
+from atomatic_wf.structures.core.spelling import MATERIAL_NAMES, formula_elements, normalise_formula
 
 TYPED = {
     "Au": ["au", "AU", "Gold", " gold\t", "\ufeffAu"],

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.checks import parse_structure
-from atomatic_wf.structures.read import load_bytes, read_structure
-from atomatic_wf.structures.shapes import require_bulk
-from atomatic_wf.structures.write import write_structure
+from atomatic_wf.structures.core.checks import parse_structure
+from atomatic_wf.structures.core.shapes import require_bulk
+from atomatic_wf.structures.io.read import load_bytes, read_structure
+from atomatic_wf.structures.io.write import write_structure
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_STRUCTURE_FILE_BYTES
-from atomatic_wf.structures.read import load_bytes, read_structure
+from atomatic_wf.structures.io.read import load_bytes, read_structure
 
 SAMPLES = [
     "rutile.cif", "chromium.mcif", "POSCAR", "nickel.xyz", "iron.pwi", "silicon.pwo", "salt.lmp", "nial.json",

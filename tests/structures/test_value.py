@@ -8,8 +8,8 @@ from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixCartesian, FixedLine, FixedPlane, FixScaled, FixSymmetry
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.ase_atoms import from_atoms
-from atomatic_wf.structures.checks import parse_structure
+from atomatic_wf.structures.core.ase_atoms import from_atoms
+from atomatic_wf.structures.core.checks import parse_structure
 
 
 @pytest.mark.parametrize("along", ["cartesian", "lattice"])

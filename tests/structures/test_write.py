@@ -4,12 +4,12 @@ import pytest
 from ase.build import molecule
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.ase_atoms import from_atoms
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.edit import supercell
-from atomatic_wf.structures.read import read_structure
-from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.write import is_structure_path, write_structure, write_structures
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.ase_atoms import from_atoms
+from atomatic_wf.structures.core.edit import supercell
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.io.read import read_structure
+from atomatic_wf.structures.io.write import is_structure_path, write_structure, write_structures
 
 
 def read_back(path, **choices):

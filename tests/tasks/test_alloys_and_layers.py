@@ -7,9 +7,9 @@ from ase.neighborlist import neighbor_list
 from pytest import approx
 
 from atomatic_wf import InputError
-from atomatic_wf.structures import alloys
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.neighbours import reduced_vectors
+from atomatic_wf.structures.build import alloys
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.neighbours import reduced_vectors
 
 HALF_GOLD = {"element": "Au", "fraction": 0.5}
 

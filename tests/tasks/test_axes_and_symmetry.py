@@ -14,9 +14,9 @@ from atomatic_wf import InputError
 from atomatic_wf.calculators import ase_driver
 from atomatic_wf.calculators.goals import Goal, Outcome
 from atomatic_wf.calculators.relaxation.search import meet_goal
-from atomatic_wf.structures import symmetry
-from atomatic_wf.structures.ase_atoms import from_atoms
-from atomatic_wf.structures.build import build
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core import symmetry
+from atomatic_wf.structures.core.ase_atoms import from_atoms
 
 
 def ordered(last_column, gold):

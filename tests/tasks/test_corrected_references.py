@@ -13,9 +13,9 @@ from atomatic_wf.calculators.espresso.corrections import METAL_SHIFTS, MOLECULE_
 from atomatic_wf.calculators.espresso.hubbard import USUAL_U_EV
 from atomatic_wf.calculators.goals import Gap, Goal, Outcome
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.ase_atoms import from_atoms
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.magnetic_orders import with_order
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.ase_atoms import from_atoms
+from atomatic_wf.structures.core.magnetic_orders import with_order
 from atomatic_wf.tasks.formation_energy import FormationEnergy
 from atomatic_wf.tasks.hull.task import Hull
 

@@ -20,7 +20,7 @@ from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.calculators.lammps import installation
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.plain import with_arrays
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks import jobs
 from atomatic_wf.tasks.md.chain import Chain, ShapeGuard, first_velocities, shear
 from atomatic_wf.tasks.md.motion import Motion

@@ -7,7 +7,7 @@ from ase.units import GPa
 
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.build import build
+from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.tasks.procedures.elements import find_references
 
 

@@ -8,9 +8,9 @@ from atomatic_wf import InputError
 from atomatic_wf.api import progress
 from atomatic_wf.api.stored_step import StoredStep
 from atomatic_wf.engine import FlowStatus, JobStatus
-from atomatic_wf.structures.bonding import loosely_bound_parts
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.materials import USUAL_PROTOTYPE
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.bonding import loosely_bound_parts
+from atomatic_wf.structures.core.materials import USUAL_PROTOTYPE
 
 TINY = {"name": "espresso", "protocol": "fast", "kspacing_per_A": 0.7, "ecutwfc": 14, "ecutrho": 70}
 

@@ -13,10 +13,10 @@ from pytest import approx
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.goals import Goal, Outcome
 from atomatic_wf.calculators.relaxation.search import meet_goal
-from atomatic_wf.structures import edit
-from atomatic_wf.structures.ase_atoms import from_atoms
-from atomatic_wf.structures.build import build
-from atomatic_wf.structures.underlying_lattice import underlying_lattice
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core import edit
+from atomatic_wf.structures.core.ase_atoms import from_atoms
+from atomatic_wf.structures.core.underlying_lattice import underlying_lattice
 from atomatic_wf.tasks.adsorption import poses
 from atomatic_wf.tasks.adsorption.search import Search
 from atomatic_wf.tasks.adsorption.task import Adsorption

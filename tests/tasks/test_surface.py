@@ -4,8 +4,8 @@ from ase.build import bulk
 
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.ase_atoms import from_atoms
-from atomatic_wf.structures.build import build
+from atomatic_wf.structures.build.crystals import build
+from atomatic_wf.structures.core.ase_atoms import from_atoms
 from atomatic_wf.tasks.surface.task import Surface
 
 COPPER = {"111": 1.044, "100": 1.134, "110": 1.229}

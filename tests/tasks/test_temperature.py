@@ -16,7 +16,7 @@ from pytest import approx
 
 from atomatic_wf import InputError, Project
 from atomatic_wf.calculators.dynamics import Dynamics
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.md.analysis import Paths, drifts, standard_error
 from atomatic_wf.tasks.md.chain import first_velocities
 

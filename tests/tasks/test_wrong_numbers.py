@@ -9,7 +9,7 @@ from pytest import approx
 
 from atomatic_wf import InputError
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.checks import parse_structure
+from atomatic_wf.structures.core.checks import parse_structure
 from atomatic_wf.tasks.eos.fit import Fit, check_fit, fit_eos
 from atomatic_wf.tasks.procedures.voigt import stress_rotation
 

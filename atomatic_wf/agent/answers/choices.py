@@ -14,7 +14,7 @@ from atomatic_wf.api.quantities import unit_of
 from atomatic_wf.api.settings_text import setting_text
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import unique
-from atomatic_wf.structures.formula import ELEMENTS
+from atomatic_wf.structures.core.formula import ELEMENTS
 
 _NO_SETTINGS = ("id", "description", "structure")
 

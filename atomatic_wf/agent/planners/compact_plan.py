@@ -7,7 +7,7 @@ from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
 from atomatic_wf.calculators import calculator_class
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.databases import is_entry
+from atomatic_wf.structures.io.databases import is_entry
 from atomatic_wf.tasks import find_task, task_class
 from atomatic_wf.tasks.inputs import input_fields
 

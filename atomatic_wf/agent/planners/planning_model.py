@@ -21,7 +21,7 @@ from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.api.quantities import label_of
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.named import kind_of
+from atomatic_wf.structures.build.by_name import kind_of
 from atomatic_wf.tasks import all_tasks, task_class
 from atomatic_wf.tasks.base import Task
 from atomatic_wf.tasks.outputs import declared_outputs

@@ -37,7 +37,7 @@ from atomatic_wf.api.search import search
 from atomatic_wf.api.stored_step import step_records, steps_from
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.prose import unique
-from atomatic_wf.structures.named import formula_of
+from atomatic_wf.structures.build.by_name import formula_of
 
 if TYPE_CHECKING:
     from atomatic_wf.documents.planned import Plan

@@ -14,7 +14,7 @@ from atomatic_wf.api.settings_text import (
 )
 from atomatic_wf.api.stored_step import StoredStep
 from atomatic_wf.prose import unique
-from atomatic_wf.structures.named import kind_of
+from atomatic_wf.structures.build.by_name import kind_of
 
 Steps = dict[str, StoredStep]
 _SOURCES = ("formula", "file", "job", "prototype")

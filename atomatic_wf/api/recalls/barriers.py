@@ -20,7 +20,7 @@ def top_in_a_dip(result: "Result") -> str | None:
     halfway = hop["distances_A"][int(np.argmax(hop["energies_eV"]))] / hop["distances_A"][-1]
     if "top_found_by" in hop or abs(halfway - 0.5) > 0.02:
         return None
-    from atomatic_wf.structures.symmetry import space_group
+    from atomatic_wf.structures.core.symmetry import space_group
 
     group = space_group(result._structure())
     if group is None or group.number != _BODY_CENTRED_CUBIC:

@@ -18,9 +18,9 @@ def swapped_sites(result: "Result") -> str | None:
     formula, prototype = result.parameters.get("formula"), result.parameters.get("prototype")
     if result.task != "structure" or not formula or not prototype:
         return None
-    from atomatic_wf.structures.formula import count_atoms
-    from atomatic_wf.structures.prototypes import is_prototype, prototype_name
-    from atomatic_wf.structures.site_order import elements_by_site
+    from atomatic_wf.structures.build.prototypes import is_prototype, prototype_name
+    from atomatic_wf.structures.build.site_order import elements_by_site
+    from atomatic_wf.structures.core.formula import count_atoms
 
     counts = count_atoms(result.formula or "")
     if not counts or not is_prototype(prototype) or prototype_name(prototype) == _SWAPPED_BY_RELAXING:
@@ -59,7 +59,7 @@ def thin_slab(result: "Result") -> str | None:
     """The default of four planes is only 2 or 3 Å of a stepped face, whose terraces had no sites either."""
     if result.task != "adsorption" or "thickness_A" in result.output or faces_of_the_supercell(result):
         return None
-    from atomatic_wf.structures.reduction import reduce_cell
+    from atomatic_wf.structures.core.reduction import reduce_cell
     from atomatic_wf.tasks.adsorption.task import THIN_A
     from atomatic_wf.tasks.surface.planes import Planes
     from atomatic_wf.tasks.surface.slabs import oriented_cell
@@ -79,7 +79,7 @@ def upright_molecule(result: "Result") -> str | None:
     """Only one pose was tried. That was right for CO on the late transition metals, where it stands."""
     if result.task != "adsorption" or "tilts_deg" in result.output:
         return None
-    from atomatic_wf.structures.formula import count_atoms
+    from atomatic_wf.structures.core.formula import count_atoms
 
     adsorbate = result.output["adsorbate"]
     counts = count_atoms(adsorbate)

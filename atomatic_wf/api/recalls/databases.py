@@ -35,7 +35,7 @@ def _reply_behind(result: "Result") -> bytes:
 def _not_what_was_searched(result: "Result") -> str | None:
     if result.task != "structure" or not {"database", "formula"} <= result.parameters.keys():
         return None
-    from atomatic_wf.structures.databases import composition_of
+    from atomatic_wf.structures.io.databases import composition_of
 
     asked = result.parameters["formula"]
     try:

@@ -30,7 +30,7 @@ def fixed_shape(result: "Result") -> str | None:
         return None
     if result.output.get("ensemble") != "npt" or result.output.get("state") != "crystal":
         return None
-    from atomatic_wf.structures.symmetry import space_group
+    from atomatic_wf.structures.core.symmetry import space_group
 
     with suppress(AtomaticError, IndexError):  # its start is gone
         group = space_group(result.flow._any_result(result.parent_ids[0])._structure())

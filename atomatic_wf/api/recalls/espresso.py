@@ -50,7 +50,7 @@ def values_for_another_cell(result: "Result") -> str | None:
         return f"{names[0]} was applied unchanged to a supercell or slab, and not to each primitive cell."
     if not {"tot_charge", "tot_magnetization"} & set(names):
         return None
-    from atomatic_wf.structures.reduction import reduce_cell
+    from atomatic_wf.structures.core.reduction import reduce_cell
 
     structure = result._structure()
     n_primitive = len(reduce_cell(structure).primitive)

@@ -9,7 +9,7 @@ from atomatic_wf.calculators.electrons import BandStructure, FieldResponse
 from atomatic_wf.calculators.espresso import installation
 from atomatic_wf.calculators.espresso.hybrids import is_hybrid
 from atomatic_wf.calculators.goals import BaseGoal
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _ANIONS = {"O", "S", "Se", "F", "Cl", "Br", "I"}
 _CORRELATED = {*range(23, 30), *range(58, 70), *range(92, 97)}  # V to Cu, Ce to Tm, U to Cm

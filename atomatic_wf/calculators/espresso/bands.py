@@ -15,7 +15,7 @@ from atomatic_wf.calculators.espresso.run import magnetic_warnings, shared_densi
 from atomatic_wf.calculators.espresso.runner import SAVE, Runner
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _PROJWFC = "&PROJWFC\n  outdir = 'out'\n  filproj = 'weights'\n  lsym = .false.\n  DeltaE = 1\n/\n"
 # The state's number, its atom's, the species, perhaps the shell's name, and then n, l and m.

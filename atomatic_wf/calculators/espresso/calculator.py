@@ -30,8 +30,8 @@ from atomatic_wf.calculators.espresso.settings import EspressoSettings
 from atomatic_wf.calculators.goals import BaseGoal, Gap, Goal, GoalResult
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.value import Structure
 
 _SURVEY_SPACING = 0.36
 _RESPONSE_SPACINGS = (1.5, 1.0, 0.72, 0.52)  # in units of the usual one

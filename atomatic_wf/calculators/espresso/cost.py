@@ -9,8 +9,8 @@ from ase.units import Bohr
 
 from atomatic_wf.calculators.espresso.hybrids import is_hybrid
 from atomatic_wf.calculators.espresso.pseudopotentials import usual_valence
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
 
 _HYBRID_SCF_RUNS = 3
 _PAIR_SECONDS = 2e-7

@@ -14,7 +14,7 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.relaxation.coordinates import step_between
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _FILES = ("charge-density.*", "paw.txt")
 _MOST_KEPT = 40

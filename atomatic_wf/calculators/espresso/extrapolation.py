@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from ase.units import Bohr
 
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _SAME_SHELL = 1e-8  # as in pw.x, in (2π/a)²
 _REACH_BOHR = 10.0  # of an atom's density, as in pw.x

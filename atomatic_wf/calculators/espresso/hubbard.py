@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from atomatic_wf.structures.bonding import bonded_neighbours
-from atomatic_wf.structures.oxidation import formal_charges
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.bonding import bonded_neighbours
+from atomatic_wf.structures.core.oxidation import formal_charges
+from atomatic_wf.structures.core.value import Structure
 
 # In eV, on ortho-atomic projectors, by linear response with hp.x: see benchmarks/hubbard_u.py.
 USUAL_U_EV = {"V": 4.2, "Cr": 7.3, "Mn": 5.1, "Fe": 5.5, "Co": 6.7, "Ni": 6.9, "Cu": 10.8}

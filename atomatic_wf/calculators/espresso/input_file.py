@@ -8,7 +8,7 @@ from ase.data import atomic_masses, atomic_numbers
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.espresso.parameters import NAMELISTS, namelist_of
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _MAX_SPECIES = 10  # compiled into pw.x
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from ase.data import covalent_radii
 
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 
 def is_isolated(structure: Structure) -> bool:

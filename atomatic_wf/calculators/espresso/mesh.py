@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from atomatic_wf.structures.flat import VACUUM_A, is_layer
-from atomatic_wf.structures.symmetry import Operations, operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.flat import VACUUM_A, is_layer
+from atomatic_wf.structures.core.symmetry import Operations, operations
+from atomatic_wf.structures.core.value import Structure
 
 MOST_KPOINTS = 40_000  # compiled into pw.x; each spin counts
 

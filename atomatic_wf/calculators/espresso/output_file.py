@@ -9,7 +9,7 @@ from ase.units import Bohr, Hartree
 
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Outcome
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 
 class PwOutput:

@@ -9,7 +9,7 @@ from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.espresso.cost import grid_points
 from atomatic_wf.calculators.espresso.mesh import count_irreducible
 from atomatic_wf.calculators.espresso.pseudopotentials import usual_valence
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _SHARING_GAIN = 0.7  # n ranks that share one k-point's plane waves are n to this power as fast
 _RANK_MB = 80

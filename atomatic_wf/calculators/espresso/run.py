@@ -18,7 +18,7 @@ from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.engine.cores import core_budget
 from atomatic_wf.engine.slurm.profiles import active_profile
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 
 def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:

@@ -24,7 +24,7 @@ from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.engine.cores import core_budget, memory_budget_MB
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 SAVE = Path("out", "pwscf.save")
 _FOR_BANDS = {

@@ -13,7 +13,7 @@ from atomatic_wf.calculators.espresso.parameters import check_parameters, nameli
 from atomatic_wf.calculators.espresso.protocols import PROTOCOLS, Protocol
 from atomatic_wf.calculators.espresso.pseudopotentials import Pseudopotential, find_pseudopotential
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _WIDE_GAP = 2.5  # eV
 _STARTING_MOMENTS = dict.fromkeys(("Cr", "Mn", "Fe"), 3.0) | {"Co": 2.0, "Ni": 1.0, "Eu": 7.0, "Gd": 7.0}

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from atomatic_wf.calculators.lammps.potential import Potential
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _VACUUM_A = 12.0  # on each side, along an open direction
 # Every atom has its own neighbours however small the cell, and none is looked up by its ID.

@@ -20,7 +20,7 @@ from atomatic_wf.calculators.lammps.segment import run_dynamics
 from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import Citation, listed, values_of
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _PAPER = Citation(
     "A. P. Thompson et al., Comput. Phys. Commun. 271, 108171 (2022)", "10.1016/j.cpc.2021.108171"

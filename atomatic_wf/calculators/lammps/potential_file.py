@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.files import unpacked
+from atomatic_wf.structures.io.files import unpacked
 from atomatic_wf.text import decode
 
 # What word processors, PDF files and DOS leave behind. LAMMPS mends some of it, and misreads the rest.

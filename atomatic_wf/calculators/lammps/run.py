@@ -17,7 +17,7 @@ from atomatic_wf.calculators.lammps.potential import Potential
 from atomatic_wf.calculators.relaxation.search import SinglePoint
 from atomatic_wf.engine.context import current_attempt, read_tail
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 GPA_PER_BAR = 1e-4
 OPTIONS = ["-suffix", "opt", "-nocite"]  # the faster variant of a style, where there is one

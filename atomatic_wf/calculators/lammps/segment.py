@@ -14,7 +14,7 @@ from atomatic_wf.calculators.lammps.potential import Potential
 from atomatic_wf.calculators.lammps.run import GPA_PER_BAR, HEADER_LINES, OPTIONS, failure, write_inputs
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _MEASURED = ("temp", "pe", "press", "vol")
 _BOX = ("lx", "xy", "ly", "xz", "yz", "lz")  # the lower triangle of the box, row by row

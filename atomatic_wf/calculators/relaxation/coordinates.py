@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, IN_PLANE, Outcome
-from atomatic_wf.structures.symmetry import Operations, operations_of, site_types
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.symmetry import Operations, operations_of, site_types
+from atomatic_wf.structures.core.value import Structure
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -2,9 +2,9 @@
 
 from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.errors import CalculationError, InputError
-from atomatic_wf.structures.checks import validate
-from atomatic_wf.structures.shapes import periodic_dimensions
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.checks import validate
+from atomatic_wf.structures.core.shapes import periodic_dimensions
+from atomatic_wf.structures.core.value import Structure
 
 _USUAL_CHANGE = 1.3  # of the volume; within it nothing is looked at
 

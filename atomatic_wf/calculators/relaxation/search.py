@@ -12,7 +12,7 @@ from atomatic_wf.calculators.relaxation.curvature import Curvature, Secant, conj
 from atomatic_wf.calculators.relaxation.runaway import check_holds_together
 from atomatic_wf.calculators.relaxation.springs import spring_hessian
 from atomatic_wf.calculators.relaxation.volume import only_volume_is_free, search_volume
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

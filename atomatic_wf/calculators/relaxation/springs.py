@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from atomatic_wf.calculators.relaxation.coordinates import UNIT_STRAINS
-from atomatic_wf.structures.neighbours import nearest_pairs, pair_vectors
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.neighbours import nearest_pairs, pair_vectors
+from atomatic_wf.structures.core.value import Structure
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from atomatic_wf.calculators.goals import Goal, Outcome
-from atomatic_wf.structures.symmetry import free_parameters
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.symmetry import free_parameters
+from atomatic_wf.structures.core.value import Structure
 
 MODULUS_DERIVATIVE = 4.5  # nearly every solid lies between 3 and 6
 _MAX_STEP = 0.15  # in ln V

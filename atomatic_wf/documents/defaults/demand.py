@@ -11,10 +11,10 @@ from atomatic_wf.calculators.potential_errors import (
     table_name,
 )
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.shapes import periodic_dimensions
-from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.shapes import periodic_dimensions
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Task
 
 _SUPERCELL_ATOMS = 16  # a crystal of one element whose primitive cell is this large has defects or noise

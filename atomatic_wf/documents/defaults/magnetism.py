@@ -5,8 +5,8 @@ from dataclasses import replace
 from atomatic_wf.documents.planned import PlannedStep
 from atomatic_wf.documents.schema import Document
 from atomatic_wf.documents.sources import Source
-from atomatic_wf.structures.magnetic_orders import KNOWN_ORDERS, known_order, with_order
-from atomatic_wf.structures.value import Imported
+from atomatic_wf.structures.core.magnetic_orders import KNOWN_ORDERS, known_order, with_order
+from atomatic_wf.structures.core.value import Imported
 
 
 def leaves_order_open(document: Document) -> bool:

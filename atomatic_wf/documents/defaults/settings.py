@@ -15,7 +15,7 @@ from atomatic_wf.documents.defaults.magnetism import usual_order_of
 from atomatic_wf.documents.planned import PlannedStep
 from atomatic_wf.documents.schema import Document
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.bonding import loosely_bound_parts
+from atomatic_wf.structures.core.bonding import loosely_bound_parts
 
 _DISPERSION, _HUBBARD = "dispersion", "hubbard_U_eV"
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.goals import Goal, Outcome
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.adsorption import poses
 from atomatic_wf.tasks.adsorption.adsorbate import Adsorbate
 from atomatic_wf.tasks.adsorption.sites import SurfaceSite

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.edit import supercell
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.edit import supercell
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.adsorption.sites import (
     RUMPLING_A,
     SurfaceSite,

@@ -10,7 +10,7 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.prose import listed, values_of
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.adsorption import poses
 from atomatic_wf.tasks.adsorption.adsorbate import Adsorbate
 from atomatic_wf.tasks.adsorption.search import Landing, Search

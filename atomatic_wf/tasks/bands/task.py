@@ -12,10 +12,10 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.electrons import BandEnergies, BandStructure
 from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.prose import values_of
-from atomatic_wf.structures.flat import is_layer, plane_constants, reduce_layer
-from atomatic_wf.structures.reduction import distinct_sites, reduce_cell
-from atomatic_wf.structures.symmetry import dataset, operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.flat import is_layer, plane_constants, reduce_layer
+from atomatic_wf.structures.core.reduction import distinct_sites, reduce_cell
+from atomatic_wf.structures.core.symmetry import dataset, operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.bands.edges import close_call, edges_of, gaps_by_spin
 from atomatic_wf.tasks.bands.output import BandsOutput
 from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload, calculate, pressure_if_any

@@ -7,11 +7,11 @@ from pydantic import Field
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.prose import values_of
-from atomatic_wf.structures.edit import supercell
-from atomatic_wf.structures.neighbours import nearest_pairs, pair_vectors
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.symmetry import atom_images, operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.edit import supercell
+from atomatic_wf.structures.core.neighbours import nearest_pairs, pair_vectors
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.symmetry import atom_images, operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.barriers import band, saddle
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import CalculationError, InputError
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.barriers import band, saddle
 from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Request, Values, Workload
 from atomatic_wf.tasks.inputs import Input

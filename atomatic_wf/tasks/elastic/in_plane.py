@@ -6,9 +6,9 @@ from pydantic import Field
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import IN_PLANE
 from atomatic_wf.prose import values_of
-from atomatic_wf.structures.flat import reduce_layer
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.flat import reduce_layer
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
 from atomatic_wf.tasks.elastic.stresses import Straining
 from atomatic_wf.tasks.elastic.tensor import allowed_tensors

@@ -8,8 +8,8 @@ from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
 from atomatic_wf.calculators.relaxation.coordinates import free_basis, gradient, step_between
 from atomatic_wf.calculators.relaxation.curvature import Secant
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, calculate, relaxation_goal
 from atomatic_wf.tasks.elastic.internal_strain import StrainModes
 from atomatic_wf.tasks.procedures.landscape import Landscape

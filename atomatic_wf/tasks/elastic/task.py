@@ -7,10 +7,10 @@ from pydantic import Field
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import Gap, Outcome
 from atomatic_wf.prose import values_of
-from atomatic_wf.structures.axes import indices_text
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.symmetry import free_parameters, operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.axes import indices_text
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.symmetry import free_parameters, operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import (
     Calculating,
     Request,

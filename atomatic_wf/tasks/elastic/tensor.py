@@ -5,8 +5,8 @@ from typing import cast
 
 import numpy as np
 
-from atomatic_wf.structures.geometry import density
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.geometry import density
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.elastic.output import Derived, Moduli
 from atomatic_wf.tasks.procedures.voigt import strain_matrix, stress_rotation
 

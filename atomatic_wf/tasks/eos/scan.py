@@ -8,8 +8,8 @@ from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
 from atomatic_wf.calculators.relaxation.coordinates import free_basis
 from atomatic_wf.calculators.relaxation.volume import scaled
-from atomatic_wf.structures.symmetry import free_parameters
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.symmetry import free_parameters
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, calculate, relaxation_goal
 from atomatic_wf.tasks.eos.fit import Fit
 from atomatic_wf.tasks.procedures.landscape import Landscape

@@ -8,10 +8,10 @@ from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.relaxation.volume import guess_modulus, scaled, volume_step
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.prose import listed, values_of
-from atomatic_wf.structures.geometry import density
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.symmetry import free_parameters, operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.geometry import density
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.symmetry import free_parameters, operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import (
     Calculating,
     Task,

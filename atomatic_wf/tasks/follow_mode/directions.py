@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from atomatic_wf.calculators.relaxation.coordinates import MANDEL, moved
-from atomatic_wf.structures import edit
-from atomatic_wf.structures.near_symmetry import group_symbol
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core import edit
+from atomatic_wf.structures.core.near_symmetry import group_symbol
+from atomatic_wf.structures.core.value import Structure
 
 _SHIFT_A, _STRAIN = 0.15, 0.05  # the largest component of a start
 _NOISE_THZ = 0.1

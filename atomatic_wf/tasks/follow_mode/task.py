@@ -6,12 +6,12 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures import edit
-from atomatic_wf.structures.near_symmetry import group_symbol
-from atomatic_wf.structures.neighbours import reduced_vectors
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core import edit
+from atomatic_wf.structures.core.near_symmetry import group_symbol
+from atomatic_wf.structures.core.neighbours import reduced_vectors
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload
 from atomatic_wf.tasks.elastic.task import Elastic
 from atomatic_wf.tasks.follow_mode.directions import Start, along_phonons, along_strains

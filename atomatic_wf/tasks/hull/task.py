@@ -9,11 +9,11 @@ from pydantic import Field
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.build import known_prototype
-from atomatic_wf.structures.formula import NONMETALS, count_atoms
-from atomatic_wf.structures.materials import CRYSTALS
-from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.build.crystals import known_prototype
+from atomatic_wf.structures.core.formula import NONMETALS, count_atoms
+from atomatic_wf.structures.core.materials import CRYSTALS
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.hull.geometry import decompositions, lower_facets
 from atomatic_wf.tasks.inputs import Input

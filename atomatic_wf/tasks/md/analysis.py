@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atomatic_wf.structures.neighbours import nearest_pairs
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.neighbours import nearest_pairs
+from atomatic_wf.structures.core.value import Structure
 
 _CM2_S_PER_A2_PS = 1e-4
 _BALLISTIC_PS = 0.4

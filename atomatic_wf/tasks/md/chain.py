@@ -8,7 +8,7 @@ from ase import units
 
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.dynamics import SAMPLE_EVERY, Dynamics, Segment
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, calculate
 from atomatic_wf.tasks.md.order import Order
 

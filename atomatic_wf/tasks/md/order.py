@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atomatic_wf.structures.neighbours import reduced_vectors
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.neighbours import reduced_vectors
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.md.analysis import main_elements, spacing
 
 _N_REFLECTIONS = 3

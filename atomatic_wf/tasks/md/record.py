@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from atomatic_wf.calculators.dynamics import SAMPLE_EVERY, Dynamics, Segment
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.md.analysis import drifts, radial_distribution, standard_error
 from atomatic_wf.tasks.md.chain import kinetic_energy, shear
 from atomatic_wf.tasks.md.motion import Motion

@@ -14,10 +14,10 @@ from atomatic_wf.calculators.lammps.box import Box
 from atomatic_wf.calculators.relaxation.volume import guess_modulus
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.prose import Citation, listed, values_of
-from atomatic_wf.structures.edit import supercell
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.edit import supercell
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Values, Workload
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.md.analysis import spacing

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from atomatic_wf.structures.near_symmetry import group_symbol
-from atomatic_wf.structures.reduction import reduce_cell
+from atomatic_wf.structures.core.near_symmetry import group_symbol
+from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.tasks.base import Calculating, Request, calculate
 from atomatic_wf.tasks.phases.output import PhasesOutput
 from atomatic_wf.tasks.procedures.comparison import Candidate

@@ -8,11 +8,11 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.build import usual_rivals
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.shapes import periodic_dimensions, true_formula
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.build.crystals import usual_rivals
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.shapes import periodic_dimensions, true_formula
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Values, Workload
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.phases.curves import Curve, crossings, first_curve, next_crossing

@@ -3,7 +3,7 @@
 import numpy as np
 
 from atomatic_wf.calculators.electrons import Polarisation
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.phonons.lattice import Lattice, shortest_period, vibrating_cell
 from atomatic_wf.tasks.phonons.output import Spectrum, Splitting
 from atomatic_wf.tasks.procedures.response import Response

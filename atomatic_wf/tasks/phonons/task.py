@@ -10,9 +10,9 @@ from atomatic_wf.calculators.electrons import FieldResponse
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import Citation, values_of
-from atomatic_wf.structures.flat import is_layer, reduce_layer
-from atomatic_wf.structures.symmetry import atom_images, dataset, operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.flat import is_layer, reduce_layer
+from atomatic_wf.structures.core.symmetry import atom_images, dataset, operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.phonons.lattice import (

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from atomatic_wf.prose import Citation
-from atomatic_wf.structures.flat import is_layer
-from atomatic_wf.structures.symmetry import SYMPREC, operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.flat import is_layer
+from atomatic_wf.structures.core.symmetry import SYMPREC, operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Values
 
 SEEKPATH = Citation(

@@ -8,9 +8,9 @@ from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.shapes import periodic_dimensions, true_formula
-from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.core.shapes import periodic_dimensions, true_formula
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task, Workload, calculate
 from atomatic_wf.tasks.inputs import Input, Inputs
 from atomatic_wf.tasks.material import Material

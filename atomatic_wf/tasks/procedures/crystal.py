@@ -9,11 +9,11 @@ from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.curvature import Secant, in_other_cell
 from atomatic_wf.calculators.shared_mesh import with_shared_mesh
-from atomatic_wf.structures.flat import is_layer, reduce_layer
-from atomatic_wf.structures.near_symmetry import group_symbol, higher_symmetries
-from atomatic_wf.structures.reduction import Reduction, reduce_cell
-from atomatic_wf.structures.shapes import require_bulk
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.flat import is_layer, reduce_layer
+from atomatic_wf.structures.core.near_symmetry import group_symbol, higher_symmetries
+from atomatic_wf.structures.core.reduction import Reduction, reduce_cell
+from atomatic_wf.structures.core.shapes import require_bulk
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.landscape import Landscape

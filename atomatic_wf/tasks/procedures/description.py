@@ -4,11 +4,11 @@ from typing import Annotated, NotRequired, TypedDict
 
 import numpy as np
 
-from atomatic_wf.structures.flat import plane_constants
-from atomatic_wf.structures.geometry import bonds_and_angles, density, neighbour_distances
-from atomatic_wf.structures.shapes import periodic_dimensions, plane_of
-from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.flat import plane_constants
+from atomatic_wf.structures.core.geometry import bonds_and_angles, density, neighbour_distances
+from atomatic_wf.structures.core.shapes import periodic_dimensions, plane_of
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Values
 from atomatic_wf.tasks.outputs import PURE_NUMBER
 

@@ -12,12 +12,12 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.build import build, known_prototype
-from atomatic_wf.structures.checks import parse_structure
-from atomatic_wf.structures.magnetic_orders import known_order, with_order
-from atomatic_wf.structures.prototypes import is_prototype
-from atomatic_wf.structures.shapes import require_bulk
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.build.crystals import build, known_prototype
+from atomatic_wf.structures.build.prototypes import is_prototype
+from atomatic_wf.structures.core.checks import parse_structure
+from atomatic_wf.structures.core.magnetic_orders import known_order, with_order
+from atomatic_wf.structures.core.shapes import require_bulk
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
 from atomatic_wf.tasks.material import Context, Material
 from atomatic_wf.tasks.procedures.side_by_side import side_by_side

@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.formula import NONMETALS
-from atomatic_wf.structures.reduction import distinct_sites
-from atomatic_wf.structures.symmetry import dataset, free_parameters
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.formula import NONMETALS
+from atomatic_wf.structures.core.reduction import distinct_sites
+from atomatic_wf.structures.core.symmetry import dataset, free_parameters
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task, calculate, relaxation_goal
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.crystal import prepare_crystal

@@ -15,8 +15,8 @@ from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
 from atomatic_wf.calculators.relaxation.coordinates import MANDEL, gradient, moved, step_between, turned
 from atomatic_wf.calculators.relaxation.curvature import Curvature, Secant, beyond, conjugate
 from atomatic_wf.calculators.relaxation.springs import spring_hessian
-from atomatic_wf.structures.symmetry import atom_images, operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.symmetry import atom_images, operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, calculate
 
 if TYPE_CHECKING:

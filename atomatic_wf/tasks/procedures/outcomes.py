@@ -5,8 +5,8 @@ from typing import Annotated, NotRequired, TypedDict
 import numpy as np
 
 from atomatic_wf.calculators.goals import Outcome
-from atomatic_wf.structures.reduction import Reduction
-from atomatic_wf.structures.shapes import periodic_dimensions
+from atomatic_wf.structures.core.reduction import Reduction
+from atomatic_wf.structures.core.shapes import periodic_dimensions
 from atomatic_wf.tasks.procedures.voigt import rotate_stress
 
 

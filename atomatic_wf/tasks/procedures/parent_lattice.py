@@ -5,12 +5,12 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
 
-from atomatic_wf.structures.magnetic_orders import looks_like_known_order
-from atomatic_wf.structures.magnetostriction import without_magnetostriction
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.shapes import periodic_dimensions
-from atomatic_wf.structures.symmetry import operations, space_group
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.magnetic_orders import looks_like_known_order
+from atomatic_wf.structures.core.magnetostriction import without_magnetostriction
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.shapes import periodic_dimensions
+from atomatic_wf.structures.core.symmetry import operations, space_group
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Values
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.description import lattice_constants

@@ -6,9 +6,9 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.electrons import FieldResponse, Polarisation
-from atomatic_wf.structures.reduction import Reduction, reduce_cell
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.reduction import Reduction, reduce_cell
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, Workload
 from atomatic_wf.tasks.material import Material
 

@@ -6,7 +6,7 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Outcome
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Request, calculate
 
 

@@ -12,10 +12,10 @@ from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.prose import values_of
-from atomatic_wf.structures.formula import NONMETALS
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.symmetry import operations, space_group
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.formula import NONMETALS
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.symmetry import operations, space_group
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.base import Calculating, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.eos.scan import VolumeScanner
 from atomatic_wf.tasks.material import Material

@@ -10,14 +10,14 @@ from atomatic_wf.calculators.relaxation.search import MOST_ATOMS_HANDED_ON
 from atomatic_wf.calculators.relaxation.volume import guess_modulus
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.checks import validate
-from atomatic_wf.structures.flat import is_free_standing, is_layer, plane_constants, reduce_layer
-from atomatic_wf.structures.magnetostriction import without_magnetostriction
-from atomatic_wf.structures.near_symmetry import group_symbol, higher_symmetries
-from atomatic_wf.structures.reduction import Reduction, reduce_cell, unreduced
-from atomatic_wf.structures.shapes import periodic_dimensions, require_bulk, require_dimensions
-from atomatic_wf.structures.symmetry import free_parameters, operations
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.core.checks import validate
+from atomatic_wf.structures.core.flat import is_free_standing, is_layer, plane_constants, reduce_layer
+from atomatic_wf.structures.core.magnetostriction import without_magnetostriction
+from atomatic_wf.structures.core.near_symmetry import group_symbol, higher_symmetries
+from atomatic_wf.structures.core.reduction import Reduction, reduce_cell, unreduced
+from atomatic_wf.structures.core.shapes import periodic_dimensions, require_bulk, require_dimensions
+from atomatic_wf.structures.core.symmetry import free_parameters, operations
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.base import (
     ANY_SHAPE,
     Calculating,

@@ -5,10 +5,10 @@ from typing import Self
 import numpy as np
 from pydantic import PrivateAttr
 
-from atomatic_wf.structures.reduction import reduce_cell
-from atomatic_wf.structures.symmetry import space_group
-from atomatic_wf.structures.underlying_lattice import underlying_lattice
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.symmetry import space_group
+from atomatic_wf.structures.core.underlying_lattice import underlying_lattice
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.procedures.host import SupercellTask
 from atomatic_wf.tasks.procedures.parent_lattice import Parent

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atomatic_wf.structures.axes import whole_numbers
-from atomatic_wf.structures.edit import supercell
-from atomatic_wf.structures.formula import NONMETALS, reduced_counts
-from atomatic_wf.structures.neighbours import reduced_vectors
-from atomatic_wf.structures.oxidation import formal_charges
-from atomatic_wf.structures.symmetry import operations
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.axes import whole_numbers
+from atomatic_wf.structures.core.edit import supercell
+from atomatic_wf.structures.core.formula import NONMETALS, reduced_counts
+from atomatic_wf.structures.core.neighbours import reduced_vectors
+from atomatic_wf.structures.core.oxidation import formal_charges
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
 
 _NARROWEST_GAP_A = 0.2  # planes of atoms that are closer count as one rumpled plane
 _SAME_HEIGHT_A = 0.02

@@ -10,7 +10,7 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Request, Values, Workload
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed

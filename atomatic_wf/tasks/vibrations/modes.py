@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from ase import units
 
-from atomatic_wf.structures.value import Structure
+from atomatic_wf.structures.core.value import Structure
 
 _TOLERANCE_A = 0.03
 _PER_CM = units._hbar * 1e10 / np.sqrt(units._e * units._amu) / units.invcm  # of √(eV/Å²/amu)

@@ -8,7 +8,7 @@ from pydantic import Field
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed, values_of
-from atomatic_wf.structures.value import Imported, Structure
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
 from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed

@@ -26,7 +26,7 @@ from atomatic_wf.config import read_config
 from atomatic_wf.limits import MAX_REQUEST_CHARACTERS
 from atomatic_wf.paths import with_home
 from atomatic_wf.prose import unique
-from atomatic_wf.structures.databases import is_entry
+from atomatic_wf.structures.io.databases import is_entry
 from atomatic_wf.tasks import task_class
 from atomatic_wf.tasks.inputs import input_fields
 from atomatic_wf.tasks.structure import ImportStructure

@@ -14,13 +14,19 @@ from atomatic_wf.agent.planners.english.vocabulary import (
 )
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import unique
-from atomatic_wf.structures.formula import count_atoms
-from atomatic_wf.structures.layers import LAYER_NAMES
-from atomatic_wf.structures.materials import CRYSTALS, POLYMORPH_NAMES
-from atomatic_wf.structures.molecules import MOLECULE_NAMES, find_molecule
-from atomatic_wf.structures.named import formula_of
-from atomatic_wf.structures.names import ELEMENT_NAMES, MATERIAL_NAMES, MOLECULES, as_name, normalise_formula
-from atomatic_wf.structures.prototypes import prototype_name
+from atomatic_wf.structures.build.by_name import formula_of
+from atomatic_wf.structures.build.layers import LAYER_NAMES
+from atomatic_wf.structures.build.molecules import MOLECULE_NAMES, find_molecule
+from atomatic_wf.structures.build.prototypes import prototype_name
+from atomatic_wf.structures.core.formula import count_atoms
+from atomatic_wf.structures.core.materials import CRYSTALS, POLYMORPH_NAMES
+from atomatic_wf.structures.core.spelling import (
+    ELEMENT_NAMES,
+    MATERIAL_NAMES,
+    MOLECULES,
+    as_name,
+    normalise_formula,
+)
 
 _ELEMENT_NAME = "|".join(name for name, formula in MATERIAL_NAMES.items() if formula in ELEMENT_NAMES)
 _COMPOUND_NAME = "|".join(

@@ -1,0 +1,77 @@
+"""What a name or formula stands for: a crystal, a monolayer or a molecule."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from atomatic_wf.errors import InputError
+from atomatic_wf.structures.build.crystals import build, known_prototype
+from atomatic_wf.structures.core.checks import validate
+from atomatic_wf.structures.build.layers import LAYER_NAMES, build_layer
+from atomatic_wf.structures.core.materials import CRYSTALS, POLYMORPH_NAMES
+from atomatic_wf.structures.build.molecules import build_molecule, find_molecule
+from atomatic_wf.structures.core.spelling import as_name, element_symbol, normalise_formula
+from atomatic_wf.structures.build.prototypes import prototype_name
+from atomatic_wf.structures.core.value import Imported
+
+_FORMS = {"molecule": "molecule", "atom": "molecule", "monolayer": "monolayer", "1h": "monolayer"}
+_FORM_IN_NAME = re.compile(rf"^({'|'.join(_FORMS)})[ -](?:of )?|[ -]({'|'.join(_FORMS)})$", re.IGNORECASE)
+
+
+def build_named(
+    text: str,
+    prototype: str | None = None,
+    a: float | None = None,
+    c: float | None = None,
+    site_order: Sequence[str] = (),
+) -> Imported:
+    """A known crystal comes first. `prototype` may also be molecule, atom or monolayer."""
+    if prototype is None and (form := _FORM_IN_NAME.search(text.strip())):
+        text, prototype = _FORM_IN_NAME.sub("", text.strip(), count=1), form[1] or form[2]
+    kind = _FORMS.get(as_name(prototype or ""))
+    is_layer = kind == "monolayer" or (prototype is None and as_name(text) in LAYER_NAMES)
+    if site_order and (kind or is_layer):
+        raise InputError("site_order is for a bulk crystal; leave it out.")
+    if is_layer:
+        if c is not None:
+            raise InputError("A monolayer has no lattice constant c; leave it out.")
+        layer = build_layer(LAYER_NAMES.get(as_name(text)) or normalise_formula(text), a)
+        validate(layer.structure)
+        return layer
+    if kind is None:
+        try:
+            return build(text, prototype, a, c, site_order)
+        except InputError:
+            if prototype or site_order or not find_molecule(text):
+                raise
+    if a is not None or c is not None:
+        raise InputError("A molecule has no lattice constants; leave them out, or name a prototype.")
+    return build_molecule(element_symbol(text) if as_name(prototype or "") == "atom" else text)
+
+
+def formula_of(text: str) -> str | None:
+    """The formula under which what this names is reported, if it names anything."""
+    with suppress(InputError):
+        if as_name(text) in POLYMORPH_NAMES:
+            return POLYMORPH_NAMES[as_name(text)][0]
+        if (formula := LAYER_NAMES.get(as_name(text)) or normalise_formula(text)) in CRYSTALS:
+            return formula
+    with suppress(InputError):
+        return build_molecule(text).structure.formula if find_molecule(text) else normalise_formula(text)
+    return None
+
+
+def kind_of(text: str, prototype: str | None = None) -> str:
+    """What `build_named` makes of it: the prototype's name, "monolayer" or "molecule"."""
+    if form := (prototype is None and _FORM_IN_NAME.search(text.strip())):
+        prototype = form[1] or form[2]
+    with suppress(InputError):
+        if prototype:
+            return _FORMS.get(as_name(prototype)) or prototype_name(prototype)
+        if as_name(text) in LAYER_NAMES:
+            return "monolayer"
+        if as_name(text) in POLYMORPH_NAMES:
+            return POLYMORPH_NAMES[as_name(text)][1]
+        if usual := known_prototype(text):
+            return usual
+    return prototype or ("molecule" if find_molecule(text) else "unknown")

@@ -1,0 +1,211 @@
+"""Build a crystal's primitive cell from its formula, and say what was assumed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import gcd
+
+import numpy as np
+from ase.data import atomic_numbers, covalent_radii
+
+from atomatic_wf.errors import InputError
+from atomatic_wf.structures.core.checks import validate
+from atomatic_wf.structures.core.formula import NONMETALS, count_atoms
+from atomatic_wf.structures.core.materials import (
+    CRYSTALS,
+    OWN_SITES,
+    POLYMORPH_NAMES,
+    REMARKS,
+    RIVALS,
+    USUAL_PROTOTYPE,
+)
+from atomatic_wf.structures.core.spelling import ELEMENT_NAMES, MOLECULES, as_name, element_symbol, normalise_formula
+from atomatic_wf.structures.core.neighbours import nearest_pairs
+from atomatic_wf.structures.build.prototypes import CATALOGUE, Prototype, prototype_name
+from atomatic_wf.structures.build.site_order import elements_by_site
+from atomatic_wf.structures.core.value import Imported, Structure
+
+PROTOTYPES = tuple(CATALOGUE)
+
+_PLAUSIBLE_VOLUMES = (0.62, 1.6)  # of the measured or estimated one
+
+# Å³ per atom of metals whose own lattices are not in the table, or are too open to stand for an alloy.
+_METALLIC_VOLUMES = {"Mn": 12.2, "Ga": 19.6, "Sn": 27.0, "Hg": 23.4, "Sm": 33.2, "U": 20.7, "Pu": 20.0}
+# Covalent radii understate the first, and overstate the second (groups 3 to 6 and the f block) as cations.
+_NOBLE_GASES = frozenset({"He", "Ne", "Ar", "Kr", "Xe", "Rn"})
+_EARLY_METALS = frozenset([*range(21, 25), *range(39, 43), *range(57, 75), *range(89, 104)])
+
+
+def known_prototype(formula: str) -> str | None:
+    """The prototype that `build` chooses when it is given none."""
+    return USUAL_PROTOTYPE.get(normalise_formula(formula))
+
+
+def usual_rivals(formula: str) -> list[str]:
+    """The prototypes worth trying for it, the usual one first."""
+    formula = normalise_formula(formula)
+    usual = USUAL_PROTOTYPE.get(formula)
+    others = RIVALS.get(usual or "", ()) if formula != "C" else ()
+    return list(dict.fromkeys(filter(None, [usual, *CRYSTALS.get(formula, ()), *others])))
+
+
+def build(
+    formula: str,
+    prototype: str | None = None,
+    a: float | None = None,
+    c: float | None = None,
+    site_order: Sequence[str] = (),
+) -> Imported:
+    """The primitive cell of a material, given by formula or name. `a` and `c` are conventional, in Å.
+
+    Of elements with equal amounts, those in `site_order` take the prototype's sites first.
+    """
+    formula, named_prototype = POLYMORPH_NAMES.get(as_name(formula)) or (normalise_formula(formula), None)
+    asked = prototype or named_prototype
+    name = prototype_name(asked) if asked else _usual_prototype(formula)
+    entry = _entry(formula, name)
+    sites = _assign_sites(formula, name, site_order)
+    usual = _crystal(entry, sites, *_lattice_constants(formula, name, sites, None, None)[:2])
+    a, c, origin = _lattice_constants(formula, name, sites, a, c)
+    structure = _crystal(entry, sites, a, c)
+    validate(structure)
+
+    lattice = f"a = {a:.4g} Å" + (f", b = {a * entry.b_over_a:.4g} Å" if entry.b_over_a != 1 else "")
+    lattice += f", c = {c:.4g} Å" if entry.c_over_a else ""
+    reason = "" if asked else " (its known structure)"
+    sentences = [f"Built {formula} in the {name} prototype{reason}, with {lattice} ({origin})."]
+    is_usual = name == USUAL_PROTOTYPE.get(formula)
+    if len(sites) > 1 and (site_order or not is_usual):
+        places = (
+            f"{symbol} at ({', '.join(f'{x:.3g}' for x in orbit[0])})"
+            for symbol, orbit in zip(sites, entry.sites, strict=True)
+        )
+        sentences.append(f"Sites in space group {entry.space_group}: {', '.join(places)}.")
+    if entry.has_free_coordinates:
+        sentences.append("Its internal coordinates start at typical values.")
+    if is_usual and formula in REMARKS:
+        sentences.append(REMARKS[formula])
+    warnings = _density_doubts(name, structure.volume / usual.volume, a)
+    return Imported(structure, [" ".join(sentences)], warnings)
+
+
+def _entry(formula: str, name: str) -> Prototype:
+    """With what is known of this crystal."""
+    entry, known = CATALOGUE[name], CRYSTALS.get(formula, {}).get(name)
+    b_over_a = known.b / known.a if known and known.b else entry.b_over_a
+    return replace(entry, sites=OWN_SITES.get((formula, name), entry.sites), b_over_a=b_over_a)
+
+
+def _density_doubts(name: str, volume_ratio: float, a: float) -> list[str]:
+    if _PLAUSIBLE_VOLUMES[0] < volume_ratio < _PLAUSIBLE_VOLUMES[1]:
+        return []
+    advice = "a_A and c_A are those of the conventional cell, in Å."
+    if name == "L10" and volume_ratio < 1:
+        advice = (
+            "L10 takes the a of the four-atom, fcc-like cell. If yours is that of the two-atom cell, which "
+            f"results report, give a_A = {a * 2**0.5:.4g}."
+        )
+    return [
+        f"These lattice constants give {volume_ratio:.2g} times the volume that such atoms take. {advice}"
+    ]
+
+
+def _usual_prototype(formula: str) -> str:
+    if formula in USUAL_PROTOTYPE:
+        return USUAL_PROTOTYPE[formula]
+    if formula in MOLECULES:
+        element = formula.capitalize()
+        raise InputError(
+            f"{formula} is {MOLECULES[formula]}, not a known crystal. For {ELEMENT_NAMES[element]}, write "
+            f"{element}; otherwise give a prototype or a structure file."
+        )
+    fitting = ", ".join(CRYSTALS.get(formula) or _fitting_prototypes(formula))
+    way_out = f"Name a prototype ({fitting}) or give" if fitting else "No prototype fits it, so give"
+    label = f"{formula} ({ELEMENT_NAMES[formula]})" if formula in ELEMENT_NAMES else formula
+    raise InputError(f"No crystal structure is known for {label}. {way_out} a structure file.")
+
+
+def _ratio(orbits: list[np.ndarray]) -> list[int]:
+    sizes = [len(orbit) for orbit in orbits]
+    return [size // gcd(*sizes) for size in sizes]
+
+
+def _fitting_prototypes(formula: str) -> list[str]:
+    counts = sorted((count_atoms(formula) or {}).values())
+    return [name for name, entry in CATALOGUE.items() if sorted(_ratio(entry.orbits())) == counts]
+
+
+def _assign_sites(formula: str, name: str, site_order: Sequence[str]) -> dict[str, np.ndarray]:
+    """Each element takes the sites that match its amount; equal amounts go as asked, or else by size."""
+    counts = dict(count_atoms(formula) or {})
+    orbits = _entry(formula, name).orbits()
+    ratio = _ratio(orbits)
+    if sorted(ratio) != sorted(counts.values()):
+        needs = f"elements in the ratio {':'.join(map(str, ratio))}" if len(ratio) > 1 else "a single element"
+        fitting = ", ".join(_fitting_prototypes(formula))
+        way_out = f"These prototypes fit: {fitting}." if fitting else "Give a structure file."
+        raise InputError(f"The {name} prototype needs {needs}, which {formula} does not have. {way_out}")
+    asked = [element_symbol(text) for text in site_order]
+    if len(set(asked)) < len(asked) or not set(asked) <= set(counts):
+        raise InputError(f"site_order takes the elements of {formula}, each at most once.")
+    unplaced = list(dict.fromkeys([*asked, *elements_by_site(counts, name)]))
+    sites = {}
+    for amount, orbit in zip(ratio, orbits, strict=True):
+        symbol = next(symbol for symbol in unplaced if counts[symbol] == amount)
+        unplaced.remove(symbol)
+        sites[symbol] = orbit
+    return sites
+
+
+def _lattice_constants(
+    formula: str, name: str, sites: dict[str, np.ndarray], a: float | None, c: float | None
+) -> tuple[float, float, str]:
+    """a, c, and where they came from."""
+    entry, measured = CATALOGUE[name], CRYSTALS.get(formula, {}).get(name)
+    for label, length in ("a", a), ("c", c):
+        if length is not None and not 0 < length < 1000:
+            raise InputError(f"The lattice constant {label} must be a positive length in Å, not {length}.")
+    if c is not None and entry.c_over_a is None and c != a:
+        raise InputError(f"The {name} prototype is cubic, so it takes a but no c.")
+    c_over_a = measured.c / measured.a if measured and measured.c else entry.c_over_a or 1.0
+    if a is not None:
+        return a, c or a * c_over_a, "as set" if c or not entry.c_over_a else "a as set, c/a assumed"
+    if c is not None:
+        return c / c_over_a, c, "c as set, c/a assumed"
+    if measured:
+        return measured.a, measured.a * c_over_a, "measured, as a starting value"
+    a = _estimate_a(entry, sites, c_over_a)
+    return a, a * c_over_a, "estimated from atomic sizes, as a starting value"
+
+
+def _crystal(entry: Prototype, sites: dict[str, np.ndarray], a: float, c: float) -> Structure:
+    cell = entry.cell(a, c)
+    numbers = [atomic_numbers[symbol] for symbol, orbit in sites.items() for _ in orbit]
+    return Structure(np.array(numbers), np.vstack(list(sites.values())) @ cell, cell)
+
+
+def _estimate_a(entry: Prototype, sites: dict[str, np.ndarray], c_over_a: float) -> float:
+    unit = _crystal(entry, sites, 1.0, c_over_a)
+    volumes = [metallic_volume(symbol) for symbol in unit.symbols]
+    if entry.close_packed and all(volumes):
+        return (sum(volumes) / unit.volume) ** (1 / 3)
+    # Fit the bonds to covalent radii. By Pauling's rule a bond lengthens by 0.6 Å for each tenfold of bonds.
+    pairs = nearest_pairs(unit, 1.2, per_atom=12)
+    first, second = unit.numbers[pairs.first], unit.numbers[pairs.second]
+    bonded = (first != second) | (len(sites) == 1)
+    shortest = bonded & (pairs.distance < 1.08 * pairs.distance[bonded].min())
+    coordination = np.bincount(pairs.first[shortest]).max()
+    lengths = covalent_radii[first[shortest]] + covalent_radii[second[shortest]]
+    stretch = 0.6 * np.log10(coordination / 4)
+    if _NOBLE_GASES.issuperset(sites):
+        stretch = 1.7
+    elif not NONMETALS.isdisjoint(sites) and not _EARLY_METALS.isdisjoint(unit.numbers.tolist()):
+        stretch = -0.15 if {"O", "F"}.isdisjoint(sites) else -0.27
+    return float((lengths.mean() + stretch) / pairs.distance[shortest].mean())
+
+
+def metallic_volume(symbol: str) -> float:
+    """Å³ per atom, or 0 where there is none to go by."""
+    if symbol in _METALLIC_VOLUMES or symbol in NONMETALS or symbol not in USUAL_PROTOTYPE:
+        return _METALLIC_VOLUMES.get(symbol, 0.0)
+    name, a, c, _ = CRYSTALS[symbol][USUAL_PROTOTYPE[symbol]]
+    return abs(np.linalg.det(CATALOGUE[name].cell(a, c or a))) / len(CATALOGUE[name].orbits()[0])

@@ -1,0 +1,152 @@
+"""Molecules and free atoms by name or formula, with their charge and spin.
+
+Starting geometries and spins are those of the G2 set in `ase.collections`.
+"""
+
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from ase.data import atomic_numbers, ground_state_magnetic_moments
+
+from atomatic_wf.errors import InputError
+from atomatic_wf.structures.core.formula import NONMETALS
+from atomatic_wf.structures.core.spelling import ELEMENT_NAMES, as_name, element_symbol
+from atomatic_wf.structures.core.shapes import periodic_dimensions, true_formula
+from atomatic_wf.structures.core.value import Imported, Structure
+
+# To the keys of the G2 set.
+MOLECULE_NAMES = {
+    "water": "H2O", "ammonia": "NH3", "methane": "CH4", "ethane": "C2H6", "propane": "C3H8",
+    "butane": "trans-butane", "isobutane": "isobutane", "ethylene": "C2H4", "ethene": "C2H4",
+    "acetylene": "C2H2", "ethyne": "C2H2", "propene": "C3H6_Cs", "propylene": "C3H6_Cs",
+    "cyclopropane": "C3H6_D3h", "butadiene": "butadiene", "benzene": "C6H6", "pyridine": "C5H5N",
+    "furan": "C4H4O", "thiophene": "C4H4S", "pyrrole": "C4H4NH", "methanol": "CH3OH", "ethanol": "CH3CH2OH",
+    "c2h5oh": "CH3CH2OH", "isopropanol": "C2H6CHOH", "dimethyl ether": "CH3OCH3", "acetone": "CH3COCH3",
+    "formaldehyde": "H2CO", "acetaldehyde": "CH3CHO", "formic acid": "HCOOH", "acetic acid": "CH3COOH",
+    "acetonitrile": "CH3CN", "methylamine": "H3CNH2", "chloroform": "HCCl3", "silane": "SiH4",
+    "phosphine": "PH3", "hydrazine": "N2H4", "ozone": "O3", "hydrogen": "H2", "nitrogen": "N2",
+    "oxygen": "O2", "fluorine": "F2", "chlorine": "Cl2", "carbon monoxide": "CO", "carbon dioxide": "CO2",
+    "nitric oxide": "NO", "nitrous oxide": "N2O", "nitrogen dioxide": "NO2", "sulfur dioxide": "SO2",
+    "sulphur dioxide": "SO2", "hydrogen peroxide": "H2O2", "hydrogen fluoride": "HF",
+    "hydrogen chloride": "HCl", "hydrogen sulfide": "SH2", "hydrogen cyanide": "HCN", "hydroxyl": "OH",
+    "methyl": "CH3", "methylene": "CH2_s3B1d",
+}  # fmt: skip
+_SOLIDS = ("Si2", "P2", "S2", "SiO", "CS")  # or what a bare formula would more likely mean
+_MOST_ATOMS_FOR_SPIN = 30
+
+
+def find_molecule(text: str, is_meant: bool = False) -> str | None:
+    """The key of the molecule that this names. Unless one `is_meant`, nothing that is usually a solid."""
+    typed = unicodedata.normalize("NFKC", text).replace("\ufeff", "").strip()
+    if as_name(typed) in MOLECULE_NAMES:
+        return MOLECULE_NAMES[as_name(typed)]
+    molecules = _molecules()
+    by_spelling = defaultdict(list)
+    for key, molecule in molecules.items():
+        if is_meant or (NONMETALS.issuperset(molecule.elements) and key not in _SOLIDS):
+            for spelling in {key, molecule.formula}:
+                # Without a digit, letter case alone tells CO from Co.
+                by_spelling[spelling if spelling.isalpha() else spelling.lower()].append(key)
+    keys = by_spelling.get(typed) or by_spelling.get(typed.lower(), [])
+    if len(keys) > 1 and typed not in keys:
+        names = {key: name for name, key in reversed(MOLECULE_NAMES.items())}
+        choices = ", ".join(names.get(key, key) for key in keys)
+        raise InputError(f"{typed} is more than one molecule: {choices}. Name one of those, or give a file.")
+    return typed if typed in keys else next(iter(keys), None)
+
+
+def build_molecule(text: str) -> Imported:
+    """A molecule, or an element's free atom."""
+    if key := find_molecule(text, is_meant=True):
+        molecule = _molecules()[key]
+        which = "" if key == molecule.formula else f" ({key})"
+        note = (
+            f"Built one {molecule.formula} molecule{which}, from the G2 set's geometry as a starting value."
+        )
+        return Imported(molecule, [note])
+    if text.strip().capitalize() not in ELEMENT_NAMES and as_name(text) not in ELEMENT_NAMES.values():
+        raise InputError(f"No molecule '{text[:60]}' is known. Give its coordinates in an XYZ file.")
+    return Imported(free_atom(symbol := element_symbol(text)), [f"Built one free {symbol} atom."])
+
+
+def free_atom(symbol: str) -> Structure:
+    """With the spin of its measured ground state."""
+    atom = Structure(
+        np.array([atomic_numbers[symbol]]), np.zeros((1, 3)), np.zeros((3, 3)), np.zeros(3, bool)
+    )
+    return _with_multiplicity(atom, _usual_multiplicity(atom))
+
+
+def with_charge_and_spin(imported: Imported, charge: int | None, multiplicity: int | None) -> Imported:
+    """Apply what was asked. A molecule that needs spin and states none, such as O2, gets its usual one."""
+    structure = imported.structure
+    if charge is not None and charge != structure.charge:
+        structure = structure.replace(charge=charge, multiplicity=None, magmoms=None, charges=None)
+    if multiplicity := multiplicity or structure.multiplicity:
+        return replace(imported, structure=_with_multiplicity(structure, multiplicity))
+    imported = replace(imported, structure=structure)
+    return with_usual_spin(imported) if structure.charge or _lacks_spin(structure) else imported
+
+
+def with_usual_spin(imported: Imported) -> Imported:
+    structure, usual = imported.structure, _usual_multiplicity(imported.structure)
+    if structure.pbc.any():  # in a periodic box the moments only start from it
+        structure = structure.replace(magmoms=np.full(len(structure), (usual - 1) / len(structure)))
+    else:
+        structure = _with_multiplicity(structure, usual)
+    note = f"{true_formula(structure)} was given the spin of multiplicity {usual}."
+    return Imported(structure, [*imported.notes, note], imported.warnings)
+
+
+def _lacks_spin(structure: Structure) -> bool:
+    is_small = len(structure) == 1 or (
+        len(structure) <= _MOST_ATOMS_FOR_SPIN and NONMETALS.issuperset(structure.elements)
+    )
+    return (
+        is_small
+        and structure.magmoms is None
+        and periodic_dimensions(structure) == 0
+        and _usual_multiplicity(structure) > 1
+    )
+
+
+def _usual_multiplicity(structure: Structure) -> int:
+    """The ground state's where it is known, else the lowest that the electrons allow."""
+    lowest = 1 + structure.n_electrons % 2
+    if len(structure) == 1 and abs(structure.charge) <= 1 and 0 < structure.n_electrons < 104:
+        # An ion is taken to be like the atom with as many electrons, which holds up to argon.
+        is_known = not structure.charge or structure.n_electrons <= 18
+        return 1 + round(ground_state_magnetic_moments[structure.n_electrons]) if is_known else lowest
+    alike = [m for m in _molecules().values() if Counter(m.symbols) == Counter(structure.symbols)]
+    return max(m.multiplicity or 1 for m in alike) if alike and not structure.charge else lowest
+
+
+def _with_multiplicity(structure: Structure, multiplicity: int) -> Structure:
+    """Moments and charges add up to it too, as that is where ASE's calculators look."""
+    count, magmoms, charges = len(structure), structure.magmoms, structure.charges
+    if magmoms is None or abs(magmoms.sum() - (multiplicity - 1)) > 0.01:
+        magmoms = np.full(count, (multiplicity - 1) / count)
+    if structure.charge and (charges is None or abs(charges.sum() - structure.charge) > 0.01):
+        charges = np.full(count, structure.charge / count)
+    return structure.replace(multiplicity=multiplicity, magmoms=magmoms, charges=charges)
+
+
+@cache
+def _molecules() -> dict[str, Structure]:
+    from ase.collections import g2
+
+    return {
+        key: Structure(
+            atoms.numbers,
+            atoms.positions,
+            np.zeros((3, 3)),
+            np.zeros(3, bool),
+            moments := atoms.get_initial_magnetic_moments(),
+            multiplicity=1 + round(moments.sum()),
+        )
+        for key, atoms in zip(g2.names, g2, strict=True)
+        if len(atoms) > 1
+    }

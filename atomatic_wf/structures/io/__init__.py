@@ -1,0 +1,1 @@
+"""Structures from files and databases, and back to files."""
