@@ -7,7 +7,7 @@ from atomatic_wf import Project
 
 
 @pytest.mark.parametrize(
-    "module", ["api.project", "api.flows", "api.results", "api.conformance", "report.page"]
+    "module", ["api.project", "api.flows", "api.results", "api.conformance", "present.report.page"]
 )
 @pytest.mark.slow
 def test_the_examples_of_the_public_api_are_true(module, real_defaults, tmp_path, monkeypatch):

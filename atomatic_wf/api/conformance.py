@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from atomatic_wf.api.methods import methods_of
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
 from atomatic_wf.calculators import named_calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal, Outcome
+from atomatic_wf.present.methods import methods_of
 from atomatic_wf.structures.build.by_name import build_named
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.value import Structure

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.labels import series_labels
 from atomatic_wf.api.results import Result
-from atomatic_wf.api.table_files import FOR_READERS, SUFFIXES, write_table
 from atomatic_wf.api.tables import table_rows
 from atomatic_wf.errors import InputError
 from atomatic_wf.plain import plain
+from atomatic_wf.present.labels import series_labels
+from atomatic_wf.present.table_files import FOR_READERS, SUFFIXES, write_table
 from atomatic_wf.store import Store
 
 

@@ -35,7 +35,7 @@ class Flow:
         return f"<Flow {self.id} {self.name!r}: {self.state}>"
 
     def _repr_html_(self) -> str:
-        from atomatic_wf.api.html import flow_html
+        from atomatic_wf.present.html import flow_html
 
         return flow_html(self)
 
@@ -81,7 +81,7 @@ class Flow:
         if not progress:
             engine.wait(self._store, self.id, timeout)
             return self
-        from atomatic_wf.api.progress import showing_progress
+        from atomatic_wf.present.progress import showing_progress
 
         with showing_progress(self._planned) as show:
             engine.wait(self._store, self.id, timeout, show)

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.quantities import label_of, significant, unit_of, with_symbol
+from atomatic_wf.quantities import label_of, significant, unit_of, with_symbol
 from atomatic_wf.structures.core.formula import count_atoms
 from atomatic_wf.tasks import all_tasks, find_task
 from atomatic_wf.tasks.measurements import Measurement

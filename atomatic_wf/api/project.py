@@ -248,7 +248,7 @@ class Project:
         >>> [path.name for path in project.plot(project.run("eos", "Au", "Ag").id, "both.pdf")]
         ['both.pdf']
         """
-        from atomatic_wf.api.plots import plot_together
+        from atomatic_wf.present.plots import plot_together
 
         return plot_together(self._found(identifiers), user_path(path) if path else None, trends, warnings)
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.foreign import ForeignOutput
 from atomatic_wf.api.provenance import described_lineage
-from atomatic_wf.api.quantities import format_quantities
 from atomatic_wf.api.recalls import LATEST_MEND, own_recalls
 from atomatic_wf.api.stored_step import StoredStep
 from atomatic_wf.calculators import calculator_class
@@ -15,6 +14,7 @@ from atomatic_wf.engine import JobStatus
 from atomatic_wf.errors import AtomaticError, InputError, StoreError
 from atomatic_wf.paths import user_path
 from atomatic_wf.plain import plain, with_arrays
+from atomatic_wf.quantities import format_quantities
 from atomatic_wf.store import JobRecord
 from atomatic_wf.tasks import all_tasks, find_task
 from atomatic_wf.tasks.stored import DESCRIBED, output_of
@@ -70,7 +70,7 @@ class Result:
         return f"<Result {self.id} {self._title}: {self.state}{'; ' + found if found else ''}>"
 
     def _repr_html_(self) -> str:
-        from atomatic_wf.api.html import result_html
+        from atomatic_wf.present.html import result_html
 
         return result_html(self)
 
@@ -175,7 +175,7 @@ class Result:
 
     def figure(self, *, warnings: bool = False) -> "Figure":
         """Return the plot as a Matplotlib figure. `warnings` writes the result's warnings under the axes."""
-        from atomatic_wf.api.labels import plot_title
+        from atomatic_wf.present.labels import plot_title
         from atomatic_wf.tasks.figure import make_figure
 
         self._require_finished()

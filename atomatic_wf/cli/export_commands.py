@@ -71,7 +71,7 @@ def print_files(paths: list[Path], as_json: bool, warnings: list[str] | None = N
 
 
 def _plot(args: argparse.Namespace) -> int:
-    from atomatic_wf.api.plots import warnings_for_figures
+    from atomatic_wf.present.plots import warnings_for_figures
 
     project = Project(args.project)
     everything = [project.get(identifier) for identifier in args.ids]

@@ -7,13 +7,13 @@ from pathlib import Path
 from atomatic_wf.api.conditions import find_column
 from atomatic_wf.api.exports import results_of
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.quantities import format_value
 from atomatic_wf.api.rows import BASIC_COLUMNS, Row
-from atomatic_wf.api.table_files import FOR_READERS, telling_columns, write_table
 from atomatic_wf.api.tables import aligned, select_rows, sort_rows, table_rows
 from atomatic_wf.api.unlike_settings import PREFIX
 from atomatic_wf.cli.output import print_json, print_table, tell
 from atomatic_wf.paths import user_path
+from atomatic_wf.present.table_files import FOR_READERS, telling_columns, write_table
+from atomatic_wf.quantities import format_value
 
 _MOST_SEARCHED = 200  # rows on the screen
 

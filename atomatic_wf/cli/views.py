@@ -3,7 +3,11 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.quantities import (
+from atomatic_wf.api.rows import ranged_values
+from atomatic_wf.api.settings_text import with_settings
+from atomatic_wf.api.unlike_settings import unlike_settings
+from atomatic_wf.cli.output import print_json, print_table, say
+from atomatic_wf.quantities import (
     format_quantities,
     format_value,
     label_of,
@@ -11,10 +15,6 @@ from atomatic_wf.api.quantities import (
     material_text,
     unit_of,
 )
-from atomatic_wf.api.rows import ranged_values
-from atomatic_wf.api.settings_text import with_settings
-from atomatic_wf.api.unlike_settings import unlike_settings
-from atomatic_wf.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Result

@@ -12,7 +12,7 @@ from ase.io import read
 from pytest import approx
 
 from atomatic_wf import InputError, Project
-from atomatic_wf.api.trends import trend_figure
+from atomatic_wf.present.trends import trend_figure
 from atomatic_wf.report import write_report
 from tests.engine.test_durability import fill
 

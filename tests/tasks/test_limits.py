@@ -5,9 +5,9 @@ from ase.build import bulk
 from pytest import approx
 
 from atomatic_wf import InputError
-from atomatic_wf.api import progress
 from atomatic_wf.api.stored_step import StoredStep
 from atomatic_wf.engine import FlowStatus, JobStatus
+from atomatic_wf.present import progress
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.bonding import loosely_bound_parts
 from atomatic_wf.structures.core.materials import USUAL_PROTOTYPE
@@ -75,7 +75,7 @@ def test_a_search_that_stalls_says_so(project):
 
 
 def test_the_methods_give_the_criterion(project):
-    from atomatic_wf.api.methods import methods_of
+    from atomatic_wf.present.methods import methods_of
 
     text = methods_of(project.run("relax", "Cu").results).text
     assert "at most 1e-05 eV/Å" in text and "at most 0.0001 GPa" in text

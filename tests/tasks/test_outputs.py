@@ -6,8 +6,8 @@ from ase.build import bulk, fcc111
 from pytest import approx
 from scipy import constants
 
-from atomatic_wf.api.quantities import format_quantities
 from atomatic_wf.plugin import check_task
+from atomatic_wf.quantities import format_quantities
 from atomatic_wf.store.hdf import build_image
 from atomatic_wf.tasks import BUILT_IN
 from atomatic_wf.units import find_unit

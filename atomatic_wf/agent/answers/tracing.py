@@ -14,9 +14,9 @@ from atomatic_wf.agent.toolbox.reports import Report
 from atomatic_wf.api.arithmetic.expression import Evaluation, evaluate
 from atomatic_wf.api.arithmetic.operands import Operand, Traced, of_job, split_path, unit_key
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.quantities import unit_of
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.prose import unique
+from atomatic_wf.quantities import unit_of
 
 _MOST_MATCHES = 3
 

@@ -18,9 +18,9 @@ from atomatic_wf.agent.planners.english.request import Reading, in_context
 from atomatic_wf.agent.planners.nearest_command import nearest_commands
 from atomatic_wf.agent.planners.results_in_words import ResultsInWords, check_units
 from atomatic_wf.agent.toolbox.tools import Toolbox
-from atomatic_wf.api.quantities import label_of
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
+from atomatic_wf.quantities import label_of
 from atomatic_wf.structures.build.by_name import kind_of
 from atomatic_wf.tasks import all_tasks, task_class
 from atomatic_wf.tasks.base import Task

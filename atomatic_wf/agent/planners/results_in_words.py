@@ -15,9 +15,9 @@ from atomatic_wf.api.arithmetic.expression import Evaluation, evaluate
 from atomatic_wf.api.arithmetic.operands import Traced, fields_of, of_job, of_measurement
 from atomatic_wf.api.measured import measured_beside, measured_unasked
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.quantities import format_quantities, label_of, unit_of
 from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
+from atomatic_wf.quantities import format_quantities, label_of, unit_of
 from atomatic_wf.tasks import find_task, task_class
 from atomatic_wf.tasks.inputs import input_fields
 

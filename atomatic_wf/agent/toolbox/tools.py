@@ -30,12 +30,12 @@ from atomatic_wf.agent.toolbox.what_ran import Steps, chosen_settings, what_ran
 from atomatic_wf.api.arithmetic.expression import evaluate
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.measured import measured_values
-from atomatic_wf.api.methods import methods_of
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
 from atomatic_wf.api.search import search
 from atomatic_wf.api.stored_step import step_records, steps_from
 from atomatic_wf.errors import AtomaticError, InputError
+from atomatic_wf.present.methods import methods_of
 from atomatic_wf.prose import unique
 from atomatic_wf.structures.build.by_name import formula_of
 

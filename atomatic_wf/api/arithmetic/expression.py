@@ -33,9 +33,9 @@ from atomatic_wf.api.arithmetic.operands import (
 )
 from atomatic_wf.api.arithmetic.spellings import UNIT_PATTERN
 from atomatic_wf.api.arithmetic.terms import FUNCTIONS, Term
-from atomatic_wf.api.quantities import significant, with_symbol
 from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_EXPRESSION_CHARACTERS
+from atomatic_wf.quantities import significant, with_symbol
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result

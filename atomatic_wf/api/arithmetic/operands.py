@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from atomatic_wf.api.measured import measured_values
-from atomatic_wf.api.quantities import format_value, label_of, with_symbol
 from atomatic_wf.api.settings_text import calculator_text, task_text
 from atomatic_wf.api.unlike_settings import mesh_in
 from atomatic_wf.calculators import calculator_class
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.plain import plain
+from atomatic_wf.quantities import format_value, label_of, with_symbol
 from atomatic_wf.tasks.outputs import PURE_NUMBER, declared_outputs
 from atomatic_wf.units import find_unit
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.quantities import label_of, unit_of, with_symbol
 from atomatic_wf.api.rows import ranged_values
 from atomatic_wf.api.settings_text import changed_parameters, setting_text
 from atomatic_wf.api.unlike_settings import unlike_settings
+from atomatic_wf.quantities import label_of, unit_of, with_symbol
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result

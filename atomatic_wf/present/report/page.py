@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from atomatic_wf import __version__
-from atomatic_wf.api.html import Html, by_step, image, material_name, notes, remarks, results_table, tag
 from atomatic_wf.errors import InputError
 from atomatic_wf.paths import user_path
+from atomatic_wf.present.html import Html, by_step, image, material_name, notes, remarks, results_table, tag
 from atomatic_wf.tasks import find_task
 from atomatic_wf.writing import replace_file
 
@@ -51,7 +51,7 @@ def write_report(items: "Flow | Result | Iterable[Flow | Result]", path: str | P
 
 
 def _page(flows: "list[Flow]", results: "list[Result]") -> Html:
-    from atomatic_wf.report.graph import provenance_graph
+    from atomatic_wf.present.report.graph import provenance_graph
 
     title = flows[0].name if len(flows) == 1 else f"{flows[0].name} and {len(flows) - 1} more"
     materials = _by_material(results)
@@ -119,7 +119,7 @@ def _tables(results: "list[Result]") -> list[Any]:
 
 
 def _trends(results: "list[Result]") -> list[Html]:
-    from atomatic_wf.api.trends import trend_figure
+    from atomatic_wf.present.trends import trend_figure
 
     figures: list[Html] = []
     for (step, _), group in by_step(results).items():
@@ -149,7 +149,7 @@ def _spread(items: list[T], count: int) -> list[T]:
 
 
 def _material(group: "list[Result]") -> Html:
-    from atomatic_wf.report.structure_picture import structure_picture
+    from atomatic_wf.present.report.structure_picture import structure_picture
     from atomatic_wf.structures.core.ase_atoms import from_atoms
 
     plotted = _spread([result for result in group if result.has_plot], _MOST_PLOTS)
@@ -161,7 +161,7 @@ def _material(group: "list[Result]") -> Html:
 
 
 def _methods(results: "list[Result]") -> list[Html]:
-    from atomatic_wf.api.methods import methods_of
+    from atomatic_wf.present.methods import methods_of
 
     text, cited = methods_of(results)
     references = [

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.labels import plot_title, series_labels
 from atomatic_wf.api.results import Result
-from atomatic_wf.api.trends import trend_figure
 from atomatic_wf.api.unlike_settings import unlike_settings
 from atomatic_wf.errors import InputError
+from atomatic_wf.present.labels import plot_title, series_labels
+from atomatic_wf.present.trends import trend_figure
 from atomatic_wf.prose import unique
 from atomatic_wf.tasks.figure import make_figure, save_figure
 

@@ -1,5 +1,5 @@
 """Results for people: text and HTML."""
 
-from atomatic_wf.report.page import write_report
+from atomatic_wf.present.report.page import write_report
 
 __all__ = ["write_report"]

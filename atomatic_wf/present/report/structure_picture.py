@@ -7,8 +7,8 @@ from ase.data import atomic_numbers, covalent_radii
 from ase.data.colors import jmol_colors
 from ase.utils import rotate
 
-from atomatic_wf.api.html import Html, tag
 from atomatic_wf.errors import InputError
+from atomatic_wf.present.html import Html, tag
 from atomatic_wf.structures.core.edit import conventional
 from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.value import Structure

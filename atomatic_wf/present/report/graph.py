@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.html import Html, tag
 from atomatic_wf.errors import StoreError
+from atomatic_wf.present.html import Html, tag
 
 if TYPE_CHECKING:
     from atomatic_wf import Result

@@ -1,0 +1,1 @@
+"""Results for people: HTML, tables, figures, the methods text and the report."""
