@@ -31,7 +31,7 @@ server: .venv/.installed
 	$(BIN)/pip install -q -c constraints.txt -e '.[server]'
 
 docs: .venv/.installed
-	$(BIN)/python -m atomatic_wf.documents.reference docs
+	$(BIN)/python -m atomatic_wf.workflow.documents.reference docs
 
 pins: .venv/.installed-dev server
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

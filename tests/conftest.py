@@ -51,7 +51,7 @@ def isolated_settings(tmp_path_factory, monkeypatch):
 def real_defaults(isolated_settings, monkeypatch):
     """The calculator is chosen as for a new user who has no extra installed."""
     monkeypatch.delenv("ATOMATIC_CALCULATOR")
-    monkeypatch.setattr("atomatic_wf.documents.defaults.calculator.CHEAP_POTENTIALS", ("emt",))
+    monkeypatch.setattr("atomatic_wf.workflow.planning.defaults.calculator.CHEAP_POTENTIALS", ("emt",))
 
 
 @pytest.fixture(autouse=True)

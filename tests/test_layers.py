@@ -16,15 +16,25 @@ SOURCES = {
     for path in PACKAGE.rglob("*.py")
 }
 LAYERS = [
-    {"errors", "limits", "config", "paths", "plain", "units", "text", "prose", "installed", "writing"},
+    {
+        "errors",
+        "limits",
+        "config",
+        "paths",
+        "plain",
+        "units",
+        "text",
+        "prose",
+        "installed",
+        "writing",
+        "quantities",
+    },
     {"store"},
     {"states"},
     {"engine"},
     {"structures"},
     {"calculators"},
-    {"tasks"},
-    {"documents"},
-    {"api"},
+    {"workflow", "physics", "tasks", "api", "present"},
     {"report", "plugin"},
     {"agent"},
     {"cli"},
@@ -81,7 +91,7 @@ def test_an_upward_import_is_seen_in_any_form(line):
 
 def test_there_is_no_import_cycle_at_run_time():
     graph = {name: imports(source) - {name} for name, source in SOURCES.items()}
-    assert "atomatic_wf.tasks.base" in graph["atomatic_wf.tasks.static"]
+    assert "atomatic_wf.workflow.task" in graph["atomatic_wf.tasks.static"]
     TopologicalSorter(graph).prepare()
 
 

@@ -66,7 +66,7 @@ def test_later_submissions_load_nothing_anew_and_see_changed_settings(project, t
 
 
 def test_a_step_is_reused_whole_only_by_the_same_code(project):
-    from atomatic_wf.tasks import jobs
+    from atomatic_wf.workflow import jobs
 
     first, again = (project.run("eos", "Cu")["eos"] for _ in range(2))
     assert (again.cached, again.output, again._record.reused_from) == (True, first.output, first.id)

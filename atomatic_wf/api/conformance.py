@@ -15,9 +15,9 @@ from atomatic_wf.present.methods import methods_of
 from atomatic_wf.structures.build.by_name import build_named
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks import task_class
-from atomatic_wf.tasks.base import Task
-from atomatic_wf.tasks.outputs import declared_outputs, departures
+from atomatic_wf.workflow.outputs import declared_outputs, departures
+from atomatic_wf.workflow.registry import task_class
+from atomatic_wf.workflow.task import Task
 
 
 def check_task(

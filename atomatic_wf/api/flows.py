@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf import engine
 from atomatic_wf.api.recalls import Release, release_of
 from atomatic_wf.api.results import Result
-from atomatic_wf.api.stored_step import StoredStep, stored_steps
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import FlowRecord, JobRecord, Store
+from atomatic_wf.workflow.stored_step import StoredStep, stored_steps
 
 if TYPE_CHECKING:
     from pandas import DataFrame

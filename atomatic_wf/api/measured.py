@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.quantities import label_of, significant, unit_of, with_symbol
 from atomatic_wf.structures.core.formula import count_atoms
-from atomatic_wf.tasks import all_tasks, find_task
-from atomatic_wf.tasks.measurements import Measurement
+from atomatic_wf.workflow.measurements import Measurement
+from atomatic_wf.workflow.registry import all_tasks, find_task
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result

@@ -11,20 +11,20 @@ from atomatic_wf import engine
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.recalls import LATEST_MEND
 from atomatic_wf.api.results import Result
-from atomatic_wf.api.stored_step import names_a_calculator, step_records
 from atomatic_wf.errors import InputError, StoreError
 from atomatic_wf.paths import user_path
 from atomatic_wf.plain import plain
 from atomatic_wf.states.lookup import flow_of, resolve
 from atomatic_wf.store import Store, job_id, new_flow_id
+from atomatic_wf.workflow.stored_step import names_a_calculator, step_records
 
 if TYPE_CHECKING:
     import jobflow
     import pyiron_base
     from pandas import DataFrame
 
-    from atomatic_wf.documents.planned import Plan
-    from atomatic_wf.documents.sources import Source
+    from atomatic_wf.workflow.documents.sources import Source
+    from atomatic_wf.workflow.planning.planned import Plan
 
 
 class Project:
@@ -64,9 +64,9 @@ class Project:
         >>> Project("study").plan("workflows/relax_eos.yaml").n_calculations
         7
         """
-        from atomatic_wf.documents.loading import read_document
-        from atomatic_wf.documents.plan import make_plan
-        from atomatic_wf.documents.sources import Sources
+        from atomatic_wf.workflow.documents.loading import read_document
+        from atomatic_wf.workflow.documents.sources import Sources
+        from atomatic_wf.workflow.planning.plan import make_plan
 
         path = _document_path(document) if isinstance(document, str | Path) else None
         sources = Sources(
@@ -101,7 +101,7 @@ class Project:
         if isinstance(workflow, jobflow.Flow | jobflow.Job):
             compiled, files = workflow, {}
         else:
-            from atomatic_wf.documents.planned import Plan
+            from atomatic_wf.workflow.planning.planned import Plan
 
             plan = workflow if isinstance(workflow, Plan) else self.plan(workflow)
             _check_room(plan, self.path)
@@ -142,7 +142,7 @@ class Project:
         >>> round(flow["relax"].output["volume_per_atom_A3"], 3)
         10.837
         """
-        from atomatic_wf.documents.shortcut import shortcut_document
+        from atomatic_wf.workflow.documents.shortcut import shortcut_document
 
         document = shortcut_document(task, list(materials), calculator, settings, relax)
         return self.submit(document, cache=cache, executor=executor).wait()
@@ -197,7 +197,7 @@ class Project:
         >>> round(project.calculate(f"{job}.bulk_modulus_GPa - 170 GPa", "kbar")["value"])
         38
         """
-        from atomatic_wf.api.arithmetic.expression import evaluate
+        from atomatic_wf.workflow.expressions.expression import evaluate
 
         return evaluate(expression, self.job, unit).to_dict()
 
@@ -311,9 +311,9 @@ class Project:
 
     def _stored_source(self, identifier: str) -> "Source":
         from atomatic_wf.calculators import load_calculator
-        from atomatic_wf.documents.sources import Source
         from atomatic_wf.states.files import stored_file
-        from atomatic_wf.tasks.material import Material
+        from atomatic_wf.workflow.documents.sources import Source
+        from atomatic_wf.workflow.material import Material
 
         result = self.job(identifier)
         result._structure()  # refuses a job that has none

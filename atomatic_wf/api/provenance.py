@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from atomatic_wf.api.stored_step import StoredStep, stored_steps
 from atomatic_wf.states.lineage import lineage
 from atomatic_wf.store import Store
+from atomatic_wf.workflow.stored_step import StoredStep, stored_steps
 
 
 def described_lineage(store: Store, identifier: str) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from typing import Any
 import yaml
 
 from atomatic_wf.api.foreign import ForeignOutput
-from atomatic_wf.api.stored_step import StoredStep, names_a_calculator, stored_steps
 from atomatic_wf.errors import InputError
 from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import FlowRecord, Store
 from atomatic_wf.text import readable
+from atomatic_wf.workflow.stored_step import StoredStep, names_a_calculator, stored_steps
 from atomatic_wf.writing import replace_file
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf.api.foreign import ForeignOutput
 from atomatic_wf.api.provenance import described_lineage
 from atomatic_wf.api.recalls import LATEST_MEND, own_recalls
-from atomatic_wf.api.stored_step import StoredStep
 from atomatic_wf.calculators import calculator_class
 from atomatic_wf.engine import JobStatus
 from atomatic_wf.errors import AtomaticError, InputError, StoreError
@@ -16,8 +15,9 @@ from atomatic_wf.paths import user_path
 from atomatic_wf.plain import plain, with_arrays
 from atomatic_wf.quantities import format_quantities
 from atomatic_wf.store import JobRecord
-from atomatic_wf.tasks import all_tasks, find_task
-from atomatic_wf.tasks.stored import DESCRIBED, output_of
+from atomatic_wf.workflow.registry import all_tasks, find_task
+from atomatic_wf.workflow.stored import DESCRIBED, output_of
+from atomatic_wf.workflow.stored_step import StoredStep
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from atomatic_wf.api.measured import MeasuredValue
     from atomatic_wf.structures.core.symmetry import SpaceGroup
     from atomatic_wf.structures.core.value import Structure
-    from atomatic_wf.tasks.base import Task
+    from atomatic_wf.workflow.task import Task
 
 
 class _NoOutput(dict):

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.unlike_settings import PREFIX, settings_of
-from atomatic_wf.tasks import find_task
+from atomatic_wf.workflow.registry import find_task
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result

@@ -201,7 +201,7 @@ def _parsed(test: str, columns: list[str]) -> Condition:
         return parse_condition(test, columns)
     except InputError:
         # An output that no result has yet is no mistake.
-        from atomatic_wf.tasks import all_tasks
+        from atomatic_wf.workflow.registry import all_tasks
 
         outputs = [key for task in all_tasks().values() for key in task.Output.__annotations__]
         return parse_condition(test, [*columns, *outputs])

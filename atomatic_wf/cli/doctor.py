@@ -17,7 +17,7 @@ from atomatic_wf.config import config_path, read_config
 from atomatic_wf.engine.slurm.profiles import load_profile
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.installed import Plugin, plugins
-from atomatic_wf.tasks.base import Task
+from atomatic_wf.workflow.task import Task
 
 
 def set_up(name: str) -> str:

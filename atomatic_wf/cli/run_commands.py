@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf.cli.output import print_json, say, tell
 from atomatic_wf.cli.views import show_flow, show_plan
 from atomatic_wf.errors import InputError
-from atomatic_wf.tasks import BUILT_IN
+from atomatic_wf.workflow.registry import BUILT_IN
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Project
@@ -56,7 +56,7 @@ def _project(args: argparse.Namespace) -> "Project":
 
 
 def _run(args: argparse.Namespace) -> int:
-    from atomatic_wf.documents.shortcut import shortcut_document
+    from atomatic_wf.workflow.documents.shortcut import shortcut_document
 
     settings = dict(map(_setting, args.set))
     if len(settings) < len(args.set):
@@ -66,7 +66,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _setting(text: str) -> tuple[str, Any]:
-    from atomatic_wf.documents.loading import parse_text
+    from atomatic_wf.workflow.documents.loading import parse_text
 
     key, equals, value = text.partition("=")
     if not equals or not value.strip():

@@ -37,7 +37,7 @@ def _setup(args: argparse.Namespace) -> int:
 
 
 def _tasks(args: argparse.Namespace) -> int:
-    from atomatic_wf.documents import reference
+    from atomatic_wf.workflow.documents import reference
 
     if args.json:
         print_json(reference.as_schemas())

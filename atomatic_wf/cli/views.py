@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.api.rows import ranged_values
-from atomatic_wf.api.settings_text import with_settings
 from atomatic_wf.api.unlike_settings import unlike_settings
 from atomatic_wf.cli.output import print_json, print_table, say
 from atomatic_wf.quantities import (
@@ -15,11 +14,12 @@ from atomatic_wf.quantities import (
     material_text,
     unit_of,
 )
+from atomatic_wf.workflow.settings_text import with_settings
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Result
     from atomatic_wf.api.measured import MeasuredValue
-    from atomatic_wf.documents.planned import Plan
+    from atomatic_wf.workflow.planning.planned import Plan
 
 _MOST_ROWS = 300
 _MOST_NOTES = 12

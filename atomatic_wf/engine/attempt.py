@@ -30,6 +30,7 @@ from atomatic_wf.states.files import stored_file
 from atomatic_wf.states.graph import Completion
 from atomatic_wf.store import JobRecord, Store, locks, reuse
 from atomatic_wf.store.events import now
+from atomatic_wf.store.former_names import stored_module
 from atomatic_wf.store.links import no_new_removal
 from atomatic_wf.store.records import job_content
 from atomatic_wf.store.sealed import make_folder, write_once
@@ -224,7 +225,7 @@ def _signature(function: Callable) -> inspect.Signature:
 
 
 def _function_name(job: Job) -> str:
-    return f"{job.function.__module__}.{job.function.__qualname__}"
+    return f"{stored_module(job.function.__module__)}.{job.function.__qualname__}"
 
 
 def _referred_uuids(value: Any) -> set[str]:

@@ -14,6 +14,7 @@ from jobflow.core.reference import find_and_get_references
 from monty.json import MontyDecoder, MontyEncoder
 
 from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.store.former_names import present_module
 
 PLAIN = {str, int, float, bool, type(None)}
 DEFAULT_CONFIG = JobConfig()
@@ -92,6 +93,8 @@ def _unpack(value: Any) -> Any:
 
 
 def _decode(encoded: Any) -> Any:
+    if "@callable" in encoded:
+        encoded = encoded | {"@module": present_module(encoded["@module"])}
     decoded = MontyDecoder().process_decoded(encoded)
     # Monty hands back the dict when it cannot find what the dict names, and the job would run on that.
     if type(decoded) is dict and "@module" in decoded:

@@ -10,8 +10,8 @@ from atomatic_wf.calculators.custom import Custom, Missing
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.prose import CITATION_MARK, Citation, listed, values_of
 from atomatic_wf.structures.core.magnetic_orders import order_in_words
-from atomatic_wf.tasks import find_task, task_names
-from atomatic_wf.tasks.stored import DESCRIBED
+from atomatic_wf.workflow.registry import find_task, task_names
+from atomatic_wf.workflow.stored import DESCRIBED
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from atomatic_wf.api.stored_step import StoredStep
 from atomatic_wf.engine import FlowStatus
 from atomatic_wf.engine.cores import core_budget
+from atomatic_wf.workflow.stored_step import StoredStep
 
 Steps = dict[str, StoredStep]
 

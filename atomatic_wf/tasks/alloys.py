@@ -6,13 +6,13 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.parent_lattice import parent_record
 from atomatic_wf.structures.build import alloys
 from atomatic_wf.structures.core import edit
 from atomatic_wf.structures.core.spelling import element_symbol
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.edits import Edit, Triple
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.parent_lattice import parent_record
+from atomatic_wf.workflow.material import Material
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 _REPLACING = "In a compound, the element whose sites are shared"

@@ -4,14 +4,14 @@ from typing import Annotated, Any, TypedDict
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.host import prepare_host
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.build.molecules import free_atom
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.measurements import Measurement, ground_state
-from atomatic_wf.tasks.outputs import MethodUsed
-from atomatic_wf.tasks.procedures.host import prepare_host
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.measurements import Measurement, ground_state
+from atomatic_wf.workflow.outputs import MethodUsed
+from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload
 
 
 class CohesiveOutput(TypedDict):

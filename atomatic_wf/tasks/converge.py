@@ -8,14 +8,14 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.physics.survey import gap_of, survey
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import MethodUsed
-from atomatic_wf.tasks.procedures.survey import gap_of, survey
 from atomatic_wf.units import find_unit
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import MethodUsed
+from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,15 +6,15 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.electrons import FieldResponse
 from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.physics.crystal import prepare_crystal
+from atomatic_wf.physics.response import field_response, response_workload
 from atomatic_wf.prose import Citation
 from atomatic_wf.structures.core.formula import NONMETALS
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import Calculating, Task, Values, Workload, pressure_if_any
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
-from atomatic_wf.tasks.procedures.crystal import prepare_crystal
-from atomatic_wf.tasks.procedures.response import field_response, response_workload
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.workflow.task import Calculating, Task, Values, Workload, pressure_if_any
 
 _NARROW_GAP_EV = 0.5
 _SCREENS = "A metal screens any field, so it has no Born charges and no dielectric tensor."

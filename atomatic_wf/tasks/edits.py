@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from atomatic_wf.physics.description import Description, describe
+from atomatic_wf.physics.parent_lattice import parent_record
 from atomatic_wf.structures.build.molecules import with_charge_and_spin, with_usual_spin
 from atomatic_wf.structures.core import edit
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.base import Calculating
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.description import Description, describe
-from atomatic_wf.tasks.procedures.parent_lattice import parent_record
 from atomatic_wf.tasks.structure import Moment, StructureTask
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.task import Calculating
 
 Triple = tuple[int, int, int]
 

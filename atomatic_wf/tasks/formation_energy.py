@@ -2,13 +2,13 @@ from collections import Counter
 from typing import Annotated, Any, TypedDict
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.physics import elements
+from atomatic_wf.physics.host import prepare_host
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import Calculating, Values, Workload, pressure_if_any
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.measurements import Measurement
-from atomatic_wf.tasks.outputs import MethodUsed
-from atomatic_wf.tasks.procedures import elements
-from atomatic_wf.tasks.procedures.host import prepare_host
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.measurements import Measurement
+from atomatic_wf.workflow.outputs import MethodUsed
+from atomatic_wf.workflow.task import Calculating, Values, Workload, pressure_if_any
 
 # eV/atom, and the space group.
 _MEASURED = {

@@ -3,15 +3,15 @@ from typing import Annotated
 import numpy as np
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.physics.outcomes import Calculated, Electrons, electrons_of, in_given_cell
+from atomatic_wf.physics.survey import gap_of, survey
 from atomatic_wf.structures.core.reduction import Reduction, reduce_cell
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Request, Task, Values, Workload, calculate
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import MethodUsed
-from atomatic_wf.tasks.procedures.outcomes import Calculated, Electrons, electrons_of, in_given_cell
-from atomatic_wf.tasks.procedures.survey import gap_of, survey
 from atomatic_wf.tasks.relax.volume_checks import compression_doubts
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import MethodUsed
+from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Request, Task, Values, Workload, calculate
 
 _EXACT_A = 1e-7
 

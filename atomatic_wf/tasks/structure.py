@@ -3,14 +3,14 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.description import STRUCTURE_HEADLINE, Description, describe, shape_summary
 from atomatic_wf.structures.build.molecules import with_charge_and_spin
 from atomatic_wf.structures.core.checks import parse_structure
 from atomatic_wf.structures.core.edit import with_moments
 from atomatic_wf.structures.core.magnetic_orders import Order, with_order
 from atomatic_wf.structures.core.value import Imported
-from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Task, Values
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.description import STRUCTURE_HEADLINE, Description, describe, shape_summary
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Task, Values
 
 Moment = Annotated[float, Field(ge=-20, le=20)]
 

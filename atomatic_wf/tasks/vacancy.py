@@ -7,17 +7,8 @@ from pydantic import Field
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap
 from atomatic_wf.errors import InputError
-from atomatic_wf.prose import values_of
-from atomatic_wf.structures.core.edit import supercell
-from atomatic_wf.structures.core.reduction import Reduction, distinct_sites, reduce_cell
-from atomatic_wf.structures.core.spelling import element_symbol
-from atomatic_wf.structures.core.symmetry import dataset, operations
-from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed
-from atomatic_wf.tasks.procedures import elements
-from atomatic_wf.tasks.procedures.host import (
+from atomatic_wf.physics import elements
+from atomatic_wf.physics.host import (
     Repeat,
     SupercellTask,
     cell_count,
@@ -27,6 +18,15 @@ from atomatic_wf.tasks.procedures.host import (
     prepare_host,
     supercell_matrix,
 )
+from atomatic_wf.prose import values_of
+from atomatic_wf.structures.core.edit import supercell
+from atomatic_wf.structures.core.reduction import Reduction, distinct_sites, reduce_cell
+from atomatic_wf.structures.core.spelling import element_symbol
+from atomatic_wf.structures.core.symmetry import dataset, operations
+from atomatic_wf.structures.core.value import Structure
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, pressure_if_any
 
 _LARGE_MOVE_A = 0.7
 

@@ -5,7 +5,7 @@ import pytest
 from atomatic_wf.agent.settings import AgentSettings
 from atomatic_wf.agent.toolbox.catalogue import call_tool, description_of
 from atomatic_wf.agent.toolbox.tools import Toolbox
-from atomatic_wf.tasks import task_names
+from atomatic_wf.workflow.registry import task_names
 from tests.agent.scripted import call, document, last_report
 
 

@@ -20,13 +20,13 @@ from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing
 from atomatic_wf.calculators.espresso.protocols import PROTOCOLS
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 from atomatic_wf.calculators.goals import Gap, Goal
-from atomatic_wf.documents.validation import validate
 from atomatic_wf.engine.context import Attempt, attempting
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.ase_atoms import from_atoms
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
+from atomatic_wf.workflow.documents.validation import validate
 
 pytestmark = pytest.mark.dft
 TINY = {"name": "espresso", "protocol": "fast", "kpoints": [2, 2, 2], "ecutwfc": 12, "ecutrho": 60}

@@ -12,9 +12,9 @@ from atomatic_wf.calculators.espresso.mesh import count_irreducible
 from atomatic_wf.calculators.espresso.parallel import Needs
 from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.config import cache_folder
-from atomatic_wf.documents.validation import validate
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.ase_atoms import from_atoms
+from atomatic_wf.workflow.documents.validation import validate
 from tests.calculators.test_espresso import SILICON, TINY, compute
 
 pytestmark = [pytest.mark.dft, pytest.mark.slow]

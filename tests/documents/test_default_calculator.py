@@ -8,9 +8,9 @@ from ase.build import bulk
 from pytest import approx
 
 from atomatic_wf.calculators.potential_errors import QUANTITIES, misses_for
-from atomatic_wf.documents.shortcut import shortcut_document
 from atomatic_wf.errors import InputError
-from atomatic_wf.tasks import all_tasks
+from atomatic_wf.workflow.documents.shortcut import shortcut_document
+from atomatic_wf.workflow.registry import all_tasks
 
 pytestmark = pytest.mark.usefixtures("real_defaults")
 

@@ -6,10 +6,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from atomatic_wf import InputError, Project, limits
-from atomatic_wf.documents import reference
-from atomatic_wf.documents.loading import parse_text
-from atomatic_wf.documents.shortcut import shortcut_document
-from atomatic_wf.tasks import BUILT_IN, task_class
+from atomatic_wf.workflow.documents import reference
+from atomatic_wf.workflow.documents.loading import parse_text
+from atomatic_wf.workflow.documents.shortcut import shortcut_document
+from atomatic_wf.workflow.registry import BUILT_IN, task_class
 
 REPOSITORY = Path(__file__).parents[2]
 CLEAN = """name: gold

@@ -4,7 +4,7 @@ import pytest
 from ase.build import bulk
 
 from atomatic_wf.calculators import potential_errors
-from atomatic_wf.documents.shortcut import shortcut_document
+from atomatic_wf.workflow.documents.shortcut import shortcut_document
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from ase.build import bulk, molecule
 from pytest import approx
 
 from atomatic_wf.calculators.espresso.hybrids import is_hybrid
-from atomatic_wf.documents.shortcut import shortcut_document
 from atomatic_wf.errors import InputError
+from atomatic_wf.workflow.documents.shortcut import shortcut_document
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from atomatic_wf import installed, tasks
-from atomatic_wf.tasks import jobs
+from atomatic_wf.workflow import jobs
 
 ENTRY_POINTS = """[atomatic.plugins]
 ranking = trial:Ranking

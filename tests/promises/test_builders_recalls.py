@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from atomatic_wf.api.recalls import builders
+from atomatic_wf.physics.parent_lattice import parent_record
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core import edit
-from atomatic_wf.tasks.material import Context, Material
-from atomatic_wf.tasks.procedures.parent_lattice import parent_record
+from atomatic_wf.workflow.material import Context, Material
 
 
 def stored(task, material, parameters, output):

@@ -3,12 +3,15 @@
 from importlib import import_module
 
 import pytest
+from jobflow import Job
 
 from atomatic_wf.calculators.goals import Goal
+from atomatic_wf.engine.attempt import _function_name
+from atomatic_wf.store.former_names import present_module
 from atomatic_wf.store.reuse import reuse_key
 from atomatic_wf.structures.build.crystals import build
-from atomatic_wf.tasks import jobs
-from atomatic_wf.tasks.base import Request
+from atomatic_wf.workflow import jobs
+from atomatic_wf.workflow.task import Request
 
 
 @pytest.mark.parametrize(
@@ -24,7 +27,7 @@ from atomatic_wf.tasks.base import Request
 def test_the_key_of_a_calculation(goal, key):
     request = Request("any", build("Cu").structure, {"calculator": "emt", "version": "ase 3.30.0"}, goal)
     inputs = dict(zip(("structure", "method", "goal"), jobs._arguments(request), strict=True))
-    assert reuse_key("atomatic_wf.tasks.jobs.calculate", jobs._CALCULATION_VERSION, inputs) == key
+    assert reuse_key(_function_name(Job(jobs.calculate)), jobs._CALCULATION_VERSION, inputs) == key
 
 
 @pytest.mark.parametrize(
@@ -39,4 +42,5 @@ def test_the_key_of_a_calculation(goal, key):
 )
 def test_what_is_named_from_outside_stays_where_it_is(module, names):
     for name in names:
-        assert getattr(import_module(f"atomatic_wf.{module}"), name).__module__ == f"atomatic_wf.{module}"
+        present = present_module(f"atomatic_wf.{module}")
+        assert getattr(import_module(present), name).__module__ == present

@@ -7,6 +7,7 @@ import pytest
 from ase.neighborlist import neighbor_list
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.elements import find_references
 from atomatic_wf.structures.build.crystals import PROTOTYPES, build, known_prototype
 from atomatic_wf.structures.build.prototypes import CATALOGUE
 from atomatic_wf.structures.build.site_order import elements_by_site
@@ -20,7 +21,6 @@ from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.shapes import periodic_dimensions
 from atomatic_wf.structures.core.symmetry import dataset, space_group
 from atomatic_wf.structures.io.read import read_structure
-from atomatic_wf.tasks.procedures.elements import find_references
 
 
 @pytest.mark.parametrize("prototype", PROTOTYPES)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from atomatic_wf.physics.parent_lattice import with_parent_lattice
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.magnetic_orders import with_order
 from atomatic_wf.structures.core.symmetry import space_group
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.parent_lattice import with_parent_lattice
 from atomatic_wf.tasks.surface.task import Surface
+from atomatic_wf.workflow.material import Material
 
 
 def sheared(shear):

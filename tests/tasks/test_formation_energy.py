@@ -7,8 +7,8 @@ from ase.units import GPa
 
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.elements import find_references
 from atomatic_wf.structures.build.crystals import build
-from atomatic_wf.tasks.procedures.elements import find_references
 
 
 def enthalpy_by_ase(formula, pressure):

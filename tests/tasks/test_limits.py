@@ -5,12 +5,12 @@ from ase.build import bulk
 from pytest import approx
 
 from atomatic_wf import InputError
-from atomatic_wf.api.stored_step import StoredStep
 from atomatic_wf.engine import FlowStatus, JobStatus
 from atomatic_wf.present import progress
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.bonding import loosely_bound_parts
 from atomatic_wf.structures.core.materials import USUAL_PROTOTYPE
+from atomatic_wf.workflow.stored_step import StoredStep
 
 TINY = {"name": "espresso", "protocol": "fast", "kspacing_per_A": 0.7, "ecutwfc": 14, "ecutrho": 70}
 

@@ -9,8 +9,8 @@ from scipy import constants
 from atomatic_wf.plugin import check_task
 from atomatic_wf.quantities import format_quantities
 from atomatic_wf.store.hdf import build_image
-from atomatic_wf.tasks import BUILT_IN
 from atomatic_wf.units import find_unit
+from atomatic_wf.workflow.registry import BUILT_IN
 
 SETTINGS = {
     "phonons": {"phonons.supercell": 2},

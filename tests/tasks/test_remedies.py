@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from atomatic_wf.calculators.emt import Emt
-from atomatic_wf.tasks.procedures.host import supercell_matrix
+from atomatic_wf.physics.host import supercell_matrix
 
 
 def test_a_default_strain_that_is_too_large_is_reduced(solve, monkeypatch):

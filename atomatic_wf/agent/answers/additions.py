@@ -7,8 +7,8 @@ from atomatic_wf.agent.answers.second_tries import Mended
 from atomatic_wf.agent.answers.tracing import Trace
 from atomatic_wf.agent.history import Turn
 from atomatic_wf.agent.toolbox.reports import UNDER_WAY, Report, ResultRow, bounded, rows_of
-from atomatic_wf.api.arithmetic.operands import source_table
 from atomatic_wf.prose import unique
+from atomatic_wf.workflow.expressions.operands import source_table
 
 NOTHING_RAN = "Nothing was run for this answer."
 _MOST_LISTED = 20

@@ -9,7 +9,7 @@ from atomatic_wf.agent.answers.second_tries import Mended, mended_in
 from atomatic_wf.agent.answers.tracing import Trace, trace, unknown_ids
 from atomatic_wf.agent.history import Turn
 from atomatic_wf.agent.toolbox.tools import Toolbox
-from atomatic_wf.api.arithmetic.operands import Traced
+from atomatic_wf.workflow.expressions.operands import Traced
 
 # How a model says what kind of reply it gives. A user never sees them.
 DECLINED, EXPLANATION = "[declined]", "[explanation]"

@@ -10,11 +10,11 @@ from typing import Any
 from atomatic_wf.agent.answers.numbers import find_numbers
 from atomatic_wf.agent.history import Turn
 from atomatic_wf.agent.toolbox.submission import parse_document
-from atomatic_wf.api.settings_text import setting_text
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import unique
 from atomatic_wf.quantities import unit_of
 from atomatic_wf.structures.core.formula import ELEMENTS
+from atomatic_wf.workflow.settings_text import setting_text
 
 _NO_SETTINGS = ("id", "description", "structure")
 

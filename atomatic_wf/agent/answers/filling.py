@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from atomatic_wf.api.arithmetic.expression import REFERENCE, Evaluation, evaluate
 from atomatic_wf.api.project import Project
 from atomatic_wf.errors import AtomaticError
+from atomatic_wf.workflow.expressions.expression import REFERENCE, Evaluation, evaluate
 
 NO_VALUE = "[no value]"
 _PLACEHOLDER = re.compile(r"\{\{([^{}]+)\}\}")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from atomatic_wf.api.arithmetic.conversion import converted, with_units
-from atomatic_wf.api.arithmetic.spellings import UNIT_PATTERN
 from atomatic_wf.errors import InputError
+from atomatic_wf.workflow.expressions.conversion import converted, with_units
+from atomatic_wf.workflow.expressions.spellings import UNIT_PATTERN
 
 _LARGEST_COUNT = 12  # "2 jobs" and "a 6×6 tensor" are not physics
 _MARKS = str.maketrans("٫．٬，−–⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "..,,--0123456789-", "{}\u00a0\u202f\u2009")

@@ -8,8 +8,8 @@ from atomatic_wf.api.results import Result
 from atomatic_wf.calculators import calculator_class
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.io.databases import is_entry
-from atomatic_wf.tasks import find_task, task_class
-from atomatic_wf.tasks.inputs import input_fields
+from atomatic_wf.workflow.inputs import input_fields
+from atomatic_wf.workflow.registry import find_task, task_class
 
 
 @dataclass

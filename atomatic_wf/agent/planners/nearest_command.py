@@ -8,7 +8,7 @@ from atomatic_wf.agent.planners.english.phrases import takes_temperature, topics
 from atomatic_wf.agent.planners.english.request import Reading, fewest_tasks
 from atomatic_wf.calculators import QUICK, calculator_names
 from atomatic_wf.prose import unique
-from atomatic_wf.tasks import task_class
+from atomatic_wf.workflow.registry import task_class
 
 _MOST_COMMANDS = 3
 

@@ -22,9 +22,9 @@ from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError
 from atomatic_wf.quantities import label_of
 from atomatic_wf.structures.build.by_name import kind_of
-from atomatic_wf.tasks import all_tasks, task_class
-from atomatic_wf.tasks.base import Task
-from atomatic_wf.tasks.outputs import declared_outputs
+from atomatic_wf.workflow.outputs import declared_outputs
+from atomatic_wf.workflow.registry import all_tasks, task_class
+from atomatic_wf.workflow.task import Task
 
 _PLOT = r"\b(plot\w*|graph|draw|picture|figure|chart|visuali[sz]e|sketch)\b"
 _SUBMIT = r"^\W*(please |(can|could|would) you (please )?)?(submit|queue|launch|kick off)\b|in the background"

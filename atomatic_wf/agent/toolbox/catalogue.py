@@ -9,10 +9,10 @@ from pydantic import TypeAdapter, ValidationError, validate_call
 from atomatic_wf.agent.toolbox.reports import Report, clip
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.calculators import calculator_class, calculator_names
-from atomatic_wf.documents.reference import summary_of, with_aliases
 from atomatic_wf.errors import AtomaticError, InputError
-from atomatic_wf.tasks import BUILT_IN, all_tasks
-from atomatic_wf.tasks.base import Task
+from atomatic_wf.workflow.documents.reference import summary_of, with_aliases
+from atomatic_wf.workflow.registry import BUILT_IN, all_tasks
+from atomatic_wf.workflow.task import Task
 
 TOOL_NAMES = (
     *("submit", "wait", "results", "list_flows", "search", "plot", "export", "describe"),

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, TypedDict, TypeVar
 
-from atomatic_wf.api.arithmetic.operands import Traced
 from atomatic_wf.prose import unique
+from atomatic_wf.workflow.expressions.operands import Traced
 
 MAX_ROWS = 12
 MAX_REMARKS = 6

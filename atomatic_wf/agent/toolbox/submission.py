@@ -4,19 +4,19 @@ import hashlib
 import json
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.stored_step import step_records
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.workflow.stored_step import step_records
 
 if TYPE_CHECKING:
     from atomatic_wf.agent.settings import AgentSettings
-    from atomatic_wf.documents.planned import Plan
+    from atomatic_wf.workflow.planning.planned import Plan
 
 
 def parse_document(document: dict[str, Any] | str) -> dict[str, Any]:
     """Models often send the document as a string."""
     if isinstance(document, str):
-        from atomatic_wf.documents.loading import parse_text
+        from atomatic_wf.workflow.documents.loading import parse_text
 
         document = parse_text(document)
     if not isinstance(document, dict):

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from atomatic_wf.agent.toolbox.reports import MAX_ROWS, bounded
-from atomatic_wf.api.settings_text import (
+from atomatic_wf.prose import unique
+from atomatic_wf.structures.build.by_name import kind_of
+from atomatic_wf.workflow.settings_text import (
     calculator_text,
     changed_parameters,
     changed_settings,
     task_text,
     with_settings,
 )
-from atomatic_wf.api.stored_step import StoredStep
-from atomatic_wf.prose import unique
-from atomatic_wf.structures.build.by_name import kind_of
+from atomatic_wf.workflow.stored_step import StoredStep
 
 Steps = dict[str, StoredStep]
 _SOURCES = ("formula", "file", "job", "prototype")

@@ -42,8 +42,8 @@ def faces_of_the_supercell(result: "Result") -> str | None:
         return None
     if "environments_eV" in result.output or "cuts_J_m2" in str(result.output.get("slabs")):
         return None  # an earlier release began the flow, and this one finished it
-    from atomatic_wf.tasks.material import Material
     from atomatic_wf.tasks.surface.task import Surface
+    from atomatic_wf.workflow.material import Material
 
     material = Material.from_value(result._value)
     task = Surface.model_validate({}).starting_from(material)

@@ -10,7 +10,7 @@ from atomatic_wf import __version__
 from atomatic_wf.errors import InputError
 from atomatic_wf.paths import user_path
 from atomatic_wf.present.html import Html, by_step, image, material_name, notes, remarks, results_table, tag
-from atomatic_wf.tasks import find_task
+from atomatic_wf.workflow.registry import find_task
 from atomatic_wf.writing import replace_file
 
 if TYPE_CHECKING:

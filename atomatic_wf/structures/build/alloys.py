@@ -10,12 +10,12 @@ import numpy as np
 from ase.data import atomic_numbers
 
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.core import edit
 from atomatic_wf.structures.build.crystals import metallic_volume
-from atomatic_wf.structures.core.checks import validate
-from atomatic_wf.structures.core.spelling import element_symbol
-from atomatic_wf.structures.core.neighbours import nearest_pairs
 from atomatic_wf.structures.build.short_range_order import with_less_order
+from atomatic_wf.structures.core import edit
+from atomatic_wf.structures.core.checks import validate
+from atomatic_wf.structures.core.neighbours import nearest_pairs
+from atomatic_wf.structures.core.spelling import element_symbol
 from atomatic_wf.structures.core.symmetry import SYMPREC, atom_images, operations_of
 from atomatic_wf.structures.core.value import Structure
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.build.crystals import build, known_prototype
-from atomatic_wf.structures.core.checks import validate
 from atomatic_wf.structures.build.layers import LAYER_NAMES, build_layer
-from atomatic_wf.structures.core.materials import CRYSTALS, POLYMORPH_NAMES
 from atomatic_wf.structures.build.molecules import build_molecule, find_molecule
-from atomatic_wf.structures.core.spelling import as_name, element_symbol, normalise_formula
 from atomatic_wf.structures.build.prototypes import prototype_name
+from atomatic_wf.structures.core.checks import validate
+from atomatic_wf.structures.core.materials import CRYSTALS, POLYMORPH_NAMES
+from atomatic_wf.structures.core.spelling import as_name, element_symbol, normalise_formula
 from atomatic_wf.structures.core.value import Imported
 
 _FORMS = {"molecule": "molecule", "atom": "molecule", "monolayer": "monolayer", "1h": "monolayer"}

@@ -8,6 +8,8 @@ import numpy as np
 from ase.data import atomic_numbers, covalent_radii
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.structures.build.prototypes import CATALOGUE, Prototype, prototype_name
+from atomatic_wf.structures.build.site_order import elements_by_site
 from atomatic_wf.structures.core.checks import validate
 from atomatic_wf.structures.core.formula import NONMETALS, count_atoms
 from atomatic_wf.structures.core.materials import (
@@ -18,10 +20,14 @@ from atomatic_wf.structures.core.materials import (
     RIVALS,
     USUAL_PROTOTYPE,
 )
-from atomatic_wf.structures.core.spelling import ELEMENT_NAMES, MOLECULES, as_name, element_symbol, normalise_formula
 from atomatic_wf.structures.core.neighbours import nearest_pairs
-from atomatic_wf.structures.build.prototypes import CATALOGUE, Prototype, prototype_name
-from atomatic_wf.structures.build.site_order import elements_by_site
+from atomatic_wf.structures.core.spelling import (
+    ELEMENT_NAMES,
+    MOLECULES,
+    as_name,
+    element_symbol,
+    normalise_formula,
+)
 from atomatic_wf.structures.core.value import Imported, Structure
 
 PROTOTYPES = tuple(CATALOGUE)

@@ -13,8 +13,8 @@ from ase.data import atomic_numbers, ground_state_magnetic_moments
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.core.formula import NONMETALS
-from atomatic_wf.structures.core.spelling import ELEMENT_NAMES, as_name, element_symbol
 from atomatic_wf.structures.core.shapes import periodic_dimensions, true_formula
+from atomatic_wf.structures.core.spelling import ELEMENT_NAMES, as_name, element_symbol
 from atomatic_wf.structures.core.value import Imported, Structure
 
 # To the keys of the G2 set.

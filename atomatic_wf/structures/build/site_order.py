@@ -5,8 +5,8 @@ from itertools import permutations, product
 
 from ase.data import atomic_numbers, covalent_radii
 
-from atomatic_wf.structures.core.formula import NONMETALS
 from atomatic_wf.structures.build.ionic_radii import cation_radii
+from atomatic_wf.structures.core.formula import NONMETALS
 
 _ANIONS = {"H": -1, "F": -1, "Cl": -1, "Br": -1, "I": -1, "O": -2, "S": -2, "Se": -2, "Te": -2, "N": -3}
 _ALKALI_METALS = frozenset({"Li", "Na", "K", "Rb", "Cs"})

@@ -11,7 +11,7 @@ from atomatic_wf.tasks.adsorption import poses
 from atomatic_wf.tasks.adsorption.adsorbate import Adsorbate
 from atomatic_wf.tasks.adsorption.sites import SurfaceSite
 from atomatic_wf.tasks.adsorption.substrate import Substrate
-from atomatic_wf.tasks.base import Calculating, Request
+from atomatic_wf.workflow.task import Calculating, Request
 
 _PROBE_DEG, _LEANING_DEG = 15, 45
 _STIFF_EV = 0.02  # a probe that costs more shows that standing is a minimum

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.host import MAX_SUPERCELL_ATOMS
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.adsorption.sites import (
@@ -17,7 +18,6 @@ from atomatic_wf.tasks.adsorption.sites import (
     is_exposed,
     lateral_distances,
 )
-from atomatic_wf.tasks.procedures.host import MAX_SUPERCELL_ATOMS
 from atomatic_wf.tasks.surface.alloy import AlloyFace
 from atomatic_wf.tasks.surface.slabs import Termination
 

@@ -5,8 +5,8 @@ import numpy as np
 from atomatic_wf.calculators.band_edges import frontier, gap_among
 from atomatic_wf.calculators.electrons import BandEnergies
 from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.physics.band_path import BandPath, typeset
 from atomatic_wf.tasks.bands.output import Edges
-from atomatic_wf.tasks.procedures.band_path import BandPath, typeset
 
 _EQUAL_EV = 2e-3
 _CLOSE_CALL_EV = 0.05

@@ -2,7 +2,7 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
 
-from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 
 
 class Edges(TypedDict):

@@ -3,9 +3,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from atomatic_wf.tasks.base import Values
+from atomatic_wf.physics.band_path import draw_bands, mark_path
 from atomatic_wf.tasks.figure import add_legend, series_styles
-from atomatic_wf.tasks.procedures.band_path import draw_bands, mark_path
+from atomatic_wf.workflow.task import Values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,6 +11,9 @@ from atomatic_wf.calculators.band_edges import frontier, gap_among
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.electrons import BandEnergies, BandStructure
 from atomatic_wf.calculators.goals import Goal
+from atomatic_wf.physics.band_path import SEEKPATH, BandPath, path_columns
+from atomatic_wf.physics.crystal import Crystal, prepare_crystal
+from atomatic_wf.physics.description import lattice_constants
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.flat import is_layer, plane_constants, reduce_layer
 from atomatic_wf.structures.core.reduction import distinct_sites, reduce_cell
@@ -18,11 +21,8 @@ from atomatic_wf.structures.core.symmetry import dataset, operations
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.bands.edges import close_call, edges_of, gaps_by_spin
 from atomatic_wf.tasks.bands.output import BandsOutput
-from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload, calculate, pressure_if_any
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.band_path import SEEKPATH, BandPath, path_columns
-from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal
-from atomatic_wf.tasks.procedures.description import lattice_constants
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload, calculate, pressure_if_any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

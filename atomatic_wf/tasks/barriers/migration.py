@@ -6,6 +6,9 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.physics import elements
+from atomatic_wf.physics.host import cell_count, defect_goal, prepare_host
+from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.neighbours import nearest_pairs, pair_vectors
@@ -13,13 +16,10 @@ from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import atom_images, operations
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.barriers import band, saddle
-from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed
-from atomatic_wf.tasks.procedures import elements
-from atomatic_wf.tasks.procedures.host import cell_count, defect_goal, prepare_host
-from atomatic_wf.tasks.procedures.side_by_side import side_by_side
 from atomatic_wf.tasks.vacancy import VacancySites, find_vacancies
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, pressure_if_any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

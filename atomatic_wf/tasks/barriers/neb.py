@@ -6,13 +6,13 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.physics.host import SupercellTask, defect_goal
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.barriers import band, saddle
-from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Request, Values, Workload
-from atomatic_wf.tasks.inputs import Input
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed
-from atomatic_wf.tasks.procedures.host import SupercellTask, defect_goal
+from atomatic_wf.workflow.inputs import Input
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
+from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Request, Values, Workload
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

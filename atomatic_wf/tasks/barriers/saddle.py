@@ -8,7 +8,7 @@ from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.barriers.search import STIFFNESS_EV_A2, SaddleSearch, largest
-from atomatic_wf.tasks.base import Calculating, Request, calculate
+from atomatic_wf.workflow.task import Calculating, Request, calculate
 
 MOST_STEPS = 60
 _DIMER_A = 0.03

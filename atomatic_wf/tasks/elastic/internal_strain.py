@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from atomatic_wf.physics.voigt import stress_rotation
 from atomatic_wf.structures.core.symmetry import Operations, atom_images, free_parameters
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.procedures.voigt import stress_rotation
 
 _PROBE_LENGTH = 0.01  # Å
 

@@ -2,7 +2,7 @@ from typing import Annotated, NotRequired, TypedDict
 
 import numpy as np
 
-from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 
 
 class Moduli(TypedDict):

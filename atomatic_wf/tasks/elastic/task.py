@@ -6,12 +6,21 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import Gap, Outcome
+from atomatic_wf.physics.bulk_moduli import BULK_MODULUS, compare_moduli
+from atomatic_wf.physics.crystal import Crystal, prepare_crystal
+from atomatic_wf.physics.parent_lattice import Parent
+from atomatic_wf.physics.voigt import stress_rotation
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.axes import indices_text
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import free_parameters, operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import (
+from atomatic_wf.tasks.elastic import tensor as algebra
+from atomatic_wf.tasks.elastic.internal_strain import StrainModes
+from atomatic_wf.tasks.elastic.output import ElasticOutput
+from atomatic_wf.tasks.elastic.stresses import Straining
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.task import (
     Calculating,
     Request,
     Task,
@@ -21,15 +30,6 @@ from atomatic_wf.tasks.base import (
     pressure_if_any,
     relaxation_goal,
 )
-from atomatic_wf.tasks.elastic import tensor as algebra
-from atomatic_wf.tasks.elastic.internal_strain import StrainModes
-from atomatic_wf.tasks.elastic.output import ElasticOutput
-from atomatic_wf.tasks.elastic.stresses import Straining
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.procedures.bulk_moduli import BULK_MODULUS, compare_moduli
-from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal
-from atomatic_wf.tasks.procedures.parent_lattice import Parent
-from atomatic_wf.tasks.procedures.voigt import stress_rotation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3
-from atomatic_wf.tasks.base import Values
 from atomatic_wf.tasks.eos.fit import fit_of
 from atomatic_wf.tasks.figure import add_legend, series_styles
+from atomatic_wf.workflow.task import Values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

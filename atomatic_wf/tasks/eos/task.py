@@ -7,31 +7,31 @@ from pydantic import Field, model_validator
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.relaxation.volume import guess_modulus, scaled, volume_step
 from atomatic_wf.errors import CalculationError
+from atomatic_wf.physics.bulk_moduli import BULK_MODULUS, compare_moduli
+from atomatic_wf.physics.crystal import Crystal, prepare_crystal, relax_freely
+from atomatic_wf.physics.description import lattice_constants
+from atomatic_wf.physics.parent_lattice import (
+    ParentLattice,
+    with_parent_in_place,
+    with_parent_lattice,
+)
 from atomatic_wf.prose import listed, values_of
 from atomatic_wf.structures.core.geometry import density
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import free_parameters, operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import (
+from atomatic_wf.tasks.eos.fit import Fit, Form, check_fit, fit_eos, misfit
+from atomatic_wf.tasks.eos.scan import Scan, VolumeScanner
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.measurements import Measurement, ground_state
+from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.workflow.task import (
     Calculating,
     Task,
     Values,
     Workload,
     calculate,
     pressure_if_any,
-)
-from atomatic_wf.tasks.eos.fit import Fit, Form, check_fit, fit_eos, misfit
-from atomatic_wf.tasks.eos.scan import Scan, VolumeScanner
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.measurements import Measurement, ground_state
-from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
-from atomatic_wf.tasks.procedures.bulk_moduli import BULK_MODULUS, compare_moduli
-from atomatic_wf.tasks.procedures.crystal import Crystal, prepare_crystal, relax_freely
-from atomatic_wf.tasks.procedures.description import lattice_constants
-from atomatic_wf.tasks.procedures.parent_lattice import (
-    ParentLattice,
-    with_parent_in_place,
-    with_parent_lattice,
 )
 
 if TYPE_CHECKING:

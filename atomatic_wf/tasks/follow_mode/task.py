@@ -6,21 +6,9 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import InputError
-from atomatic_wf.structures.core import edit
-from atomatic_wf.structures.core.near_symmetry import group_symbol
-from atomatic_wf.structures.core.neighbours import reduced_vectors
-from atomatic_wf.structures.core.reduction import reduce_cell
-from atomatic_wf.structures.core.symmetry import operations
-from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import Calculating, Request, Values, Workload
-from atomatic_wf.tasks.elastic.task import Elastic
-from atomatic_wf.tasks.follow_mode.directions import Start, along_phonons, along_strains
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import MethodUsed
-from atomatic_wf.tasks.phonons.lattice import lattice_for
-from atomatic_wf.tasks.procedures.crystal import relax_freely, relaxed
-from atomatic_wf.tasks.procedures.description import Description, describe
-from atomatic_wf.tasks.procedures.host import (
+from atomatic_wf.physics.crystal import relax_freely, relaxed
+from atomatic_wf.physics.description import Description, describe
+from atomatic_wf.physics.host import (
     Host,
     Repeat,
     SupercellTask,
@@ -28,7 +16,19 @@ from atomatic_wf.tasks.procedures.host import (
     prepare_host,
     supercell_matrix,
 )
-from atomatic_wf.tasks.procedures.side_by_side import side_by_side
+from atomatic_wf.physics.side_by_side import side_by_side
+from atomatic_wf.structures.core import edit
+from atomatic_wf.structures.core.near_symmetry import group_symbol
+from atomatic_wf.structures.core.neighbours import reduced_vectors
+from atomatic_wf.structures.core.reduction import reduce_cell
+from atomatic_wf.structures.core.symmetry import operations
+from atomatic_wf.structures.core.value import Structure
+from atomatic_wf.tasks.elastic.task import Elastic
+from atomatic_wf.tasks.follow_mode.directions import Start, along_phonons, along_strains
+from atomatic_wf.tasks.phonons.lattice import lattice_for
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import MethodUsed
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from atomatic_wf.prose import with_subscripts
-from atomatic_wf.tasks.base import Values
+from atomatic_wf.workflow.task import Values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,19 +8,19 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics import elements
+from atomatic_wf.physics.comparison import Candidate, Comparison
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.build.crystals import known_prototype
 from atomatic_wf.structures.core.formula import NONMETALS, count_atoms
 from atomatic_wf.structures.core.materials import CRYSTALS
 from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Values, Workload, pressure_if_any
 from atomatic_wf.tasks.hull.geometry import decompositions, lower_facets
-from atomatic_wf.tasks.inputs import Input
-from atomatic_wf.tasks.material import Context, Material
-from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
-from atomatic_wf.tasks.procedures import elements
-from atomatic_wf.tasks.procedures.comparison import Candidate, Comparison
+from atomatic_wf.workflow.inputs import Input
+from atomatic_wf.workflow.material import Context, Material
+from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values, Workload, pressure_if_any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,8 +9,8 @@ from ase import units
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.dynamics import SAMPLE_EVERY, Dynamics, Segment
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import Calculating, Request, calculate
 from atomatic_wf.tasks.md.order import Order
+from atomatic_wf.workflow.task import Calculating, Request, calculate
 
 REPEATED = " in a fixed shape"  # ends the label of a segment that takes the place of its first try
 _LENGTHS = (10, 50, 500, 2_500, 10_000)  # steps

@@ -1,6 +1,6 @@
 from typing import Annotated, Any, TypedDict
 
-from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 
 _ERROR = "Its standard error"
 

@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.tasks.base import Values
+from atomatic_wf.workflow.task import Values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,21 +13,21 @@ from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal
 from atomatic_wf.calculators.lammps.box import Box
 from atomatic_wf.calculators.relaxation.volume import guess_modulus
 from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.physics.crystal import prepare_crystal
+from atomatic_wf.physics.host import Repeat, SupercellTask, supercell_matrix
 from atomatic_wf.prose import Citation, listed, values_of
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import Calculating, Values, Workload
-from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.md.analysis import spacing
 from atomatic_wf.tasks.md.chain import REPEATED, Chain, ShapeGuard, first_velocities, segment_lengths
 from atomatic_wf.tasks.md.order import Order
 from atomatic_wf.tasks.md.output import MdOutput
 from atomatic_wf.tasks.md.record import Record
 from atomatic_wf.tasks.phonons.lattice import primitive_with_masses, shortest_period, vibrating_kinds
-from atomatic_wf.tasks.procedures.crystal import prepare_crystal
-from atomatic_wf.tasks.procedures.host import Repeat, SupercellTask, supercell_matrix
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.task import Calculating, Values, Workload
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,11 +8,11 @@ import numpy as np
 
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
 from atomatic_wf.calculators.relaxation.volume import MODULUS_DERIVATIVE, guess_modulus
-from atomatic_wf.tasks.base import Calculating, calculate
+from atomatic_wf.physics.comparison import Candidate
+from atomatic_wf.physics.crystal import prepare_crystal
+from atomatic_wf.physics.landscape import Landscape
 from atomatic_wf.tasks.eos.scan import VolumeScanner
-from atomatic_wf.tasks.procedures.comparison import Candidate
-from atomatic_wf.tasks.procedures.crystal import prepare_crystal
-from atomatic_wf.tasks.procedures.landscape import Landscape
+from atomatic_wf.workflow.task import Calculating, calculate
 
 _LEAST_RATIO = 0.45  # of the first volume
 _STEP = 0.04  # in ln V

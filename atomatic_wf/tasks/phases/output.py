@@ -1,6 +1,6 @@
 from typing import Annotated, Any, TypedDict
 
-from atomatic_wf.tasks.outputs import MethodUsed
+from atomatic_wf.workflow.outputs import MethodUsed
 
 
 class PhasesOutput(TypedDict):

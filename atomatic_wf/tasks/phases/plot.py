@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from atomatic_wf.tasks.base import Values
 from atomatic_wf.tasks.figure import add_legend, series_styles
+from atomatic_wf.workflow.task import Values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from atomatic_wf.physics.comparison import Candidate
+from atomatic_wf.physics.crystal import prepare_crystal
 from atomatic_wf.structures.core.near_symmetry import group_symbol
 from atomatic_wf.structures.core.reduction import reduce_cell
-from atomatic_wf.tasks.base import Calculating, Request, calculate
 from atomatic_wf.tasks.phases.output import PhasesOutput
-from atomatic_wf.tasks.procedures.comparison import Candidate
-from atomatic_wf.tasks.procedures.crystal import prepare_crystal
+from atomatic_wf.workflow.task import Calculating, Request, calculate
 
 _NOISE_EV = 5e-5  # per atom: what relaxations and single precision leave
 UNDECIDED = "too close to call"

@@ -7,14 +7,14 @@ from pydantic import Field
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.comparison import Candidate, Comparison
+from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.build.crystals import usual_rivals
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.shapes import periodic_dimensions, true_formula
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.base import ANY_SHAPE, Calculating, Values, Workload
-from atomatic_wf.tasks.material import Material
 from atomatic_wf.tasks.phases.curves import Curve, crossings, first_curve, next_crossing
 from atomatic_wf.tasks.phases.output import PhasesOutput
 from atomatic_wf.tasks.phases.ranking import (
@@ -25,8 +25,8 @@ from atomatic_wf.tasks.phases.ranking import (
     ranking_warnings,
     twins,
 )
-from atomatic_wf.tasks.procedures.comparison import Candidate, Comparison
-from atomatic_wf.tasks.procedures.side_by_side import side_by_side
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values, Workload
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,13 +12,13 @@ import numpy as np
 from ase.units import Bohr, Hartree
 
 from atomatic_wf.calculators.electrons import Polarisation
+from atomatic_wf.physics.band_path import BandPath
+from atomatic_wf.physics.host import supercell_matrix
 from atomatic_wf.structures.core.flat import is_layer, reduce_layer
 from atomatic_wf.structures.core.neighbours import reduced_vectors
 from atomatic_wf.structures.core.reduction import Reduction, distinct_sites, reduce_cell
 from atomatic_wf.structures.core.symmetry import SYMPREC
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.procedures.band_path import BandPath
-from atomatic_wf.tasks.procedures.host import supercell_matrix
 
 _MESH_LENGTH_A = 50.0
 _POINTS_ON_PATH = 240

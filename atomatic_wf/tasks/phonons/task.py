@@ -9,23 +9,8 @@ from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.electrons import FieldResponse
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
-from atomatic_wf.prose import Citation, values_of
-from atomatic_wf.structures.core.flat import is_layer, reduce_layer
-from atomatic_wf.structures.core.symmetry import atom_images, dataset, operations
-from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.base import Calculating, Request, Values, Workload, pressure_if_any
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.phonons.lattice import (
-    Lattice,
-    lattice_for,
-    primitive_with_masses,
-    shortest_period,
-    vibrating_cell,
-)
-from atomatic_wf.tasks.phonons.output import PhononsOutput, Splitting
-from atomatic_wf.tasks.phonons.spectrum import spectrum_of, splitting_of
-from atomatic_wf.tasks.procedures.band_path import SEEKPATH, path_columns
-from atomatic_wf.tasks.procedures.host import (
+from atomatic_wf.physics.band_path import SEEKPATH, path_columns
+from atomatic_wf.physics.host import (
     Repeat,
     SupercellTask,
     cell_count,
@@ -35,8 +20,23 @@ from atomatic_wf.tasks.procedures.host import (
     supercell_matrix,
     within_limit,
 )
-from atomatic_wf.tasks.procedures.response import field_response, response_workload
-from atomatic_wf.tasks.procedures.side_by_side import side_by_side
+from atomatic_wf.physics.response import field_response, response_workload
+from atomatic_wf.physics.side_by_side import side_by_side
+from atomatic_wf.prose import Citation, values_of
+from atomatic_wf.structures.core.flat import is_layer, reduce_layer
+from atomatic_wf.structures.core.symmetry import atom_images, dataset, operations
+from atomatic_wf.structures.core.value import Structure
+from atomatic_wf.tasks.phonons.lattice import (
+    Lattice,
+    lattice_for,
+    primitive_with_masses,
+    shortest_period,
+    vibrating_cell,
+)
+from atomatic_wf.tasks.phonons.output import PhononsOutput, Splitting
+from atomatic_wf.tasks.phonons.spectrum import spectrum_of, splitting_of
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, pressure_if_any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,6 +9,14 @@ from atomatic_wf.calculators.relaxation.curvature import Secant, in_other_cell
 from atomatic_wf.calculators.relaxation.search import MOST_ATOMS_HANDED_ON
 from atomatic_wf.calculators.relaxation.volume import guess_modulus
 from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.physics.description import Description, describe, shape_summary
+from atomatic_wf.physics.outcomes import Electrons, electrons_of, in_given_cell
+from atomatic_wf.physics.parent_lattice import (
+    ParentLattice,
+    with_parent_in_place,
+    with_parent_lattice,
+)
+from atomatic_wf.physics.voigt import rotate_stress
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.checks import validate
 from atomatic_wf.structures.core.flat import is_free_standing, is_layer, plane_constants, reduce_layer
@@ -18,7 +26,11 @@ from atomatic_wf.structures.core.reduction import Reduction, reduce_cell, unredu
 from atomatic_wf.structures.core.shapes import periodic_dimensions, require_bulk, require_dimensions
 from atomatic_wf.structures.core.symmetry import free_parameters, operations
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.base import (
+from atomatic_wf.tasks.relax.rounds import Relaxed, more_symmetric, relax_primitive, without_pulay_stress
+from atomatic_wf.tasks.relax.volume_checks import compression_doubts
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import MethodUsed
+from atomatic_wf.workflow.task import (
     ANY_SHAPE,
     Calculating,
     Task,
@@ -26,18 +38,6 @@ from atomatic_wf.tasks.base import (
     Workload,
     relaxation_goal,
 )
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import MethodUsed
-from atomatic_wf.tasks.procedures.description import Description, describe, shape_summary
-from atomatic_wf.tasks.procedures.outcomes import Electrons, electrons_of, in_given_cell
-from atomatic_wf.tasks.procedures.parent_lattice import (
-    ParentLattice,
-    with_parent_in_place,
-    with_parent_lattice,
-)
-from atomatic_wf.tasks.procedures.voigt import rotate_stress
-from atomatic_wf.tasks.relax.rounds import Relaxed, more_symmetric, relax_primitive, without_pulay_stress
-from atomatic_wf.tasks.relax.volume_checks import compression_doubts
 
 
 class RelaxOutput(Description, Electrons, ParentLattice):

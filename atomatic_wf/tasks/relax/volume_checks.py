@@ -5,7 +5,7 @@ import numpy as np
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
 from atomatic_wf.calculators.relaxation.volume import MODULUS_DERIVATIVE, guess_modulus, scaled
-from atomatic_wf.tasks.base import Calculating, Request, calculate
+from atomatic_wf.workflow.task import Calculating, Request, calculate
 
 PULAY_RATIO = 1.04  # far enough for the energy to stand above its noise, and a point of the equation of state
 

@@ -9,21 +9,21 @@ from pydantic import BeforeValidator, Field
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.errors import InputError
-from atomatic_wf.prose import listed
-from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.base import Calculating, Request, Values, Workload
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import DefectForceLimit, MethodUsed
-from atomatic_wf.tasks.procedures.host import (
+from atomatic_wf.physics.host import (
     MAX_SUPERCELL_ATOMS,
     defect_goal,
     is_costly,
     may_be_insulator,
     prepare_host,
 )
+from atomatic_wf.prose import listed
+from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.surface.miller import face_names
 from atomatic_wf.tasks.surface.slab_task import Faces, SlabTask
 from atomatic_wf.tasks.surface.slabs import Termination, terminations
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

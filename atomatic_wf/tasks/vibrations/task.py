@@ -9,10 +9,10 @@ from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed, values_of
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.base import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
-from atomatic_wf.tasks.material import Material
-from atomatic_wf.tasks.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.tasks.vibrations.modes import geometry, symmetry_number, true_modes
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,8 +8,8 @@ from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
 from atomatic_wf.agent.planners.english.vocabulary import NOT_A_CRYSTAL, NOT_COMPUTED
 from atomatic_wf.calculators import ALIASES, calculator_class, calculator_names
 from atomatic_wf.quantities import label_of
-from atomatic_wf.tasks import all_tasks, task_class
-from atomatic_wf.tasks.base import Task
+from atomatic_wf.workflow.registry import all_tasks, task_class
+from atomatic_wf.workflow.task import Task
 
 
 def asked_for_tasks() -> dict[str, type[Task]]:

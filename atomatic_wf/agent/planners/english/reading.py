@@ -27,9 +27,9 @@ from atomatic_wf.limits import MAX_REQUEST_CHARACTERS
 from atomatic_wf.paths import with_home
 from atomatic_wf.prose import unique
 from atomatic_wf.structures.io.databases import is_entry
-from atomatic_wf.tasks import task_class
-from atomatic_wf.tasks.inputs import input_fields
 from atomatic_wf.tasks.structure import ImportStructure
+from atomatic_wf.workflow.inputs import input_fields
+from atomatic_wf.workflow.registry import task_class
 
 _STRUCTURE_FILE = re.compile(
     r"[^.].*\.(?:m?cif|(?:ext)?xyz|vasp|poscar|traj|json|in|out|pw[io]|data|lmp|gz)"

@@ -3,7 +3,7 @@
 import re
 
 from atomatic_wf.agent.planners.english.scanner import Scanner
-from atomatic_wf.api.arithmetic.spellings import UNIT_PATTERN
+from atomatic_wf.workflow.expressions.spellings import UNIT_PATTERN
 
 _ROOM_TEMPERATURE_K = 300.0
 _NUMBER = r"-?\d+(?:\.\d+)?"

@@ -1,1 +1,0 @@
-"""Workflow documents: read, checked, planned, and compiled to a jobflow Flow."""

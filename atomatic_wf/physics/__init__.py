@@ -1,0 +1,1 @@
+"""The physics that several tasks share."""

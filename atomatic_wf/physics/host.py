@@ -1,0 +1,104 @@
+"""The perfect crystal that phonons, defects and formation energies start from, and its supercells."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.goals import Gap, Goal
+from atomatic_wf.errors import InputError
+from atomatic_wf.physics.crystal import prepare_crystal
+from atomatic_wf.structures.core.formula import NONMETALS
+from atomatic_wf.structures.core.reduction import distinct_sites
+from atomatic_wf.structures.core.symmetry import dataset, free_parameters
+from atomatic_wf.structures.core.value import Structure
+from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.task import Calculating, Request, Task, calculate, relaxation_goal
+
+MAX_SUPERCELL_ATOMS = 5_000
+
+
+def _as_three(given: Any) -> Any:
+    return [given] * 3 if isinstance(given, int) else given
+
+
+_Count = Annotated[int, Field(ge=1, le=50)]
+Repeat = Annotated[tuple[_Count, _Count, _Count], BeforeValidator(_as_three)]
+
+
+class SupercellTask(Task):
+    def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
+        calculator.check(structure)
+        calculator.check_other_cells()
+
+
+@dataclass(frozen=True)
+class Host:
+    material: Material  # with no forces on its ions
+    enthalpy_per_atom: float  # eV, at the material's pressure
+    method: Method  # which gave that enthalpy
+
+
+def prepare_host(material: Material, or_layer: bool = False) -> Calculating[Host]:
+    """Relax the ions unless that is done. The cell is the user's: a stress in it is only reported."""
+    crystal = yield from prepare_crystal(material, or_layer)
+    material, primitive = crystal.material, crystal.primitive
+    calculator, pressure = material.calculator, material.context.pressure_GPa
+    method = crystal.method
+    outcome = crystal.reference(method)
+    if outcome is None:
+        goal = relaxation_goal(calculator, "ions" if free_parameters(primitive)[1] else "nothing")
+        outcome = yield from calculate(Request("perfect crystal", primitive, method, goal))
+        material = material.with_structure(crystal.reduction.expand(outcome.structure))
+    left = material.stress_left(outcome.stress)
+    if left > max(0.1, 3 * calculator.tolerances()[1]):
+        material = material.warned(
+            f"The cell is under a residual stress of {left:.2f} GPa, so this result is that of a strained "
+            "crystal. Relax the cell first."
+        )
+    return Host(material, outcome.enthalpy(pressure) / len(primitive), method)
+
+
+def defect_goal(calculator: Calculator) -> Goal:
+    """An energy errs by the square of the forces, so they need not be as small as for a derivative."""
+    return relaxation_goal(calculator, "ions", max_force_eV_A=max(10 * calculator.tolerances()[0], 1e-3))
+
+
+def is_costly(calculator: Calculator, primitive: Structure) -> bool:
+    """Whether a few hundred atoms are more than a default should ask for."""
+    return (
+        calculator.is_self_consistent
+        or calculator.core_seconds(primitive, 1, max(256 // len(primitive), 1)) > 600
+    )
+
+
+def supercell_matrix(
+    primitive: Structure, repeat: tuple[int, int, int] | None, length_A: float
+) -> np.ndarray:
+    """Rows of primitive vectors that repeat the conventional cell, by default to that length each way."""
+    found = dataset(primitive, distinct_sites(primitive))
+    conventional = np.eye(3) if found is None else np.rint(np.linalg.inv(found.transformation_matrix).T)
+    conventional *= np.sign(np.linalg.det(conventional))
+    lengths = np.linalg.norm(conventional @ primitive.cell, axis=1)
+    counts = np.array(repeat or np.ceil(length_A / np.round(lengths, 4)), dtype=int)
+    return within_limit((counts[:, None] * conventional).astype(int), primitive)
+
+
+def within_limit(matrix: np.ndarray, primitive: Structure) -> np.ndarray:
+    if (n_atoms := cell_count(matrix) * len(primitive)) > MAX_SUPERCELL_ATOMS:
+        raise InputError(
+            f"The supercell would hold {n_atoms:,} atoms; the limit is {MAX_SUPERCELL_ATOMS:,}. "
+            "Give a smaller supercell: it repeats the conventional cell."
+        )
+    return matrix
+
+
+def cell_count(matrix: np.ndarray) -> int:
+    return round(abs(np.linalg.det(matrix)))
+
+
+def may_be_insulator(structure: Structure, gap: Gap) -> bool:
+    """Where no gap was looked for, by its elements."""
+    return gap.eV is not None or (not gap.is_metal and not NONMETALS.isdisjoint(structure.elements))

@@ -1,0 +1,1 @@
+"""Crystals, layers, molecules and alloys from their names and formulas."""

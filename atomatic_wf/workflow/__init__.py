@@ -1,0 +1,1 @@
+"""What a task is, and how a document becomes jobs."""

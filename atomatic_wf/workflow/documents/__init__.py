@@ -1,0 +1,1 @@
+"""Read a document, and check its shape."""

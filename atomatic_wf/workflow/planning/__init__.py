@@ -1,0 +1,1 @@
+"""From a document to the steps that will run, before the submission and while the flow runs."""

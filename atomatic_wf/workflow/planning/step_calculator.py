@@ -1,0 +1,125 @@
+"""Which calculator a step gets: its own, else the document's, else the one before it, else the default."""
+
+from dataclasses import dataclass, field
+
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.errors import InputError
+from atomatic_wf.tasks.relax.task import Relax
+from atomatic_wf.workflow.documents.schema import CalculatorChoices, Document, Step
+from atomatic_wf.workflow.documents.validation import Variant
+from atomatic_wf.workflow.inputs import input_fields
+from atomatic_wf.workflow.planning.branches import Choice
+from atomatic_wf.workflow.planning.defaults.calculator import DefaultCalculators
+from atomatic_wf.workflow.planning.defaults.demand import Demand
+from atomatic_wf.workflow.planning.error_remark import Remark, error_remark
+from atomatic_wf.workflow.planning.planned import PlannedStep
+from atomatic_wf.workflow.task import Task
+
+
+@dataclass(frozen=True)
+class Chosen:
+    calculator: Calculator | None = None
+    variant: Variant = field(default_factory=dict)  # what sets it apart from the step's others
+    note: str | None = None  # why it was chosen, or how far it can be trusted
+    is_default: bool = False
+    warning: str | None = None  # in place of that note, where it was measured to be wrong
+
+
+def chosen_calculators(
+    document: Document, step: Step, task: Task, choice: Choice, defaults: DefaultCalculators
+) -> list[Chosen]:
+    """Return one for each result that this branch of the step gives."""
+    if not task.calculates:
+        return [Chosen()]
+    starts = [choice.parent] if choice.parent else []
+    for inputs in choice.inputs.values():
+        starts += [given.branch for given in inputs]
+    demand = _demand(task, starts)
+
+    def asked_for(calculator: Calculator, variant: Variant, is_default: bool = False) -> Chosen:
+        remark = _remark(step, demand, calculator)
+        note = None if _only_prepares(document, step, task) else remark.note
+        return Chosen(calculator, variant, note, is_default, remark.warning)
+
+    named = _named(document, step, task, choice)
+    if named:
+        return [asked_for(own, variant) for own, variant in named]
+    if demand is None:
+        return [Chosen()]  # a step before it will fail
+    if kept := _kept_calculator(demand, starts):
+        return [asked_for(kept, {})]
+    default = defaults.ask(demand)
+    if default is None:
+        return [Chosen()]
+    if default.reason is None:
+        return [asked_for(default.calculator, {}, is_default=True)]
+    # The reason tells the error, but for a quantity that no default rests on.
+    warning = None if task.measured_as else _remark(step, demand, default.calculator).warning
+    return [Chosen(default.calculator, {}, default.reason, is_default=True, warning=warning)]
+
+
+def document_calculator(task: Task, choice: Choice) -> Calculator | None:
+    """Return the one of the document's calculators that this branch has already taken."""
+    starts = [choice.parent] if choice.parent else []
+    for name, given in choice.inputs.items():
+        if not input_fields(type(task))[name]:
+            starts.append(given[0].branch)
+    return next((start.document_calculator for start in starts if start.document_calculator), None)
+
+
+def _remark(step: Step, demand: Demand | None, calculator: Calculator) -> Remark:
+    try:
+        return error_remark(step.task_name, demand, calculator) if demand else Remark()
+    except InputError:
+        return Remark()  # the step's trial will report it
+
+
+def _only_prepares(document: Document, step: Step, task: Task) -> bool:
+    """Tell whether this is a relaxation from which another calculation starts."""
+    if not isinstance(task, Relax):
+        return False
+    for other in document.steps.values():
+        if step.id in map(document.step_named, other.sources + other.inputs) and other.tasks[0][0].calculates:
+            return True
+    return False
+
+
+def _named(document: Document, step: Step, task: Task, choice: Choice) -> CalculatorChoices:
+    if step.calculators:
+        return step.calculators
+    if taken := document_calculator(task, choice):
+        return [(taken, {})]
+    return document.calculators
+
+
+def _demand(task: Task, starts: list[PlannedStep]) -> Demand | None:
+    elements = set(task.added_elements())
+    for start in starts:
+        elements.update(start.atoms.elements if start.atoms else ())
+    for start in starts:
+        if start.atoms:
+            return Demand(task, start.atoms, task.pressure_after(start.pressure_GPa), frozenset(elements))
+    return None
+
+
+def _kept_calculator(demand: Demand, starts: list[PlannedStep]) -> Calculator | None:
+    """Go on with a calculator that the user named, or with a stored job's DFT, if it suits this step."""
+    task, fitting = demand.task, []
+    for start in starts:
+        before = start.last_calculator
+        if before is None or task.lack_in(before):
+            continue
+        if start.calculator_is_default:
+            continue  # this step has its own say in that choice
+        if task.is_dynamics and before.is_self_consistent:
+            continue
+        if _serves(before, set(task.added_elements())):
+            fitting.append(before)
+    if not fitting:
+        return None
+    return next((before for before in fitting if _serves(before, set(demand.elements))), fitting[0])
+
+
+def _serves(calculator: Calculator, elements: set[str]) -> bool:
+    served = calculator.served_elements()
+    return served is None or elements <= set(served)

@@ -1,0 +1,54 @@
+"""The settings of a step that are not the defaults, in words."""
+
+import json
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from atomatic_wf.calculators import calculator_class
+from atomatic_wf.plain import plain
+from atomatic_wf.workflow.registry import find_task
+from atomatic_wf.workflow.stored_step import StoredStep
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_LONGEST = 60
+
+
+def changed_parameters(step: StoredStep) -> dict[str, Any]:
+    return _changed(find_task(step.task), step.parameters)
+
+
+def changed_settings(step: StoredStep) -> dict[str, Any]:
+    """Of its calculator. Those that only the configuration file can give have no description."""
+    return _changed(calculator_class(step.settings["name"]), step.settings) if step.settings else {}
+
+
+def task_text(step: StoredStep, hidden: Collection[str] = ()) -> str:
+    shown = {key: value for key, value in changed_parameters(step).items() if key not in hidden}
+    return with_settings(step.task, shown)
+
+
+def calculator_text(step: StoredStep) -> str:
+    return with_settings(str(step.calculator), changed_settings(step))
+
+
+def with_settings(name: str, settings: dict[str, Any]) -> str:
+    return f"{name} ({', '.join(setting_text(*item) for item in settings.items())})" if settings else name
+
+
+def setting_text(key: str, value: Any) -> str:
+    text = f"{value:.10g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False, default=str)
+    text = text.replace('"', "")
+    return f"{key} = {text if len(text) <= _LONGEST else text[: _LONGEST - 1] + '…'}"
+
+
+def _changed(model: "type[BaseModel] | None", given: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: given[key]
+        for key, field in (model.model_fields if model else {}).items()
+        if field.description
+        and field.repr
+        and key in given
+        and (field.is_required() or plain(given[key]) != plain(field.get_default(call_default_factory=True)))
+    }
