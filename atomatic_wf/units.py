@@ -52,17 +52,19 @@ UNITS = (
     Unit("_muB", "μB", "Bohr magneton", 2),
     Unit("_per_atom_muB", "μB/atom", "Bohr magneton", 2),
     Unit("_e", "e", "e", 2),
+    Unit("_V", "V", "V", 3),
     Unit("_percent", "%", "%", 2),
 )
 _LONGEST_FIRST = sorted(UNITS, key=lambda unit: -len(unit.suffix))
-_UNIT_WORDS = {word for unit in UNITS for word in unit.suffix.split("_")} - {"", "atom", "e"}
+_UNIT_WORDS = {word for unit in UNITS for word in unit.suffix.split("_")} - {"", "atom", "e", "V"}
+_ONLY_WITH = {"e": "charge", "V": "voltage"}  # a word that the key must hold, since V may be vanadium
 
 
 @lru_cache(maxsize=4096)
 def find_unit(key: str) -> Unit | None:
     """None also for the end of a longer unit that the table lacks, such as `_per_Ry` or `_GPa_K`."""
     unit = next((unit for unit in _LONGEST_FIRST if key.endswith(unit.suffix)), None)
-    if unit is None or (unit.symbol == "e" and "charge" not in key):
+    if unit is None or _ONLY_WITH.get(unit.symbol, "") not in key:
         return None
     before = key.removesuffix(unit.suffix).split("_")[1:]
     return None if before and before[-1] in _UNIT_WORDS else unit

@@ -1,50 +1,14 @@
-"""Measured values with their sources, for a material or beside a result."""
+"""The measured values that stand beside a result."""
 
-import csv
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from atomatic_wf.quantities import label_of, significant, unit_of, with_symbol
-from atomatic_wf.structures.core.formula import count_atoms
-from atomatic_wf.workflow.measurements import Measurement
-from atomatic_wf.workflow.registry import all_tasks, find_task
+from atomatic_wf.workflow.measured import MeasuredValue, measured_for_formula
+from atomatic_wf.workflow.registry import find_task
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result
 
-# From MaxGrossmann/mbpt_benchmark (MIT licence), which gives the article of each.
-_GAPS = Path(__file__).with_name("measured_band_gaps.csv")
 _FAR = 0.25
-
-
-@dataclass(frozen=True)
-class MeasuredValue(Measurement):
-    @property
-    def text(self) -> str:
-        """With no more digits than its source has."""
-        digits = min(f"{self.value:g}", significant(self.value, 4), key=len)
-        return with_symbol(digits, unit_of(self.key))
-
-    def __str__(self) -> str:
-        return f"{label_of(self.key, short=False)} = {self.text} ({self.phase}; {self.source})"
-
-
-def measured_values(material: str) -> list[MeasuredValue]:
-    from atomatic_wf.structures.build.by_name import formula_of
-
-    return _of_formula(formula_of(material) or material)
-
-
-@lru_cache(maxsize=64)
-def _of_formula(formula: str) -> list[MeasuredValue]:
-    found = [entry for task in all_tasks().values() for entry in task.measurements(formula)]
-    found += [
-        Measurement(formula, "gap_eV", float(row["gap_eV"]), f"doi:{row['doi']}", row["mp_id"])
-        for row in _gaps().get(_composition(formula), [])
-    ]
-    return [MeasuredValue(**vars(entry)) for entry in found]
 
 
 def measured_beside(result: "Result") -> list[MeasuredValue]:
@@ -53,7 +17,7 @@ def measured_beside(result: "Result") -> list[MeasuredValue]:
     if not (step and step.calculator and step.formula and result._value) or step.pressure_GPa:
         return []
     keys = {*result.output, *(["a_A"] if {"lattice_A", "volume_per_atom_A3"} <= set(result.output) else [])}
-    found = [entry for entry in _of_formula(step.formula) if entry.key in keys]
+    found = [entry for entry in measured_for_formula(step.formula) if entry.key in keys]
     if not found or not (group := result._space_group):
         return []
     gaps = [entry for entry in found if entry.key == "gap_eV"]
@@ -85,20 +49,3 @@ def _may_be_measured_phase(result: "Result", formula: str, group_number: int, n_
         return False
     usual = space_group(build(formula).structure) if formula in USUAL_PROTOTYPE and n_phases == 1 else None
     return usual is None or usual.number == group_number
-
-
-@cache
-def _gaps() -> dict[Any, list[dict[str, str]]]:
-    gaps: dict[Any, list[dict[str, str]]] = {}
-    with _GAPS.open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            gaps.setdefault(_composition(row["formula"]), []).append(row)
-    return gaps
-
-
-def _composition(formula: str) -> Any:
-    """The same however the formula is ordered, and whatever multiple it is."""
-    counts = count_atoms(formula)
-    if not counts:
-        return formula
-    return frozenset((element, round(count / sum(counts.values()), 6)) for element, count in counts.items())

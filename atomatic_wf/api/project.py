@@ -197,7 +197,7 @@ class Project:
         >>> round(project.calculate(f"{job}.bulk_modulus_GPa - 170 GPa", "kbar")["value"])
         38
         """
-        from atomatic_wf.workflow.expressions.expression import evaluate
+        from atomatic_wf.api.operands import evaluate
 
         return evaluate(expression, self.job, unit).to_dict()
 

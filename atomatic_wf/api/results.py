@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from atomatic_wf.api.flows import Flow
-    from atomatic_wf.api.measured import MeasuredValue
     from atomatic_wf.structures.core.symmetry import SpaceGroup
     from atomatic_wf.structures.core.value import Structure
+    from atomatic_wf.workflow.measured import MeasuredValue
     from atomatic_wf.workflow.task import Task
 
 

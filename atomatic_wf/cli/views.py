@@ -18,7 +18,7 @@ from atomatic_wf.workflow.settings_text import with_settings
 
 if TYPE_CHECKING:
     from atomatic_wf import Flow, Result
-    from atomatic_wf.api.measured import MeasuredValue
+    from atomatic_wf.workflow.measured import MeasuredValue
     from atomatic_wf.workflow.planning.planned import Plan
 
 _MOST_ROWS = 300

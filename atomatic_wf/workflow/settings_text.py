@@ -12,6 +12,7 @@ from atomatic_wf.workflow.stored_step import StoredStep
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+STARTING_VALUE = "starting value, not calculated"
 _LONGEST = 60
 
 
@@ -31,6 +32,15 @@ def task_text(step: StoredStep, hidden: Collection[str] = ()) -> str:
 
 def calculator_text(step: StoredStep) -> str:
     return with_settings(str(step.calculator), changed_settings(step))
+
+
+def method_text(step: StoredStep) -> str:
+    """Say how a step's numbers were obtained, as in "eos with emt"."""
+    if step.settings:
+        return f"{task_text(step, hidden=('pressure_GPa',))} with {calculator_text(step)}"
+    if step.task == "structure" and "formula" in step.parameters:
+        return STARTING_VALUE
+    return f"as in {step.file}, not calculated" if step.file else f"after {step.task}, not calculated"
 
 
 def with_settings(name: str, settings: dict[str, Any]) -> str:

@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
+from atomatic_wf.api.operands import evaluate
 from atomatic_wf.api.project import Project
 from atomatic_wf.errors import AtomaticError
-from atomatic_wf.workflow.expressions.expression import REFERENCE, Evaluation, evaluate
+from atomatic_wf.workflow.expressions.expression import Evaluation
+from atomatic_wf.workflow.expressions.reader import REFERENCE
 
 NO_VALUE = "[no value]"
 _PLACEHOLDER = re.compile(r"\{\{([^{}]+)\}\}")

@@ -24,6 +24,7 @@ class Share:
 
     @property
     def n_atoms(self) -> float:
+        """Return the number of atoms that it counts for."""
         return self.weight * (sum(self.atoms.values()) if self.atoms else 1)
 
 
@@ -31,6 +32,7 @@ Shares = tuple[Share, ...]
 
 
 def weighted(shares: Shares, factor: float) -> Shares:
+    """Return the shares of a sum that is multiplied by a factor."""
     return tuple(replace(share, weight=share.weight * factor) for share in shares)
 
 
@@ -42,9 +44,9 @@ def is_of_several_atoms(shares: Shares) -> bool:
 def doubts_of(shares: Shares) -> list[str]:
     """Say what does not balance in a finished sum. Refuse one in which unlike methods do not cancel."""
     totals = [share for share in shares if share.scale and share.weight]
-    left_over = _left_over(totals)
+    unbalanced = left_over(totals)
     require_one_scale(totals)
-    if not left_over:
+    if not unbalanced:
         return []
     added = [share for share in totals if share.weight > 0]
     taken = [share for share in totals if share.weight < 0]
@@ -55,7 +57,7 @@ def doubts_of(shares: Shares) -> list[str]:
             "result depends on the calculator's zero of energy. Put the same atoms on both sides; an energy "
             "per atom counts as one atom."
         ]
-    n_left = abs(sum(left_over.values()))
+    n_left = abs(sum(unbalanced.values()))
     others = [abs(share.n_atoms) for share in shares if share.scale is None]
     if others and is_of_several_atoms(shares) and n_left > sum(others) * (1 + _ROUNDING):
         return [
@@ -66,7 +68,8 @@ def doubts_of(shares: Shares) -> list[str]:
 
 
 def require_one_scale(shares: Iterable[Share]) -> None:
-    scales = list(dict.fromkeys(scale for scale, _ in _left_over(shares)))
+    """Raise InputError if the zeros of two methods remain in a sum."""
+    scales = list(dict.fromkeys(scale for scale, _ in left_over(shares)))
     if len(scales) < 2:
         return
     first, second = json.loads(scales[0]), json.loads(scales[1])
@@ -78,7 +81,7 @@ def require_one_scale(shares: Iterable[Share]) -> None:
     )
 
 
-def _left_over(shares: Iterable[Share]) -> dict[tuple[str, str], float]:
+def left_over(shares: Iterable[Share]) -> dict[tuple[str, str], float]:
     """Count the atoms that do not cancel, by scale and element."""
     amounts: dict[tuple[str, str], float] = defaultdict(float)
     largest: dict[tuple[str, str], float] = defaultdict(float)
@@ -92,6 +95,6 @@ def _left_over(shares: Iterable[Share]) -> dict[tuple[str, str], float]:
 
 def _listed(shares: list[Share], unit: float) -> str:
     amounts: dict[str, float] = defaultdict(float)
-    for (_, element), amount in _left_over(shares).items():
+    for (_, element), amount in left_over(shares).items():
         amounts[element] += abs(amount) / unit
     return " + ".join(f"{amount:.8g} {element}" for element, amount in amounts.items())

@@ -22,6 +22,7 @@ _SUPERSCRIPTS = {1: "", 2: "²", 3: "³"}
 
 @cache
 def registry() -> Any:
+    """Return pint's table of units."""
     import pint
 
     units: Any = pint.UnitRegistry()
@@ -30,6 +31,7 @@ def registry() -> Any:
 
 
 def with_units(value: Any, unit: str = "") -> Quantity:
+    """Make a quantity of a number or an array."""
     product = registry().dimensionless
     for name, power in unit_factors(unit):
         product *= registry().Unit(name) ** power
@@ -37,6 +39,7 @@ def with_units(value: Any, unit: str = "") -> Quantity:
 
 
 def converted(quantity: Quantity, unit: str) -> Quantity:
+    """Convert to a unit, also between energies and frequencies, or atoms and moles."""
     target = with_units(1, unit).units
     if "mole" in _powers(quantity) and "atom" in _powers(1 * target):
         raise InputError(
@@ -52,7 +55,9 @@ def converted(quantity: Quantity, unit: str) -> Quantity:
         elif quantity.is_compatible_with(end) and target.is_compatible_with(start):
             bridged = quantity / registry()(constant)
     if not bridged.is_compatible_with(target):
-        raise InputError(f"{described(quantity)} cannot be given in {unit}.")
+        is_voltage = quantity.is_compatible_with("eV") and target.is_compatible_with("V")
+        way_out = " Divide it by the charge that moves, as in / (2 e)." if is_voltage else ""
+        raise InputError(f"{described(quantity)} cannot be given in {unit}.{way_out}")
     return bridged.to(target)
 
 
@@ -76,6 +81,7 @@ def _converted_across_angle(quantity: Quantity, unit: str) -> Quantity:
 
 
 def angle_power(quantity: Quantity) -> float:
+    """Return the power to which an angle is in its unit."""
     powers = _powers(quantity)
     return powers.get("degree", 0) + powers.get("radian", 0)
 
@@ -103,10 +109,12 @@ def _has_hertz(quantity: Quantity) -> bool:
 
 
 def is_energy_per_atom(quantity: Quantity) -> bool:
+    """Tell whether its unit is such as eV/atom."""
     return _powers(quantity).get("atom") == -1 and bool(quantity.is_compatible_with("eV"))
 
 
 def convertible(unit: str, to: str) -> bool:
+    """Tell whether a value in one unit can be given in another."""
     try:
         converted(with_units(1.0, unit), to)
     except InputError:
@@ -115,7 +123,7 @@ def convertible(unit: str, to: str) -> bool:
 
 
 def simplified(quantity: Quantity) -> Quantity:
-    """Such that GPa/kbar is a pure number, and the root of GPa·cm³/g a velocity."""
+    """Tidy its unit, so that GPa/kbar is a pure number, and the root of GPa·cm³/g a velocity."""
     powers = _powers(quantity)
     if angle_power(quantity):
         angle = registry().Unit("degree" if "degree" in powers else "radian") ** angle_power(quantity)
@@ -123,6 +131,8 @@ def simplified(quantity: Quantity) -> Quantity:
         return angle * (rest.to("") if rest.dimensionless else rest)
     if quantity.dimensionless:
         return quantity if powers in ({"percent": 1}, {"atom": 1}) else quantity.to("")
+    if quantity.is_compatible_with("V") and len(powers) > 1 and "atom" not in powers:
+        return quantity.to("V")
     atom = registry().atom
     rest = quantity / atom ** powers.get("atom", 0)
     rest = rest.to_reduced_units() if all(power % 1 == 0 for power in _powers(rest).values()) else rest
@@ -132,6 +142,8 @@ def simplified(quantity: Quantity) -> Quantity:
 
 
 def unit_text(quantity: Quantity) -> str:
+    """Write its unit as people do."""
+
     def factor(name: str, power: float) -> str:
         symbol = symbol_of(name) or registry().get_symbol(name)
         return symbol + _SUPERSCRIPTS.get(power, f"^{power:g}")  # type: ignore[call-overload]
@@ -143,6 +155,7 @@ def unit_text(quantity: Quantity) -> str:
 
 
 def described(quantity: Quantity) -> str:
+    """Say what kind of value it is, to begin a sentence."""
     return f"A value in {unit}" if (unit := unit_text(quantity)) else "A pure number"
 
 

@@ -17,6 +17,9 @@ _SPELLINGS = {
     "kelvin": "K kelvin",
     "bohr_magneton": "μB μ_B muB",
     "elementary_charge": "e",
+    "coulomb": "C coulomb",
+    "volt": "V volt volts",
+    "electron_mass": "m_e",
     "boltzmann_constant": "k_B kB",
     "degree": "° deg degree degrees",
     "percent": "% percent",
@@ -25,7 +28,7 @@ _SPELLINGS = {
     "dalton": "amu",
 }
 _AS_IN_PINT = """pm nm μm mm cm m km meV keV mRy mJ J kJ erg cal kcal Pa kPa MPa TPa bar Mbar atm psi ksi
-    mN N dyn Hz GHz THz fs ps ns s g kg W rad ppm"""
+    mN N dyn Hz GHz THz fs ps ns s g kg W rad ppm mV mAh"""
 PINT_NAMES = {word: name for name, words in _SPELLINGS.items() for word in words.split()} | {
     word: word for word in _AS_IN_PINT.split()
 }
@@ -43,7 +46,7 @@ UNIT_PATTERN = rf"(?:1/)?{_FACTOR}(?:(?: ?[/*·⋅] ?| per | (?=\w+[⁻^]))(?:{_
 
 
 def unit_factors(text: str) -> list[tuple[str, int]]:
-    """Pint's name and the power of each. All that follows a slash divides, as in J/K mol."""
+    """Return pint's name and the power of each factor. All that follows a slash divides, as in J/K mol."""
     plain = unicodedata.normalize("NFKC", text[:80]).replace("−", "-").replace(" per ", "/")
     plain = re.sub(r"\*\*|[\^{}]", "", plain)
     factors = []
@@ -60,4 +63,5 @@ def unit_factors(text: str) -> list[tuple[str, int]]:
 
 
 def symbol_of(pint_name: str) -> str | None:
+    """Return the spelling that is printed, where pint's own is not."""
     return _SPELLINGS[pint_name].split()[0] if pint_name in _SPELLINGS else None

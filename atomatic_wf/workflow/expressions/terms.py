@@ -1,6 +1,5 @@
 """Operations on quantities, which refuse what units or methods make meaningless."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,12 +19,13 @@ from atomatic_wf.workflow.expressions.conversion import (
     described,
     is_energy_per_atom,
     unit_text,
-    with_units,
 )
 
 
 @dataclass(frozen=True)
 class Term:
+    """A part of an expression, once it is evaluated."""
+
     quantity: Quantity
     shares: Shares = ()  # the energies that it is a sum of, as long as it is one
     doubts: tuple[str, ...] = ()  # about sums within it that did not balance
@@ -37,7 +37,8 @@ class Term:
 
 
 def add(left: Term, right: Term, sign: int = 1) -> Term:
-    _require_alike([left, right], "added to or subtracted from")
+    """Add two terms, or subtract them with a sign of -1."""
+    require_alike([left, right], "added to or subtracted from")
     quantity = left.quantity + sign * right.quantity
     shares = left.shares + weighted(right.shares, sign)
     if (
@@ -50,6 +51,7 @@ def add(left: Term, right: Term, sign: int = 1) -> Term:
 
 
 def multiply(left: Term, right: Term, power: int = 1) -> Term:
+    """Multiply two terms, or divide them with a power of -1."""
     quantity = left.quantity * right.quantity if power == 1 else left.quantity / right.quantity
     if not right.shares:
         return Term(quantity, weighted(left.shares, _size(right) ** power), left.doubts + right.doubts)
@@ -65,80 +67,14 @@ def _size(factor: Term) -> Any:
 
 
 def raise_to(base: Term, exponent: Term) -> Term:
+    """Raise a term to a power."""
     if not exponent.quantity.dimensionless or np.ndim(exponent.quantity.magnitude):
         raise InputError("An exponent must be one pure number.")
     return Term(base.quantity ** exponent.quantity.m_as(""), doubts=base.all_doubts + exponent.all_doubts)
 
 
-def _absolute(term: Term) -> Term:
-    sign = -1 if np.mean(term.quantity.magnitude) < 0 else 1
-    return Term(abs(term.quantity), weighted(term.shares, sign), term.doubts)
-
-
-def _all_values(terms: list[Term]) -> Quantity:
-    _require_alike(terms, "compared with")
-    units = terms[0].quantity.units
-    return np.concatenate([np.ravel(term.quantity.m_as(units)) for term in terms]) * units
-
-
-def _extreme(pick: Callable[[Any], Any]) -> Callable[..., Term]:
-    """Make min or max, of several values or of a curve. To compare two values is to subtract them."""
-
-    def function(first: Term, *others: Term) -> Term:
-        value, doubts = pick(_all_values([first, *others])), first.doubts
-        for other in others:
-            doubts += add(first, other, -1).all_doubts
-        return Term(value, first.shares, doubts)
-
-    return function
-
-
-def _mean(first: Term, *others: Term) -> Term:
-    values = _all_values([first, *others])
-    shares: Shares = ()
-    doubts: tuple[str, ...] = ()
-    for term in (first, *others):
-        shares += weighted(term.shares, np.size(term.quantity.magnitude) / len(values))
-        doubts += term.doubts
-    return Term(np.mean(values), shares, doubts)
-
-
-def _of_pure_number(function: Callable[[Any], Any]) -> Callable[[Term], Term]:
-    def checked(term: Term) -> Term:
-        if not term.quantity.dimensionless:
-            raise InputError(f"{described(term.quantity)} has no {function.__name__}. Divide its unit out.")
-        return Term(with_units(function(term.quantity.m_as(""))), doubts=term.all_doubts)
-
-    return checked
-
-
-def _interpolate(x: Term, xs: Term, ys: Term) -> Term:
-    _require_alike([x, xs], "looked up among")
-    at, points, values = x.quantity.m_as(xs.quantity.units), xs.quantity.magnitude, ys.quantity.magnitude
-    if np.ndim(points) != 1 or np.shape(points) != np.shape(values):
-        raise InputError("interp takes a value and two curves of one length: interp(x, xs, ys).")
-    if np.min(at) < points.min() or np.max(at) > points.max():
-        span = f"{points.min():g} to {points.max():g} {unit_text(xs.quantity)}"
-        raise InputError(f"The curve reaches from {span}, and is not extrapolated.")
-    order = np.argsort(points)
-    value = np.interp(at, points[order], values[order]) * ys.quantity.units
-    return Term(value, ys.shares, x.all_doubts + xs.all_doubts + ys.doubts)
-
-
-FUNCTIONS: dict[str, Callable[..., Term]] = {
-    "abs": _absolute,
-    "sqrt": lambda term: raise_to(term, Term(with_units(0.5))),
-    "exp": _of_pure_number(np.exp),
-    "log": _of_pure_number(np.log),
-    "log10": _of_pure_number(np.log10),
-    "min": _extreme(np.min),
-    "max": _extreme(np.max),
-    "mean": _mean,
-    "interp": _interpolate,
-}
-
-
-def _require_alike(terms: list[Term], verb: str) -> None:
+def require_alike(terms: list[Term], verb: str) -> None:
+    """Raise InputError unless all have units of one kind."""
     first = terms[0].quantity
     for other in (term.quantity for term in terms[1:]):
         # To pint a percentage and an angle are pure numbers, so that 13 % − 5 would be −487 %.
