@@ -109,7 +109,14 @@ def test_values(study, expression, value, unit):
         ("(" * 900 + "1" + ")" * 900, "cannot be evaluated"),
         ("1+" * 2000, "characters"),
         ("", "cannot be evaluated"),
-        ("sqrt(1, 2)", "cannot be evaluated"),
+        ("sqrt(1, 2)", "does not take 2 values"),
+        ("2 * (1 GPa + 3 K) / 4", r"In '1 GPa ?\+ ?3 K': The units do not fit"),
+        ("1 + asin(2)", r"In 'asin\(2\)': It has no finite value"),
+        ("sin(3 K)", "is no angle"),
+        ("asin(0.5) * 180 / pi", "keeps its unit"),
+        ("3.4 eV -> V", "the charge that moves"),
+        ("2 + * 3 K", r"cannot be evaluated at '\*"),
+        ("sine(1)", "'sine' is no function"),
         ("open('made', 'w')", "not arithmetic"),
         ("__import__('os').getcwd()", "not arithmetic"),
         ("{relax}.__class__", "has no '__class__'"),
@@ -235,3 +242,21 @@ def test_the_command_and_measured_values_beside_a_result(study, cli):
         for step in ("relax", "pressed", "other", "start")
     }
     assert [step for step, values in beside.items() if values] == ["relax"]
+
+
+@pytest.mark.parametrize(
+    "expression, value, unit",
+    [
+        ("2 * asin(1.5406 Å / (2 * 2.0871 Å)) -> deg", 43.317, "°"),
+        ("sin(30 deg) + cos(pi) + tan(45°)", 0.5, ""),
+        ("atan2(1 nm, -10 Å) -> deg", 135, "°"),
+        ("6.8 eV / (2 e)", 3.4, "V"),
+        ("250 mV * e -> eV", 0.25, "eV"),
+        ("hbar**2 / (m_e * 1 Å**2) -> eV", 7.61996, "eV"),
+        ("1 e -> C", 1.602177e-19, "C"),
+        ("ceil(12 Å / 3.6 Å)", 4, ""),
+    ],
+)
+def test_angles_volts_and_the_electron(project, expression, value, unit):
+    found = project.calculate(expression)
+    assert (found["value"], found["unit"]) == (pytest.approx(value, rel=1e-4, abs=0), unit)
