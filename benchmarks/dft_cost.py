@@ -19,8 +19,8 @@ from ase.io import read
 
 from atomatic_wf import Flow, Project
 from atomatic_wf.calculators.espresso import installation
-from atomatic_wf.calculators.espresso.protocols import PROTOCOLS
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
+from atomatic_wf.calculators.protocols import PROTOCOLS
 
 # Prototype and PBE lattice constant (Å).
 CRYSTALS = {"Si": ("diamond", 5.47), "GaAs": ("zincblende", 5.75), "MgO": ("rocksalt", 4.255)}

@@ -19,9 +19,9 @@ from ase.spacegroup import crystal
 from atomatic_wf import Project
 from atomatic_wf.calculators.espresso.calculator import Espresso
 from atomatic_wf.calculators.espresso.corrections import MOLECULE_SHIFTS
-from atomatic_wf.calculators.espresso.hubbard import USUAL_U_EV, correlated_ions
 from atomatic_wf.calculators.espresso.run import run_espresso
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal
+from atomatic_wf.calculators.hubbard import USUAL_U_EV, correlated_ions
 from atomatic_wf.calculators.relaxation.volume import guess_modulus, scaled
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.ase_atoms import from_atoms

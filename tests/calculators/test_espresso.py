@@ -16,10 +16,10 @@ from atomatic_wf.calculators.dynamics import Dynamics
 from atomatic_wf.calculators.espresso import installation, recovery
 from atomatic_wf.calculators.espresso.calculator import Espresso
 from atomatic_wf.calculators.espresso.extrapolation import carry_density
-from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing
-from atomatic_wf.calculators.espresso.protocols import PROTOCOLS
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 from atomatic_wf.calculators.goals import Gap, Goal
+from atomatic_wf.calculators.mesh import mesh_for_spacing
+from atomatic_wf.calculators.protocols import PROTOCOLS
 from atomatic_wf.engine.context import Attempt, attempting
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.ase_atoms import from_atoms

@@ -8,9 +8,9 @@ from atomatic_wf import AtomaticError, InputError
 from atomatic_wf.calculators import conda
 from atomatic_wf.calculators.espresso import installation
 from atomatic_wf.calculators.espresso.calculator import Espresso
-from atomatic_wf.calculators.espresso.mesh import count_irreducible
 from atomatic_wf.calculators.espresso.parallel import Needs
 from atomatic_wf.calculators.goals import Gap, Goal
+from atomatic_wf.calculators.mesh import count_irreducible
 from atomatic_wf.config import cache_folder
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.ase_atoms import from_atoms

@@ -8,7 +8,7 @@ from ase.build import bulk
 from pytest import approx
 
 from atomatic_wf import InputError, Project
-from atomatic_wf.calculators.espresso.band_limits import gap_remarks
+from atomatic_wf.calculators.gap_remarks import gap_remarks
 from atomatic_wf.plugin import check_task
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.tasks.bands.density import state_density

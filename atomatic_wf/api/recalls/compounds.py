@@ -14,7 +14,7 @@ def lacks_hubbard_u(result: "Result") -> str | None:
     method = result._value.get("method")
     if result.calculator != "espresso" or not method or method["hubbard_U_eV"]:
         return None
-    from atomatic_wf.calculators.espresso.hubbard import ions_that_need_U
+    from atomatic_wf.calculators.hubbard import ions_that_need_U
 
     is_pbe = method["parameters"].get("input_dft", "pbe").lower() == "pbe"
     if is_pbe and (ions := ions_that_need_U(result._structure())):

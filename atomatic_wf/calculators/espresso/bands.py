@@ -10,9 +10,9 @@ import numpy as np
 from atomatic_wf.calculators.band_edges import EdgeSearch
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.electrons import BandEnergies, BandStructure
-from atomatic_wf.calculators.espresso.mesh import irreducible_mesh
 from atomatic_wf.calculators.espresso.run import magnetic_warnings, shared_densities
 from atomatic_wf.calculators.espresso.runner import SAVE, Runner
+from atomatic_wf.calculators.mesh import irreducible_mesh
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.value import Structure

@@ -13,13 +13,9 @@ from atomatic_wf.calculators.conda import is_installed
 from atomatic_wf.calculators.dynamics import Dynamics
 from atomatic_wf.calculators.electrons import BandStructure, FieldResponse
 from atomatic_wf.calculators.espresso import hybrids, installation, versions
-from atomatic_wf.calculators.espresso.band_limits import gap_remarks, obstacle
 from atomatic_wf.calculators.espresso.bands import run_bands
 from atomatic_wf.calculators.espresso.corrections import METAL_SHIFTS, MOLECULE_SHIFTS
 from atomatic_wf.calculators.espresso.cost import Basis, irreducible_points, scf_seconds
-from atomatic_wf.calculators.espresso.hubbard import USUAL_U_EV, correlated_ions
-from atomatic_wf.calculators.espresso.isolated import in_box, is_isolated, isolation_parameters, vacuum_for
-from atomatic_wf.calculators.espresso.mesh import mesh_for_spacing, meshes_for_strains
 from atomatic_wf.calculators.espresso.methods_text import methods_text
 from atomatic_wf.calculators.espresso.orbitals import check_shell
 from atomatic_wf.calculators.espresso.parameters import check_parameters
@@ -27,7 +23,11 @@ from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotenti
 from atomatic_wf.calculators.espresso.response import run_response
 from atomatic_wf.calculators.espresso.run import run_dynamics, run_espresso, scheduling
 from atomatic_wf.calculators.espresso.settings import EspressoSettings
+from atomatic_wf.calculators.gap_remarks import gap_remarks, obstacle
 from atomatic_wf.calculators.goals import BaseGoal, Gap, Goal, GoalResult
+from atomatic_wf.calculators.hubbard import USUAL_U_EV, correlated_ions
+from atomatic_wf.calculators.isolated import in_box, is_isolated, isolation_parameters, vacuum_for
+from atomatic_wf.calculators.mesh import mesh_for_spacing, meshes_for_strains
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.reduction import reduce_cell

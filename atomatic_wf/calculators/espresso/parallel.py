@@ -7,8 +7,8 @@ from ase.units import Bohr
 
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.espresso.cost import grid_points
-from atomatic_wf.calculators.espresso.mesh import count_irreducible
 from atomatic_wf.calculators.espresso.pseudopotentials import usual_valence
+from atomatic_wf.calculators.mesh import count_irreducible
 from atomatic_wf.structures.core.value import Structure
 
 _SHARING_GAIN = 0.7  # n ranks that share one k-point's plane waves are n to this power as fast

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from atomatic_wf.calculators.espresso.mesh import MOST_KPOINTS
+from atomatic_wf.calculators.mesh import MOST_KPOINTS
 
 MAX_REMEDIES = 3
 

@@ -10,10 +10,10 @@ from atomatic_wf.calculators.dynamics import Dynamics, Segment
 from atomatic_wf.calculators.espresso import installation
 from atomatic_wf.calculators.espresso.densities import Densities
 from atomatic_wf.calculators.espresso.input_file import starting_moments
-from atomatic_wf.calculators.espresso.isolated import in_box
 from atomatic_wf.calculators.espresso.parallel import Needs
 from atomatic_wf.calculators.espresso.runner import SAVE, Runner
 from atomatic_wf.calculators.goals import Goal, Outcome
+from atomatic_wf.calculators.isolated import in_box
 from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.engine.cores import core_budget

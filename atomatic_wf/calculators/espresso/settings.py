@@ -8,10 +8,10 @@ from pydantic import Field, field_validator, model_validator
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dispersion import HELP, Dispersion, is_none
-from atomatic_wf.calculators.espresso.hubbard import ions_that_need_U
 from atomatic_wf.calculators.espresso.parameters import check_parameters, namelist_by_parameter
-from atomatic_wf.calculators.espresso.protocols import PROTOCOLS, Protocol
 from atomatic_wf.calculators.espresso.pseudopotentials import Pseudopotential, find_pseudopotential
+from atomatic_wf.calculators.hubbard import ions_that_need_U
+from atomatic_wf.calculators.protocols import PROTOCOLS, Protocol
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.core.value import Structure
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from atomatic_wf.calculators.base import Calculator
-from atomatic_wf.calculators.espresso.hubbard import USUAL_U_EV, correlated_ions, ions_that_need_U
+from atomatic_wf.calculators.hubbard import USUAL_U_EV, correlated_ions, ions_that_need_U
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.bonding import loosely_bound_parts
 from atomatic_wf.workflow.documents.schema import Document
