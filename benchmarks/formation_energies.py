@@ -18,10 +18,11 @@ from ase.spacegroup import crystal
 
 from atomatic_wf import Project
 from atomatic_wf.calculators.espresso.calculator import Espresso
-from atomatic_wf.calculators.espresso.corrections import MOLECULE_SHIFTS
+from atomatic_wf.calculators.espresso.corrections import MOLECULE_SHIFTS, USUAL_U_EV
 from atomatic_wf.calculators.espresso.run import run_espresso
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal
-from atomatic_wf.calculators.hubbard import USUAL_U_EV, correlated_ions
+from atomatic_wf.calculators.hubbard import correlated_ions
+from atomatic_wf.calculators.references import for_reference
 from atomatic_wf.calculators.relaxation.volume import guess_modulus, scaled
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.ase_atoms import from_atoms
@@ -105,7 +106,7 @@ def element_energy(element: str, compound: Structure, energies: Energies) -> flo
         structure = from_atoms(pair).replace(multiplicity=3 if element == "O" else 1)
     else:
         structure = crystal_of(element)
-    calculator = fast_dft().for_reference(compound, structure)
+    calculator = for_reference(fast_dft(), compound, structure)
     method = calculator.method(structure, Gap(is_metal=True))
     if element in PBE_BONDS_A:
         method |= {"vacuum_A": 8.0 if element == "Cl" else 7.0}

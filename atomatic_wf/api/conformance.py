@@ -11,6 +11,7 @@ from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
 from atomatic_wf.calculators import named_calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal, Outcome
+from atomatic_wf.calculators.refinement import knobs_of
 from atomatic_wf.present.methods import methods_of
 from atomatic_wf.structures.build.by_name import build_named
 from atomatic_wf.structures.core.edit import supercell
@@ -113,7 +114,7 @@ def _description_faults(task: type[Task]) -> Iterator[str]:
 def _result_faults(task: type[Task], first: Result, second: Result) -> Iterator[str]:
     output = first.to_dict()["output"]
     # A calculator's knobs are named by the calculator.
-    knobs = named_calculator(first.calculator).knobs.values() if first.calculator else ()
+    knobs = knobs_of(named_calculator(first.calculator)).values() if first.calculator else ()
     yield from departures(
         task.Output, {k: v for k, v in output.items() if not any(k in keys for keys in knobs)}
     )

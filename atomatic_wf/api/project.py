@@ -319,8 +319,10 @@ class Project:
         result._structure()  # refuses a job that has none
         material = Material.from_value(result._value).warned(*result._lasting_warnings)
         if material.context.calculator:
+            from atomatic_wf.calculators.parts import restore_files
+
             calculator = load_calculator(material.context.calculator)
-            calculator.restore_files(lambda checksum: stored_file(self._store, result.flow.id, checksum))
+            restore_files(calculator, lambda checksum: stored_file(self._store, result.flow.id, checksum))
         return Source(
             material,
             tuple(result.notes),

@@ -140,7 +140,9 @@ class Result:
             return []
         warnings = [self._planned.calculator_warning]
         if "energy_per_atom_eV" in self.summary and self.flow._has_rivals(self._planned):
-            warnings.append(calculator_class(str(self.calculator)).doubt_between([str(self.formula)]))
+            warnings.append(
+                calculator_class(str(self.calculator)).calibration.doubt_between([str(self.formula)])
+            )
         return list(filter(None, warnings))
 
     @cached_property

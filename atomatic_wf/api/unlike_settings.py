@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from atomatic_wf.calculators.sampling import mesh_text
+
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result
 
@@ -21,11 +23,7 @@ def settings_of(result: "Result") -> dict[str, Any]:
         PREFIX + key: value if isinstance(value, str | int | float) else json.dumps(value)
         for key, value in given.items()
         if key not in shown and value not in (None, {})
-    } | ({MESH: mesh} if (mesh := mesh_in(result._value.get("method", {}))) else {})
-
-
-def mesh_in(method: dict[str, Any]) -> str:
-    return "×".join(map(str, method.get("kpoints", ())))
+    } | ({MESH: mesh} if (mesh := mesh_text(result._value.get("method", {}))) else {})
 
 
 def unlike_columns(rows: Sequence[dict[str, Any]]) -> set[str]:

@@ -31,6 +31,7 @@ class AseCalculator(Calculator):
         return self._method()
 
     def only_method(self) -> Method | None:
+        """Return its method, if that holds all that decides a step, so that whole steps can be reused."""
         return self._method()
 
     def diagnose(self) -> Diagnosis:

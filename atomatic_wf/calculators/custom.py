@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from atomatic_wf.calculators.ase_calculator import AseCalculator
 from atomatic_wf.calculators.base import Knowledge, Method
+from atomatic_wf.calculators.calibration import Calibration
 from atomatic_wf.calculators.checksums import checksum
 from atomatic_wf.calculators.goals import AseGoal, Goal, GoalResult
 from atomatic_wf.config import config_path, read_config, read_section
@@ -62,7 +63,7 @@ def _offered_factories() -> dict[str, str]:
 class Custom(AseCalculator):
     """An ASE calculator that the user registered."""
 
-    stress_is_trusted: ClassVar[bool] = False
+    calibration: ClassVar[Calibration] = Calibration(stress_is_trusted=False)
 
     def make(self) -> Any:
         registration = _registration(self.name)

@@ -2,7 +2,7 @@ from typing import Any, ClassVar
 
 from atomatic_wf.calculators.ase_calculator import AseCalculator
 from atomatic_wf.calculators.base import Knowledge, Method
-from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.calculators.calibration import Calibration
 from atomatic_wf.prose import Citation, values_of
 from atomatic_wf.structures.core.value import Structure
 
@@ -11,6 +11,9 @@ EMT_ELEMENTS = ("Al", "Ni", "Cu", "Pd", "Ag", "Pt", "Au")
 _PAPER = Citation(
     "K. W. Jacobsen, P. Stoltze and J. K. Nørskov, Surf. Sci. 366, 394 (1996)", "10.1016/0039-6028(96)00816-3"
 )
+_PHASE_DOUBT = (
+    "By EMT, even the sign of an energy difference between phases or compositions can be wrong. Use DFT."
+)
 
 
 class Emt(AseCalculator):
@@ -18,13 +21,11 @@ class Emt(AseCalculator):
 
     phrases: ClassVar[str] = r"effective medium(?: theory)?"
     note: ClassVar[str] = "EMT is a quick, rough model; use DFT for numbers to publish."
-    phase_doubt: ClassVar[str] = (
-        "By EMT, even the sign of an energy difference between phases or compositions can be wrong. Use DFT."
-    )
     knowledge: ClassVar[frozenset[Knowledge]] = frozenset({"molecules", "free_atoms"})
     elements: ClassVar[tuple[str, ...]] = EMT_ELEMENTS
-    least_volume_ratio: ClassVar[float] = 0.75
-    volume_step: ClassVar[float] = 0.01
+    calibration: ClassVar[Calibration] = Calibration(
+        strain=0.002, volume_step=0.01, least_volume_ratio=0.75, phase_doubt=_PHASE_DOUBT
+    )
 
     def make(self) -> Any:
         from atomatic_wf.calculators.emt_neighbours import QuickEmt
@@ -51,9 +52,6 @@ class Emt(AseCalculator):
 
     def tolerances(self) -> tuple[float, float]:
         return 1e-5, 1e-4
-
-    def strain(self, gap: Gap) -> float:
-        return 0.002
 
     def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
         return 5e-4 * len(structure) * n_cells

@@ -1,4 +1,4 @@
-"""The usual Hubbard U of the 3d metals, and the ions that it is meant for."""
+"""The ions of the 3d metals that a Hubbard U is meant for."""
 
 from collections import Counter
 
@@ -8,14 +8,18 @@ from atomatic_wf.structures.core.bonding import bonded_neighbours
 from atomatic_wf.structures.core.oxidation import formal_charges
 from atomatic_wf.structures.core.value import Structure
 
-# In eV, on ortho-atomic projectors, by linear response with hp.x: see benchmarks/hubbard_u.py.
-USUAL_U_EV = {"V": 4.2, "Cr": 7.3, "Mn": 5.1, "Fe": 5.5, "Co": 6.7, "Ni": 6.9, "Cu": 10.8}
+METALS = ("V", "Cr", "Mn", "Fe", "Co", "Ni", "Cu")
 
 _ANIONS = ("O", "F", "Cl", "Br", "I")
 _ANIONS_OF_MN = (*_ANIONS, "S", "Se", "Te")  # the other metals' chalcogenides are mostly metals or low-spin
 # Oxides that conduct like metals, which PBE describes better without a U.
 _METALLIC = {"VO", "SrVO3", "CaVO3", "LiV2O4", "CrO2", "SrCrO3", "SrFeO3", "SrCoO3", "LaNiO3"}
 _CLOSED_SHELLS = {"V": 5, "Cr": 6, "Mn": 7, "Cu": 1}  # the charge at which the d shell is empty or full
+
+
+def element_of(shell: str) -> str:
+    """Return the Ni of Ni-3d."""
+    return shell.partition("-")[0]
 
 
 def ions_that_need_U(structure: Structure) -> list[str]:
@@ -32,7 +36,7 @@ def correlated_ions(structure: Structure) -> list[str]:
 
     Nearly all atoms of the metal must have two anions as neighbours, which those of an oxidised surface lack.
     """
-    metals = [element for element in structure.elements if element in USUAL_U_EV]
+    metals = [element for element in structure.elements if element in METALS]
     if not metals or not structure.pbc.any() or set(_ANIONS_OF_MN).isdisjoint(structure.elements):
         return []
     symbols, bonds = np.array(structure.symbols), bonded_neighbours(structure)

@@ -1,6 +1,4 @@
-"""Molecules and free atoms, which pw.x can only take in a box."""
-
-from typing import Any
+"""Molecules and free atoms, which a periodic code can only take in a box."""
 
 import numpy as np
 from ase.data import covalent_radii
@@ -28,15 +26,3 @@ def in_box(structure: Structure, vacuum_A: float) -> Structure:
     if len(structure) == 1:
         sides += [0, 0.3, 0.6]  # so that a partly filled shell need not stay spherical
     return structure.replace(cell=np.diag(sides))
-
-
-def isolation_parameters(structure: Structure) -> dict[str, Any]:
-    parameters: dict[str, Any] = {}
-    if structure.charge:
-        parameters |= {"tot_charge": structure.charge, "assume_isolated": "martyna-tuckerman"}
-    if structure.multiplicity and structure.multiplicity > 1:
-        parameters |= {"tot_magnetization": structure.multiplicity - 1}
-    if structure.multiplicity and len(structure) == 1:
-        # Turning a partly filled shell costs next to nothing, so a tighter threshold would chase it for ever.
-        parameters |= {"degauss": 0.001, "mixing_beta": 0.3, "conv_thr": 2e-6}
-    return parameters

@@ -5,11 +5,32 @@ from typing import Any
 
 import numpy as np
 
+from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.calculators.protocols import Protocol
 from atomatic_wf.structures.core.flat import VACUUM_A, is_layer
 from atomatic_wf.structures.core.symmetry import Operations, operations
 from atomatic_wf.structures.core.value import Structure
 
-MOST_KPOINTS = 40_000  # compiled into pw.x; each spin counts
+GAP_FORMERS = {*"H He B C N O F Ne Si P S Cl Ar Ge As Se Br Kr Sn Sb Te I Xe Rn".split()}  # noqa: SIM905
+_WIDE_GAP_EV = 2.5
+
+
+def credible_gap(gap: Gap, structure: Structure) -> float | None:
+    """Return the gap in eV that a mesh may be chosen for, or None for a metal's mesh.
+
+    A mesh can miss the small pockets of metals such as Ca, so among metals only a clear gap counts.
+    """
+    is_clear = gap.eV is not None and (gap.eV >= 0.5 or GAP_FORMERS & set(structure.elements))
+    return gap.eV if is_clear else None
+
+
+def spacing_for_gap(protocol: Protocol, gap_eV: float | None) -> float:
+    """Return the protocol's spacing of k-points. The wider the gap, the smoother the bands."""
+    if gap_eV is None:
+        return protocol.metal_spacing
+    if gap_eV == 0:
+        return protocol.gapped_spacing * 0.65
+    return protocol.gapped_spacing * (1.3 if gap_eV > _WIDE_GAP_EV else 1.0)
 
 
 def mesh_for_spacing(structure: Structure, spacing: float, even: bool = False) -> list[int]:
@@ -52,14 +73,16 @@ def irreducible_mesh(
     return (found[1][distinct] + is_shifted / 2) / mesh, behind.reshape(mesh, order="F")
 
 
-def meshes_for_strains(structure: Structure, spacings: list[float], n_spins: int) -> list[list[int]]:
-    """Ever finer, but with no more k-points than pw.x takes once a strain has lowered the symmetry."""
+def meshes_for_strains(structure: Structure, spacings: list[float], most_points: float) -> list[list[int]]:
+    """Return ever finer meshes, with at most that many distinct points once a strain lowers the symmetry."""
     rotations = operations(structure).integer
     n_kept = 8 if len(np.unique([*rotations, *-rotations], axis=0)) == 48 else 2
     meshes: list[list[int]] = []
     for spacing in spacings:
-        while 1.15 * n_spins * np.prod(mesh := mesh_for_spacing(structure, spacing)) / n_kept > MOST_KPOINTS:
+        mesh = mesh_for_spacing(structure, spacing)
+        while 1.15 * np.prod(mesh) / n_kept > most_points:
             spacing *= 1.02
+            mesh = mesh_for_spacing(structure, spacing)
         if not meshes or np.prod(mesh) > np.prod(meshes[-1]):
             meshes.append(mesh)
     return meshes

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.parts import with_files
 
 
 class Quantity(NamedTuple):
@@ -94,7 +95,7 @@ def calculator_in_table(potential: str) -> Calculator:
     """Return that potential. A file is the one that comes with LAMMPS, never a user's of the same name."""
     name, _, file = potential.partition(":")
     calculator = load_calculator({"name": name, "potential": file} if file else {"name": name})
-    return calculator.with_files(lambda name: None)
+    return with_files(calculator, lambda name: None)
 
 
 def table_name(calculator: Calculator) -> str:

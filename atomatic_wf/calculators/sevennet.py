@@ -10,8 +10,10 @@ from pydantic import Field
 from atomatic_wf.calculators.anions import anion_shifts
 from atomatic_wf.calculators.ase_calculator import AseCalculator
 from atomatic_wf.calculators.base import Diagnosis, Knowledge, Method
+from atomatic_wf.calculators.calibration import Calibration
 from atomatic_wf.calculators.checksums import checksum
 from atomatic_wf.calculators.dispersion import HELP, Dispersion, dispersion_text
+from atomatic_wf.calculators.parts import HasUsualSettings, ShiftsReferences
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import Citation, values_of
@@ -40,7 +42,7 @@ _LOADED_MB, _MB_PER_PAIR = 600, 0.33  # measured on Si, Cu and diamond
 _PAIRS_PER_DENSITY, _USUAL_DENSITY = 524, 0.08  # the Å³ within its cutoff; atoms per Å³
 
 
-class SevenNet(AseCalculator):
+class SevenNet(AseCalculator, HasUsualSettings, ShiftsReferences):
     """A machine-learned potential fitted to PBE: seconds for most elements. Needs the `mlip` extra."""
 
     model: Literal["7net-l3i5", "7net-0"] = Field("7net-l3i5", description="Which published weights")
@@ -53,7 +55,7 @@ class SevenNet(AseCalculator):
     )
     note: ClassVar[str] = "SevenNet is a machine-learned estimate of DFT."
     shift_source: ClassVar[str] = "the corrections of Wang et al., Sci. Rep. 11, 15496 (2021)"
-    least_volume_ratio: ClassVar[float] = 0.75
+    calibration: ClassVar[Calibration] = Calibration(least_volume_ratio=0.75)
     elements: ClassVar[tuple[str, ...]] = (*chemical_symbols[1:84], *chemical_symbols[89:95])
 
     def make(self) -> Any:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.references import alike
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.crystal import relaxed
 from atomatic_wf.physics.host import prepare_host
@@ -67,7 +68,7 @@ class Comparison(Task):
         return Imported(structure)
 
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
-        calculator.alike(self._structures)
+        alike(calculator, self._structures)
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """Of those that will have to be relaxed here."""
@@ -82,7 +83,7 @@ class Comparison(Task):
 
     def _calculators(self, calculator: Calculator) -> list[Calculator]:
         """Return the settings for each candidate."""
-        return calculator.alike(self._structures)
+        return alike(calculator, self._structures)
 
     @property
     def _structures(self) -> list[Structure]:
@@ -111,7 +112,7 @@ class Comparison(Task):
             ]
             material = material.warned(*(f"{given.label}: {text}" for text in new))
         handed_on = replace(found[self.candidates[0].label].material, warnings=material.warnings)
-        return handed_on.warned(*filter(None, [calculator.phase_doubt])), list(found.values())
+        return handed_on.warned(*filter(None, [calculator.calibration.phase_doubt])), list(found.values())
 
 
 def _settle(given: Input, calculator: Calculator, pressure_GPa: float) -> Calculating[Candidate]:

@@ -10,6 +10,13 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.calculators.references import (
+    for_metallic,
+    for_reference,
+    reference_doubts,
+    reference_shifts,
+    shift_source,
+)
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import listed
@@ -96,7 +103,7 @@ def check_pressure(references: list[Reference], pressure_GPa: float) -> None:
 
 def check_calculator(references: list[Reference], compound: Structure, calculator: Calculator) -> None:
     for reference in references:
-        calculator.for_reference(compound, reference.structure).check(reference.structure)
+        for_reference(calculator, compound, reference.structure).check(reference.structure)
 
 
 def workload(references: list[Reference], calculator: Calculator) -> Workload:
@@ -115,9 +122,9 @@ def compute_references(
     """The material with what must be said of its references, and each element's phase and enthalpy."""
     calculator, compound, pressure = material.calculator, material.structure, material.context.pressure_GPa
     check_pressure(references, pressure)
-    shifts = calculator.reference_shifts(compound) if corrections else {}
+    shifts = reference_shifts(calculator, compound) if corrections else {}
     own = {
-        r.element: calculator.for_reference(compound, r.structure).for_metallic(shifts) for r in references
+        r.element: for_metallic(for_reference(calculator, compound, r.structure), shifts) for r in references
     }
     found = yield from side_by_side(
         {r.element: _relaxed(r, own[r.element], pressure) for r in references}, "{key} reference: {label}"
@@ -125,13 +132,13 @@ def compute_references(
 
     for reference in references:
         element = reference.element
-        material = material.warned(*reference.warnings, *own[element].reference_doubts())
+        material = material.warned(*reference.warnings, *reference_doubts(own[element]))
         if element in shifts:
             found[element] = {
                 **found[element],
                 "enthalpy_per_atom_eV": found[element]["enthalpy_per_atom_eV"] + shifts[element],
                 "shift_eV": shifts[element],
-                "shifted_by": calculator.shift_source,
+                "shifted_by": shift_source(calculator),
             }
         elif reference.is_molecule and corrections and not shifts:
             material = material.warned(MOLECULE_DOUBT.format(element))

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.crystal import prepare_crystal
@@ -31,7 +32,8 @@ Repeat = Annotated[tuple[_Count, _Count, _Count], BeforeValidator(_as_three)]
 class SupercellTask(Task):
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
-        calculator.check_other_cells()
+        if is_dft(calculator):
+            calculator.check_other_cells()
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,7 @@ def defect_goal(calculator: Calculator) -> Goal:
 
 def is_costly(calculator: Calculator, primitive: Structure) -> bool:
     """Whether a few hundred atoms are more than a default should ask for."""
-    return (
-        calculator.is_self_consistent
-        or calculator.core_seconds(primitive, 1, max(256 // len(primitive), 1)) > 600
-    )
+    return is_dft(calculator) or calculator.core_seconds(primitive, 1, max(256 // len(primitive), 1)) > 600
 
 
 def supercell_matrix(

@@ -6,6 +6,7 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.electrons import FieldResponse, Polarisation
+from atomatic_wf.calculators.methods import response_methods
 from atomatic_wf.structures.core.reduction import Reduction, reduce_cell
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
@@ -48,7 +49,7 @@ def response_workload(primitive: Structure, calculator: Calculator) -> Workload:
 
 def field_response(material: Material) -> Calculating[Response]:
     reduction = reduce_cell(material.structure)
-    methods = material.calculator.response_methods(reduction.primitive, material.gap)
+    methods = response_methods(material.calculator, reduction.primitive, material.gap)
     requests = [
         Request(f"field response {number}", reduction.primitive, method, FieldResponse())
         for number, method in enumerate(methods, start=1)

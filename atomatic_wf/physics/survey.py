@@ -4,6 +4,7 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Outcome
+from atomatic_wf.calculators.methods import survey_method
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.value import Structure
@@ -11,9 +12,9 @@ from atomatic_wf.workflow.task import Calculating, Request, calculate
 
 
 def survey(calculator: Calculator, structure: Structure) -> Calculating[Outcome | None]:
-    if not calculator.stress_is_trusted and structure.pbc.all():
+    if not calculator.calibration.stress_is_trusted and structure.pbc.all():
         yield from _check_stress(calculator, structure.replace(fixed=None))
-    method = calculator.survey_method(structure)
+    method = survey_method(calculator, structure)
     if method is None:
         return None
     return (yield from calculate(Request("survey", structure, method, is_estimate=True)))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from atomatic_wf.api.rows import ranged_values
-from atomatic_wf.calculators import calculator_class
+from atomatic_wf.calculators.methods import energy_scale
 from atomatic_wf.present.html import headline_values
 from atomatic_wf.present.labels import Traits, all_traits, differences
 from atomatic_wf.quantities import label_of, unit_of
@@ -114,7 +114,7 @@ def _with_comparable_energies(values: Values, results: "list[Result]", axis: _Ax
 
 def _energy_scale(result: "Result") -> str:
     method = result._value.get("method")
-    scale = calculator_class(method["calculator"]).energy_scale(method) if method else result.id
+    scale = energy_scale(method) if method else result.id
     return json.dumps(scale, sort_keys=True)
 
 

@@ -3,6 +3,7 @@ from typing import Annotated, Any, TypedDict
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.calculators.references import for_reference, reference_doubts
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import prepare_host
 from atomatic_wf.prose import listed
@@ -55,7 +56,7 @@ class CohesiveEnergy(Task):
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
         for atom in map(free_atom, structure.elements):
-            calculator.for_reference(structure, atom).check(atom)
+            for_reference(calculator, structure, atom).check(atom)
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         seconds = [calculator.core_seconds(free_atom(element), 1) for element in structure.elements]
@@ -111,12 +112,12 @@ def _free_atom(element: str, crystal: Material) -> Request:
     return Request(
         f"free {element} atom",
         atom,
-        crystal.calculator.for_reference(crystal.structure, atom).method(atom, Gap()),
+        for_reference(crystal.calculator, crystal.structure, atom).method(atom, Gap()),
     )
 
 
 def _warnings(calculator: Calculator, cohesion: float) -> list[str]:
-    warnings = calculator.reference_doubts()
+    warnings = reference_doubts(calculator)
     if not calculator.knows("free_atoms"):
         warnings.append(
             f"{calculator.title()} is not known to describe free atoms, so this cohesive energy may be off "

@@ -6,6 +6,7 @@ from pydantic import Field
 from atomatic_wf.calculators import calculator_class
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.calculators.refinement import knobs_of, refined, resolution
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.physics.survey import gap_of, survey
@@ -62,10 +63,10 @@ class Converge(Task):
 
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
-        if not calculator.knobs:
+        if not knobs_of(calculator):
             raise InputError(f"{calculator.name} has no mesh or cutoff to converge; converge is for DFT.")
-        for knob in calculator.knobs:
-            calculator.refined(structure, Gap(), knob)
+        for knob in knobs_of(calculator):
+            refined(calculator, structure, Gap(), knob)
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
@@ -76,7 +77,7 @@ class Converge(Task):
         structure, calculator = reduce_cell(material.structure).primitive, material.calculator
         gap = gap_of((yield from survey(calculator, structure)))
         table: list[dict[str, Any]] = []
-        for knob in calculator.knobs:
+        for knob in knobs_of(calculator):
             calculator = yield from self._raise(knob, calculator, structure, gap, table)
         method = calculator.method(structure, gap)
         output: ConvergeOutput = {
@@ -86,7 +87,7 @@ class Converge(Task):
             "method": method,
         }
         return material.knowing(converged=calculator.model_dump(mode="json"), survey=gap.to_dict()), {
-            **calculator.resolution(method),
+            **resolution(calculator, method),
             **output,
         }
 
@@ -112,10 +113,10 @@ class Converge(Task):
             measured = {"energy": points[0].energy / len(structure), "pressure": points[0].pressure}
             tried.append(calculator)
             values.append(measured.get(self.quantity, modulus))
-            table.append({"varied": knob, **calculator.resolution(method), key: values[-1]})
+            table.append({"varied": knob, **resolution(calculator, method), key: values[-1]})
             if len(values) >= n_agreeing and np.ptp(values[-n_agreeing:]) < self._tolerance:
                 return tried[-n_agreeing]
-            calculator = calculator.refined(structure, gap, knob)
+            calculator = refined(calculator, structure, gap, knob)
         raise CalculationError(
             f"The {self.quantity} did not settle within {self._tolerance:g} {unit} as the {knob} rose "
             f"({', '.join(f'{value:.5f}' for value in values)}). Raise max_levels or the tolerance."
@@ -146,7 +147,7 @@ class Converge(Task):
     def plot(cls, figure: "Figure", output: Values) -> None:
         key, unit, _ = _QUANTITIES[output["quantity"]]
         table = output["table"]
-        knobs = calculator_class(output["method"]["calculator"]).knobs
+        knobs = knobs_of(calculator_class(output["method"]["calculator"]))
         panels = figure.subplots(1, len(knobs), squeeze=False)[0]
         for axes, (knob, (column, *_)) in zip(panels, knobs.items(), strict=True):
             label = knob.capitalize() + (f" ({found.symbol})" if (found := find_unit(column)) else "")

@@ -5,6 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import MAX_SUPERCELL_ATOMS, defect_goal, prepare_host
 from atomatic_wf.prose import values_of
@@ -204,7 +205,7 @@ def _warnings(energies: list[float], calculator: Calculator) -> list[str]:
         warnings.append("The intrinsic energy is negative: with this calculator, hcp is lower than fcc.")
     if max(energies) == energies[-1]:
         warnings.append("The curve rises all the way, so the fault is not even metastable.")
-    if "mesh" in calculator.knobs:
+    if is_dft(calculator):
         warnings.append(
             "A stacking fault needs a dense k-mesh, and this one was not checked. Range over its spacing."
         )

@@ -3,6 +3,7 @@ from typing import Annotated
 import numpy as np
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.physics.outcomes import Calculated, Electrons, electrons_of, in_given_cell
 from atomatic_wf.physics.survey import gap_of, survey
 from atomatic_wf.structures.core.reduction import Reduction, reduce_cell
@@ -58,9 +59,7 @@ class Static(Task):
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         cell = _smallest_cell(structure).primitive
-        return Workload(
-            1 + calculator.is_self_consistent, calculator.core_seconds(cell, len(operations(cell)))
-        )
+        return Workload(1 + is_dft(calculator), calculator.core_seconds(cell, len(operations(cell))))
 
     def run(self, material: Material) -> Calculating[tuple[Material, StaticOutput]]:
         calculator, reduction = material.calculator, _smallest_cell(material.structure)

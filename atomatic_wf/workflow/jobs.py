@@ -14,6 +14,8 @@ from jobflow import CURRENT_JOB, Flow, Job, JobConfig, Maker, OnMissing, Respons
 
 from atomatic_wf import __version__
 from atomatic_wf.calculators import calculator_class, load_calculator
+from atomatic_wf.calculators.ase_calculator import AseCalculator
+from atomatic_wf.calculators.dft import as_dft
 from atomatic_wf.calculators.goals import BaseGoal, Goal
 from atomatic_wf.engine.whole_jobs import reused_whole
 from atomatic_wf.errors import CalculationError, InputError
@@ -69,7 +71,7 @@ def _step_version(
 ) -> str | None:
     """Where planning and fitting cost as much as calculating, a step is also reused as a whole."""
     model = load_calculator(calculator) if calculator else None
-    method = model and model.only_method()
+    method = model.only_method() if isinstance(model, AseCalculator) else None
     if not method or package_of(type(model)) or package_of(task_class(task)):
         return None
     return json.dumps([_code_version(), method], sort_keys=True)
@@ -171,7 +173,7 @@ class _Progress:
         """The plan refuses this too, but it cannot see every structure that a task will build."""
         for request in self.requests:
             if self.model.needs_forces and not request.method.get("has_forces", True):
-                raise InputError(self.material.calculator.lack_of_forces(request.structure.elements))
+                raise InputError(as_dft(self.material.calculator).lack_of_forces(request.structure.elements))
 
 
 _under_way: dict[str, _Progress] = {}  # by the step's uuid; it only saves this process the replay

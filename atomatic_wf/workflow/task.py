@@ -158,7 +158,7 @@ class Task(BaseModel):
     def lack_in(self, calculator: Calculator) -> str | None:
         """Say what this task needs and the calculator cannot do, in words that follow its title."""
         for goal in self.goals:
-            if not calculator.meets(goal):
+            if not issubclass(goal, calculator.goals):
                 return f"cannot compute {goal.kind.partition('/')[0].replace('_', ' ')}"
         for what in self.needs:
             if not calculator.knows(what):

@@ -19,6 +19,7 @@ from atomatic_wf.calculators.espresso.extrapolation import carry_density
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.calculators.mesh import mesh_for_spacing
+from atomatic_wf.calculators.methods import dipole_corrected
 from atomatic_wf.calculators.protocols import PROTOCOLS
 from atomatic_wf.engine.context import Attempt, attempting
 from atomatic_wf.errors import CalculationError
@@ -319,7 +320,7 @@ def test_dynamics_keeps_its_energy():
 def test_a_slab_gets_a_dipole_correction():
     slab = Structure([14, 14], [[0, 0, 4], [1.4, 1.4, 5.2]], np.diag([2.8, 2.8, 9]))
     calculator = validate(Espresso, TINY)
-    method = calculator.dipole_corrected(calculator.method(slab, Gap()) | {"kpoints": [1, 1, 1]})
+    method = dipole_corrected(calculator, calculator.method(slab, Gap()) | {"kpoints": [1, 1, 1]})
     with attempting(attempt := Attempt()):
         found = Espresso.compute(slab, method, Goal())
     assert "Computed dipole along edir(3)" in attempt.files["pw1.out"] and not found.stress.any()

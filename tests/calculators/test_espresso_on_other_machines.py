@@ -11,6 +11,7 @@ from atomatic_wf.calculators.espresso.calculator import Espresso
 from atomatic_wf.calculators.espresso.parallel import Needs
 from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.calculators.mesh import count_irreducible
+from atomatic_wf.calculators.methods import elastic_methods, survey_method
 from atomatic_wf.config import cache_folder
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.ase_atoms import from_atoms
@@ -80,7 +81,7 @@ def test_a_killed_pw_points_to_the_memory(isolated_settings, tmp_path):
 @pytest.mark.parametrize("cores", [2, 7, 41, 64, 128])
 def test_ranks_go_into_pools(cores):
     copper = from_atoms(bulk("Cu"))
-    needs = Needs(copper, validate(Espresso, {"name": "espresso"}).survey_method(copper))
+    needs = Needs(copper, survey_method(validate(Espresso, {"name": "espresso"}), copper))
     ranks, pools = needs.layout(cores)
     assert ranks <= cores and ranks % pools == 0 and ranks // pools <= 2 and pools <= needs.n_points
     assert ranks >= min(cores, 2 * needs.n_points) * 0.7
@@ -101,7 +102,9 @@ def test_the_k_points_and_the_memory_are_counted_as_pw_does():
 def test_stringent_nickel_stays_within_the_limit_on_k_points():
     nickel = from_atoms(bulk("Ni"))
     strained = nickel.deformed([[1.01, 0, 0], [0, 1, 0.005], [0, 0.005, 1]])
-    methods = validate(Espresso, {"name": "espresso", "protocol": "stringent"}).elastic_methods(nickel, Gap())
+    methods = elastic_methods(
+        validate(Espresso, {"name": "espresso", "protocol": "stringent"}), nickel, Gap()
+    )
     counts = [2 * count_irreducible(strained, method["kpoints"]) for method in methods]
     assert len(counts) == 3 and counts == sorted(counts) and 30_000 < counts[-1] <= 40_000
 

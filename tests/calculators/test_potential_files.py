@@ -12,6 +12,7 @@ from atomatic_wf import InputError
 from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.calculators.lammps.calculator import Lammps
 from atomatic_wf.calculators.lammps.installation import included_potential
+from atomatic_wf.calculators.parts import files_of
 from atomatic_wf.structures.core.ase_atoms import from_atoms
 
 pytestmark = pytest.mark.lammps
@@ -257,7 +258,7 @@ def test_the_library_is_the_one_beside_it(name, beside):
 def test_a_file_of_lammps_does_not_take_the_users_library():
     ours = {"library.meam": library("Si97", "C").encode()}
     calculator = Lammps(name="lammps", potential="SiC.meam").with_files(ours.get)
-    assert calculator.files()["library.meam"] == included_potential("library.meam").read_bytes()
+    assert files_of(calculator)["library.meam"] == included_potential("library.meam").read_bytes()
 
 
 def test_the_vacancy_in_jelineks_aluminium(project):

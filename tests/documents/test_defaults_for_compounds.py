@@ -5,7 +5,7 @@ import pytest
 from ase.build import bulk, fcc111, graphene
 from ase.neighborlist import neighbor_list
 
-from atomatic_wf.calculators.hubbard import USUAL_U_EV
+from atomatic_wf.calculators.espresso.corrections import USUAL_U_EV
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.magnetic_orders import with_order

@@ -5,6 +5,7 @@ from ase.build import bulk, molecule
 from pytest import approx
 
 from atomatic_wf.calculators.espresso.hybrids import is_hybrid
+from atomatic_wf.calculators.methods import survey_method
 from atomatic_wf.errors import InputError
 from atomatic_wf.workflow.documents.shortcut import shortcut_document
 
@@ -59,7 +60,7 @@ def test_a_hybrid_that_has_not_converged_gives_no_energy(project):
 
 def test_the_survey_of_a_hybrid_has_no_exact_exchange(plan):
     step = plan("static", "Si", input_dft="hse").steps[-1]
-    assert not is_hybrid(step.last_calculator.survey_method(step.atoms)["parameters"])
+    assert not is_hybrid(survey_method(step.last_calculator, step.atoms)["parameters"])
 
 
 @pytest.mark.dft

@@ -9,9 +9,8 @@ from pytest import approx
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.anions import anion_shifts
 from atomatic_wf.calculators.espresso.calculator import Espresso
-from atomatic_wf.calculators.espresso.corrections import METAL_SHIFTS, MOLECULE_SHIFTS
+from atomatic_wf.calculators.espresso.corrections import METAL_SHIFTS, MOLECULE_SHIFTS, USUAL_U_EV
 from atomatic_wf.calculators.goals import Gap, Goal, Outcome
-from atomatic_wf.calculators.hubbard import USUAL_U_EV
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.ase_atoms import from_atoms

@@ -18,6 +18,7 @@ from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.dynamics import Dynamics, Segment
 from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.calculators.lammps import installation
+from atomatic_wf.calculators.parts import with_files
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.plain import with_arrays
 from atomatic_wf.structures.core.value import Structure
@@ -41,7 +42,7 @@ def as_structure(atoms):
 
 
 def chain_of(atoms, calculator, ensemble="npt", temperature_K=300, seed=0, **changes):
-    cell, calculator = as_structure(atoms), load_calculator(calculator).with_files(lambda name: None)
+    cell, calculator = as_structure(atoms), with_files(load_calculator(calculator), lambda name: None)
     velocities = first_velocities(cell, temperature_K, seed)
     goal = Dynamics(ensemble, temperature_K, 0, cell.volume, 2.0, 0, 10, [seed], velocities, **changes)
     return Chain(cell, calculator.method(cell, Gap()), goal, 1e-3)

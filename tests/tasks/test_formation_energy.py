@@ -6,6 +6,7 @@ from ase.optimize import BFGS
 from ase.units import GPa
 
 from atomatic_wf.calculators import load_calculator
+from atomatic_wf.calculators.references import for_reference
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.elements import find_references
 from atomatic_wf.structures.build.crystals import build
@@ -48,8 +49,8 @@ def test_references_take_the_compounds_cutoffs_and_oxygen_keeps_its_spin():
     cutoff = calculator.describe(oxide)["ecutwfc_Ry"]
     magnesium, oxygen = (reference.structure for reference in find_references(["Mg", "O"], {}))
     assert calculator.describe(magnesium)["ecutwfc_Ry"] < cutoff
-    assert calculator.for_reference(oxide, magnesium).describe(magnesium)["ecutwfc_Ry"] == cutoff
-    assert calculator.for_reference(oxide, oxygen).describe(oxygen)["magnetic"]
+    assert for_reference(calculator, oxide, magnesium).describe(magnesium)["ecutwfc_Ry"] == cutoff
+    assert for_reference(calculator, oxide, oxygen).describe(oxygen)["magnetic"]
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,30 @@ from ase.units import Bohr
 
 from atomatic_wf.calculators.espresso.hybrids import is_hybrid
 from atomatic_wf.calculators.espresso.pseudopotentials import usual_valence
+from atomatic_wf.calculators.espresso.settings import EspressoSettings
+from atomatic_wf.calculators.isolated import in_box, is_isolated, vacuum_for
+from atomatic_wf.calculators.mesh import GAP_FORMERS
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
 
 _HYBRID_SCF_RUNS = 3
 _PAIR_SECONDS = 2e-7
 _AUGMENTATION_PER_ATOM = 5
+
+
+def single_point_seconds(
+    settings: EspressoSettings, structure: Structure, n_operations: int, n_cells: int
+) -> float:
+    """Estimate the CPU time for n_cells copies of the structure, with that many operations of symmetry."""
+    n_spins = 2 if any(settings.moments(structure)) else 1
+    files = settings.pseudopotentials(structure.elements).values()
+    basis = Basis(*settings.cutoffs(structure), settings.parameters, all(f.is_norm_conserving for f in files))
+    if is_isolated(structure):
+        boxed = in_box(structure, vacuum_for(structure))
+        return scf_seconds(boxed, 1, n_spins, 1, basis) / 2  # orbitals at Γ are real
+    mesh = settings.mesh(structure, 1.0 if GAP_FORMERS & set(structure.elements) else None)
+    n_points = n_spins * irreducible_points(structure, mesh, n_operations, n_cells)
+    return scf_seconds(structure, n_cells, n_points, max(math.prod(mesh) / n_cells, 1), basis)
 
 
 def irreducible_points(structure: Structure, mesh: list[int], n_operations: int, n_cells: int) -> float:

@@ -16,6 +16,9 @@ from atomatic_wf.calculators.espresso.installation import EspressoConfig, ase_se
 from atomatic_wf.config import read_section
 from atomatic_wf.errors import InputError
 
+# By protocol, as in aiida-quantumespresso.
+LIBRARIES = {"fast": "efficiency", "balanced": "efficiency", "stringent": "precision"}
+
 
 @dataclass(frozen=True)
 class Pseudopotential:

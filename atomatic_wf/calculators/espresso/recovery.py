@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from atomatic_wf.calculators.mesh import MOST_KPOINTS
+MOST_KPOINTS = 40_000  # compiled into pw.x; each spin counts
 
 MAX_REMEDIES = 3
 

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -6,17 +6,20 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field
 
 from atomatic_wf.calculators.ase_driver import as_ase_calculator
-from atomatic_wf.calculators.base import Calculator, Diagnosis, Knowledge, Method, Purpose
+from atomatic_wf.calculators.base import Diagnosis, Knowledge, Method, Purpose
+from atomatic_wf.calculators.calibration import Calibration
 from atomatic_wf.calculators.checksums import require_unchanged
 from atomatic_wf.calculators.dynamics import Dynamics
 from atomatic_wf.calculators.goals import AseGoal, BaseGoal, Gap, Goal, GoalResult
 from atomatic_wf.calculators.lammps import copies, installation
+from atomatic_wf.calculators.lammps.box import Box
 from atomatic_wf.calculators.lammps.finding import find_files
 from atomatic_wf.calculators.lammps.formats import read_potential
 from atomatic_wf.calculators.lammps.meam import MeamPotential
 from atomatic_wf.calculators.lammps.potential import Potential
 from atomatic_wf.calculators.lammps.run import single_points
 from atomatic_wf.calculators.lammps.segment import run_dynamics
+from atomatic_wf.calculators.parts import FindFile, ReadsFiles, RunsOwnDynamics
 from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.errors import InputError
 from atomatic_wf.prose import Citation, listed, values_of
@@ -30,7 +33,7 @@ _ATOMS_PER_CORE = 2_000
 Checksum = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
-class Lammps(Calculator):
+class Lammps(ReadsFiles, RunsOwnDynamics):
     """An empirical `potential` file, for dynamics and large cells."""
 
     potential: str | None = Field(
@@ -48,9 +51,10 @@ class Lammps(Calculator):
     note: ClassVar[str] = "An empirical potential holds only for what it was fitted to."
     goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal, AseGoal)
     knowledge: ClassVar[frozenset[Knowledge]] = frozenset({"free_atoms"})
-    volume_step: ClassVar[float] = 0.01
+    calibration: ClassVar[Calibration] = Calibration(strain=0.002, volume_step=0.01)
+    thermostat: ClassVar[str] = "Nosé–Hoover chains"
 
-    def with_files(self, read: Callable[[str], bytes | None]) -> Self:
+    def with_files(self, read: FindFile) -> Self:
         if self.potential is None or (self.checksums and all(map(copies.is_kept, self.checksums))):
             return self
         checksums = [copies.keep(content) for content in find_files(self.potential, self.library, read)]
@@ -66,7 +70,7 @@ class Lammps(Calculator):
             name: copies.read(name, checksum) for name, checksum in zip(names, self.checksums, strict=False)
         }
 
-    def restore_files(self, stored_file: Callable[[str], bytes | None]) -> None:
+    def restore_files(self, stored_file: FindFile) -> None:
         for checksum in self.checksums:
             copies.find(checksum, stored_file)
 
@@ -120,8 +124,9 @@ class Lammps(Calculator):
     def tolerances(self) -> tuple[float, float]:
         return 1e-4, 1e-3
 
-    def strain(self, gap: Gap) -> float:
-        return 0.002
+    def own_dynamics(self, cell: Structure, goal: Dynamics) -> Dynamics:
+        # Stored segments in such a box may have been misread, so they must not share a key with new ones.
+        return replace(goal, revision=1) if Box(cell).has_half_tilt() else goal
 
     def prepare(self, elements: set[str]) -> None:
         installation.version()

@@ -8,6 +8,8 @@ from pydantic import BeforeValidator, Field, model_serializer
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.calculators.methods import dipole_corrected, has_dipole_correction
+from atomatic_wf.calculators.references import for_reference
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.physics.host import defect_goal, prepare_host
 from atomatic_wf.prose import listed, values_of
@@ -180,7 +182,7 @@ class Adsorption(SlabTask):
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         covered = self._adsorbate.on(self._setup(structure).substrate.unit, np.zeros(2))
         super().check_calculator(calculator, covered)
-        calculator.for_reference(covered, self._adsorbate.reference).check(self._adsorbate.reference)
+        for_reference(calculator, covered, self._adsorbate.reference).check(self._adsorbate.reference)
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         setup, adsorbate = self._setup(structure), self._adsorbate
@@ -199,8 +201,8 @@ class Adsorption(SlabTask):
 
         whole = adsorbate.on(slab, substrate.sites[0].place)
         method = calculator.method(whole.replace(pbc=[True, True, False]), material.gap, "defect")
-        method = calculator.dipole_corrected(method)
-        alone = calculator.for_reference(whole, adsorbate.reference).method(adsorbate.reference, Gap())
+        method = dipole_corrected(calculator, method)
+        alone = for_reference(calculator, whole, adsorbate.reference).method(adsorbate.reference, Gap())
         moves = relaxation_goal(calculator, "ions" if len(adsorbate.reference) > 1 else "nothing")
         bare, free = yield [
             Request("bare slab", slab, method, goal),
@@ -331,9 +333,7 @@ class Adsorption(SlabTask):
 
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:
-        corrected = " and a dipole correction" * any(
-            "dipfield" in o["method"].get("parameters", {}) for o in outputs
-        )
+        corrected = " and a dipole correction" * any(has_dipole_correction(o["method"]) for o in outputs)
         return (
             f"Adsorption energies are counted from {values_of(outputs, 'reference')}, without zero-point "
             f"energies, at coverages of {values_of(outputs, 'coverage')} monolayers on slabs of "

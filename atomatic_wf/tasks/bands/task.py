@@ -10,7 +10,10 @@ from pydantic import Field
 from atomatic_wf.calculators.band_edges import frontier, gap_among
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.electrons import BandEnergies, BandStructure
+from atomatic_wf.calculators.gap_remarks import gap_remarks
 from atomatic_wf.calculators.goals import Goal
+from atomatic_wf.calculators.methods import feels_fermi_surface
+from atomatic_wf.calculators.sampling import mesh_of
 from atomatic_wf.physics.band_path import SEEKPATH, BandPath, path_columns
 from atomatic_wf.physics.crystal import Crystal, prepare_crystal
 from atomatic_wf.physics.description import lattice_constants
@@ -97,8 +100,8 @@ class Bands(Task):
         points = np.round(np.concatenate(lines), 10)
         found = yield from self._energies(crystal, points)
         gap = gap_among(found.energies_eV, found.n_electrons)
-        if calculator.feels_fermi_surface(primitive, gap) != calculator.feels_fermi_surface(
-            primitive, crystal.material.gap
+        if feels_fermi_surface(calculator, primitive, gap) != feels_fermi_surface(
+            calculator, primitive, crystal.material.gap
         ):
             crystal = replace(crystal, material=crystal.material.knowing(survey=gap.to_dict()))
             found = yield from self._energies(crystal, points)
@@ -108,7 +111,7 @@ class Bands(Task):
     def _energies(self, crystal: Crystal, points: np.ndarray) -> Calculating[BandEnergies]:
         primitive, method, is_flat = crystal.primitive, crystal.method, is_layer(crystal.primitive)
         factor = self.dos_mesh_factor or (1.5 if crystal.material.gap.is_metal and not is_flat else 2)
-        counts = crystal.material.calculator.mesh_of(method)
+        counts = mesh_of(method)
         mesh = [m * math.ceil(factor * n / m) for n, m in zip(counts, _multiples(primitive), strict=True)]
         n_empty = self.n_empty_bands or 4 + len(primitive)
         goal = BandStructure(points, [*mesh[:2], 1] if is_flat else mesh, n_empty, 2 if is_flat else 3)
@@ -214,7 +217,7 @@ def _output(found: BandEnergies, crystal: Crystal, path: BandPath, axis: dict[st
 def _with_remarks(crystal: Crystal, found: BandEnergies, output: BandsOutput) -> Material:
     material, primitive = crystal.material, crystal.primitive
     with_moments = primitive.replace(magmoms=found.magmoms_muB)
-    warnings, notes = material.calculator.gap_remarks(with_moments, not output["is_metal"])
+    warnings, notes = gap_remarks(material.calculator, with_moments, not output["is_metal"])
     if not material.context.cell_is_relaxed:
         pressure = (
             "" if is_layer(primitive) else f", at {-found.stress_GPa[:3].mean():.1f} GPa by this method"

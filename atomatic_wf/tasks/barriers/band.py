@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 import numpy as np
 
 from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.physics.side_by_side import side_by_side
@@ -117,14 +118,14 @@ def dimer_text(profiles: list[Values]) -> str:
 
 
 def usual_images(calculator: Calculator) -> int:
-    return 3 if calculator.is_self_consistent else 5
+    return 3 if is_dft(calculator) else 5
 
 
 def relax_band(
     first: Outcome, last: Outcome, n_images: int, calculator: Calculator, method: Method
 ) -> Calculating[Band]:
     """The atoms of `last` lie where those of `first` go, also across the cell's boundary."""
-    limit = 0.03 if calculator.is_self_consistent else 0.01
+    limit = 0.03 if is_dft(calculator) else 0.01
     moving = _MovingBand(first, last, n_images, method, limit)
     band, force = yield from moving.settle(may_pause=True)
     if limit <= force < _ROUGH_EV_A and band.has_top():

@@ -5,6 +5,7 @@ from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import IN_PLANE
+from atomatic_wf.calculators.methods import feels_fermi_surface, usual_strain
 from atomatic_wf.physics.crystal import prepare_crystal
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.flat import reduce_layer
@@ -84,7 +85,7 @@ class Elastic2d(Task):
                 Request("unstrained", crystal.primitive, method, relaxation_goal(calculator, "ions"))
             )
         )
-        basis, size = _basis(unstrained.structure), self.strain or calculator.strain(material.gap)
+        basis, size = _basis(unstrained.structure), self.strain or usual_strain(calculator, material.gap)
         strains = size * _patterns(basis)
         straining = Straining(
             unstrained, strains @ np.eye(6)[IN_PLANE], calculator, method, crystal.landscape()
@@ -115,7 +116,7 @@ class Elastic2d(Task):
         }
         curved = np.abs((plus + minus) / 2 - at_rest).max() ** 2 / np.abs(linear).max()
         misfit = (np.abs(strains @ tensor - linear).max() + curved) / size
-        is_metal = calculator.feels_fermi_surface(crystal.primitive, material.gap)
+        is_metal = feels_fermi_surface(calculator, crystal.primitive, material.gap)
         return material.warned(*_warnings(output, misfit, is_metal)), output
 
     @classmethod

@@ -6,6 +6,7 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Outcome
+from atomatic_wf.calculators.methods import rough_method
 from atomatic_wf.calculators.relaxation.coordinates import free_basis, gradient, step_between
 from atomatic_wf.calculators.relaxation.curvature import Secant
 from atomatic_wf.physics.landscape import Landscape
@@ -52,7 +53,7 @@ class Straining:
 
     def _probe(self, modes: StrainModes) -> Calculating[None]:
         """Where one displacement spans all the shifts, a rough calculation of it predicts them."""
-        rough = self.calculator.rough_method(self.method)
+        rough = rough_method(self.calculator, self.method)
         shift = modes.probe([strain / np.abs(strain).max() for strain in self.strains]) if rough else None
         if rough and shift is not None:
             displaced = self.structure.replace(positions=self.structure.positions + shift)

@@ -5,7 +5,9 @@ import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import Gap, Outcome
+from atomatic_wf.calculators.methods import MESH_ADVICE, elastic_methods, feels_fermi_surface, usual_strain
 from atomatic_wf.physics.bulk_moduli import BULK_MODULUS, compare_moduli
 from atomatic_wf.physics.crystal import Crystal, prepare_crystal
 from atomatic_wf.physics.parent_lattice import Parent
@@ -124,13 +126,13 @@ class Elastic(Task):
         symmetry = operations(primitive)
         patterns = algebra.strain_patterns(symmetry.cartesian if self.use_symmetry else np.eye(3)[None])
         modes = StrainModes(primitive, symmetry)
-        predicted = self.relax_ions and calculator.is_self_consistent and modes.probe(patterns) is not None
+        predicted = self.relax_ions and is_dft(calculator) and modes.probe(patterns) is not None
         n_steps = 1.5 if self.relax_ions and modes.exist and not predicted else 1
         kept = [algebra.operations_kept(symmetry.cartesian, pattern) for pattern in patterns]
         seconds = 2 * n_steps * sum(calculator.core_seconds(primitive, count) for count in kept)
         count = round(2 * n_steps * len(patterns)) + predicted
         # Surely a metal if even a small gap would not be believed; then a second, denser mesh follows.
-        if calculator.feels_fermi_surface(primitive, Gap(0.1)):
+        if feels_fermi_surface(calculator, primitive, Gap(0.1)):
             return Workload(2 * count + 1, 4 * seconds)
         return Workload(count, seconds)
 
@@ -138,7 +140,7 @@ class Elastic(Task):
         crystal = yield from prepare_crystal(material)
         material, calculator = crystal.material, crystal.material.calculator
         previous = None
-        methods = calculator.elastic_methods(crystal.primitive, material.gap)
+        methods = elastic_methods(calculator, crystal.primitive, material.gap)
         for method in [crystal.method] if methods == [material.method(crystal.primitive)] else methods:
             output = yield from self._measure_linear(crystal, method)
             tensor = output["elastic_tensor_GPa"]
@@ -147,8 +149,8 @@ class Elastic(Task):
                 if output["mesh_error_GPa"] <= _MESH_TOLERANCE * np.abs(tensor).max():
                     break
             previous = tensor
-        if calculator.feels_fermi_surface(crystal.primitive, material.gap):
-            material = material.warned(*_mesh_warnings(output, calculator.mesh_advice))
+        if feels_fermi_surface(calculator, crystal.primitive, material.gap):
+            material = material.warned(*_mesh_warnings(output, MESH_ADVICE))
         given = material.structure
         if parent := Parent.for_averages(material, given) or Parent.of_cubic_magnet(given):
             return _averaged(material.warned(*_warnings(output)), output, parent)
@@ -158,9 +160,9 @@ class Elastic(Task):
         """Measure at the usual strain, and again at a smaller one if that was too large for this crystal."""
         calculator, gap = crystal.material.calculator, crystal.material.gap
         unstrained = yield from self._unstrained(crystal, method)
-        size = self.strain or calculator.strain(gap)
+        size = self.strain or usual_strain(calculator, gap)
         output = yield from self._measure(crystal, method, unstrained, size)
-        if self.strain or _is_linear(output) or calculator.feels_fermi_surface(crystal.primitive, gap):
+        if self.strain or _is_linear(output) or feels_fermi_surface(calculator, crystal.primitive, gap):
             return output
         finer = yield from self._measure(crystal, method, unstrained, size / 4)
         return min(output, finer, key=lambda own: own["nonlinear_error_GPa"] + own["fit_residual_GPa"])

@@ -5,6 +5,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.relaxation.volume import guess_modulus, scaled, volume_step
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.physics.bulk_moduli import BULK_MODULUS, compare_moduli
@@ -116,7 +117,7 @@ class Eos(Task):
 
     @model_validator(mode="after")
     def _check_range(self) -> "Eos":
-        if self.n_volumes // 2 * (self.volume_step or Calculator.volume_step) > 0.5:
+        if self.n_volumes // 2 * (self.volume_step or Calculator.calibration.volume_step) > 0.5:
             raise ValueError("n_volumes and volume_step would change the volume by over 50 %. Lower one.")
         return self
 
@@ -193,7 +194,7 @@ class Eos(Task):
         return {"points": {column: output[key] for column, key in columns.items()}}
 
     def _step(self, material: Material) -> float:
-        return self.volume_step or material.calculator.volume_step
+        return self.volume_step or material.calculator.calibration.volume_step
 
     def _ratios(self, step: float) -> list[float]:
         return [round(1 + (index - self.n_volumes // 2) * step, 9) for index in range(self.n_volumes)]
@@ -233,7 +234,7 @@ class Eos(Task):
 
     def _may_narrow(self, material: Material, scan: Scan) -> bool:
         # With DFT a poor fit is more likely noise, which a narrower scan makes worse.
-        is_allowed = self.relax_shape and not self.volume_step and not material.calculator.is_self_consistent
+        is_allowed = self.relax_shape and not self.volume_step and not is_dft(material.calculator)
         return is_allowed and scan.step > 0.002 and free_parameters(scan.centre) != (1, 0)
 
     def _departures(self, scan: Scan, usual_step: float, given_volume: float) -> list[str]:

@@ -5,6 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.crystal import relax_freely, relaxed
 from atomatic_wf.physics.description import Description, describe
@@ -124,7 +125,7 @@ class FollowMode(SupercellTask):
     def _phonon_starts(self, here: Host, is_first: bool) -> Calculating[list[Start]]:
         material, calculator = here.material, here.material.calculator
         primitive = reduce_cell(material.structure).primitive
-        distance = 0.02 if calculator.is_self_consistent else 0.01
+        distance = 0.02 if is_dft(calculator) else 0.01
         lattice = lattice_for(primitive, self._matrix(primitive, is_first), distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
         outcomes = yield [

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.references import for_metallic, reference_doubts, reference_shifts, shift_source
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics import elements
 from atomatic_wf.physics.comparison import Candidate, Comparison
@@ -169,7 +170,7 @@ class Hull(Comparison):
         largest = _largest_shifts(shifts)
         warnings = list(_end_warnings(candidates, ends, added, self._pressure))
         for end, name in zip(ends, names, strict=True):
-            warnings += candidates[end].material.calculator.reference_doubts()
+            warnings += reference_doubts(candidates[end].material.calculator)
             if not candidates[end].structure.pbc.any() and self.corrections and not largest:
                 warnings.append(elements.MOLECULE_DOUBT.format(name))
         note = f"This holds at 0 K, and only among the {len(candidates)} phases tried."
@@ -182,7 +183,7 @@ class Hull(Comparison):
             "entries": entries,
             "facets": np.sort(facets, axis=1).tolist(),
             "shifts_eV": largest,
-            "shifted_by": material.calculator.shift_source if largest else None,
+            "shifted_by": shift_source(material.calculator) if largest else None,
             "pressure_GPa": self._pressure,
             "method": max(candidates, key=lambda candidate: len(candidate.structure.elements)).method,
         }
@@ -197,7 +198,7 @@ class Hull(Comparison):
         return elements.find_references([name for name in self._elements if (name,) not in given], {})
 
     def _shifts(self, structure: Structure, calculator: Calculator) -> dict[str, float]:
-        return calculator.reference_shifts(structure) if self.corrections else {}
+        return reference_shifts(calculator, structure) if self.corrections else {}
 
     def _calculators(self, calculator: Calculator) -> list[Calculator]:
         """Metals and alloys go without the U of the compounds that are shifted onto their scale."""
@@ -205,7 +206,7 @@ class Hull(Comparison):
         shifted = set(_largest_shifts(shifts))
         alike = super()._calculators(calculator)
         return [
-            settings.for_metallic(shifted - set(own)) for settings, own in zip(alike, shifts, strict=True)
+            for_metallic(settings, shifted - set(own)) for settings, own in zip(alike, shifts, strict=True)
         ]
 
     def _completed(self, material: Material | None) -> "Hull":

@@ -1,6 +1,5 @@
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
@@ -8,9 +7,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.dynamics import SAMPLE_EVERY, Dynamics, Ensemble, Segment
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal
-from atomatic_wf.calculators.lammps.box import Box
+from atomatic_wf.calculators.methods import dynamics_for, own_thermostat
 from atomatic_wf.calculators.relaxation.volume import guess_modulus
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.physics.crystal import prepare_crystal
@@ -178,8 +178,7 @@ class Md(SupercellTask):
         )
         # A gap may close in a hot or molten cell.
         method = calculator.method(cell, Gap(), "defect")
-        if "pair_style" in method and Box(cell).has_half_tilt():
-            goal = replace(goal, revision=1)  # before 0.3.0, such a box could be misread
+        goal = dynamics_for(calculator, cell, goal)
         chain, order = Chain(cell, method, goal, seconds), _starting_order(primitive, cell)
         if self.from_melt:
             yield from self._melt(chain, order)
@@ -268,7 +267,7 @@ class Md(SupercellTask):
 
     def _cell(self, given: Structure, primitive: Structure, calculator: Calculator) -> Structure:
         is_quick = calculator.core_seconds(primitive, 1) < 1e-4 * len(primitive)
-        length = 7 if calculator.is_self_consistent else 18 if is_quick else 10
+        length = 7 if is_dft(calculator) else 18 if is_quick else 10
         if self.supercell is None and shortest_period(given) >= length:
             return given.replace(fixed=None)
         unit = _conventional_cell(primitive)
@@ -319,9 +318,10 @@ class Md(SupercellTask):
     @classmethod
     def methods_text(cls, outputs: list[Values]) -> str:
         ensembles = {output["ensemble"] for output in outputs}
+        thermostats = [own_thermostat(output["method"]) for output in outputs]
         controls = (
-            ["Nosé–Hoover chains"]
-            if all("pair_style" in output["method"] for output in outputs)
+            sorted(set(filter(None, thermostats)))
+            if all(thermostats)
             else [f"stochastic velocity rescaling {_BUSSI}"]
             + [f"a Langevin piston {_FELLER}"] * ("npt" in ensembles)
         )

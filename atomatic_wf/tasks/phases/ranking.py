@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from atomatic_wf.calculators.dft import is_dft
+from atomatic_wf.calculators.refinement import refined
+from atomatic_wf.calculators.sampling import sampling
 from atomatic_wf.physics.comparison import Candidate
 from atomatic_wf.physics.crystal import prepare_crystal
 from atomatic_wf.structures.core.near_symmetry import group_symbol
@@ -42,14 +45,14 @@ def _are_alike(first: Candidate, second: Candidate) -> bool:
 def mesh_shift(candidate: Candidate) -> Calculating[float | None]:
     """By how much a denser mesh changes its energy per atom."""
     calculator = candidate.material.calculator
-    if "mesh" not in calculator.knobs or not candidate.structure.pbc.any():
+    if not is_dft(calculator) or not candidate.structure.pbc.any():
         return None
     crystal = yield from prepare_crystal(candidate.material, or_layer=True)
-    cell, gap, used = crystal.primitive, crystal.material.gap, calculator.sampling(candidate.method)
-    calculator = calculator.refined(cell, gap, "mesh")
+    cell, gap, used = crystal.primitive, crystal.material.gap, sampling(candidate.method)
+    calculator = refined(calculator, cell, gap, "mesh")
     # It may have had a range's mesh.
-    while calculator.sampling(method := calculator.method(cell, gap)) == used:
-        calculator = calculator.refined(cell, gap, "mesh")
+    while sampling(method := calculator.method(cell, gap)) == used:
+        calculator = refined(calculator, cell, gap, "mesh")
     finer = yield from calculate(Request("denser mesh", cell, method, is_estimate=True))
     return finer.enthalpy(crystal.material.context.pressure_GPa) / len(cell) - candidate.enthalpy
 
@@ -67,7 +70,7 @@ def is_within_error(phase: dict[str, Any]) -> bool:
 
 def ranking_warnings(ranked: list[Candidate], output: PhasesOutput, close: list[str]) -> Iterator[str]:
     if close[1:]:
-        advice = ranked[0].material.calculator.mesh_advice and " A denser k-mesh may tell."
+        advice = " A denser k-mesh may tell." if is_dft(ranked[0].material.calculator) else ""
         yield (
             f"It is {UNDECIDED}: the enthalpies of {'; '.join(close)} differ by less than their "
             f"error.{advice}"

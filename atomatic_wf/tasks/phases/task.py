@@ -5,6 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.comparison import Candidate, Comparison
@@ -125,7 +126,7 @@ class Phases(Comparison):
 
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         cells = [reduce_cell(own).primitive for own in self._structures]
-        count = 6 * self._searches + 2 * ("mesh" in calculator.knobs)
+        count = 6 * self._searches + 2 * (is_dft(calculator))
         seconds = sum(calculator.core_seconds(cell, len(operations(cell))) for cell in cells)
         return super().workload(structure, calculator) + Workload(count * len(cells), count * seconds)
 
@@ -227,7 +228,9 @@ class Phases(Comparison):
                     f"{found['mesh_error_GPa']:.1f} GPa. "
                     "Give the calculator a denser k-mesh."
                 )
-            if min(c.at(pressure)[1] / c.volumes[1] for c in pair) < (calculator.least_volume_ratio or 0):
+            if min(c.at(pressure)[1] / c.volumes[1] for c in pair) < (
+                calculator.calibration.least_volume_ratio or 0
+            ):
                 yield (
                     f"At {pressure:.1f} GPa the crystal is compressed beyond where {calculator.title()} was "
                     "seen to hold. Use DFT."

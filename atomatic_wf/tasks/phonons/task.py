@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.electrons import FieldResponse
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
@@ -142,7 +143,7 @@ class Phonons(SupercellTask):
         material = (yield from prepare_host(material, or_layer=True)).material
         calculator, primitive = material.calculator, primitive_with_masses(material.structure)
         matrix = self.matrix(primitive, calculator)
-        distance = self.displacement_A or (0.02 if calculator.is_self_consistent else 0.01)
+        distance = self.displacement_A or (0.02 if is_dft(calculator) else 0.01)
         lattice = lattice_for(primitive, matrix, distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
         runs: dict[str, Calculating[Any]] = {"forces": displaced_forces(lattice, method)}
@@ -242,7 +243,7 @@ class Phonons(SupercellTask):
         # Two like atoms carry no Born charge, but those of Se and Te do.
         if is_layer(primitive) or (len(primitive.elements) == 1 and len(primitive) < 3):
             return "It has none."
-        if not calculator.meets(FieldResponse):
+        if not is_dft(calculator) or FieldResponse not in calculator.goals:
             return "DFT includes it."
         if not self.lo_to:
             return "You gave lo_to: false."

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError
@@ -126,7 +127,7 @@ class Qha(SupercellTask):
         crystal = yield from prepare_crystal((yield from relaxed(material)))
         material, calculator = crystal.material, crystal.material.calculator
         primitive = primitive_with_masses(material.structure)
-        distance = 0.02 if calculator.is_self_consistent else 0.01
+        distance = 0.02 if is_dft(calculator) else 0.01
         lattice = lattice_for(primitive, self._phonons.matrix(primitive, calculator), distance)
         # All volumes take the methods, and so the k-meshes, of the crystal at rest.
         method = calculator.method(lattice.supercell, material.gap, "supercell")

@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import fits_one_cell, is_dft
 from atomatic_wf.calculators.goals import Goal, Outcome
+from atomatic_wf.calculators.methods import has_pulay_stress
 from atomatic_wf.calculators.relaxation.curvature import Secant, in_other_cell
 from atomatic_wf.calculators.relaxation.search import MOST_ATOMS_HANDED_ON
 from atomatic_wf.calculators.relaxation.volume import guess_modulus
@@ -161,7 +163,7 @@ class Relax(Task):
     @classmethod
     def as_one_range(cls, tasks: list[Self], calculator: Calculator) -> dict[str, Any]:
         pressures = {task.pressure_GPa for task in tasks}
-        is_open = calculator.is_self_consistent and all(task.mesh_pressure_GPa is None for task in tasks)
+        is_open = is_dft(calculator) and all(task.mesh_pressure_GPa is None for task in tasks)
         return {"mesh_pressure_GPa": max(pressures)} if is_open and len(pressures) > 1 else {}
 
     def pressure_after(self, pressure_GPa: float) -> float:
@@ -174,12 +176,12 @@ class Relax(Task):
         primitive = self._reduce(structure).primitive
         in_cell, in_ions = free_parameters(primitive)
         n_free = in_ions + in_cell if self._moves_cell(structure) else in_ions // 3
-        n_steps = min(3 + n_free, 25) + 2 * calculator.is_self_consistent * structure.pbc.any()
+        n_steps = min(3 + n_free, 25) + 2 * is_dft(calculator) * structure.pbc.any()
         seconds = n_steps * calculator.core_seconds(primitive, len(operations(primitive)))
-        checks = calculator.is_self_consistent + (
-            self._moves_cell(structure) and calculator.has_pulay_stress(structure)
+        checks = is_dft(calculator) + (
+            self._moves_cell(structure) and has_pulay_stress(calculator, structure)
         )
-        return Workload(1 + checks + 3 * (not calculator.stress_is_trusted), float(seconds))
+        return Workload(1 + checks + 3 * (not calculator.calibration.stress_is_trusted), float(seconds))
 
     def run(self, material: Material) -> Calculating[tuple[Material, RelaxOutput]]:
         calculator, start = material.calculator, material.structure
@@ -190,7 +192,7 @@ class Relax(Task):
         if move == "plane":  # the stress is that of a cell which is mostly vacuum
             goal = replace(goal, max_stress_GPa=goal.max_stress_GPa / 5)
         reduction, found = yield from self._in_highest_symmetry(calculator, start, goal)
-        if moves_cell and calculator.has_pulay_stress(start):
+        if moves_cell and has_pulay_stress(calculator, start):
             found = yield from without_pulay_stress(found, goal)
         outcome, relaxed = found.true_outcome, reduction.expand(found.outcome.structure)
         if moves_cell:
@@ -230,7 +232,7 @@ class Relax(Task):
             reduction = self._reduce(start)
             found = yield from relax_primitive(calculator, reduction.primitive, goal, self.mesh_pressure_GPa)
             _check_survived(reduction.expand(found.outcome.structure), goal)
-            if goal.move != "cell" or start.fixed is not None or calculator.fits_one_cell():
+            if goal.move != "cell" or start.fixed is not None or fits_one_cell(calculator):
                 return reduction, found
             higher = yield from more_symmetric(found, reduction.primitive, goal)
             if higher is None:

@@ -21,7 +21,7 @@ def pulay_stress(relaxed: Outcome, expanded: Outcome) -> float:
 
 def compression_doubts(calculator: Calculator, relaxed: Outcome, method: Method) -> Calculating[list[str]]:
     """If the cell is still under pressure once expanded by the calculator's limit, it was beyond that."""
-    limit = calculator.least_volume_ratio
+    limit = calculator.calibration.least_volume_ratio
     if limit is None or relaxed.pressure < 0.01 * guess_modulus(relaxed.structure):
         return []
     expanded = scaled(relaxed.structure, 1 / limit)

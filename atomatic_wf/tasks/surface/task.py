@@ -8,6 +8,8 @@ from pydantic import BeforeValidator, Field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Outcome
+from atomatic_wf.calculators.methods import slab_methods
+from atomatic_wf.calculators.sampling import sampling
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import (
     MAX_SUPERCELL_ATOMS,
@@ -146,7 +148,7 @@ class Surface(SlabTask):
                 "n_atoms": len(face.slabs[0]),
                 "thickness_A": len(face.slabs[0]) / len(face.bulk) * face.bulk.cell[2, 2],
                 "terminations_J_m2": sorted(found),
-                **material.calculator.sampling(requests[face.name][1].method),
+                **sampling(requests[face.name][1].method),
             }
             if face.is_alloy:
                 described[face.name]["cuts_J_m2"] = cuts[best].tolist()
@@ -223,7 +225,7 @@ def _requests(face: _Face, material: Material) -> list[Request]:
     """The bulk and then the slabs."""
     calculator = material.calculator
     open_slab = face.slabs[0].replace(pbc=[True, True, False])
-    slab_method, bulk_method = calculator.slab_methods(open_slab, face.bulk, material.gap)
+    slab_method, bulk_method = slab_methods(calculator, open_slab, face.bulk, material.gap)
     return [
         Request(f"({face.name}) bulk", face.bulk, bulk_method),
         *(

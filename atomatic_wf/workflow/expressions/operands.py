@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
 
 from atomatic_wf.calculators import calculator_class
+from atomatic_wf.calculators.methods import energy_scale
+from atomatic_wf.calculators.sampling import mesh_text
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.quantities import format_value, label_of, with_symbol
 from atomatic_wf.units import find_unit
@@ -174,10 +176,8 @@ def _total_energy(subject: Subject, path: Sequence[str], met: list[Any]) -> Tota
     method = _method_behind(subject, met) if atoms else None
     if atoms is None or method is None:
         return None
-    scale = calculator_class(method["calculator"]).energy_scale(method)
-    return TotalEnergy(
-        json.dumps(scale, sort_keys=True), atoms, "×".join(map(str, method.get("kpoints", ())))
-    )
+    scale = energy_scale(method)
+    return TotalEnergy(json.dumps(scale, sort_keys=True), atoms, mesh_text(method))
 
 
 def _atoms_behind(subject: Subject, path: Sequence[str]) -> dict[str, float] | None:
@@ -219,5 +219,5 @@ def energy_doubts(operands: Sequence[Operand]) -> Iterator[str]:
         yield "These total energies of one phase come from unlike k-meshes, whose errors do not cancel."
     if len(phases) > 1:
         calculator = calculator_class(str(energies[0][0]["calculator"]))
-        if doubt := calculator.doubt_between([str(traced["formula"]) for traced, _ in energies]):
+        if doubt := calculator.calibration.doubt_between([str(traced["formula"]) for traced, _ in energies]):
             yield doubt

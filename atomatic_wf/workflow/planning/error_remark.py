@@ -34,7 +34,7 @@ def error_remark(task_name: str, demand: Demand, calculator: Calculator) -> Rema
 
         if isinstance(task, Adsorption) and task.may_be_misjudged_by(calculator):
             return Remark(warning=_adsorption_warning(demand, task, calculator))
-    if isinstance(task, Comparison) and calculator.phase_doubt:
+    if isinstance(task, Comparison) and calculator.calibration.phase_doubt:
         return Remark()  # the task gives that warning
 
     quantity = _quantity_given(task_name, demand)
@@ -46,7 +46,9 @@ def error_remark(task_name: str, demand: Demand, calculator: Calculator) -> Rema
             return Remark(note=f"{title} was measured to be within {worst.percent} for {subject}.")
         comparison = _comparison(worst, names_part=len(own) > 1)
         return Remark(warning=f"{title} is {worst.percent} off for {subject}: {comparison}. Use DFT.")
-    if quantity == "formation_energy" and (doubt := calculator.doubt_between([demand.structure.formula])):
+    if quantity == "formation_energy" and (
+        doubt := calculator.calibration.doubt_between([demand.structure.formula])
+    ):
         return Remark(warning=doubt)
     if len({miss.formula for miss in misses}) >= _ENOUGH_CRYSTALS:
         return Remark(note=_typical_error(misses, calculator))

@@ -1,6 +1,7 @@
 """One planned step after another, with a trial of its task on the unrelaxed atoms."""
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.core.shapes import require_dimensions, true_formula
 from atomatic_wf.workflow.documents.schema import Document, Step
@@ -77,12 +78,12 @@ def _try_out(
             way_out = f"Use {task.default_calculator or 'espresso (DFT)'}, or name no calculator."
             raise InputError(f"{calculator.title()} {lack}, which the task {child.task} needs. {way_out}")
         for goal in task.goals:
-            if obstacle := calculator.obstacle(goal, start.atoms):
+            if is_dft(calculator) and (obstacle := calculator.obstacle(goal, start.atoms)):
                 raise InputError(f"The task {child.task} cannot run. {obstacle}")
         task.check_calculator(calculator, start.atoms)
         elements = {e for subject in subjects if subject.atoms for e in subject.atoms.elements}
         elements.update(task.added_elements())
-        if task.needs_forces and (lack := calculator.lack_of_forces(sorted(elements))):
+        if task.needs_forces and is_dft(calculator) and (lack := calculator.lack_of_forces(sorted(elements))):
             raise InputError(f"The task {child.task} needs forces. {lack}")
         for given in previews.values():
             for other in given:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from atomatic_wf.calculators import load_calculator
+from atomatic_wf.calculators.dft import is_dft
+from atomatic_wf.calculators.parts import files_of, with_files
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.limits import MAX_JOBS
 from atomatic_wf.store.ids import ID_PREFIX
@@ -58,7 +60,7 @@ class _Planner:
         ordered = self.document.in_running_order()
         self._check_size(ordered)
         for chosen in (self.document.calculators, *(step.calculators for step in ordered)):
-            chosen[:] = [(own.with_files(self.sources.read_if_there), variant) for own, variant in chosen]
+            chosen[:] = [(with_files(own, self.sources.read_if_there), variant) for own, variant in chosen]
         self._plan_steps(ordered)
         if self.defaults.decide():  # now that all is known for which no calculator is named
             self._plan_steps([step for step in ordered if step.task_name != "structure"])
@@ -223,7 +225,7 @@ def _looks_like_a_job(name: str) -> bool:
 def _from_source(planned: PlannedStep, source: Source) -> PlannedStep:
     structure, context = source.material.structure, source.material.context
     before = load_calculator(context.calculator) if context.calculator else None
-    is_cheap = before is not None and not before.is_self_consistent  # work by DFT goes on by DFT
+    is_cheap = before is not None and not is_dft(before)  # work by DFT goes on by DFT
     return replace(
         planned,
         source=source,
@@ -243,7 +245,7 @@ def _keep_calculators_files(steps: list[PlannedStep], files: dict[str, bytes]) -
     """Add those that the document did not read: ones that come with a code, or belong to a stored job."""
     calculators = {str(step.settings): step.last_calculator for step in steps if step.settings}
     for calculator in filter(None, calculators.values()):
-        for name, content in calculator.files().items():
+        for name, content in files_of(calculator).items():
             if content not in files.values():
                 files[f"{len(files)}/{name}" if name in files else name] = content
 

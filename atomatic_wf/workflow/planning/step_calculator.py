@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.errors import InputError
 from atomatic_wf.tasks.relax.task import Relax
 from atomatic_wf.workflow.documents.schema import CalculatorChoices, Document, Step
@@ -111,7 +112,7 @@ def _kept_calculator(demand: Demand, starts: list[PlannedStep]) -> Calculator | 
             continue
         if start.calculator_is_default:
             continue  # this step has its own say in that choice
-        if task.is_dynamics and before.is_self_consistent:
+        if task.is_dynamics and is_dft(before):
             continue
         if _serves(before, set(task.added_elements())):
             fitting.append(before)

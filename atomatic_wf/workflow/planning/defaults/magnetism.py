@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from atomatic_wf.calculators.dft import takes_moments
 from atomatic_wf.structures.core.magnetic_orders import KNOWN_ORDERS, known_order, with_order
 from atomatic_wf.structures.core.value import Imported
 from atomatic_wf.workflow.documents.schema import Document
@@ -17,7 +18,7 @@ def leaves_order_open(document: Document) -> bool:
 def is_order_needless(steps: list[PlannedStep]) -> bool:
     """Tell whether no calculator heeds moments, so that the order would only enlarge the cell."""
     used = [step.last_calculator for step in steps if step.settings and step.last_calculator]
-    return not any(calculator.takes_moments() for calculator in used)
+    return not any(takes_moments(calculator) for calculator in used)
 
 
 def with_usual_order(source: Source) -> Source:
@@ -26,7 +27,7 @@ def with_usual_order(source: Source) -> Source:
     structure = material.structure
     if structure.magmoms is not None or structure.fixed is not None or not structure.pbc.all():
         return source
-    if material.context.calculator and material.calculator.takes_moments():
+    if material.context.calculator and takes_moments(material.calculator):
         return source  # a stored result keeps the state that it was computed in
 
     if known := known_order(structure):

@@ -9,7 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from atomatic_wf.calculators.base import Calculator
-from atomatic_wf.calculators.hubbard import USUAL_U_EV, correlated_ions, ions_that_need_U
+from atomatic_wf.calculators.dft import is_dft, takes_moments
+from atomatic_wf.calculators.hubbard import correlated_ions, ions_that_need_U
+from atomatic_wf.calculators.parts import open_settings
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.bonding import loosely_bound_parts
 from atomatic_wf.workflow.documents.schema import Document
@@ -56,19 +58,21 @@ class UsualSettings:
         is_documents = any(calculator is other for other, _ in self._document.calculators)
         is_taken_over = not is_documents and any(calculator is other for other in before)
         values = _handed_down(calculator, before, is_taken_over)
-        open_settings = calculator.open_settings() - calculator.model_fields_set
-        own = [self._needs_of(start) for start in starts if start.atoms] if open_settings else []
+        still_open = open_settings(calculator) - calculator.model_fields_set
+        own = [self._needs_of(start) for start in starts if start.atoms] if still_open else []
 
-        if _DISPERSION in open_settings and any(needs.is_loosely_bound for needs in self._compared_with(own)):
+        if _DISPERSION in still_open and any(needs.is_loosely_bound for needs in self._compared_with(own)):
             values.setdefault(_DISPERSION, "d3bj")
-        if _HUBBARD in open_settings:
+        if _HUBBARD in still_open and is_dft(calculator):
             ions = {element for needs in own for element in needs.ions}
             needed = {element for needs in self._compared_with(own) for element in needs.open_shells}
             for element in sorted(ions & needed):
-                values[_HUBBARD] = {f"{element}-3d": USUAL_U_EV[element]} | values.get(_HUBBARD, {})
+                values[_HUBBARD] = {f"{element}-3d": calculator.usual_U_eV[element]} | values.get(
+                    _HUBBARD, {}
+                )
 
         filled = _with_values(calculator, values)
-        return Usual(filled, _note(filled, open_settings, choice, before))
+        return Usual(filled, _note(filled, still_open, choice, before))
 
     def _compared_with(self, own: list[_Needs]) -> list[_Needs]:
         """Return these, and the document's materials whose energies will be set against theirs."""
@@ -106,7 +110,7 @@ class UsualSettings:
 def _handed_down(calculator: Calculator, before: list[Calculator], is_taken_over: bool) -> dict[str, Any]:
     """Return what the steps before were given by default, so that a branch keeps its zero of energy."""
     values: dict[str, Any] = {}
-    for name in calculator.open_settings():
+    for name in open_settings(calculator):
         sources = [calculator]
         if is_taken_over:
             sources += before
@@ -128,7 +132,7 @@ def _note(calculator: Calculator, filled: set[str], choice: Choice, before: list
     """Return one line on all that this step gets by default, and that the steps before it lacked."""
     added = {}
     order = usual_order_of(choice.parent) if choice.parent else None
-    if order and calculator.takes_moments() and not before:
+    if order and takes_moments(calculator) and not before:
         added["magnetic_order"] = order
     for name in sorted(filled):
         value = getattr(calculator, name)

@@ -1,0 +1,116 @@
+"""Methods for special uses, from any calculator. A potential has one method, and gives that for all."""
+
+import math
+from typing import Any
+
+from atomatic_wf.calculators import calculator_class
+from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.dft import Dft, Scf, Smearing, is_dft
+from atomatic_wf.calculators.dynamics import Dynamics
+from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.calculators.isolated import is_isolated
+from atomatic_wf.calculators.mesh import credible_gap, mesh_for_spacing, meshes_for_strains
+from atomatic_wf.calculators.parts import RunsOwnDynamics
+from atomatic_wf.calculators.sampling import mesh_of
+from atomatic_wf.structures.core.value import Structure
+
+MESH_ADVICE = "The balanced protocol, with no mesh given, checks it; a smaller kspacing_per_A goes further."
+_SURVEY_SPACING = 0.36
+_RESPONSE_SPACINGS = (1.5, 1.0, 0.72, 0.52)  # in units of the usual one
+
+
+def survey_method(calculator: Calculator, structure: Structure) -> Method | None:
+    """Return a cheap first calculation that finds the gap, where the method depends on it."""
+    if not is_dft(calculator) or is_isolated(structure):
+        return None
+    mesh = mesh_for_spacing(structure, _SURVEY_SPACING, even=True)
+    return calculator.method_for(structure, Scf(mesh, Smearing("gaussian", 0.01), 1e-6, "survey"))
+
+
+def rough_method(calculator: Calculator, method: Method) -> Method | None:
+    """Return a several times cheaper method that is good for predictions, if there is one."""
+    if not is_dft(calculator) or math.prod(mesh_of(method)) < 100:
+        return None
+    return calculator.loosened(method) | {"kpoints": [math.ceil(count / 2) for count in mesh_of(method)]}
+
+
+def has_pulay_stress(calculator: Calculator, structure: Structure) -> bool:
+    """Tell whether the stress may differ from the slope of the energy, as with a finite basis."""
+    return is_dft(calculator) and calculator.has_pulay_stress(structure)
+
+
+def feels_fermi_surface(calculator: Calculator, structure: Structure, gap: Gap) -> bool:
+    """Tell whether the elastic constants may need a far denser mesh than the volume does."""
+    return is_dft(calculator) and credible_gap(gap, structure) is None
+
+
+def usual_strain(calculator: Calculator, gap: Gap) -> float:
+    """Return a strain that stands well above the noise, which DFT has more of in a metal."""
+    return 0.01 if is_dft(calculator) and gap.eV is None else calculator.calibration.strain
+
+
+def elastic_methods(calculator: Calculator, structure: Structure, gap: Gap) -> list[Method]:
+    """Return ever finer methods, to be tried until two in a row give the same tensor; or just one."""
+    method = calculator.method(structure, gap)
+    if not is_dft(calculator) or calculator.kpoints or not feels_fermi_surface(calculator, structure, gap):
+        return [method]
+    is_users_choice = calculator.kspacing_per_A or calculator.protocol == "fast"
+    densities = (1.4,) if is_users_choice else (1.0, 1.4, 2.0)
+    spacings = [calculator.spacing(None) / density for density in densities]
+    n_spins = 2 if any(calculator.moments(structure)) else 1
+    meshes = meshes_for_strains(structure, spacings, calculator.most_kpoints / n_spins)
+    return [method | {"kpoints": mesh} for mesh in meshes]
+
+
+def response_methods(calculator: Calculator, structure: Structure, gap: Gap) -> list[Method]:
+    """Return ever finer methods for the response to a field, to be tried until two in a row agree.
+
+    Their meshes are shifted, since a point at the edge of the gap counts for far too much.
+    """
+    if not is_dft(calculator):
+        return [calculator.method(structure, gap)]
+    method = calculator.model_copy(update={"dispersion": None}).method(structure, gap)  # D3 moves no electron
+    methods = []
+    for factor in _RESPONSE_SPACINGS:
+        spacing = calculator.spacing(gap.eV) * factor
+        mesh = list(calculator.kpoints or mesh_for_spacing(structure, spacing, even=True))
+        shifted = method | {"kpoints": mesh, "mesh_is_shifted": True}
+        if shifted not in methods:
+            methods.append(shifted)
+    return methods
+
+
+def slab_methods(calculator: Calculator, slab: Structure, bulk: Structure, gap: Gap) -> tuple[Method, Method]:
+    """Return methods for a slab and for the bulk cell that it is cut from, such that their errors cancel."""
+    for_slab, for_bulk = calculator.method(slab, gap, "defect"), calculator.method(bulk, gap, "defect")
+    if is_dft(calculator):  # they share the k-points in the plane
+        for_bulk = for_bulk | {"kpoints": [*mesh_of(for_slab)[:2], mesh_of(for_bulk)[2]]}
+    return for_slab, for_bulk
+
+
+def dipole_corrected(calculator: Calculator, method: Method) -> Method:
+    """Return the method for a slab with unlike faces, which lies in the middle of its cell along z."""
+    return calculator.dipole_corrected(method) if is_dft(calculator) else method
+
+
+def has_dipole_correction(method: Method) -> bool:
+    """Tell whether a stored method corrects for a slab's dipole."""
+    code = calculator_class(method["calculator"])
+    return issubclass(code, Dft) and code.has_dipole_correction(method)
+
+
+def energy_scale(method: Method) -> dict[str, Any]:
+    """Return the part of a method that sets the zero of energy. Total energies compare if it is equal."""
+    code = calculator_class(method["calculator"])
+    return code.energy_scale(method) if issubclass(code, Dft) else method
+
+
+def dynamics_for(calculator: Calculator, cell: Structure, goal: Dynamics) -> Dynamics:
+    """Return the goal of dynamics as this calculator must be asked for it in that cell."""
+    return calculator.own_dynamics(cell, goal) if isinstance(calculator, RunsOwnDynamics) else goal
+
+
+def own_thermostat(method: Method) -> str | None:
+    """Name what held the temperature and pressure under a stored method, or return None if ASE did."""
+    code = calculator_class(method["calculator"])
+    return code.thermostat if issubclass(code, RunsOwnDynamics) else None
