@@ -57,9 +57,9 @@ def _harmless(name: str) -> str:
 def relaxed_cells(result: "Result") -> "dict[str, Structure]":
     """By the task's names for them. Of several calculations for one name, the lowest in energy."""
     from atomatic_wf.structures.core.value import Structure
+    from atomatic_wf.workflow.task_parts import cell_labels_of
 
-    task = result._task_class
-    labels = task.cell_labels(result.output) if task else {}
+    labels = cell_labels_of(result._task_class, result.output)
     if not labels:
         return {}
     records = list(_calculations(result))
@@ -76,8 +76,10 @@ def relaxed_cells(result: "Result") -> "dict[str, Structure]":
 
 def frames_of(result: "Result") -> "list[Structure]":
     """Its trajectory or path, if it has one."""
+    from atomatic_wf.workflow.task_parts import HasFrames
+
     task = result._task_class
-    if not (task and task.defines("frames") and result.state == "finished"):
+    if not (task and issubclass(task, HasFrames) and result.state == "finished"):
         return []
     return list(task.frames(result.output, ((r.name, with_arrays(r.output)) for r in _calculations(result))))
 

@@ -104,7 +104,7 @@ def _description_faults(task: type[Task]) -> Iterator[str]:
     for key in filter(None, [*task.headline, *task.phrases.values()]):
         if key not in declared and "\\" not in key:  # one with a group is of the summary
             yield f"{key} is in its headline or phrases, and not in its Output"
-    for pattern in [*task.phrases, task.hints]:
+    for pattern in task.phrases:
         try:
             re.compile(pattern)
         except re.error as error:

@@ -52,7 +52,9 @@ def export(
 
 def _write_curves(results: list[Result], path: Path, wanted: str | bool) -> list[str]:
     """Those of several results follow each other, each with its job and material."""
-    curves = {r: r._task_class.curves(r.output) for r in results if r._task_class}
+    from atomatic_wf.workflow.task_parts import curves_of
+
+    curves = {r: curves_of(r._task_class, r.output) for r in results}
     name = _chosen("curve", wanted, [name for own in curves.values() for name in own], results)
     having = [result for result, own in curves.items() if name in own]
     rows = []
@@ -70,13 +72,14 @@ def _write_curves(results: list[Result], path: Path, wanted: str | bool) -> list
 def _write_structures(found: list[Flow | Result], path: Path, cell: str | bool) -> list[str]:
     from atomatic_wf.api.calculations import frames_of, relaxed_cells
     from atomatic_wf.structures.io.write import holds_frames, is_structure_path, write_structures
+    from atomatic_wf.workflow.task_parts import cell_labels_of
 
     if not is_structure_path(path):
         raise InputError(
             f"{path.name}: the name must say what to write: a structure (.cif, POSCAR, .vasp, .xyz, .traj)"
             + ("." if cell else f", a table ({', '.join(SUFFIXES)}), a document (.yaml) or an archive (.h5).")
         )
-    labelled = {r: r._task_class.cell_labels(r.output) for r in results_of(found) if r._task_class}
+    labelled = {r: cell_labels_of(r._task_class, r.output) for r in results_of(found)}
     names = list(dict.fromkeys(name for labels in labelled.values() for name in labels))
     if cell:
         name = _chosen("cell", cell if cell is True else cell.strip("()"), names, results_of(found))

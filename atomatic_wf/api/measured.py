@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from atomatic_wf.workflow.measured import MeasuredValue, measured_for_formula
 from atomatic_wf.workflow.registry import find_task
+from atomatic_wf.workflow.task_parts import HasMeasurements
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result
@@ -36,7 +37,8 @@ def measured_unasked(result: "Result") -> list[MeasuredValue]:
         ours = headline.get(entry.key)
         return isinstance(ours, float) and abs(ours - entry.value) > _FAR * abs(entry.value)
 
-    return [entry for entry in measured_beside(result) if task.shows_measured or is_far(entry)]
+    shows_all = issubclass(task, HasMeasurements) and task.shows_measured
+    return [entry for entry in measured_beside(result) if shows_all or is_far(entry)]
 
 
 def _may_be_measured_phase(result: "Result", formula: str, group_number: int, n_phases: int) -> bool:

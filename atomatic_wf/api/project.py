@@ -310,7 +310,7 @@ class Project:
         return Flow(self._store, flow_id, self._may_fork)
 
     def _stored_source(self, identifier: str) -> "Source":
-        from atomatic_wf.calculators import load_calculator
+        from atomatic_wf.calculators import load_calculator, require_same_calculator
         from atomatic_wf.states.files import stored_file
         from atomatic_wf.workflow.documents.sources import Source
         from atomatic_wf.workflow.material import Material
@@ -321,6 +321,7 @@ class Project:
         if material.context.calculator:
             from atomatic_wf.calculators.parts import restore_files
 
+            require_same_calculator(result.output.get("method"), result.id)
             calculator = load_calculator(material.context.calculator)
             restore_files(calculator, lambda checksum: stored_file(self._store, result.flow.id, checksum))
         return Source(

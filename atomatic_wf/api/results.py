@@ -15,7 +15,7 @@ from atomatic_wf.paths import user_path
 from atomatic_wf.plain import plain, with_arrays
 from atomatic_wf.quantities import format_quantities
 from atomatic_wf.store import JobRecord
-from atomatic_wf.workflow.registry import all_tasks, find_task
+from atomatic_wf.workflow.registry import all_tasks, task_that_made
 from atomatic_wf.workflow.stored import DESCRIBED, output_of
 from atomatic_wf.workflow.stored_step import StoredStep
 
@@ -147,8 +147,10 @@ class Result:
 
     @cached_property
     def _lasting_warnings(self) -> list[str]:
+        from atomatic_wf.workflow.task_parts import CrossChecked
+
         warnings, task = list(self._value.get("warnings", [])), self._task_class
-        if task and task.checked_against and self._planned:
+        if task and issubclass(task, CrossChecked) and self._planned:
             for sibling in self.flow._siblings(self._planned, task.checked_against):
                 other = self._listed_with.get(sibling) or self.flow._result(sibling)
                 warnings += task.cross_check(self.output, other.output) if other._value else []
@@ -173,16 +175,19 @@ class Result:
 
     @property
     def has_plot(self) -> bool:
-        return self._task_class is not None and self._task_class.has_plot()
+        from atomatic_wf.workflow.task import has_plot
+
+        return self._task_class is not None and has_plot(self._task_class)
 
     def figure(self, *, warnings: bool = False) -> "Figure":
         """Return the plot as a Matplotlib figure. `warnings` writes the result's warnings under the axes."""
         from atomatic_wf.present.labels import plot_title
         from atomatic_wf.tasks.figure import make_figure
+        from atomatic_wf.workflow.task import has_plot
 
         self._require_finished()
         if not (self.has_plot and (task := self._task_class)):
-            plotted = [name for name, other in all_tasks().items() if other.has_plot()]
+            plotted = [name for name, other in all_tasks().items() if has_plot(other)]
             raise InputError(
                 f"Job {self.id} is a {self.task}, which has no plot here. These do: {', '.join(plotted)}."
             )
@@ -275,7 +280,7 @@ class Result:
     @cached_property
     def _task_class(self) -> "type[Task] | None":
         """Of a finished step, unless its plug-in is gone."""
-        return find_task(self.task) if self._planned and self._value else None
+        return task_that_made(self.task, self._value) if self._planned and self._value else None
 
     @cached_property
     def _space_group(self) -> "SpaceGroup | None":

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from atomatic_wf.calculators import calculator_class
+from atomatic_wf.calculators import calculator_that_made
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import Dft, Scf, Smearing, is_dft
 from atomatic_wf.calculators.dynamics import Dynamics
@@ -95,13 +95,13 @@ def dipole_corrected(calculator: Calculator, method: Method) -> Method:
 
 def has_dipole_correction(method: Method) -> bool:
     """Tell whether a stored method corrects for a slab's dipole."""
-    code = calculator_class(method["calculator"])
+    code = calculator_that_made(method)
     return issubclass(code, Dft) and code.has_dipole_correction(method)
 
 
 def energy_scale(method: Method) -> dict[str, Any]:
     """Return the part of a method that sets the zero of energy. Total energies compare if it is equal."""
-    code = calculator_class(method["calculator"])
+    code = calculator_that_made(method)
     return code.energy_scale(method) if issubclass(code, Dft) else method
 
 
@@ -112,5 +112,5 @@ def dynamics_for(calculator: Calculator, cell: Structure, goal: Dynamics) -> Dyn
 
 def own_thermostat(method: Method) -> str | None:
     """Name what held the temperature and pressure under a stored method, or return None if ASE did."""
-    code = calculator_class(method["calculator"])
+    code = calculator_that_made(method)
     return code.thermostat if issubclass(code, RunsOwnDynamics) else None

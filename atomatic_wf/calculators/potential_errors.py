@@ -6,9 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from atomatic_wf.calculators import load_calculator
+from atomatic_wf.calculators import is_users_own, load_calculator
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.parts import with_files
+from atomatic_wf.errors import InputError
 
 
 class Quantity(NamedTuple):
@@ -94,12 +95,16 @@ def misses_in(potential: str, quantity: str) -> list[Miss]:
 def calculator_in_table(potential: str) -> Calculator:
     """Return that potential. A file is the one that comes with LAMMPS, never a user's of the same name."""
     name, _, file = potential.partition(":")
+    if is_users_own(name):
+        raise InputError(f"The name {name} is taken by a calculator of your own, which was not measured.")
     calculator = load_calculator({"name": name, "potential": file} if file else {"name": name})
     return with_files(calculator, lambda name: None)
 
 
 def table_name(calculator: Calculator) -> str:
     """Return its name in the table. One with settings of its own, such as other weights, is not in it."""
+    if is_users_own(calculator.name):
+        return ""
     return calculator.name if calculator.model_dump(exclude_defaults=True).keys() == {"name"} else ""
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 
-from atomatic_wf import __version__, calculators, engine, tasks
+from atomatic_wf import __version__, calculators, engine
 from atomatic_wf.api.project import Project
 from atomatic_wf.calculators import calculator_names, named_calculator
 from atomatic_wf.calculators.base import Calculator, Diagnosis
@@ -17,6 +17,7 @@ from atomatic_wf.config import config_path, read_config
 from atomatic_wf.engine.slurm.profiles import load_profile
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.installed import Plugin, plugins
+from atomatic_wf.workflow import registry
 from atomatic_wf.workflow.task import Task
 
 
@@ -90,9 +91,12 @@ def _plugin(plugin: Plugin) -> Diagnosis:
     is_task = issubclass(plugin.offered, Task)
     if not is_task and not issubclass(plugin.offered, Calculator):
         raise replace(plugin, problem="is neither a Task nor a Calculator").refusal()
-    if plugin.name in (tasks.RESERVED if is_task else calculators.RESERVED_NAMES):
-        raise replace(plugin, problem="has a built-in name, so it is not used").refusal()
-    return Diagnosis("ok", f"a {'task' if is_task else 'calculator'} of {plugin.package}")
+    if is_task and plugin.name == "structure":
+        raise replace(plugin, problem="has the one name that cannot be taken, so it is not used").refusal()
+    detail = f"a {'task' if is_task else 'calculator'} of {plugin.package}"
+    if plugin.name in (registry.BUILT_IN if is_task else calculators.BUILT_IN):
+        detail += ", in place of the built-in one"
+    return Diagnosis("ok", detail)
 
 
 def _executor(name: str) -> Diagnosis:

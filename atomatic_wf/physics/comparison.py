@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Calculator, Method
@@ -17,8 +18,9 @@ from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.relax.task import Relax
 from atomatic_wf.workflow.inputs import Input, Inputs
-from atomatic_wf.workflow.material import Material
-from atomatic_wf.workflow.task import Calculating, Request, Task, Workload, calculate
+from atomatic_wf.workflow.material import Change, Material
+from atomatic_wf.workflow.task import Calculating, Request, Workload, calculate
+from atomatic_wf.workflow.task_parts import ChecksCalculator, ComparingTask, SetsPressure
 
 
 @dataclass(frozen=True)
@@ -48,16 +50,18 @@ class Candidate:
         return group.number if group else None
 
 
-class Comparison(Task):
+class Comparison(ComparingTask, ChecksCalculator, SetsPressure):
     candidates: Inputs = Field(description="Steps or jobs; all their branches are compared")
     pressure_GPa: float | None = Field(None, ge=-100, le=5000, description="Default: the candidates' own")
 
     takes_structure = False
     trusts_emt = False
 
+    @override
     def pressure_after(self, pressure_GPa: float) -> float:
         return pressure_GPa if self.pressure_GPa is None else self.pressure_GPa
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         pressures = {given.material.context.pressure_GPa for given in self.candidates}
         if self.pressure_GPa is None and len(pressures) > 1:
@@ -67,9 +71,11 @@ class Comparison(Task):
             )
         return Imported(structure)
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         alike(calculator, self._structures)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """Of those that will have to be relaxed here."""
         again = [
@@ -118,9 +124,9 @@ class Comparison(Task):
 def _settle(given: Input, calculator: Calculator, pressure_GPa: float) -> Calculating[Candidate]:
     material = given.material
     if material.calculator != calculator:
-        material = material.knowing(calculator=None).using(calculator.model_dump(mode="json"))
+        material = material.after(Change.CALCULATOR).knowing(calculator=calculator.model_dump(mode="json"))
     if material.context.pressure_GPa != pressure_GPa or material.structure.fixed is not None:
-        material = material.knowing(pressure_GPa=pressure_GPa, cell_is_relaxed=False, relaxed_with=None)
+        material = material.after(Change.PRESSURE).knowing(pressure_GPa=pressure_GPa)
     material = yield from relaxed(material)
     structure = material.structure
     if structure.pbc.any():

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from ase.data import atomic_numbers
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
@@ -28,7 +29,8 @@ from atomatic_wf.structures.core.shapes import require_bulk
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.relax.task import Relax
 from atomatic_wf.workflow.material import Context, Material
-from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, calculate, relaxation_goal
+from atomatic_wf.workflow.task_parts import ChecksCalculator, ChecksPressure, NamesStructures
 
 PhaseChoices = dict[str, str | dict[str, Any]]  # element → a prototype or a structure
 _CHOICES_HELP = "Other phases for the elements: a prototype, file, step or job, as in {Fe: fcc, P: black.cif}"
@@ -58,15 +60,17 @@ class Reference:
         return not self.structure.pbc.any()
 
 
-class UsesReferences(Task):
+class UsesReferences(NamesStructures, ChecksCalculator, ChecksPressure):
     references: PhaseChoices = Field({}, description=_CHOICES_HELP)
     corrections: bool = Field(True, description=CORRECTIONS_HELP)
 
+    @override
     def structure_names(self) -> list[str]:
         return [
             given for given in self.references.values() if isinstance(given, str) and not is_prototype(given)
         ]
 
+    @override
     def with_structures(self, found: Mapping[str, Imported]) -> Self:
         atoms = {name: read.structure.to_dict() | {"warnings": read.warnings} for name, read in found.items()}
         references = {
@@ -75,6 +79,7 @@ class UsesReferences(Task):
         }
         return self.model_copy(update={"references": references})
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         unused = set(self.references) - {reference.element for reference in self._references(structure)}
         warning = (

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import is_dft
@@ -16,7 +17,8 @@ from atomatic_wf.structures.core.reduction import distinct_sites
 from atomatic_wf.structures.core.symmetry import dataset, free_parameters
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.material import Material
-from atomatic_wf.workflow.task import Calculating, Request, Task, calculate, relaxation_goal
+from atomatic_wf.workflow.task import Calculating, Request, calculate, relaxation_goal
+from atomatic_wf.workflow.task_parts import ChecksCalculator
 
 MAX_SUPERCELL_ATOMS = 5_000
 
@@ -29,7 +31,8 @@ _Count = Annotated[int, Field(ge=1, le=50)]
 Repeat = Annotated[tuple[_Count, _Count, _Count], BeforeValidator(_as_three)]
 
 
-class SupercellTask(Task):
+class SupercellTask(ChecksCalculator):
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
         if is_dft(calculator):

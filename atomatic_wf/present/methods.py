@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from atomatic_wf.calculators import calculator_class
+from atomatic_wf.calculators import calculator_that_made
 from atomatic_wf.calculators.custom import Custom, Missing
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.prose import CITATION_MARK, Citation, listed, values_of
 from atomatic_wf.structures.core.magnetic_orders import order_in_words
-from atomatic_wf.workflow.registry import find_task, task_names
+from atomatic_wf.workflow.registry import task_names, task_that_made
 from atomatic_wf.workflow.stored import DESCRIBED
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def _software(results: "list[Result]") -> str:
 
 def _of_calculator(name: str, results: "list[Result]") -> str:
     methods = [result.output["method"] for result in results]
-    calculator = Custom if "factory" in methods[0] else calculator_class(name)
+    calculator = Custom if "factory" in methods[0] else calculator_that_made(methods[0])
     return (
         _as_stored(results, "calculator_text") if calculator is Missing else calculator.methods_text(methods)
     )
@@ -107,7 +107,7 @@ def _magnetic_orders(results: "list[Result]") -> str:
 
 
 def _of_task(name: str, results: "list[Result]") -> str:
-    task = find_task(name)
+    task = task_that_made(name, results[0]._value)
     return (
         task.methods_text([result.output for result in results]) if task else _as_stored(results, "task_text")
     )

@@ -12,6 +12,7 @@ from atomatic_wf.present.labels import plot_title, series_labels
 from atomatic_wf.present.trends import trend_figure
 from atomatic_wf.prose import unique
 from atomatic_wf.tasks.figure import make_figure, save_figure
+from atomatic_wf.workflow.task_parts import HasOverlay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,7 +63,7 @@ def _figure(results: list[Result], trends: bool, warnings: bool) -> "Figure | No
     if len(results) == 1:
         return results[0].figure(warnings=warnings) if results[0].has_plot else None
     title, shown = plot_title(results), _warnings(results) if warnings else []
-    if trends or len(results) > _MOST_OVERLAID or not (task and task.defines("overlay")):
+    if trends or len(results) > _MOST_OVERLAID or not (task and issubclass(task, HasOverlay)):
         return trend_figure(results, title, shown)
     outputs = dict(zip(series_labels(results), (result.output for result in results), strict=True))
     return make_figure(lambda figure: task.overlay(figure, outputs), title, shown)

@@ -1,9 +1,10 @@
 """Steps that share a lattice among elements."""
 
 from collections import Counter
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
+from typing_extensions import override
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.parent_lattice import parent_record
@@ -12,13 +13,14 @@ from atomatic_wf.structures.core import edit
 from atomatic_wf.structures.core.spelling import element_symbol
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.edits import Edit, Triple
-from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.material import Change, Material
+from atomatic_wf.workflow.task_parts import HasBranches
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 _REPLACING = "In a compound, the element whose sites are shared"
 
 
-class Orderings(Edit):
+class Orderings(Edit, HasBranches):
     """Each distinct way to share the cell's sites among elements, as a branch of its own.
 
     The cubic cell of Cu, with Au, gives Cu₃Au, CuAu and CuAu₃. The pure ends are left out, since `hull` adds
@@ -37,8 +39,9 @@ class Orderings(Edit):
     occupation: list[str] | None = Field(None, repr=False, description="Likewise: each shared site's element")
 
     dimensions = (3,)
-    keeps_crystal: ClassVar[bool] = False
+    change = Change.CRYSTAL
 
+    @override
     def branches(self, structure: Structure) -> list[tuple[Self, dict[str, Any]]]:
         if self.occupation or not structure.pbc.all():
             return [(self, {})]
@@ -55,6 +58,7 @@ class Orderings(Edit):
             for number, ordering in enumerate(found, start=1)
         ]
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         cell = edit.supercell(structure, self.repeat or (1, 1, 1))
         sites = alloys.mixing_sites(cell, self.replacing)
@@ -96,7 +100,7 @@ class Sqs(Edit):
 
     dimensions = (3,)
     usual_parameters = ("element", "fraction")
-    keeps_crystal: ClassVar[bool] = False
+    change = Change.CRYSTAL
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:
@@ -106,6 +110,7 @@ class Sqs(Edit):
             raise ValueError("the fractions add up to more than 1.")
         return self
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         host = self._host(structure)
         sites = alloys.mixing_sites(host, self.replacing)
@@ -131,6 +136,7 @@ class Sqs(Edit):
     def _host(self, structure: Structure) -> Structure:
         return alloys.sqs_cell(structure, self.replacing, list(self._shares.values()))
 
+    @override
     def parent_lattice_after(self, material: Material) -> dict[str, Any] | None:
         host = self._host(material.structure)
         return (host is material.structure and material.context.parent_lattice) or parent_record(host)

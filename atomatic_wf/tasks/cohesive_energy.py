@@ -1,6 +1,8 @@
 from collections import Counter
 from typing import Annotated, Any, TypedDict
 
+from typing_extensions import override
+
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.calculators.references import for_reference, reference_doubts
@@ -12,7 +14,8 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.measurements import Measurement, ground_state
 from atomatic_wf.workflow.outputs import MethodUsed
-from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
+from atomatic_wf.workflow.task_parts import ChecksCalculator, ChecksPressure, HasMeasurements
 
 
 class CohesiveOutput(TypedDict):
@@ -24,7 +27,7 @@ class CohesiveOutput(TypedDict):
     method: MethodUsed
 
 
-class CohesiveEnergy(Task):
+class CohesiveEnergy(ChecksCalculator, ChecksPressure, HasMeasurements):
     """Cohesive energy: what it takes to part a crystal into free atoms, per atom.
 
     The free atoms are computed with the crystal's calculator and settings; with DFT, at its cutoffs and
@@ -43,25 +46,24 @@ class CohesiveEnergy(Task):
     measured_as = ("cohesive_energy",)
     headline = ("cohesive_energy_per_atom_eV",)
     phrases = {r"(?:cohesive|cohesion|atomi[sz]ation) energ(?:y|ies)": "cohesive_energy_per_atom_eV"}
-    hints = (
-        r"cohesi|atomi[sz]|sublim|(free|isolated|separate|single) atoms|\bb(ound|inding)\b"
-        r"|h[oe]ld\w* together"
-    )
-    topic = "cohesion"
 
+    @override
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         if pressure_GPa:
             raise InputError(f"Free atoms cannot be at {pressure_GPa:g} GPa. Relax at 0 GPa for this.")
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
         for atom in map(free_atom, structure.elements):
             for_reference(calculator, structure, atom).check(atom)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         seconds = [calculator.core_seconds(free_atom(element), 1) for element in structure.elements]
         return Workload(len(seconds), sum(seconds))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, CohesiveOutput]]:
         self.check_pressure(material.structure, material.context.pressure_GPa)
         host = yield from prepare_host(material)
@@ -87,6 +89,7 @@ class CohesiveEnergy(Task):
         }
 
     @classmethod
+    @override
     def measurements(cls, formula: str) -> list[Measurement]:
         from ase.data import chemical_symbols
         from ase.data.cohesive_energies import cohesive_energy_kittel2005
@@ -98,6 +101,7 @@ class CohesiveEnergy(Task):
         return [Measurement(formula, cls.headline[0], value, source, phase.symbol, phase.number)]
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         elements = listed(element for output in outputs for element in output["atoms"])
         return (

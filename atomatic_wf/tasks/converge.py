@@ -2,8 +2,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
-from atomatic_wf.calculators import calculator_class
+from atomatic_wf.calculators import calculator_that_made
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.calculators.refinement import knobs_of, refined, resolution
@@ -16,7 +17,8 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.units import find_unit
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import MethodUsed
-from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
+from atomatic_wf.workflow.task_parts import ChecksCalculator, HasCurves
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,7 +38,7 @@ class ConvergeOutput(TypedDict):
     method: MethodUsed
 
 
-class Converge(Task):
+class Converge(ChecksCalculator, HasCurves):
     """Raise the DFT cutoff, then the mesh, until a quantity settles. Later steps use the settings found.
 
     The cutoff rises by 20 % a level, then the k-spacing falls by 20 % or more. The first setting that agrees
@@ -57,10 +59,9 @@ class Converge(Task):
     title = "Convergence"
     needs_relaxed = False
     phrases = {r"convergence(?: (?:tests?|study))?|converge": None}
-    hints = r"converg|cut.?off|k.?point|k.?mesh"
-    topic = "convergence"
     usual_parameters = ("quantity", "tolerance")
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
         if not knobs_of(calculator):
@@ -68,11 +69,13 @@ class Converge(Task):
         for knob in knobs_of(calculator):
             refined(calculator, structure, Gap(), knob)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
         count = 6 * len(self._ratios)
         return Workload(count, 3 * count * calculator.core_seconds(primitive, len(operations(primitive))))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, Values]]:
         structure, calculator = reduce_cell(material.structure).primitive, material.calculator
         gap = gap_of((yield from survey(calculator, structure)))
@@ -131,10 +134,12 @@ class Converge(Task):
         return self.tolerance or _QUANTITIES[self.quantity][2]
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         return {column: output[column] for column in output["table"] if column in output}
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         return {
             "levels": {
@@ -144,10 +149,11 @@ class Converge(Task):
         }
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         key, unit, _ = _QUANTITIES[output["quantity"]]
         table = output["table"]
-        knobs = knobs_of(calculator_class(output["method"]["calculator"]))
+        knobs = knobs_of(calculator_that_made(output["method"]))
         panels = figure.subplots(1, len(knobs), squeeze=False)[0]
         for axes, (knob, (column, *_)) in zip(panels, knobs.items(), strict=True):
             label = knob.capitalize() + (f" ({found.symbol})" if (found := find_unit(column)) else "")

@@ -1,6 +1,7 @@
 from typing import Annotated, Any, TypedDict
 
 import numpy as np
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.electrons import FieldResponse
@@ -14,7 +15,8 @@ from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
-from atomatic_wf.workflow.task import Calculating, Task, Values, Workload, pressure_if_any
+from atomatic_wf.workflow.task import Calculating, Values, Workload, pressure_if_any
+from atomatic_wf.workflow.task_parts import ChecksPressure
 
 _NARROW_GAP_EV = 0.5
 _SCREENS = "A metal screens any field, so it has no Born charges and no dielectric tensor."
@@ -41,7 +43,7 @@ class DielectricOutput(TypedDict):
     method: MethodUsed
 
 
-class Dielectric(Task):
+class Dielectric(ChecksPressure):
     """Born effective charges and the electronic dielectric tensor of an insulator, by DFT.
 
     The ions are held, so the tensor is the high-frequency one, ε∞. [`phonons`](phonons.md) adds the ions'
@@ -62,7 +64,6 @@ class Dielectric(Task):
     headline = ("electronic_dielectric_constant", "refractive_index", "born_charge_e")
     goals = (Goal, FieldResponse)
     trusts_emt = False
-    suits_given_cell = True
     phrases = {
         r"(?:(?:electronic|optical|high frequency|clamped ion) )?"
         r"(?:dielectric (?:constants?|tensors?|response|propert(?:y|ies))"
@@ -70,15 +71,17 @@ class Dielectric(Task):
         r"(?:born (?:effective )?|effective |dynamical )charges?(?: tensors?)?": "born_charge_e",
         r"refractive ind(?:ex|ices)|ind(?:ex|ices) of refraction": "refractive_index",
     }
-    topic = "dielectric response"
 
+    @override
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         if len(structure.elements) == 1 and structure.formula not in {*NONMETALS, "Sn"} and not pressure_GPa:
             raise InputError(f"{structure.formula} is a metal. {_SCREENS}")
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         return response_workload(reduce_cell(structure).primitive, calculator)
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, DielectricOutput]]:
         material = (yield from prepare_crystal(material)).material
         structure, gap = material.structure, material.gap
@@ -109,12 +112,14 @@ class Dielectric(Task):
         }
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         principal = output["principal_dielectric_constants"]
         unlike = {"principal_dielectric_constants": principal} if np.ptp(principal) > 1e-3 else {}
         return super().summary(output) | unlike | pressure_if_any(output)
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             "Born charges and electronic dielectric tensors came from density-functional perturbation theory "

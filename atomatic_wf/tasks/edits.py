@@ -4,32 +4,34 @@ from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.physics.description import Description, describe
 from atomatic_wf.physics.parent_lattice import parent_record
 from atomatic_wf.structures.build.molecules import with_charge_and_spin, with_usual_spin
 from atomatic_wf.structures.core import edit
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.structure import Moment, StructureTask
-from atomatic_wf.workflow.material import Material
+from atomatic_wf.tasks.structure import StructureTask
+from atomatic_wf.workflow.material import Change, Material
+from atomatic_wf.workflow.structure_source import Moment
 from atomatic_wf.workflow.task import Calculating
 
 Triple = tuple[int, int, int]
 
 
 class Edit(StructureTask):
-    keeps_crystal: ClassVar[bool] = True
+    change: ClassVar[Change] = Change.CELL
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, Description]]:
         yield from ()
         edited = self.preview(material.structure)
         parent = self.parent_lattice_after(material)
-        material = material.with_structure(edited.structure).warned(*edited.warnings)
-        material = material.knowing(parent_lattice=parent, started_as=None)
-        if not self.keeps_crystal:
-            material = material.knowing(relaxed_with=None, cell_is_relaxed=False, survey=None, converged=None)
+        material = material.with_structure(edited.structure, self.change)
+        material = material.knowing(parent_lattice=parent).warned(*edited.warnings)
         return material, describe(material.structure)
 
+    @override
     def parent_lattice_after(self, material: Material) -> dict[str, Any] | None:
         """It holds only as long as the cell does."""
         return None
@@ -43,9 +45,11 @@ class Supercell(Edit):
 
     repeat: Triple | tuple[Triple, Triple, Triple] = Field(description="Such as [2, 2, 2], or a 3×3 matrix")
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         return Imported(edit.supercell(structure, self.repeat))
 
+    @override
     def parent_lattice_after(self, material: Material) -> dict[str, Any] | None:
         parent = material.context.parent_lattice
         if not parent:
@@ -72,11 +76,13 @@ class Substitute(Edit):
 
     usual_parameters = ("fraction",)
 
-    keeps_crystal: ClassVar[bool] = False
+    change = Change.CRYSTAL
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         return _respun(structure, edit.substitute(structure, **self.model_dump()))
 
+    @override
     def parent_lattice_after(self, material: Material) -> dict[str, Any] | None:
         if self.fraction is None:
             return None
@@ -94,11 +100,13 @@ class Rattle(Edit):
     strain: float = Field(0.0, ge=0, le=0.1, description="Likewise, of a random strain of the cell")
     seed: int = Field(0, ge=0, description="For the random choice")
 
-    keeps_crystal: ClassVar[bool] = False
+    change = Change.CRYSTAL
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         return edit.rattle(structure, **self.model_dump())
 
+    @override
     def parent_lattice_after(self, material: Material) -> dict[str, Any] | None:
         return material.context.parent_lattice
 
@@ -111,12 +119,14 @@ class Moments(Edit):
 
     magmoms_muB: list[Moment] | dict[str, Moment] = Field(description="By site, or by element")
 
-    keeps_crystal: ClassVar[bool] = False
+    change = Change.CRYSTAL
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         edited = Imported(edit.with_moments(structure, self.magmoms_muB))
         return edited if structure.pbc.any() else with_charge_and_spin(edited, None, None)
 
+    @override
     def parent_lattice_after(self, material: Material) -> dict[str, Any] | None:
         return material.context.parent_lattice
 
@@ -130,8 +140,9 @@ class Remove(Edit):
     sites: list[int] | None = Field(None, description="Which atoms, counted from 0")
     element: str | None = Field(None, description="Or: all of this element")
 
-    keeps_crystal: ClassVar[bool] = False
+    change = Change.CRYSTAL
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         return _respun(structure, edit.remove(structure, **self.model_dump()))
 
@@ -143,6 +154,7 @@ class Primitive(Edit):
     so an antiferromagnet keeps its magnetic cell.
     """
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         return edit.primitive(structure)
 
@@ -153,6 +165,7 @@ class Conventional(Edit):
     It is turned so that a lies along x.
     """
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         return edit.conventional(structure)
 

@@ -1,6 +1,8 @@
 from collections import Counter
 from typing import Annotated, Any, TypedDict
 
+from typing_extensions import override
+
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.physics import elements
 from atomatic_wf.physics.host import prepare_host
@@ -9,6 +11,7 @@ from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.measurements import Measurement
 from atomatic_wf.workflow.outputs import MethodUsed
 from atomatic_wf.workflow.task import Calculating, Values, Workload, pressure_if_any
+from atomatic_wf.workflow.task_parts import HasMeasurements
 
 # eV/atom, and the space group.
 _MEASURED = {
@@ -30,7 +33,7 @@ class FormationOutput(TypedDict):
     method: MethodUsed
 
 
-class FormationEnergy(elements.UsesReferences):
+class FormationEnergy(elements.UsesReferences, HasMeasurements):
     """Formation energy against the elements, with the same settings; under pressure, the enthalpy.
 
     The compound's energy per atom less that of its elements, at 0 K. A negative value does not show that the
@@ -80,22 +83,21 @@ class FormationEnergy(elements.UsesReferences):
             r"formation (?:energ|enthalp)(?:y|ies)|(?:(?:energ|enthalp)(?:y|ies)|heats?) of formation"
         ): "formation_energy_per_atom_eV"
     }
-    hints = (
-        r"\bform(s|ed|ing|ation)?\b|\bmix|\belement|constituent|decompos|exotherm|endotherm|favou?rabl"
-        r"|separat|\bpure\b|alloying|ordering"
-    )
-    topic = "formation energy"
 
+    @override
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         elements.check_pressure(self._references(structure), pressure_GPa)
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
         elements.check_calculator(self._references(structure), structure, calculator)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         return elements.workload(self._references(structure), calculator)
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, FormationOutput]]:
         host = yield from prepare_host(material)
         structure = host.material.structure
@@ -115,11 +117,13 @@ class FormationEnergy(elements.UsesReferences):
         }
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         against = " + ".join(elements.named_with_shift(*entry) for entry in output["references"].items())
         return super().summary(output) | {"reference_phases": against} | pressure_if_any(output)
 
     @classmethod
+    @override
     def measurements(cls, formula: str) -> list[Measurement]:
         if formula not in _MEASURED:
             return []
@@ -128,6 +132,7 @@ class FormationEnergy(elements.UsesReferences):
         return [Measurement(formula, cls.headline[0], value, source, phase, number)]
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             f"Formation energies refer to {elements.phases_of(outputs)}, relaxed with the same "

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
@@ -16,6 +17,7 @@ from atomatic_wf.tasks.surface.slabs import terminations
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
+from atomatic_wf.workflow.task_parts import HasCells, HasCurves
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,7 +38,7 @@ class StackingFaultOutput(TypedDict):
     method: MethodUsed
 
 
-class StackingFault(SlabTask):
+class StackingFault(SlabTask, HasCurves, HasCells):
     """The generalised stacking-fault curve of an fcc metal, with its intrinsic and unstable energies.
 
     The upper half of a (111) slab slides along ⟨112⟩, and every layer is free along the normal. After seven
@@ -63,8 +65,8 @@ class StackingFault(SlabTask):
         r"(intrinsic|unstable) stacking fault(?: energ(?:y|ies))?": r"\1_mJ_m2",
         r"(?:generali[sz]ed )?stacking faults?(?: (?:energ(?:y|ies)|curves?)){0,2}": None,
     }
-    topic = "stacking fault"
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         faces = self.faces_of(structure)
         group = space_group(faces.primitive)
@@ -74,15 +76,18 @@ class StackingFault(SlabTask):
             )
         return Imported(structure, faces.notes("The energies are means over its (111) planes."))
 
+    @override
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         if pressure_GPa:
             raise InputError(f"A slab cannot hold {pressure_GPa:g} GPa. Relax at 0 GPa for this.")
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         slabs, slips = self._perfect_slabs(self.faces_of(structure))
         count = len(slabs) * (1 + 7 * len(slips))
         return Workload(count, count * 5 * calculator.core_seconds(slabs[0].replace(pbc=_OPEN), 4))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, StackingFaultOutput]]:
         material = (yield from prepare_host(material)).material
         calculator, faces = material.calculator, self.faces_of(material.structure)
@@ -154,6 +159,7 @@ class StackingFault(SlabTask):
         )
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         text = (
             f"Stacking-fault energies are those of (111) slabs of {values_of(outputs, 'n_layers')} layers, "
@@ -166,15 +172,18 @@ class StackingFault(SlabTask):
         return text
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         return {"fault": {"shift": output["shifts"], "energy_mJ_m2": output["energies_mJ_m2"]}}
 
     @classmethod
+    @override
     def cell_labels(cls, output: Values) -> dict[str, str]:
         top = output["shifts"][np.argmax(output["energies_mJ_m2"])]
         return {"intrinsic": "shift 1.000", "unstable": f"shift {top:.3f}"}
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         axes = figure.subplots()
         [line] = axes.plot(*_spline(output["shifts"], output["energies_mJ_m2"]))

@@ -1,6 +1,7 @@
 from typing import Annotated
 
 import numpy as np
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
@@ -12,7 +13,8 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.relax.volume_checks import compression_doubts
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import MethodUsed
-from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Request, Task, Values, Workload, calculate
+from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Request, Values, Workload, calculate
+from atomatic_wf.workflow.task_parts import NeedsOnlyEnergies
 
 _EXACT_A = 1e-7
 
@@ -25,7 +27,7 @@ class StaticOutput(Calculated, Electrons):
     method: MethodUsed
 
 
-class Static(Task):
+class Static(NeedsOnlyEnergies):
     """Energy, forces and stress of the structure as it is, with no relaxation.
 
     Nothing moves and nothing is made symmetric: the primitive cell stands in for yours only where it is
@@ -50,17 +52,17 @@ class Static(Task):
     )
     dimensions = ANY_SHAPE
     needs_relaxed = False
-    needs_forces = False
     phrases = {
         r"(?:single point|static)(?: (?:total )?energ(?:y|ies))?|unrelaxed energ(?:y|ies)": None,
         r"forces": "max_force_eV_A",
     }
-    topic = "single point"
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         cell = _smallest_cell(structure).primitive
         return Workload(1 + is_dft(calculator), calculator.core_seconds(cell, len(operations(cell))))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, StaticOutput]]:
         calculator, reduction = material.calculator, _smallest_cell(material.structure)
         if material.context.survey is None:
@@ -85,6 +87,7 @@ class Static(Task):
         }
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         return "Single points were computed on the structures as given."
 

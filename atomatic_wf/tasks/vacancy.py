@@ -3,6 +3,7 @@ from typing import Annotated, Any, TypedDict
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap
@@ -27,6 +28,7 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, pressure_if_any
+from atomatic_wf.workflow.task_parts import HasCells
 
 _LARGE_MOVE_A = 0.7
 
@@ -54,13 +56,16 @@ class VacancySites(SupercellTask, elements.UsesReferences):
     )
     element: str | None = Field(None, max_length=30, description="Only this element's sites")
 
+    @override
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         elements.check_pressure(self.pure_elements(structure), pressure_GPa)
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         super().check_calculator(calculator, structure)
         elements.check_calculator(self.pure_elements(structure), structure, calculator)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         reduction = reduce_cell(structure)
         primitive, n_vacancies = reduction.primitive, len(self.sites(reduction))
@@ -105,7 +110,7 @@ class VacancySites(SupercellTask, elements.UsesReferences):
         }
 
 
-class Vacancy(VacancySites):
+class Vacancy(VacancySites, HasCells):
     """Formation energy of a neutral vacancy on each inequivalent site, with ions relaxed in a fixed cell.
 
     E(N − 1) − E(N) + μ. The default supercell has edges of at least 10 Å (Cu: 108 sites, and 1.224 eV with
@@ -133,16 +138,13 @@ class Vacancy(VacancySites):
         r"|ies)(?: formation)?"
         r"(?: energ(?:y|ies))?": "formation_energy_eV"
     }
-    hints = (
-        r"vacan|missing|\bremov|\b(tak|pull|knock|pluck|kick|rip)\w*\b.*\batom|\bempty|\bhole|defect"
-        r"|unoccupied|\bdelet|absent|extract"
-    )
-    topic = "vacancy"
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, VacancyOutput]]:
         return (yield from find_vacancies(self, (yield from prepare_host(material)).material))
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         several = len(output["site_energies_eV"]) > 1
         return (
@@ -153,6 +155,7 @@ class Vacancy(VacancySites):
         )
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         text = f"Neutral vacancies were relaxed in fixed supercells of {values_of(outputs, 'n_sites')} sites"
         phases = elements.phases_of(outputs)
@@ -161,6 +164,7 @@ class Vacancy(VacancySites):
         return f"{text}.{elements.shifts_of(outputs)}"
 
     @classmethod
+    @override
     def cell_labels(cls, output: Values) -> dict[str, str]:
         energies = output["site_energies_eV"]
         return {site: f"vacancy {site}" for site in sorted(energies, key=energies.get)}

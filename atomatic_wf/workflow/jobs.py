@@ -27,6 +27,7 @@ from atomatic_wf.workflow.registry import all_tasks, task_class
 from atomatic_wf.workflow.step import InputValues, start_step
 from atomatic_wf.workflow.stored import DESCRIBED, HANDED_ON
 from atomatic_wf.workflow.task import Request, Task, Values
+from atomatic_wf.workflow.task_parts import NeedsOnlyEnergies, most_rounds
 
 _CALCULATION_VERSION = "calculation/1"  # raise it when the same arguments would give another result
 _MOST_UNDER_WAY = 16
@@ -103,6 +104,7 @@ def run_step(
     was upgraded while the flow stood still, say) computes it and never takes another's result for it.
     Flows of release 0.1 give `done` in its place, with the results themselves.
     """
+    _refuse_if_name_was_taken(task)
     done = done or {}
     uuids = {key: entry["uuid"] for key, entry in done.items()} | {key: uuid for key, uuid, _ in asked or []}
     own = CURRENT_JOB.job.uuid if CURRENT_JOB.job else ""
@@ -121,7 +123,7 @@ def run_step(
     if len(_under_way) > _MOST_UNDER_WAY:
         del _under_way[next(iter(_under_way))]
 
-    if round_number > (most := progress.model.most_rounds):
+    if round_number > (most := most_rounds(progress.model)):
         raise CalculationError(f"The task {task} still asks for calculations after {most} rounds.")
     wanted = dict(zip(progress.keys, progress.requests, strict=True))
     jobs = {key: _calculation_job(r, progress.material) for key, r in wanted.items() if key not in uuids}
@@ -135,6 +137,13 @@ def run_step(
         config=JobConfig(expose_store=True),
     )
     return Response(replace=Flow([*jobs.values(), _as_next_index(follow_up)]))
+
+
+def _refuse_if_name_was_taken(task: str) -> None:
+    """A job that was submitted as one of our edits would keep a plug-in's result for reuse as ours."""
+    options = CURRENT_JOB.job.metadata.get("atomatic", {}) if CURRENT_JOB.job else {}
+    if options.get("version", "").startswith(f"{task}/") and package_of(task_class(task)):
+        raise InputError(f"A plug-in has taken the name {task} since this was submitted. Submit it again.")
 
 
 class _Progress:
@@ -172,7 +181,7 @@ class _Progress:
     def _check_forces(self) -> None:
         """The plan refuses this too, but it cannot see every structure that a task will build."""
         for request in self.requests:
-            if self.model.needs_forces and not request.method.get("has_forces", True):
+            if not isinstance(self.model, NeedsOnlyEnergies) and not request.method.get("has_forces", True):
                 raise InputError(as_dft(self.material.calculator).lack_of_forces(request.structure.elements))
 
 
@@ -198,6 +207,7 @@ def _finished(model: Task, material: Material, output: Values) -> dict[str, Any]
         stored = with_arrays(value)
         value[DESCRIBED] = {
             "packages": sorted(map(str, packages)),
+            "is_own_task": package_of(type(model)) is not None,
             "summary": plain(model.summary(stored)),
             "task_text": model.methods_text([stored]),
             "calculator_text": used.methods_text([stored["method"]]) if used and "method" in stored else "",

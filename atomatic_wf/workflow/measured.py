@@ -10,6 +10,7 @@ from atomatic_wf.quantities import label_of, significant, unit_of, with_symbol
 from atomatic_wf.structures.core.formula import count_atoms
 from atomatic_wf.workflow.measurements import Measurement
 from atomatic_wf.workflow.registry import all_tasks
+from atomatic_wf.workflow.task_parts import HasMeasurements
 
 # From MaxGrossmann/mbpt_benchmark (MIT licence), which gives the article of each.
 _GAPS = Path(__file__).with_name("measured_band_gaps.csv")
@@ -41,7 +42,8 @@ def measured_for_formula(formula: str) -> list[MeasuredValue]:
     """Return the measurements that the tasks offer for this formula, and its band gaps."""
     found = []
     for task in all_tasks().values():
-        found += task.measurements(formula)
+        if issubclass(task, HasMeasurements):
+            found += task.measurements(formula)
     for row in _gaps().get(_composition(formula), []):
         found.append(Measurement(formula, "gap_eV", float(row["gap_eV"]), f"doi:{row['doi']}", row["mp_id"]))
     return [MeasuredValue(**vars(entry)) for entry in found]

@@ -9,6 +9,7 @@ from atomatic_wf.workflow.inputs import Input, input_fields, with_inputs
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.stored import output_of
 from atomatic_wf.workflow.task import Task
+from atomatic_wf.workflow.task_parts import starting_from
 
 
 class InputValue(TypedDict):
@@ -68,6 +69,6 @@ def start_step(
     if calculator:
         structures = [material.structure, *(e.material.structure for given in found.values() for e in given)]
         warnings += [doubt for structure in structures for doubt in material.calculator.doubts(structure)]
-    model = with_inputs(task.model_validate(parameters), found).starting_from(material)
+    model = starting_from(with_inputs(task.model_validate(parameters), found), material)
     warnings += model.preview(material.structure).warnings if calculator else []
     return model, material.warned(*warnings)

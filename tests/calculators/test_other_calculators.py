@@ -99,16 +99,18 @@ def test_a_prerelaxed_flow_shows_both_calculators(project):
     assert {job["calculator"] for job in jobs if job["task"] == "calculation"} == {"sevennet", "espresso"}
 
 
-def test_a_users_table_wins_over_a_later_built_in_and_is_refused_under_a_released_name(
-    project, isolated_settings, monkeypatch
-):
-    monkeypatch.setitem(calculators.BUILT_IN, "mace", "emt:Emt")
-    assert calculators.calculator_class("mace").__name__ == "Emt"
+def test_a_users_table_wins_over_a_built_in_name_and_shares_no_result_with_it(project, isolated_settings):
+    ours = project.run("relax", "Cu", calculator="emt")["relax"]
     factory = 'factory = "ase.calculators.emt:EMT"'
-    isolated_settings.write_text(f"[calculators.mace]\n{factory}\n[calculators.EMT]\n{factory}")
-    assert calculators.calculator_class("mace") is custom.Custom
-    for named in ("emt", None):
-        with pytest.raises(InputError, match="Rename the table"):
+    isolated_settings.write_text(f"[calculators.emt]\n{factory}\n[calculators.espresso]\n{factory}")
+    assert calculators.calculator_class("emt") is custom.Custom
+    own = project.run("relax", "Cu", calculator="emt")["relax"]
+    assert "factory" in own.output["method"] and not own.cached
+    assert not any("was measured to" in note for note in own.notes)
+    with pytest.raises(InputError, match="computed by another calculator"):
+        project.run("eos", ours.id, calculator="emt")
+    for named in ("dft", None):  # neither an alias nor a default means the user's own
+        with pytest.raises(InputError, match="whose name a calculator of your own has taken"):
             project.run("relax", "Cu", calculator=named)
 
 

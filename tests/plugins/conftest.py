@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from atomatic_wf import installed, tasks
-from atomatic_wf.workflow import jobs
+from atomatic_wf import installed
+from atomatic_wf.workflow import jobs, registry
 
 ENTRY_POINTS = """[atomatic.plugins]
 ranking = trial:Ranking
@@ -15,7 +15,8 @@ site_energies = trial:SiteEnergies
 trajectory = trial:Trajectory
 careless = trial:Careless
 inverted = trial:Inverted
-eos = trial:Careless
+primitive = trial:Counting
+structure = trial:Careless
 broken = no_such_module:Nothing
 quitting = quitting:Nothing
 """
@@ -28,7 +29,7 @@ sys.exit("No licence")
 
 
 def forget_plugins():
-    for remembered in (installed.plugins, tasks._plugin_tasks, jobs._goal_class):
+    for remembered in (installed.plugins, registry._plugin_tasks, jobs._goal_class):
         remembered.cache_clear()
 
 

@@ -164,12 +164,33 @@ def test_the_conformance_checks_find_faults():
 
 def test_a_broken_or_clashing_plugin_spoils_nothing_else(cli):
     states = {check["part"]: check for check in cli("doctor", "--json", status=1).value["checks"]}
-    assert [states[f"plug-in {name}"]["state"] for name in ("mismatch", "broken", "eos")] == [
+    assert [states[f"plug-in {name}"]["state"] for name in ("mismatch", "broken", "structure")] == [
         "ok",
         "broken",
         "broken",
     ]
+    assert "in place of the built-in one" in states["plug-in primitive"]["detail"]
     assert "no_such_module" in cli("run", "broken", "Cu", status=2).stderr
     assert "exits when it is imported (No licence)" in states["plug-in quitting"]["detail"]
     shown = cli("run", "eos", "Au").stdout
     assert shown.startswith("Flow ") and "B = 173.8 GPa" in shown and "from a" not in shown
+
+
+def test_a_plugin_wins_over_a_built_in_name_and_shares_no_result_with_it(project, uninstall):
+    own = project.run("primitive", "Cu")["primitive"]
+    assert own.output == {"n_counted": 1}
+    uninstall()
+    ours = project.run("primitive", "Cu")["primitive"]
+    assert ours.output["space_group_number"] == 225 and not ours.cached
+    assert project.job(own.id).summary == {"n_counted": 1}
+
+
+def test_a_plugin_does_not_inherit_the_words_of_the_task_whose_name_it_takes():
+    from trial import Ranking
+
+    from atomatic_wf.agent.planners.english.task_words import TaskWords, words_for
+
+    assert words_for("phases").usual_candidates
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("atomatic_wf.workflow.registry._plugin_tasks", lambda: {"phases": Ranking})
+        assert words_for("phases") == TaskWords()

@@ -107,3 +107,19 @@ class Inverted(AseCalculator):
         calculator = EMT()
         calculator.get_stress = lambda atoms=None: -EMT.get_stress(calculator, atoms)
         return calculator
+
+
+class CountingOutput(TypedDict):
+    n_counted: Annotated[int, "Atoms"]
+
+
+class Counting(Task):
+    """It is installed under the name of a built-in edit."""
+
+    Output = CountingOutput
+    headline = ("n_counted",)
+    calculates = False
+    needs_relaxed = False
+
+    def run(self, material):
+        return material, {"n_counted": len(material.structure)}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from atomatic_wf.agent.planners.english.task_words import words_for
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
 from atomatic_wf.calculators import calculator_class
@@ -10,6 +11,7 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.structures.io.databases import is_entry
 from atomatic_wf.workflow.inputs import input_fields
 from atomatic_wf.workflow.registry import find_task, task_class
+from atomatic_wf.workflow.task_parts import ChangesStructure, relaxed_by
 
 
 @dataclass
@@ -45,7 +47,10 @@ class CompactPlan:
             steps += chain
             starts.append(start)
         for elements in self.systems:
-            given = task_class(self.tasks[0]).system_steps(elements)
+            system_steps = words_for(self.tasks[0]).system_steps
+            if system_steps is None:
+                raise InputError(f"Give the formula of the compound of {' and '.join(elements)}.")
+            given = system_steps(elements)
             ends = [s["id"] for s in given if not any(other.get("structure") == s["id"] for other in given)]
             pressure = {"pressure_GPa": _one_or_all(self.pressures)} if self.pressures else {}
             steps += [*given, {"id": "relaxed", "task": "relax", "structure": ends, **pressure}]
@@ -112,7 +117,7 @@ class CompactPlan:
         ):
             pressure = {"pressure_GPa": _one_or_all(pressures)} if pressures else {}
             pressure |= {
-                key: value for name in self.tasks for key, value in task_class(name).relaxed_by.items()
+                key: value for name in self.tasks for key, value in relaxed_by(task_class(name)).items()
             }
             steps.append({"id": f"relax{suffix}", "task": "relax", "structure": given, **pressure})
             start[True] = f"relax{suffix}"
@@ -160,7 +165,7 @@ class CompactPlan:
 def final_structures(project: Project, id: str) -> list[Result]:
     """The relaxed structures of a flow, or the one that a property's job worked on."""
     found = project.get(id)
-    if isinstance(found, Result) and (task := find_task(found.task)) and task.changes_structure:
+    if isinstance(found, Result) and (task := find_task(found.task)) and issubclass(task, ChangesStructure):
         return [found]
     results = [result for result in project.flow(id).results if result.state == "finished"]
     if isinstance(found, Result):

@@ -1,5 +1,7 @@
 """The built-in parser: plans a request only if it can account for every word."""
 
+from typing_extensions import override
+
 from atomatic_wf.agent.planners.compact_plan import CompactPlan
 from atomatic_wf.agent.planners.english.request import Reading, fewest_tasks
 from atomatic_wf.agent.planners.planning_model import Planner, property_list
@@ -7,6 +9,7 @@ from atomatic_wf.errors import InputError
 
 
 class Parser(Planner):
+    @override
     def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
         if request.unread:
             quoted = ", ".join(f"'{phrase[:80]}'" for phrase in request.unread[:5])

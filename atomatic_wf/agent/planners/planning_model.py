@@ -9,12 +9,14 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.ai import add_usage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from typing_extensions import override
 
 from atomatic_wf.agent.history import Turn, split_turns
 from atomatic_wf.agent.planners.compact_plan import CompactPlan, final_structures
 from atomatic_wf.agent.planners.english.phrases import takes_temperature, topics
 from atomatic_wf.agent.planners.english.reading import read_request
 from atomatic_wf.agent.planners.english.request import Reading, in_context
+from atomatic_wf.agent.planners.english.task_words import words_for
 from atomatic_wf.agent.planners.nearest_command import nearest_commands
 from atomatic_wf.agent.planners.results_in_words import ResultsInWords, check_units
 from atomatic_wf.agent.toolbox.tools import Toolbox
@@ -23,8 +25,7 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.quantities import label_of
 from atomatic_wf.structures.build.by_name import kind_of
 from atomatic_wf.workflow.outputs import declared_outputs
-from atomatic_wf.workflow.registry import all_tasks, task_class
-from atomatic_wf.workflow.task import Task
+from atomatic_wf.workflow.registry import all_tasks, is_built_in, task_class
 
 _PLOT = r"\b(plot\w*|graph|draw|picture|figure|chart|visuali[sz]e|sketch)\b"
 _SUBMIT = r"^\W*(please |(can|could|would) you (please )?)?(submit|queue|launch|kick off)\b|in the background"
@@ -56,12 +57,15 @@ class PlanningModel(BaseChatModel):
     tags: list[str] | None = ["nostream"]  # noqa: RUF012
 
     @property
+    @override
     def _llm_type(self) -> str:
         return "atomatic-planner"
 
+    @override
     def bind_tools(self, tools: Any, **options: Any) -> "PlanningModel":
         return self
 
+    @override
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
     ) -> ChatResult:
@@ -141,7 +145,7 @@ class _Step:
                 "The request names no element, compound, structure file or stored job. "
                 'Try "Plot the equation of state of gold".'
             )
-        gathers = [task_class(tasks[0]).defines("system_steps") for tasks in request.properties] == [True]
+        gathers = len(request.properties) == 1 and words_for(request.properties[0][0]).system_steps
         if request.systems and not (gathers and len(request.systems) == 1):
             raise InputError(
                 f"Give the formula of the compound of {' and '.join(sorted(request.systems[0]))}."
@@ -180,17 +184,16 @@ class _Step:
     def _completed(self, plan: CompactPlan) -> CompactPlan:
         """With what its tasks make of the request."""
         request, materials, tasks = self.request, plan.materials, plan.tasks
-        shapes = set(map(_dimensions, materials))
-        for name, task in all_tasks().items() if shapes and not (plan.files or plan.ids) else ():
-            if task.in_place_of in tasks and shapes <= set(task.dimensions) and _can_stand_in(task, request):
-                tasks = [name if own == task.in_place_of else own for own in tasks]
-        if len(tasks) == 1 and not (plan.files or plan.ids):
-            materials = task_class(tasks[0]).usual_candidates(materials)
-        asked = {
-            name: task_class(name).asked_parameters(request.quantities, plan.pressures)
-            | request.parameters_of(name)
-            for name in tasks
-        }
+        if not (plan.files or plan.ids):
+            tasks = [_task_for_shapes(name, materials, request) for name in tasks]
+            usual_candidates = words_for(tasks[0]).usual_candidates if len(tasks) == 1 else None
+            if usual_candidates:
+                materials = usual_candidates(materials)
+        asked = {}
+        for name in tasks:
+            implied = words_for(name).asked_parameters
+            asked[name] = implied(request.quantities, plan.pressures) if implied else {}
+            asked[name] |= request.parameters_of(name)
         return replace(
             plan,
             tasks=tasks,
@@ -241,7 +244,7 @@ class _Step:
 
 def _check_can_stay(plan: CompactPlan) -> None:
     for name, task in ((name, task_class(name)) for name in plan.tasks):
-        if plan.pressures or name == "relax" or (task.needs_relaxed and not task.suits_given_cell):
+        if plan.pressures or name == "relax" or (task.needs_relaxed and not words_for(name).suits_given_cell):
             raise InputError(f"{name} of a cell as it is given needs a workflow document with no relax step.")
     if plan.lattice_constants and (len(plan.materials) != 1 or plan.files or plan.ids):
         raise InputError("A lattice constant fits only one formula. Ask for one material at a time.")
@@ -257,6 +260,16 @@ def _dimensions(material: str) -> int:
     return {"molecule": 0, "atom": 0, "monolayer": 2}.get(kind_of(formula, lattice or None), 3)
 
 
-def _can_stand_in(task: type[Task], request: Reading) -> bool:
-    own, usual = (declared_outputs(each.Output) for each in (task, task_class(str(task.in_place_of))))
-    return {label_of(key) for key in request.quantities if key in usual} <= set(map(label_of, own))
+def _task_for_shapes(usual: str, materials: list[str], request: Reading) -> str:
+    """Return the task that the words for `usual` mean for these materials, as `vibrations` for molecules."""
+    shapes = set(map(_dimensions, materials))
+    if not shapes or not is_built_in(usual):
+        return usual
+    outputs = declared_outputs(task_class(usual).Output)
+    asked = {label_of(key) for key in request.quantities if key in outputs}
+    for name, task in all_tasks().items():
+        if words_for(name).in_place_of != usual or not shapes <= set(task.dimensions):
+            continue
+        if asked <= set(map(label_of, declared_outputs(task.Output))):
+            return name
+    return usual

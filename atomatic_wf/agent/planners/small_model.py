@@ -13,6 +13,7 @@ from typing import Any
 from langchain_core.exceptions import ModelInvalidRequestError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from typing_extensions import override
 
 from atomatic_wf.agent.chat.replies import is_cut_off, visible_text
 from atomatic_wf.agent.planners.compact_plan import CompactPlan
@@ -64,6 +65,7 @@ class SmallModelPlanner(Planner):
         self._skills = skills
         self._is_limited = True
 
+    @override
     def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
         _refuse_what_no_plan_can_hold(request)
         possible, fields = _possible_topics(request, earlier), _named_fields(request)

@@ -11,7 +11,7 @@ from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.calculators import calculator_class, calculator_names
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.workflow.documents.reference import summary_of, with_aliases
-from atomatic_wf.workflow.registry import BUILT_IN, all_tasks
+from atomatic_wf.workflow.registry import all_tasks, is_built_in
 from atomatic_wf.workflow.task import Task
 
 TOOL_NAMES = (
@@ -82,4 +82,4 @@ def _signature(name: str, task: type[Task]) -> str:
     required = [key for key, field in task.model_fields.items() if field.is_required()]
     parameters = ",".join(dict.fromkeys([*required, *task.usual_parameters]))
     text = f"{name}({parameters})" if parameters else name
-    return text if name in BUILT_IN else f"{text} [{summary_of(task)}]"
+    return text if is_built_in(name) else f"{text} [{summary_of(task)}]"

@@ -73,10 +73,12 @@ def _read_again(
 
 def _elements(result: "Result") -> list[str]:
     """Those of its structure, and an adsorbate's."""
+    from atomatic_wf.workflow.task_parts import added_elements
+
     elements = list(result._structure().elements) if "structure" in result._value else []
     if result._task_class and result._planned:
         with suppress(ValueError):  # parameters that this release would refuse
-            elements += result._task_class.model_validate(result._planned.parameters).added_elements()
+            elements += added_elements(result._task_class.model_validate(result._planned.parameters))
     return list(dict.fromkeys(elements))
 
 

@@ -11,6 +11,7 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.paths import user_path
 from atomatic_wf.present.html import Html, by_step, image, material_name, notes, remarks, results_table, tag
 from atomatic_wf.workflow.registry import find_task
+from atomatic_wf.workflow.task_parts import ChangesStructure
 from atomatic_wf.writing import replace_file
 
 if TYPE_CHECKING:
@@ -136,7 +137,9 @@ def _by_material(results: "list[Result]") -> "list[list[Result]]":
     for result in finished:
         if result.id not in parents or result.has_plot:
             task = find_task(result.task)
-            keeps_structure = len(result.parent_ids) == 1 and not (task and task.changes_structure)
+            keeps_structure = len(result.parent_ids) == 1 and not (
+                task and issubclass(task, ChangesStructure)
+            )
             groups[result.parent_ids[0] if keeps_structure else result.id].append(result)
     return list(groups.values())
 

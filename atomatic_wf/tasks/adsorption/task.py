@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDic
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_serializer
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
@@ -24,6 +25,7 @@ from atomatic_wf.tasks.surface.slabs import terminations
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, relaxation_goal
+from atomatic_wf.workflow.task_parts import AdsorbingTask, HasCells
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,7 +90,7 @@ class _Setup:
         return self.substrate.repeated(self.repeat)
 
 
-class Adsorption(SlabTask):
+class Adsorption(SlabTask, AdsorbingTask, HasCells):
     """The adsorption energy of an atom or a small molecule on each distinct site of a face.
 
     E(slab with it) − E(slab) − E(reference). The reference of H, N, O, F and Cl is half their molecule, and
@@ -155,11 +157,6 @@ class Adsorption(SlabTask):
     headline = ("adsorbate", "miller", "adsorption_energy_eV", "site", "reference", "coverage")
     trusts_emt = False
     phrases = {r"(?:adsorption|chemisorption)(?: (?:energ(?:y|ies)|sites?))?": None}
-    parameter_phrases = {
-        r"(?-i:([A-Z][A-Za-z0-9]{0,7}|[a-z]{4,12}(?: (?:mon|di)oxide)?))"
-        r"(?: (?:atom|molecule)s?)?(?=(?:(?:,| and| or) \w+)*[ \0]+on )": {"adsorbate": r"\1"}
-    }
-    topic = "adsorption"
     usual_parameters = ("miller",)
 
     @model_serializer(mode="wrap")
@@ -168,22 +165,27 @@ class Adsorption(SlabTask):
         unset = {"size", "layers"} - self.model_fields_set
         return {key: value for key, value in dump(self).items() if key not in unset}
 
+    @override
     def added_elements(self) -> tuple[str, ...]:
         return self._adsorbate.standing.elements
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         setup = self._setup(structure)
         return Imported(structure, setup.notes, setup.warnings)
 
+    @override
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         if pressure_GPa:
             raise InputError(f"A slab cannot hold {pressure_GPa:g} GPa. Relax at 0 GPa for this.")
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         covered = self._adsorbate.on(self._setup(structure).substrate.unit, np.zeros(2))
         super().check_calculator(calculator, covered)
         for_reference(calculator, covered, self._adsorbate.reference).check(self._adsorbate.reference)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         setup, adsorbate = self._setup(structure), self._adsorbate
         covered = adsorbate.on(setup.slab, np.zeros(2)).replace(pbc=[True, True, False])
@@ -193,6 +195,7 @@ class Adsorption(SlabTask):
                 count += 1 + len(poses.lying(adsorbate.standing, site))
         return Workload(count + 2, (5 + 15 * count) * calculator.core_seconds(covered, 4))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, AdsorptionOutput]]:
         material = (yield from prepare_host(material)).material
         calculator, adsorbate = material.calculator, self._adsorbate
@@ -250,12 +253,14 @@ class Adsorption(SlabTask):
         ]
         return material.warned(*warnings), output
 
+    @override
     def may_be_misjudged_by(self, calculator: Calculator) -> bool:
-        """Tell whether it is a potential that was not made for such an adsorbate."""
         return not calculator.knows("free_atoms" if len(self._adsorbate.reference) == 1 else "molecules")
 
-    def case_on(self, structure: Structure) -> str:
-        """Return the adsorbate and the face, as in "H on (111)"."""
+    @override
+    def measured_case(self, structure: Structure) -> str | None:
+        if self.reference != "usual":
+            return None
         face = self.miller or self.faces_of(structure).usual()[0]
         return f"{self._adsorbate.standing.formula} on ({face})"
 
@@ -323,6 +328,7 @@ class Adsorption(SlabTask):
         return np.asarray(np.ceil((adsorbate.length_A + gap_A) / periods), dtype=int)
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         sites = dict(list(output["site_energies_eV"].items())[:7])
         more = {"site_energies_eV": sites, "moved": dict(list(output["moved"].items())[:6])}
@@ -332,6 +338,7 @@ class Adsorption(SlabTask):
         return summary | {key: value for key, value in more.items() if value}
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         corrected = " and a dipole correction" * any(has_dipole_correction(o["method"]) for o in outputs)
         return (
@@ -341,11 +348,13 @@ class Adsorption(SlabTask):
         )
 
     @classmethod
+    @override
     def cell_labels(cls, output: Values) -> dict[str, str]:
         standing = {site: f"on {start}" for site, start in output["started_on"].items()}
         return output.get("calculations", standing) | {"bare": "bare slab"}
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         energies, axes = output["site_energies_eV"], figure.subplots()
         axes.bar_label(axes.bar(list(energies), list(energies.values()), width=0.55), fmt="%.3f", padding=3)

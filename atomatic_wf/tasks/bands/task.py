@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from ase.geometry import cell_to_cellpar
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.band_edges import frontier, gap_among
 from atomatic_wf.calculators.base import Calculator
@@ -25,7 +26,8 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.bands.edges import close_call, edges_of, gaps_by_spin
 from atomatic_wf.tasks.bands.output import BandsOutput
 from atomatic_wf.workflow.material import Material
-from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload, calculate, pressure_if_any
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, calculate, pressure_if_any
+from atomatic_wf.workflow.task_parts import ChecksCalculator, HasCurves, HasMeasurements, HasOverlay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 _SPINS = ("up", "down")
 
 
-class Bands(Task):
+class Bands(ChecksCalculator, HasCurves, HasOverlay, HasMeasurements):
     """Electronic band structure, density of states and band gap, by DFT.
 
     It takes crystals and layers, in the cell that the step before leaves: relaxed, or with no `relax` step as
@@ -73,24 +75,24 @@ class Bands(Task):
     goals = (Goal, BandStructure)
     trusts_emt = False
     shows_measured = True
-    suits_given_cell = True
     phrases = {
         r"(?:(?:electronic|fundamental|indirect) )?(?:band ?|energy )gaps?": "gap_eV",
         r"direct (?:band ?)?gaps?": "direct_gap_eV",
         r"(?:electronic )?band ?(?:structures?|diagrams?)|electronic (?:structure|bands)": None,
         r"(?:(?:electronic|projected|partial|total) )*(?:densit(?:y|ies) of states|p?dos)": None,
     }
-    fillers = r"(?:in)?direct(?: or (?:in)?direct)?|gap|bands"
-    topic = "electronic band gap"
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(_primitive(structure))
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = _primitive(structure)
         scf = calculator.core_seconds(primitive, len(operations(primitive)))
         return Workload(1, scf * (2 + (self.dos_mesh_factor or 2) ** 3))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, BandsOutput]]:
         unconstrained = replace(material, structure=material.structure.replace(fixed=None))
         crystal = yield from prepare_crystal(unconstrained, or_layer=True)
@@ -118,6 +120,7 @@ class Bands(Task):
         return (yield from calculate(Request("density and bands", primitive, method, goal)))
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         shown = {key: value for key, value in super().summary(output).items() if value is not None}
         if output["is_direct"] is not False:
@@ -135,6 +138,7 @@ class Bands(Task):
         return shown | pressure_if_any(output)
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         meshes = [{"mesh": "×".join(map(str, output["dos_mesh"]))} for output in outputs]
         return (
@@ -144,6 +148,7 @@ class Bands(Task):
         )
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         bands, dos = output["bands"], output["dos"]
         spins = [f"_{spin}" for spin in _SPINS] if len(bands["energies_eV"]) > 1 else [""]
@@ -160,12 +165,14 @@ class Bands(Task):
         return {"bands": path_columns(bands) | energies, "dos": {"energy_eV": dos["energies_eV"], **states}}
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.bands.plot import plot_bands
 
         plot_bands(figure, output)
 
     @classmethod
+    @override
     def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> None:
         from atomatic_wf.tasks.bands.plot import overlay_bands
 

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.errors import CalculationError, InputError
@@ -20,6 +21,7 @@ from atomatic_wf.tasks.vacancy import VacancySites, find_vacancies
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, pressure_if_any
+from atomatic_wf.workflow.task_parts import HasCurves, HasFrames, TakesManyRounds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +55,7 @@ class _Hop(NamedTuple):
     vector: np.ndarray  # from the vacancy to the atom that fills it
 
 
-class Migration(VacancySites):
+class Migration(VacancySites, TakesManyRounds, HasCurves, HasFrames):
     """The barrier of a vacancy's hops, and the activation energy of self-diffusion.
 
     It does what [`vacancy`](vacancy.md) does, and then [a band](neb.md) for each inequivalent hop: from each
@@ -79,14 +81,15 @@ class Migration(VacancySites):
         r"(?:self )?diffusion activation energ(?:y|ies)"
         r"|activation energ(?:y|ies) (?:of|for) (?:self )?diffusion": "activation_energy_eV",
     }
-    topic = "vacancy migration"
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive, n_hops = reduce_cell(structure).primitive, len(self._hops(structure))
         count = 12 * n_hops * (self.images or band.usual_images(calculator))
         seconds = calculator.core_seconds(primitive, 1, cell_count(self.matrix(primitive, calculator)))
         return super().workload(structure, calculator) + Workload(count, count * seconds)
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, MigrationOutput]]:
         material = (yield from prepare_host(material)).material
         material, vacancies = yield from find_vacancies(self, material)
@@ -178,6 +181,7 @@ class Migration(VacancySites):
         return hops
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         barriers = {name: hop["barrier_eV"] for name, hop in output["hops"].items()}
         return (
@@ -187,6 +191,7 @@ class Migration(VacancySites):
         )
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         hops = [hop for output in outputs for hop in output["hops"].values()]
         return (
@@ -196,6 +201,7 @@ class Migration(VacancySites):
         )
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         hops = output["hops"].items()
         return {
@@ -203,11 +209,13 @@ class Migration(VacancySites):
         }
 
     @classmethod
+    @override
     def frames(cls, output: Values, calculations: Iterable[tuple[str, Values]]) -> Iterator[Structure]:
         top = Structure.from_dict(output["top"])
         return (top.replace(positions=own) for own in output["hops"][output["hop"]]["positions_A"])
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         axes = figure.subplots()
         for name, hop in output["hops"].items():

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import CalculationError, InputError
@@ -13,6 +14,7 @@ from atomatic_wf.workflow.inputs import Input
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Request, Values, Workload
+from atomatic_wf.workflow.task_parts import HasCurves, HasFrames, TakesManyRounds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +32,7 @@ class NebOutput(band.EnergyProfile):
     method: MethodUsed
 
 
-class Neb(SupercellTask):
+class Neb(SupercellTask, TakesManyRounds, HasCurves, HasFrames):
     """The barrier between two arrangements of the same atoms, by a nudged elastic band with a climbing image.
 
     ```yaml
@@ -75,16 +77,17 @@ class Neb(SupercellTask):
     phrases = {
         r"(?:ci )?neb(?: barrier)?|nudged elastic band|minimum energy path|(?:energy|reaction) barrier": None
     }
-    fillers = "between"
-    topic = "reaction path"
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         return Imported(structure, warnings=self._end(structure).warnings)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         count = 15 * (self.images or band.usual_images(calculator))
         return Workload(count + 2, (count + 16) * calculator.core_seconds(structure, 1))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, NebOutput]]:
         calculator, start, end = material.calculator, material.structure, self._end(material.structure)
         method, goal = calculator.method(start, material.gap, "defect"), defect_goal(calculator)
@@ -133,18 +136,22 @@ class Neb(SupercellTask):
         return Imported(end, [] if np.array_equal(order, range(len(order))) else [note], warnings)
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         return f"{band.METHODS_TEXT}, between relaxed ends in fixed cells.{band.dimer_text(outputs)}"
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         return {"path": {"distance_A": output["distances_A"], "energy_eV": output["energies_eV"]}}
 
     @classmethod
+    @override
     def frames(cls, output: Values, calculations: Iterable[tuple[str, Values]]) -> Iterator[Structure]:
         return (Structure.from_dict(output["top"]).replace(positions=own) for own in output["positions_A"])
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         band.draw(figure.subplots(), output)
 

@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import IN_PLANE
@@ -15,7 +16,8 @@ from atomatic_wf.tasks.elastic.stresses import Straining
 from atomatic_wf.tasks.elastic.tensor import allowed_tensors
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
-from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, calculate, relaxation_goal
+from atomatic_wf.workflow.task_parts import ChecksCalculator, RelaxedOwnWay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +41,7 @@ class Elastic2dOutput(TypedDict):
     method: MethodUsed
 
 
-class Elastic2d(Task):
+class Elastic2d(ChecksCalculator, RelaxedOwnWay):
     """Elastic constants of a layer in its plane, in N/m.
 
     Stress is differenced between +ε and −ε, with the ions relaxed as for [`elastic`](elastic.md), on the
@@ -62,21 +64,22 @@ class Elastic2d(Task):
     headline = ("youngs_modulus_N_m", "poisson_ratio", "stable")
     dimensions = (2,)
     relaxed_by = {"cell": "plane"}
-    in_place_of = "elastic"
     phrases = {
         r"(?:2d|in plane|two dimensional) (?:elastic(?:ity)?|stiffness)"
         r"(?: (?:constants?|tensors?|propert(?:y|ies)))?": None
     }
-    topic = "layer stiffness"
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(reduce_layer(structure).primitive)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_layer(structure).primitive
         count = 3 * len(_patterns(_basis(primitive)))
         return Workload(count, count * calculator.core_seconds(primitive, 4))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, Elastic2dOutput]]:
         crystal = yield from prepare_crystal(material, or_layer=True)
         material, calculator, method = crystal.material, crystal.material.calculator, crystal.method
@@ -120,12 +123,14 @@ class Elastic2d(Task):
         return material.warned(*_warnings(output, misfit, is_metal)), output
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         return {f"{name}_N_m": value for name, value in output["constants_N_m"].items()} | super().summary(
             output
         )
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             "Elastic constants of layers are central differences of the stress in the plane at strains of "
@@ -133,6 +138,7 @@ class Elastic2d(Task):
         )
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         angles = np.linspace(0, 2 * np.pi, 361)
         pulls = np.array([np.cos(angles) ** 2, np.sin(angles) ** 2, np.cos(angles) * np.sin(angles)]).T

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import is_dft
@@ -25,13 +26,13 @@ from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task import (
     Calculating,
     Request,
-    Task,
     Values,
     Workload,
     calculate,
     pressure_if_any,
     relaxation_goal,
 )
+from atomatic_wf.workflow.task_parts import CrossChecked
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 _MESH_TOLERANCE, _MOST_NONLINEAR = 0.03, 0.005  # of the largest constant
 
 
-class Elastic(Task):
+class Elastic(CrossChecked):
     """Elastic tensor in the IEEE frame, with Voigt, Reuss and Hill moduli and stability.
 
     Stress is differenced between +ε and −ε, on the fewest strains that determine the tensor:
@@ -115,12 +116,8 @@ class Elastic(Task):
         ): "longitudinal_velocity_m_s",
         r"mechanical(?:ly)? stab(?:le|ility)": "stable",
     }
-    hints = (
-        r"stiff|rigid|elastic|shear|stretch|strain|stress|bend|deform|twist|spring|modul|hooke|young|poisson"
-        r"|anisotrop|zener|ductil|brittle|pugh|complian|\bsoft|\bborn\b|\bsound|flex|tensor|tensil"
-    )
-    topic = "stiffness"
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
         symmetry = operations(primitive)
@@ -136,6 +133,7 @@ class Elastic(Task):
             return Workload(2 * count + 1, 4 * seconds)
         return Workload(count, seconds)
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, ElasticOutput]]:
         crystal = yield from prepare_crystal(material)
         material, calculator = crystal.material, crystal.material.calculator
@@ -207,12 +205,14 @@ class Elastic(Task):
         return (yield from calculate(Request("unstrained", crystal.primitive, method, goal)))
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         shown = output.get("parent_constants_GPa") or output["constants_GPa"]
         constants = {f"{name}_GPa": value for name, value in sorted(shown.items())}
         return constants | super().summary(output) | pressure_if_any(output)
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             "Elastic tensors are central differences of the stress at strains of "
@@ -221,10 +221,12 @@ class Elastic(Task):
         )
 
     @classmethod
+    @override
     def cross_check(cls, output: Values, other: Values) -> list[str]:
         return compare_moduli(eos=other, elastic=output)
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.elastic.plot import plot_elastic
 

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field, model_validator
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import is_dft
@@ -28,12 +29,12 @@ from atomatic_wf.workflow.measurements import Measurement, ground_state
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.workflow.task import (
     Calculating,
-    Task,
     Values,
     Workload,
     calculate,
     pressure_if_any,
 )
+from atomatic_wf.workflow.task_parts import CrossChecked, HasCurves, HasMeasurements, HasOverlay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,7 +64,7 @@ class EosOutput(ParentLattice):
     method: MethodUsed
 
 
-class Eos(Task):
+class Eos(CrossChecked, HasCurves, HasOverlay, HasMeasurements):
     """Equation of state: volume and bulk modulus, with shape and ions relaxed at each volume.
 
     Seven volumes span ±6 % (±3 % with EMT, which has no noise to overcome). Shape and ions are relaxed at
@@ -109,11 +110,6 @@ class Eos(Task):
         ): "bulk_modulus_derivative",
         BULK_MODULUS: "bulk_modulus_GPa",
     }
-    hints = (
-        r"compress|sque+z|squash|squish|crush|shrink|\bpress|expan[ds]|volume|\bb_?0|hydrostatic"
-        r"|murnaghan|\bp.v\b|\bbulk"
-    )
-    topic = "equation of state"
 
     @model_validator(mode="after")
     def _check_range(self) -> "Eos":
@@ -121,11 +117,13 @@ class Eos(Task):
             raise ValueError("n_volumes and volume_step would change the volume by over 50 %. Lower one.")
         return self
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
         seconds = calculator.core_seconds(primitive, len(operations(primitive)))
         return Workload(self.n_volumes - 1, (self.n_volumes - 1) * seconds)
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, EosOutput]]:
         crystal = yield from prepare_crystal(material)
         given_volume = crystal.primitive.volume / len(crystal.primitive)
@@ -142,10 +140,12 @@ class Eos(Task):
         return material.warned(*warnings), {**output, **averaged}
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         return with_parent_in_place(super().summary(output) | pressure_if_any(output), output)
 
     @classmethod
+    @override
     def measurements(cls, formula: str) -> list[Measurement]:
         phase = ground_state(formula)
         values = {key: phase.data[name] for key, name in _MEASURED.items() if name in phase.data}
@@ -157,6 +157,7 @@ class Eos(Task):
         ]
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         forms = listed(
             "–".join(word.capitalize() for word in output["form"].split("_")) for output in outputs
@@ -168,22 +169,26 @@ class Eos(Task):
         )
 
     @classmethod
+    @override
     def cross_check(cls, output: Values, other: Values) -> list[str]:
         return compare_moduli(eos=output, elastic=other)
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.eos.plot import plot_eos
 
         plot_eos(figure, output)
 
     @classmethod
+    @override
     def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> None:
         from atomatic_wf.tasks.eos.plot import overlay_eos
 
         overlay_eos(figure, outputs)
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         columns = {
             "volume_per_atom_A3": "volumes_per_atom_A3",

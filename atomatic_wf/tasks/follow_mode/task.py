@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
@@ -27,9 +28,10 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.elastic.task import Elastic
 from atomatic_wf.tasks.follow_mode.directions import Start, along_phonons, along_strains
 from atomatic_wf.tasks.phonons.lattice import lattice_for
-from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.outputs import MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
+from atomatic_wf.workflow.task_parts import ChangesStructure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +54,7 @@ class FollowOutput(Description):
     method: MethodUsed
 
 
-class FollowMode(SupercellTask):
+class FollowMode(SupercellTask, ChangesStructure):
     """Follow an unstable phonon or elastic mode down to a lower structure, and hand that on.
 
     Each round finds the modes of a supercell. The softest is tried in up to six directions, and the next in
@@ -79,12 +81,11 @@ class FollowMode(SupercellTask):
     trusts_emt = False
     title = "Following unstable modes"
     headline = ("space_group_number", "n_atoms", "energy_gain_per_atom_eV", "stable")
-    changes_structure = True
     phrases = {
         r"follow(?:ing)? (?:the |its |any )?(?:soft|unstable|imaginary)(?: phonon)? (?:modes?|phonons?)": None
     }
-    topic = "soft mode"
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """For one descent, and the check of where it ends."""
         primitive = reduce_cell(structure).primitive
@@ -95,6 +96,7 @@ class FollowMode(SupercellTask):
             n_displacements + 10, seconds + 80 * calculator.core_seconds(primitive, 4, min(n_cells, 2))
         )
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, FollowOutput]]:
         first = here = yield from prepare_host((yield from relaxed(material)))
         trials: list[dict[str, Any]] = []
@@ -151,6 +153,7 @@ class FollowMode(SupercellTask):
         return matrix
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         path = [
             output["started_as"],
@@ -160,6 +163,7 @@ class FollowMode(SupercellTask):
         return {"path": " → ".join(path)} | super().summary(output) | undecided
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             "Unstable modes were found from finite displacements in supercells and from the elastic "
@@ -168,6 +172,7 @@ class FollowMode(SupercellTask):
         )
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         axes = figure.subplots()
         levels = {(0, output["started_as"]): (0.0, True)}
@@ -206,9 +211,7 @@ def _strain_starts(here: Host) -> Calculating[list[Start]]:
 
 def _relaxed_from(here: Host, starts: list[Start]) -> Calculating[list[tuple[str, Host]]]:
     def descend(start: Start) -> Calculating[Host]:
-        material = here.material.with_structure(start.structure).knowing(
-            parent_lattice=None, shared_mesh=None
-        )
+        material = here.material.with_structure(start.structure, Change.SYMMETRY)
         lower = yield from relax_freely(material)
         # What its start was is ours to tell, not the relaxation's.
         return (yield from prepare_host(lower.knowing(notes=here.material.context.notes, started_as=None)))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.references import for_metallic, reference_doubts, reference_shifts, shift_source
@@ -13,8 +14,6 @@ from atomatic_wf.physics import elements
 from atomatic_wf.physics.comparison import Candidate, Comparison
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.build.crystals import known_prototype
-from atomatic_wf.structures.core.formula import NONMETALS, count_atoms
-from atomatic_wf.structures.core.materials import CRYSTALS
 from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.hull.geometry import decompositions, lower_facets
@@ -22,6 +21,7 @@ from atomatic_wf.workflow.inputs import Input
 from atomatic_wf.workflow.material import Context, Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values, Workload, pressure_if_any
+from atomatic_wf.workflow.task_parts import HasCurves
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,7 +48,7 @@ class HullOutput(TypedDict):
     method: MethodUsed
 
 
-class Hull(Comparison):
+class Hull(Comparison, HasCurves):
     """Formation energies, and each candidate's distance to the convex hull.
 
     ```yaml
@@ -83,37 +83,8 @@ class Hull(Comparison):
     headline = ("stable_phases",)
     dimensions = ANY_SHAPE
     phrases = {r"(?:(?:energ(?:y|ies)|distances?) (?:above|to|from) (?:the )?)?(?:convex )?hulls?": None}
-    fillers = r"system|binary|ternary|alloys?|stable"
-    topic = "convex hull"
 
-    @classmethod
-    def system_steps(cls, elements: list[str]) -> list[dict[str, Any]]:
-        """Its known compounds; for metals also the orderings of one element's conventional cell."""
-        known = [
-            {"formula": formula, "prototype": prototype}
-            for formula, forms in CRYSTALS.items()
-            for prototype in forms
-            if len(held := set(count_atoms(formula) or ())) > 1 and held <= set(elements)
-        ]
-        hosts = [
-            name for lattice in ("fcc", "bcc", "hcp") for name in elements if known_prototype(name) == lattice
-        ]
-        steps: list[dict[str, Any]] = []
-        if hosts and NONMETALS.isdisjoint(elements):
-            others = [name for name in elements if name != hosts[0]]
-            steps += [
-                {"id": "lattice", "task": "structure", "formula": hosts[0]},
-                {"id": "cell", "task": "conventional", "structure": "lattice"},
-                {"id": "orderings", "task": "orderings", "structure": "cell", "elements": others},
-            ]
-            # These two are among the orderings of fcc.
-            known = [
-                k for k in known if known_prototype(hosts[0]) != "fcc" or k["prototype"] not in ("L10", "L12")
-            ]
-        if not steps and not known:
-            raise InputError(f"No compound of {listed(elements)} is built in. Give the candidates as files.")
-        return steps + [{"id": "known", "task": "structure", "each": known}] * bool(known)
-
+    @override
     def preview(self, structure: Structure) -> Imported:
         if len(self._elements) > _MOST_ELEMENTS:
             raise InputError(
@@ -124,14 +95,17 @@ class Hull(Comparison):
             raise InputError("Only bulk crystals can be compared under pressure.")
         return super().preview(structure)
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         for reference in self._missing:
             calculator.check(reference.structure)
         Comparison.check_calculator(self._completed(None), calculator, structure)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         return Comparison.workload(self._completed(None), structure, calculator)
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, HullOutput]]:
         whole = self._completed(material)
         material, candidates = yield from whole._settled(material)
@@ -200,6 +174,7 @@ class Hull(Comparison):
     def _shifts(self, structure: Structure, calculator: Calculator) -> dict[str, float]:
         return reference_shifts(calculator, structure) if self.corrections else {}
 
+    @override
     def _calculators(self, calculator: Calculator) -> list[Calculator]:
         """Metals and alloys go without the U of the compounds that are shifted onto their scale."""
         shifts = [self._shifts(structure, calculator) for structure in self._structures]
@@ -220,6 +195,7 @@ class Hull(Comparison):
         return self.model_copy(update={"candidates": [*self.candidates, *added]})
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         compounds = [entry for entry in output["entries"] if max(entry["fractions"]) < 1]
         compounds.sort(key=lambda entry: entry["energy_above_hull_per_atom_eV"])
@@ -235,6 +211,7 @@ class Hull(Comparison):
         return summary | pressure_if_any(output)
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         counts = listed(len(output["entries"]) for output in outputs)
         text = (
@@ -246,6 +223,7 @@ class Hull(Comparison):
         return text + elements.shifts_sentence(shifts, [output["shifted_by"] for output in shifted])
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         entries = output["entries"]
         keys = ("label", "formula", "formation_energy_per_atom_eV", "energy_above_hull_per_atom_eV")
@@ -255,6 +233,7 @@ class Hull(Comparison):
         return {"entries": {key: [entry[key] for entry in entries] for key in keys} | fractions}
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.hull.plot import plot_hull
 

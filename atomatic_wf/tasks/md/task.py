@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 from pydantic import Field, model_validator
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
@@ -26,8 +27,15 @@ from atomatic_wf.tasks.md.order import Order
 from atomatic_wf.tasks.md.output import MdOutput
 from atomatic_wf.tasks.md.record import Record
 from atomatic_wf.tasks.phonons.lattice import primitive_with_masses, shortest_period, vibrating_kinds
-from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.task import Calculating, Values, Workload
+from atomatic_wf.workflow.task_parts import (
+    ChangesStructure,
+    DynamicsTask,
+    HasCurves,
+    HasFrames,
+    TakesManyRounds,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +54,7 @@ _FELLER = Citation(
 )
 
 
-class Md(SupercellTask):
+class Md(SupercellTask, DynamicsTask, ChangesStructure, TakesManyRounds, HasCurves, HasFrames):
     """Molecular dynamics of a crystal or its melt: means with errors, radial distribution and diffusion.
 
     ```yaml
@@ -124,21 +132,12 @@ class Md(SupercellTask):
         "diffusion_error_cm2_s",
     )
     goals = (Goal, Dynamics)
-    is_dynamics = True
-    changes_structure = True
     most_rounds = 3 * _MOST_SEGMENTS
     phrases = {
         r"(?:molecular dynamics|(?-i:MD|md))(?: (?:run|simulation)s?)?": None,
         r"(?:self )?diffusi(?:on (?:coefficient|constant)s?|vit(?:y|ies))": "diffusion_cm2_s",
         r"(?:radial|pair) (?:distribution|correlation)(?: functions?)?|mean squared? displacements?": None,
     }
-    parameter_phrases = {
-        r"liquid|molten": {"from_melt": True},
-        r"(nv[et]|npt)(?: ensemble)?": {"ensemble": r"\1"},
-        r"(\d+(?:\.\d+)?)\s?(?:ps|picoseconds?)": {"time_ps": r"\1"},
-    }
-    fillers = "short"
-    topic = "dynamics"
     usual_parameters = ("temperature_K", "from_melt")
 
     @model_validator(mode="after")
@@ -147,6 +146,7 @@ class Md(SupercellTask):
             raise ValueError("cell_shape: free needs ensemble: npt, and a solid. Leave it out.")
         return self
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
         cell = self._cell(structure, primitive, calculator)
@@ -158,6 +158,7 @@ class Md(SupercellTask):
         n_frames = n_steps / _frame_every(cell, seconds)
         return Workload(n_segments, n_steps * seconds, _disk_bytes(len(cell), n_steps, n_frames, n_segments))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, MdOutput]]:
         material = (yield from prepare_crystal(material)).material
         calculator, primitive = material.calculator, primitive_with_masses(material.structure)
@@ -230,9 +231,7 @@ class Md(SupercellTask):
         }
         last_cell = segment.sampled_cells()[-1]  # a piston may have moved once more since
         last = cell.replace(cell=last_cell, positions=chain.structure.scaled_positions % 1 @ last_cell)
-        material = material.with_structure(last).knowing(
-            relaxed_with=None, cell_is_relaxed=False, survey=None, shared_mesh=None, parent_lattice=None
-        )
+        material = material.with_structure(last, Change.HEATING)
         return material.warned(*warnings).noted(_note(output)), cast(MdOutput, output)
 
     def _most_steps(self, n_steps: int, seconds: float, goal: Dynamics) -> int:
@@ -299,6 +298,7 @@ class Md(SupercellTask):
         return total, left_out
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         shown = {key: value for key, value in super().summary(output).items() if value}
         if output.get("cell_shape") == "free" and output["state"] == "crystal":
@@ -316,6 +316,7 @@ class Md(SupercellTask):
         return shown
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         ensembles = {output["ensemble"] for output in outputs}
         thermostats = [own_thermostat(output["method"]) for output in outputs]
@@ -339,6 +340,7 @@ class Md(SupercellTask):
         )
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         names = {"series": "series", "rdf": "radial_distribution", "msd": "mean_squared_displacement"}
         curves = {name: dict(output[key]) for name, key in names.items()}
@@ -348,6 +350,7 @@ class Md(SupercellTask):
         return curves
 
     @classmethod
+    @override
     def frames(cls, output: Values, calculations: Iterable[tuple[str, Values]]) -> Iterator[Structure]:
         stored = dict(calculations)
         every = round(1000 * output["frame_interval_ps"] / output["timestep_fs"] / SAMPLE_EVERY)
@@ -360,6 +363,7 @@ class Md(SupercellTask):
             number += 1
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.md.plot import plot_md
 

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
@@ -11,7 +12,6 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.physics.comparison import Candidate, Comparison
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.build.crystals import usual_rivals
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.shapes import periodic_dimensions, true_formula
 from atomatic_wf.structures.core.symmetry import operations
@@ -28,6 +28,7 @@ from atomatic_wf.tasks.phases.ranking import (
 )
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values, Workload
+from atomatic_wf.workflow.task_parts import HasCurves
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 _SEARCHED_GPA = 100  # above the ranking's pressure, by default
 
 
-class Phases(Comparison):
+class Phases(Comparison, HasCurves):
     """Rank polymorphs or magnetic orders of one formula by enthalpy, and find the transition pressures.
 
     ```yaml
@@ -86,31 +87,8 @@ class Phases(Comparison):
         r"(?:more|most) stable|stable (?:phase|polymorph)|wh(?:at|ich) (?:phase|polymorph)|phase stability"
         r"|polymorphs": "stable_phase",
     }
-    fillers = (
-        r"stable|phases?|between|than|into|go(?:es)?"
-        r"|(?:transform|turn|change|become|convert|switch|occur|happen)s?"
-    )
-    topic = "stable phase"
 
-    @classmethod
-    def usual_candidates(cls, materials: list[str]) -> list[str]:
-        if len(materials) != 1:
-            return materials
-        lattice, _, formula = materials[0].rpartition(" ")
-        rivals = usual_rivals(formula)
-        lattices = dict.fromkeys([*rivals[:1], lattice] if lattice and [lattice] != rivals[:1] else rivals)
-        return [f"{name} {formula}" for name in lattices] or materials
-
-    @classmethod
-    def asked_parameters(cls, outputs: list[str], pressures_GPa: list[float]) -> dict[str, Any]:
-        if "transition_pressure_GPa" not in outputs:
-            return {"max_pressure_GPa": min([0, *pressures_GPa])}
-        if pressures_GPa:
-            raise InputError(
-                "Ask for the transition pressure, or for the phase at a pressure: not both at once."
-            )
-        return {}
-
+    @override
     def preview(self, structure: Structure) -> Imported:
         if len(formulas := {true_formula(own) for own in self._structures}) > 1:
             raise InputError(
@@ -124,12 +102,14 @@ class Phases(Comparison):
             raise InputError("Only bulk crystals can be compared under pressure.")
         return super().preview(structure)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         cells = [reduce_cell(own).primitive for own in self._structures]
         count = 6 * self._searches + 2 * (is_dft(calculator))
         seconds = sum(calculator.core_seconds(cell, len(operations(cell))) for cell in cells)
         return super().workload(structure, calculator) + Workload(count * len(cells), count * seconds)
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, PhasesOutput]]:
         material, candidates = yield from self._settled(material)
         same_as = twins(candidates)
@@ -237,6 +217,7 @@ class Phases(Comparison):
                 )
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         shown = {phase["label"]: phase for phase in output["phases"][1:9]}
         summary = {"stable_phase": output["stable_phase"], "pressure_GPa": output["pressure_GPa"]}
@@ -255,6 +236,7 @@ class Phases(Comparison):
         )
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         text = "Phases were ranked by their enthalpies at 0 K, with the same settings for all."
         if any(output["enthalpies"] for output in outputs):
@@ -265,6 +247,7 @@ class Phases(Comparison):
         return text
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         if not (found := output["enthalpies"]):
             return {}
@@ -274,6 +257,7 @@ class Phases(Comparison):
         return {"enthalpies": {"pressure_GPa": found["pressures_GPa"], **columns}}
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.phases.plot import plot_phases
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import is_dft
@@ -38,6 +39,7 @@ from atomatic_wf.tasks.phonons.output import PhononsOutput, Splitting
 from atomatic_wf.tasks.phonons.spectrum import spectrum_of, splitting_of
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, pressure_if_any
+from atomatic_wf.workflow.task_parts import HasCurves, HasOverlay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,7 +53,7 @@ PHONOPY = Citation(
 _GONZE = Citation("X. Gonze and C. Lee, Phys. Rev. B 55, 10355 (1997)", "10.1103/PhysRevB.55.10355")
 
 
-class Phonons(SupercellTask):
+class Phonons(SupercellTask, HasCurves, HasOverlay):
     """Harmonic phonons with phonopy: bands, density of states, thermal properties and stability.
 
     By finite displacements, each a job. `supercell` repeats the conventional cell (`3` means `[3, 3, 3]`).
@@ -97,7 +99,6 @@ class Phonons(SupercellTask):
     Output = PhononsOutput
     measured_as = ("phonons",)
     dimensions = (2, 3)
-    suits_given_cell = True
     headline = ("highest_frequency_THz", "stable", "temperature_K", "heat_capacity_J_K_mol")
     phrases = {
         r"(?:optical )?phonons?(?: (?:dispersions?|bands?|modes?|dos|curves?|structures?))*": None,
@@ -112,18 +113,15 @@ class Phonons(SupercellTask):
         r"(?:vibrational )?entrop(?:y|ies)": "entropy_J_K_mol",
         r"vibrational free energ(?:y|ies)": "free_energy_kJ_mol",
     }
-    hints = (
-        r"vibra|oscillat|frequenc|phonon|dispersion|\bmodes?\b|heat.capac|specific.heat|entropy|raman"
-        r"|lattice.dynamic|harmonic|zero.point|jiggl|wiggl|wobbl|shak(e|ing)|\bthz|imaginary|thermal.prop"
-    )
-    topic = "vibrations"
     usual_parameters = ("temperature_K",)
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         super().check_calculator(
             calculator, reduce_layer(structure).primitive if is_layer(structure) else structure
         )
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """Counted without phonopy, which is slow to load; the lower a site's symmetry, the more it needs."""
         primitive = primitive_with_masses(structure)
@@ -139,6 +137,7 @@ class Phonons(SupercellTask):
             return workload
         return workload + response_workload(primitive, calculator)
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, PhononsOutput]]:
         material = (yield from prepare_host(material, or_layer=True)).material
         calculator, primitive = material.calculator, primitive_with_masses(material.structure)
@@ -178,6 +177,7 @@ class Phonons(SupercellTask):
         }
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         """With as many of the special points as fit on a line or two."""
         points = output["frequencies_THz"]
@@ -194,6 +194,7 @@ class Phonons(SupercellTask):
         )
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         split = ["born_charges_e" in output for output in outputs]
         splitting = "without LO–TO splitting"
@@ -206,18 +207,21 @@ class Phonons(SupercellTask):
         )
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         from atomatic_wf.tasks.phonons.plot import plot_phonons
 
         plot_phonons(figure, output)
 
     @classmethod
+    @override
     def overlay(cls, figure: "Figure", outputs: Mapping[str, Values]) -> None:
         from atomatic_wf.tasks.phonons.plot import overlay_phonons
 
         overlay_phonons(figure, outputs)
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         bands, dos, thermal = output["bands"], output["dos"], dict(output["thermal"] or {})
         branches = {f"branch_{n}_THz": row for n, row in enumerate(np.transpose(bands["frequencies_THz"]), 1)}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict, cast
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import is_dft
@@ -28,6 +29,7 @@ from atomatic_wf.tasks.qha.surface import FreeEnergy
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Values, Workload, pressure_if_any
+from atomatic_wf.workflow.task_parts import HasCurves
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,11 +66,12 @@ class QhaOutput(TypedDict):
 
 
 class _Phonons(Phonons):
+    @override
     def _least_period(self, primitive: Structure) -> float:
         return _OPEN_PERIOD_A if _has_long_reach(primitive) else 7
 
 
-class Qha(SupercellTask):
+class Qha(SupercellTask, HasCurves):
     """Thermal expansion in the quasi-harmonic approximation, with bulk modulus, Cp and Grüneisen parameter.
 
     [Phonons](phonons.md) are computed at volumes 2 % apart, from −2 to +8 % (with DFT, to +2 %) and on for as
@@ -111,9 +114,9 @@ class Qha(SupercellTask):
         r"gr[uü]e?neisen(?: (?:parameter|constant)s?)?": "gruneisen_parameter",
         r"qha|quasi ?harmonic(?: approximation)?": None,
     }
-    topic = "thermal expansion"
     usual_parameters = ("temperature_K",)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
         count, each = (
@@ -123,6 +126,7 @@ class Qha(SupercellTask):
         static = (count + 2) * calculator.core_seconds(primitive, len(operations(primitive)))
         return Workload(count * each.n_calculations + count + 2, count * each.core_seconds + static)
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, QhaOutput]]:
         crystal = yield from prepare_crystal((yield from relaxed(material)))
         material, calculator = crystal.material, crystal.material.calculator
@@ -203,11 +207,13 @@ class Qha(SupercellTask):
         )
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         mean = {} if output["is_cubic"] else {"expansion": "the mean of the axes"}
         return super().summary(output) | mean | pressure_if_any(output)
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         return (
             f"Thermal expansion is quasi-harmonic, from phonons {PHONOPY} in supercells of "
@@ -216,10 +222,12 @@ class Qha(SupercellTask):
         )
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         return {"thermal": output["curves"]}
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         figure.set_size_inches(8.5, 6)
         curves = output["curves"]

@@ -2,6 +2,7 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import fits_one_cell, is_dft
@@ -35,11 +36,11 @@ from atomatic_wf.workflow.outputs import MethodUsed
 from atomatic_wf.workflow.task import (
     ANY_SHAPE,
     Calculating,
-    Task,
     Values,
     Workload,
     relaxation_goal,
 )
+from atomatic_wf.workflow.task_parts import ChecksCalculator, RelaxingTask
 
 
 class RelaxOutput(Description, Electrons, ParentLattice):
@@ -55,7 +56,7 @@ class RelaxOutput(Description, Electrons, ParentLattice):
     method: MethodUsed
 
 
-class Relax(Task):
+class Relax(RelaxingTask, ChecksCalculator):
     """Relax the cell and the ions, until both forces and stress are small. Symmetry is kept.
 
     It ends when the forces **and** the stress are within the
@@ -112,7 +113,6 @@ class Relax(Task):
     )
     dimensions = ANY_SHAPE
     needs_relaxed = False
-    changes_structure = True
     phrases = {
         r"relax(?:ed|ations?)?|optimi[sz](?:e|ed|ation)|equilibrium (?:structures?|geometry)": None,
         r"(?:lattice|cell) (?:constants?|parameters?)": "lattice_A",
@@ -124,11 +124,6 @@ class Relax(Task):
         r"enthalp(?:y|ies) per atom": "enthalpy_per_atom_eV",
         r"bond angles?": "bond_angles_deg",
     }
-    hints = (
-        r"lattice|cell\b|spacing|apart|distance|bond|neighbou?r|volume|\bdens(e|ity)|equilib|minimi[sz]|settle"
-        r"|geometr|\bsize|\bbig|\blarge|dimension|lowest.energy|ground.state|\broom\b|\bspace\b|c/a|\ba_?0"
-    )
-    topic = "relaxed lattice"
     usual_parameters = ("pressure_GPa",)
 
     @model_validator(mode="after")
@@ -137,6 +132,7 @@ class Relax(Task):
             raise ValueError("a pressure needs a cell that may change; drop pressure_GPa or cell.")
         return self
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         if self.pressure_GPa and periodic_dimensions(structure) == 0:
             raise InputError(
@@ -161,17 +157,26 @@ class Relax(Task):
         return Imported(next(higher_symmetries(structure), structure) if is_free else structure)
 
     @classmethod
+    @override
     def as_one_range(cls, tasks: list[Self], calculator: Calculator) -> dict[str, Any]:
         pressures = {task.pressure_GPa for task in tasks}
         is_open = is_dft(calculator) and all(task.mesh_pressure_GPa is None for task in tasks)
         return {"mesh_pressure_GPa": max(pressures)} if is_open and len(pressures) > 1 else {}
 
+    @property
+    @override
+    def frees_cell(self) -> bool:
+        return self.cell is True
+
+    @override
     def pressure_after(self, pressure_GPa: float) -> float:
         return self.pressure_GPa
 
+    @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(reduce_layer(structure).primitive if self._is_in_plane(structure) else structure)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = self._reduce(structure).primitive
         in_cell, in_ions = free_parameters(primitive)
@@ -183,6 +188,7 @@ class Relax(Task):
         )
         return Workload(1 + checks + 3 * (not calculator.calibration.stress_is_trusted), float(seconds))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, RelaxOutput]]:
         calculator, start = material.calculator, material.structure
         moves_cell = self._moves_cell(start)
@@ -240,6 +246,7 @@ class Relax(Task):
             start = reduction.expand(higher)
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         total = {"energy_eV": output["energy_eV"]} if output.get("dimensions") == 0 else {}
         # Under pressure it is the enthalpy that tells which phase is stable.
@@ -248,6 +255,7 @@ class Relax(Task):
         return with_parent_in_place(total | super().summary(output) | shape_summary(output), output)
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         def limit(key: str, left: str) -> str:
             """Release 0.1 kept only what was left, which is within the limit."""

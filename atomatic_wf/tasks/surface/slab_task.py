@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from pydantic import PrivateAttr
+from typing_extensions import override
 
 from atomatic_wf.physics.host import SupercellTask
 from atomatic_wf.physics.parent_lattice import Parent
@@ -15,6 +16,7 @@ from atomatic_wf.tasks.surface.alloy import AlloyFace, RandomAlloy
 from atomatic_wf.tasks.surface.planes import Planes
 from atomatic_wf.tasks.surface.slabs import oriented_cell
 from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.task_parts import ChecksPressure, ReadsContext
 
 
 class Faces:
@@ -52,9 +54,10 @@ class Faces:
         return [f"This is taken as a random alloy on its parent's {lattice}. {consequence}"]
 
 
-class SlabTask(SupercellTask):
+class SlabTask(SupercellTask, ReadsContext, ChecksPressure):
     _parent: Parent | None = PrivateAttr(None)
 
+    @override
     def starting_from(self, material: Material) -> Self:
         task = self.model_copy()
         task._parent = Parent.of(material)

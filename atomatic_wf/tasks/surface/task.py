@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 import numpy as np
 from pydantic import BeforeValidator, Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Outcome
@@ -26,6 +27,7 @@ from atomatic_wf.tasks.surface.slabs import Termination, terminations
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
+from atomatic_wf.workflow.task_parts import HasCells
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,7 +57,7 @@ class SurfaceOutput(TypedDict):
     method: MethodUsed
 
 
-class Surface(SlabTask):
+class Surface(SlabTask, HasCells):
     """Surface energies from relaxed, unreconstructed slabs; of several terminations, the lowest.
 
     (E(slab) − N·e(bulk)) / 2A, with all ions relaxed. The bulk is computed in the slab's orientation, with
@@ -107,26 +109,28 @@ class Surface(SlabTask):
     title = "Surface energies"
     headline = ("surface_energy_J_m2",)
     phrases = {r"surface (?:formation |free )?energ(?:y|ies)": "surface_energy_J_m2"}
-    hints = r"surface|\bfaces?\b|facet|cleav|\bcut|split|slic(e|ing)|expos|terminat|\bplanes?\b|\bcrack"
-    topic = "surface energy"
     usual_parameters = ("miller",)
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         faces = self.faces_of(structure, self.axes == "given")
         notes = faces.notes("Each face's energy is the mean over its planes, without segregation.")
         return Imported(structure, notes, faces.doubts(self.miller or faces.usual()))
 
+    @override
     def check_pressure(self, structure: Structure, pressure_GPa: float) -> None:
         if pressure_GPa:
             raise InputError(
                 f"A surface borders on vacuum, which cannot hold {pressure_GPa:g} GPa. Relax at 0 GPa for it."
             )
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         faces = [face for face in self._faces(structure, calculator) if face.slabs]
         slabs = [slab.replace(pbc=[True, True, False]) for face in faces for slab in face.slabs]
         return Workload(len(faces) + len(slabs), sum(8 * calculator.core_seconds(slab, 4) for slab in slabs))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, SurfaceOutput]]:
         self.check_pressure(material.structure, material.context.pressure_GPa)
         material = (yield from prepare_host(material)).material
@@ -167,6 +171,7 @@ class Surface(SlabTask):
         }
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         thicknesses = listed(
             round(slab["thickness_A"]) for output in outputs for slab in output["slabs"].values()
@@ -177,10 +182,12 @@ class Surface(SlabTask):
         return text
 
     @classmethod
+    @override
     def cell_labels(cls, output: Values) -> dict[str, str]:
         return {face: f"({face}) slab" for face in output["surface_energy_J_m2"]}
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         energies = output["surface_energy_J_m2"]
         axes = figure.subplots()

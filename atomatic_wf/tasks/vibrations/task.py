@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 import numpy as np
 from ase import units
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.errors import InputError
@@ -12,7 +13,8 @@ from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.vibrations.modes import geometry, symmetry_number, true_modes
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
-from atomatic_wf.workflow.task import Calculating, Request, Task, Values, Workload, calculate, relaxation_goal
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, calculate, relaxation_goal
+from atomatic_wf.workflow.task_parts import HasCurves, RelaxedOwnWay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +47,7 @@ class VibrationsOutput(TypedDict):
     method: MethodUsed
 
 
-class Vibrations(Task):
+class Vibrations(RelaxedOwnWay, HasCurves):
     """A molecule's harmonic frequencies, and its enthalpy, entropy and Gibbs energy as an ideal gas.
 
     The molecule is relaxed, and each atom moved by ±0.01 Å along each axis. Translation and rotation are
@@ -81,19 +83,20 @@ class Vibrations(Task):
     headline = ("zero_point_energy_eV", "temperature_K", "enthalpy_eV", "gibbs_energy_eV", "entropy_J_K_mol")
     dimensions = (0,)
     relaxed_by = {"cell": False}
-    in_place_of = "phonons"
     phrases = {r"molecular vibrations|normal modes|thermochemistry": None}
-    topic = "molecular vibrations"
 
+    @override
     def preview(self, structure: Structure) -> Imported:
         if len(structure) > _MOST_ATOMS:
             raise InputError(f"vibrations takes up to {_MOST_ATOMS} atoms.")
         return Imported(structure)
 
+    @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         count = 6 * len(structure) + 1
         return Workload(count, count * calculator.core_seconds(structure, 1))
 
+    @override
     def run(self, material: Material) -> Calculating[tuple[Material, VibrationsOutput]]:
         start, method = _in_one_piece(material.structure.replace(fixed=None)), material.method()
         goal = relaxation_goal(material.calculator, "ions" if len(start) > 1 else "nothing")
@@ -158,12 +161,14 @@ class Vibrations(Task):
         output["entropy_J_K_mol"] = entropy * units.mol / units.J
 
     @classmethod
+    @override
     def summary(cls, output: Values) -> dict[str, Any]:
         frequencies = list(output["frequencies_per_cm"])
         shown = {"frequencies_per_cm": frequencies} if 0 < len(frequencies) <= _MOST_SHOWN else {}
         return shown | super().summary(output)
 
     @classmethod
+    @override
     def methods_text(cls, outputs: list[Values]) -> str:
         temperatures = listed(f"{output['temperature_K']:g}" for output in outputs)
         text = (
@@ -175,10 +180,12 @@ class Vibrations(Task):
         return text
 
     @classmethod
+    @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         return {"modes": {"frequency_per_cm": output["frequencies_per_cm"]}}
 
     @classmethod
+    @override
     def plot(cls, figure: "Figure", output: Values) -> None:
         axes = figure.subplots()
         frequencies = np.array(output["frequencies_per_cm"])

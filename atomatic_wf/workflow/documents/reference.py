@@ -9,11 +9,11 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from atomatic_wf import calculators, tasks
+from atomatic_wf import calculators
 from atomatic_wf.calculators import ALIASES, calculator_class, calculator_names
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.workflow.outputs import PURE_NUMBER, declared_outputs
-from atomatic_wf.workflow.registry import task_class, task_names
+from atomatic_wf.workflow.registry import BUILT_IN, task_class, task_names
 from atomatic_wf.workflow.task import Task
 
 _GENERATED = "<!-- Written by `make docs` from the code; edit it there. -->"
@@ -68,11 +68,11 @@ def manual_pages() -> dict[str, str]:
     """By their paths in docs/."""
     index = ["# Tasks and calculators", "", _GENERATED, "", "`atomatic tasks` prints their parameters too."]
     index += ["", "| task | gives |", "|---|---|"]
-    index += [f"| [{name}](tasks/{name}.md) | {summary_of(task_class(name))} |" for name in tasks.BUILT_IN]
+    index += [f"| [{name}](tasks/{name}.md) | {summary_of(task_class(name))} |" for name in BUILT_IN]
     for name in calculators.BUILT_IN:
         model = calculator_class(name)
         index += ["", f"## {with_aliases(name)}", "", summary_of(model), *_parameter_table(model)]
-    pages = {f"tasks/{name}.md": _page(name, task_class(name)) for name in tasks.BUILT_IN}
+    pages = {f"tasks/{name}.md": _page(name, task_class(name)) for name in BUILT_IN}
     return {path: "\n".join(lines) + "\n" for path, lines in {"reference.md": index, **pages}.items()}
 
 

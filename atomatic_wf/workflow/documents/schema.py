@@ -12,11 +12,12 @@ from atomatic_wf.calculators import calculator_class, canonical_name, is_quick
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.limits import MAX_STEPS
-from atomatic_wf.tasks.structure import ImportStructure
 from atomatic_wf.workflow.documents.validation import Variant, check_count, expand, validate, with_known_case
 from atomatic_wf.workflow.inputs import input_names
 from atomatic_wf.workflow.registry import task_class
+from atomatic_wf.workflow.structure_source import StructureSource
 from atomatic_wf.workflow.task import Task
+from atomatic_wf.workflow.task_parts import structure_names
 
 CalculatorChoices = list[tuple[Calculator, Variant]]
 
@@ -56,7 +57,7 @@ class Step:
     def inputs(self) -> list[str]:
         """What its parameters name."""
         named = (
-            names for task, _ in self.tasks for names in (*input_names(task).values(), task.structure_names())
+            names for task, _ in self.tasks for names in (*input_names(task).values(), structure_names(task))
         )
         return list({name for names in named for name in names})
 
@@ -150,7 +151,7 @@ def _parse_step(given: dict[str, Any]) -> Step:
             "structure is missing. Give the id of the step that it starts from, or of a stored job."
         )
     for task, _ in tasks:
-        if isinstance(task, ImportStructure):
+        if isinstance(task, StructureSource):
             task.check_source()
     calculators = _parse_calculators(outline.calculator)
     if calculators and not model.calculates:

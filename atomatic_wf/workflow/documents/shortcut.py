@@ -10,6 +10,7 @@ from atomatic_wf.store.ids import ID_PREFIX
 from atomatic_wf.structures.io.databases import is_entry
 from atomatic_wf.workflow.inputs import input_fields
 from atomatic_wf.workflow.registry import task_class
+from atomatic_wf.workflow.task_parts import relaxed_by
 
 Steps = dict[str, dict[str, Any]]
 
@@ -39,7 +40,7 @@ def shortcut_document(
     chosen = dict(calculator if isinstance(calculator, dict) else {"name": calculator} if calculator else {})
     _apply(settings, {**steps, "calculator": chosen})
     for step in steps.values():
-        step |= model.relaxed_by | step if step["task"] == "relax" else {}
+        step |= relaxed_by(model) | step if step["task"] == "relax" else {}
     for parameter in others if relax else ():  # all its materials are relaxed alike
         own = steps[f"relax_{parameter}"]
         own |= {key: value for key, value in steps["relax"].items() if key not in own}

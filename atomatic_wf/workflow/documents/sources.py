@@ -11,9 +11,9 @@ from typing import Any
 from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_RESULTS
 from atomatic_wf.paths import user_path, with_home
-from atomatic_wf.tasks.structure import ImportStructure
 from atomatic_wf.workflow.documents.validation import check_count
 from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.structure_source import StructureSource
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Sources:
     allow_file: Callable[[Path], bool] | None = None
     files: dict[str, bytes] = field(default_factory=dict)  # as read, for the flow's record
 
-    def matches(self, task: ImportStructure) -> Iterator[ImportStructure]:
+    def matches(self, task: StructureSource) -> Iterator[StructureSource]:
         """One task for each file that a glob finds. One that finds none is left to fail as a missing file."""
         names: list[str] = []
         if (
@@ -53,7 +53,7 @@ class Sources:
             check_count(len(names))
         yield from [task.model_copy(update={"file": name}) for name in names] or [task]
 
-    def load(self, task: ImportStructure) -> Source:
+    def load(self, task: StructureSource) -> Source:
         if task.job is not None:
             return self.find_job(task.job)
         name = self._fetch(task) if task.is_from_database else task.file
@@ -64,7 +64,7 @@ class Sources:
         material = Material(imported.structure, warnings=tuple(imported.warnings))
         return Source(material, tuple(imported.notes), name, sha256)
 
-    def _fetch(self, task: ImportStructure) -> str:
+    def _fetch(self, task: StructureSource) -> str:
         """Returns the address, under which the reply is kept."""
         from atomatic_wf.structures.io.databases import fetch_entry, fetch_formula
 

@@ -4,18 +4,20 @@ It belongs to the plan, and never to a job's value, so that a new table changes 
 """
 
 from statistics import median
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.emt import EMT_ELEMENTS
 from atomatic_wf.calculators.potential_errors import QUANTITIES, Miss, error_text, misses_in, table_name
-from atomatic_wf.physics.comparison import Comparison
 from atomatic_wf.structures.core.shapes import periodic_dimensions
-from atomatic_wf.tasks.relax.task import Relax
 from atomatic_wf.workflow.planning.defaults.demand import Demand
-
-if TYPE_CHECKING:
-    from atomatic_wf.tasks.adsorption.task import Adsorption
+from atomatic_wf.workflow.task_parts import (
+    AdsorbingTask,
+    ComparingTask,
+    DynamicsTask,
+    NeedsOnlyEnergies,
+    RelaxingTask,
+)
 
 _ENOUGH_CRYSTALS = 3  # to speak of a typical error
 _HIGH_PRESSURE_GPA = 5  # from here on, a volume depends more on the stiffness than on the lattice constant
@@ -29,12 +31,9 @@ class Remark(NamedTuple):
 def error_remark(task_name: str, demand: Demand, calculator: Calculator) -> Remark:
     """Warn of an error that was measured for this very crystal, or else note what can be expected."""
     task = demand.task
-    if task_name == "adsorption":
-        from atomatic_wf.tasks.adsorption.task import Adsorption
-
-        if isinstance(task, Adsorption) and task.may_be_misjudged_by(calculator):
-            return Remark(warning=_adsorption_warning(demand, task, calculator))
-    if isinstance(task, Comparison) and calculator.calibration.phase_doubt:
+    if isinstance(task, AdsorbingTask) and task.may_be_misjudged_by(calculator):
+        return Remark(warning=_adsorption_warning(demand, task, calculator))
+    if isinstance(task, ComparingTask) and calculator.calibration.phase_doubt:
         return Remark()  # the task gives that warning
 
     quantity = _quantity_given(task_name, demand)
@@ -60,19 +59,19 @@ def _quantity_given(task_name: str, demand: Demand) -> str | None:
     task = demand.task
     if periodic_dimensions(demand.structure) < 3:
         return None
-    if task_name == "static" or task.is_dynamics:
+    if isinstance(task, NeedsOnlyEnergies | DynamicsTask):
         return None  # their quantities only stand in for what they give
-    if task_name == "hull":
+    if task_name == "hull" and isinstance(task, ComparingTask):
         return "formation_energy"
-    if isinstance(task, Relax) and task.cell is not True:
+    if isinstance(task, RelaxingTask) and not task.frees_cell:
         return None
-    if isinstance(task, Relax) and demand.pressure_GPa >= _HIGH_PRESSURE_GPA:
+    if isinstance(task, RelaxingTask) and demand.pressure_GPa >= _HIGH_PRESSURE_GPA:
         return "compression"
     return next(iter(task.measured_as), None)
 
 
 def _for_this_crystal(misses: list[Miss], demand: Demand) -> list[Miss]:
-    if isinstance(demand.task, Comparison):
+    if isinstance(demand.task, ComparingTask):
         return []  # it is about many
     formula = demand.structure.formula
     return [miss for miss in misses if miss.formula == formula and demand.is_crystal_of(miss)]
@@ -97,12 +96,12 @@ def _typical_error(misses: list[Miss], calculator: Calculator) -> str:
     )
 
 
-def _adsorption_warning(demand: Demand, task: "Adsorption", calculator: Calculator) -> str:
+def _adsorption_warning(demand: Demand, task: AdsorbingTask, calculator: Calculator) -> str:
     ranking = f"{calculator.title()}'s ranking of metals, and of close sites, can be wrong"
     misses = misses_in(table_name(calculator), "adsorption")
-    if not misses or task.reference != "usual":
+    case = task.measured_case(demand.structure) if misses else None
+    if case is None:
         return f"{ranking}: it can misjudge each bond to a surface by half an eV or more. Check it by DFT."
-    case = task.case_on(demand.structure)
     for miss in _for_this_crystal(misses, demand):
         if miss.part == case and not miss.is_right:
             found = f"for {case} of {miss.formula} {_comparison(miss, names_part=False)}"

@@ -12,7 +12,16 @@ from atomatic_wf.workflow.planning.branches import Choice
 from atomatic_wf.workflow.planning.defaults.settings import Usual
 from atomatic_wf.workflow.planning.planned import PlannedInput, PlannedStep
 from atomatic_wf.workflow.planning.step_calculator import Chosen, document_calculator
-from atomatic_wf.workflow.task import Task
+from atomatic_wf.workflow.task import Task, lack_in
+from atomatic_wf.workflow.task_parts import (
+    ChangesStructure,
+    ChecksCalculator,
+    ChecksPressure,
+    NeedsOnlyEnergies,
+    added_elements,
+    pressure_after,
+    starting_from,
+)
 
 
 def next_step(
@@ -38,7 +47,7 @@ def next_step(
         _merged(choice.inherited, choice.own | named, step.id),
         start.formula if parent else _common_formula(gathered),
         calculator.model_dump(mode="json") if calculator else None,
-        pressure_GPa=task.pressure_after(start.pressure_GPa),
+        pressure_GPa=pressure_after(task, start.pressure_GPa),
         parent=None if not parent or parent.is_stored else parent,
         source=parent.source if parent and parent.is_stored else None,
         inputs=inputs,
@@ -68,29 +77,36 @@ def _try_out(
     if start.atoms is None or not all(previews.values()):
         return  # a step before it will fail
     material = Material(start.atoms, Context(parent_lattice=start.parent_lattice))
-    task = with_inputs(task, previews).starting_from(material)
+    task = starting_from(with_inputs(task, previews), material)
     for atoms in filter(None, (subject.atoms for subject in subjects)):
         require_dimensions(atoms, task.dimensions, f"The task {child.task}")
     preview = task.preview(start.atoms)
-    task.check_pressure(start.atoms, start.pressure_GPa)
+    if isinstance(task, ChecksPressure):
+        task.check_pressure(start.atoms, start.pressure_GPa)
     if calculator:
-        if lack := task.lack_in(calculator):
+        if lack := lack_in(calculator, task):
             way_out = f"Use {task.default_calculator or 'espresso (DFT)'}, or name no calculator."
             raise InputError(f"{calculator.title()} {lack}, which the task {child.task} needs. {way_out}")
         for goal in task.goals:
             if is_dft(calculator) and (obstacle := calculator.obstacle(goal, start.atoms)):
                 raise InputError(f"The task {child.task} cannot run. {obstacle}")
-        task.check_calculator(calculator, start.atoms)
+        if isinstance(task, ChecksCalculator):
+            task.check_calculator(calculator, start.atoms)
+        else:
+            calculator.check(start.atoms)
         elements = {e for subject in subjects if subject.atoms for e in subject.atoms.elements}
-        elements.update(task.added_elements())
-        if task.needs_forces and is_dft(calculator) and (lack := calculator.lack_of_forces(sorted(elements))):
+        elements.update(added_elements(task))
+        needs_forces = not isinstance(task, NeedsOnlyEnergies)
+        if needs_forces and is_dft(calculator) and (lack := calculator.lack_of_forces(sorted(elements))):
             raise InputError(f"The task {child.task} needs forces. {lack}")
         for given in previews.values():
             for other in given:
                 calculator.check(other.material.structure)
         child.workload = task.workload(start.atoms, calculator)
         child.resolved = calculator.describe(start.atoms)
-    child.atoms, child.parent_lattice = preview.structure, task.parent_lattice_after(material)
+    child.atoms, child.parent_lattice = preview.structure, start.parent_lattice
+    if isinstance(task, ChangesStructure):
+        child.parent_lattice = task.parent_lattice_after(material)
     if preview.structure is not start.atoms:
         child.formula = true_formula(preview.structure)
     doubts = calculator.doubts(start.atoms) if calculator else []

@@ -14,7 +14,6 @@ from atomatic_wf.store.ids import ID_PREFIX
 from atomatic_wf.structures.build.crystals import PROTOTYPES
 from atomatic_wf.structures.core.shapes import true_formula
 from atomatic_wf.structures.core.value import Imported
-from atomatic_wf.tasks.structure import ImportStructure
 from atomatic_wf.workflow.documents.loading import checked
 from atomatic_wf.workflow.documents.schema import Document, Step, located, parse_document
 from atomatic_wf.workflow.documents.sources import Source, Sources, inline_atoms
@@ -27,7 +26,9 @@ from atomatic_wf.workflow.planning.hopeless import refuse_if_hopeless
 from atomatic_wf.workflow.planning.next_step import next_step
 from atomatic_wf.workflow.planning.planned import Plan, PlannedStep
 from atomatic_wf.workflow.planning.step_calculator import chosen_calculators
+from atomatic_wf.workflow.structure_source import StructureSource
 from atomatic_wf.workflow.task import Task
+from atomatic_wf.workflow.task_parts import HasBranches, NamesStructures, RelaxingTask, structure_names
 
 
 def make_plan(data: Any, sources: Sources, file_name: str | None = None) -> Plan:
@@ -102,14 +103,14 @@ class _Planner:
         return [
             (match, variant | ({"file": match.file} if match is not task else {}))
             for task, variant in step.tasks
-            if isinstance(task, ImportStructure)
+            if isinstance(task, StructureSource)
             for match in self.sources.matches(task)
         ]
 
     def _start(self, step: Step) -> list[PlannedStep]:
         started = []
         for position, (task, variant) in enumerate(step.tasks):
-            assert isinstance(task, ImportStructure)
+            assert isinstance(task, StructureSource)
             self.materials.add((step.id, position))
             variant = variant | ({"atoms": position} if "atoms" in variant else {})
             planned = PlannedStep(step.id, step.task_name, task.model_dump(exclude_none=True), variant)
@@ -137,18 +138,15 @@ class _Planner:
     def _follow(self, step: Step) -> list[PlannedStep]:
         followed = []
         named_jobs = [self._jobs_named_by(task) for task, _ in step.tasks]
-        step.tasks[:] = [
-            (task.with_structures({name: self._atoms_of(name) for name in task.structure_names()}), variant)
-            for task, variant in step.tasks
-        ]
-        tasks = [task for task, _ in step.tasks]
+        step.tasks[:] = [(self._with_named_atoms(task), variant) for task, variant in step.tasks]
+        relaxations = [task for task, _ in step.tasks if isinstance(task, RelaxingTask)]
         shared: dict[str, dict[str, Any]] = {}  # by calculator
         for task, choice in self._choices(step, named_jobs):
             for chosen in chosen_calculators(self.document, step, task, choice, self.defaults):
                 calculator = chosen.calculator
-                if calculator and calculator.name not in shared:
-                    shared[calculator.name] = task.as_one_range(tasks, calculator)
-                whole = task.model_copy(update=shared[calculator.name]) if calculator else task
+                if calculator and calculator.name not in shared and isinstance(task, RelaxingTask):
+                    shared[calculator.name] = task.as_one_range(relaxations, calculator)
+                whole = task.model_copy(update=shared.get(calculator.name)) if calculator else task
                 usual = self.usual.fill(calculator, choice)
                 self.usual_notes.add(usual.note)
                 followed.append(next_step(self.document, step, whole, chosen, usual, choice))
@@ -169,18 +167,21 @@ class _Planner:
         for parent, inherited in parents or [(None, {})]:
             for (task, own), pick, jobs in zip(step.tasks, pickers, named_jobs, strict=True):
                 for inputs, told_apart in pick(inherited):
-                    for branch, variant in (
-                        task.branches(parent.atoms) if parent and parent.atoms else [(task, {})]
-                    ):
+                    for branch, variant in _own_branches(task, parent):
                         yield branch, Choice(parent, inputs, inherited, own | told_apart | variant, jobs)
 
     def _jobs_named_by(self, task: Task) -> tuple[str, ...]:
         """The stored jobs among its structure names."""
         jobs = []
-        for name in task.structure_names():
+        for name in structure_names(task):
             if _looks_like_a_job(name) and not self.document.step_named(name):
                 jobs.append(str(self._stored(name).parent_job))
         return tuple(jobs)
+
+    def _with_named_atoms(self, task: Task) -> Task:
+        if not isinstance(task, NamesStructures):
+            return task
+        return task.with_structures({name: self._atoms_of(name) for name in task.structure_names()})
 
     def _atoms_of(self, name: str) -> Imported:
         """Those of a file, a stored job, or a step before any relaxation."""
@@ -192,7 +193,7 @@ class _Planner:
                 )
             return Imported(branches[0].atoms, warnings=list(branches[0].warnings))
         try:
-            material = self.sources.load(ImportStructure.model_validate({"file": name})).material
+            material = self.sources.load(StructureSource.model_validate({"file": name})).material
         except InputError as error:
             hint = suggest(name, [*PROTOTYPES, *self.document.steps])
             raise InputError(
@@ -216,6 +217,12 @@ class _Planner:
         self.materials.add(source.job_id)
         source = self._with_usual_order(source)
         return _from_source(PlannedStep("", source.task), source)
+
+
+def _own_branches(task: Task, parent: PlannedStep | None) -> list[tuple[Task, Variant]]:
+    if isinstance(task, HasBranches) and parent and parent.atoms:
+        return list(task.branches(parent.atoms))
+    return [(task, {})]
 
 
 def _looks_like_a_job(name: str) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.errors import InputError
-from atomatic_wf.tasks.relax.task import Relax
 from atomatic_wf.workflow.documents.schema import CalculatorChoices, Document, Step
 from atomatic_wf.workflow.documents.validation import Variant
 from atomatic_wf.workflow.inputs import input_fields
@@ -14,7 +13,8 @@ from atomatic_wf.workflow.planning.defaults.calculator import DefaultCalculators
 from atomatic_wf.workflow.planning.defaults.demand import Demand
 from atomatic_wf.workflow.planning.error_remark import Remark, error_remark
 from atomatic_wf.workflow.planning.planned import PlannedStep
-from atomatic_wf.workflow.task import Task
+from atomatic_wf.workflow.task import Task, lack_in
+from atomatic_wf.workflow.task_parts import DynamicsTask, RelaxingTask, added_elements, pressure_after
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _remark(step: Step, demand: Demand | None, calculator: Calculator) -> Remark
 
 def _only_prepares(document: Document, step: Step, task: Task) -> bool:
     """Tell whether this is a relaxation from which another calculation starts."""
-    if not isinstance(task, Relax):
+    if not isinstance(task, RelaxingTask):
         return False
     for other in document.steps.values():
         if step.id in map(document.step_named, other.sources + other.inputs) and other.tasks[0][0].calculates:
@@ -94,12 +94,12 @@ def _named(document: Document, step: Step, task: Task, choice: Choice) -> Calcul
 
 
 def _demand(task: Task, starts: list[PlannedStep]) -> Demand | None:
-    elements = set(task.added_elements())
+    elements = set(added_elements(task))
     for start in starts:
         elements.update(start.atoms.elements if start.atoms else ())
     for start in starts:
         if start.atoms:
-            return Demand(task, start.atoms, task.pressure_after(start.pressure_GPa), frozenset(elements))
+            return Demand(task, start.atoms, pressure_after(task, start.pressure_GPa), frozenset(elements))
     return None
 
 
@@ -108,13 +108,13 @@ def _kept_calculator(demand: Demand, starts: list[PlannedStep]) -> Calculator | 
     task, fitting = demand.task, []
     for start in starts:
         before = start.last_calculator
-        if before is None or task.lack_in(before):
+        if before is None or lack_in(before, task):
             continue
         if start.calculator_is_default:
             continue  # this step has its own say in that choice
-        if task.is_dynamics and is_dft(before):
+        if isinstance(task, DynamicsTask) and is_dft(before):
             continue
-        if _serves(before, set(task.added_elements())):
+        if _serves(before, set(added_elements(task))):
             fitting.append(before)
     if not fitting:
         return None

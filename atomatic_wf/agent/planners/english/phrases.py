@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
+from atomatic_wf.agent.planners.english.task_words import words_for
 from atomatic_wf.agent.planners.english.vocabulary import NOT_A_CRYSTAL, NOT_COMPUTED
 from atomatic_wf.calculators import ALIASES, calculator_class, calculator_names
 from atomatic_wf.quantities import label_of
-from atomatic_wf.workflow.registry import all_tasks, task_class
+from atomatic_wf.workflow.registry import all_tasks
 from atomatic_wf.workflow.task import Task
+from atomatic_wf.workflow.task_parts import ChangesStructure
 
 
 def asked_for_tasks() -> dict[str, type[Task]]:
@@ -17,16 +19,16 @@ def asked_for_tasks() -> dict[str, type[Task]]:
     return {
         name: task
         for name, task in all_tasks().items()
-        if task.calculates or task.phrases or not task.changes_structure
+        if task.calculates or task.phrases or not issubclass(task, ChangesStructure)
     }
 
 
 def topics() -> dict[str, str]:
-    return {name: task.topic or name.replace("_", " ") for name, task in asked_for_tasks().items()}
+    return {name: words_for(name).topic or name.replace("_", " ") for name in asked_for_tasks()}
 
 
 def hints() -> dict[str, str]:
-    return {name: task.hints for name, task in asked_for_tasks().items() if task.hints}
+    return {name: words_for(name).hints for name in asked_for_tasks() if words_for(name).hints}
 
 
 def take_properties(scanner: Scanner) -> None:
@@ -55,7 +57,7 @@ def take_properties(scanner: Scanner) -> None:
 
 def take_parameters(scanner: Scanner) -> None:
     for name in (tasks[0] for tasks in scanner.values("property")):
-        for pattern, given in task_class(name).parameter_phrases.items():
+        for pattern, given in words_for(name).parameter_phrases.items():
             for match in scanner.phrases(pattern):
                 values = {key: match.expand(v) if isinstance(v, str) else v for key, v in given.items()}
                 scanner.take(match.span(), "parameter", *((name, *item) for item in values.items()))
@@ -69,12 +71,14 @@ def takes_faces(task: str) -> bool:
 
 def take_fillers(scanner: Scanner) -> None:
     for tasks in scanner.values("property"):
-        for match in scanner.phrases(task_class(tasks[0]).fillers) if task_class(tasks[0]).fillers else ():
-            scanner.take(match.span())
+        fillers = words_for(tasks[0]).fillers
+        if fillers:
+            for match in scanner.phrases(fillers):
+                scanner.take(match.span())
 
 
 def ranks_lattices(scanner: Scanner) -> bool:
-    return any(task_class(tasks[0]).defines("usual_candidates") for tasks in scanner.values("property"))
+    return any(words_for(tasks[0]).usual_candidates for tasks in scanner.values("property"))
 
 
 def takes_temperature(task: str) -> bool:
@@ -84,7 +88,7 @@ def takes_temperature(task: str) -> bool:
 def _headline_names() -> Iterator[tuple[str, str, str]]:
     """A headline output needs no phrase, unless its name is one word, which could mean anything."""
     # Relaxing comes first, as a single point has some of its outputs too.
-    tasks = sorted(asked_for_tasks().items(), key=lambda entry: not entry[1].changes_structure)
+    tasks = sorted(asked_for_tasks().items(), key=lambda entry: not issubclass(entry[1], ChangesStructure))
     for name, task in tasks:
         for key in task.headline if task.calculates else ():
             label = label_of(key, short=False)

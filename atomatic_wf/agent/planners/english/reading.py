@@ -20,6 +20,7 @@ from atomatic_wf.agent.planners.english.reading_materials import materials_with_
 from atomatic_wf.agent.planners.english.reading_pressures import take_pressures
 from atomatic_wf.agent.planners.english.request import NamedMaterial, Reading
 from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
+from atomatic_wf.agent.planners.english.task_words import BUILT_IN_WORDS
 from atomatic_wf.calculators import QUICK, calculator_names
 from atomatic_wf.calculators.lammps.meam_files import library_names
 from atomatic_wf.config import read_config
@@ -213,7 +214,7 @@ def _take_methods(scanner: Scanner) -> None:
 
 
 def _take_properties(scanner: Scanner) -> None:
-    if re.search(rf"{hints()['surface']}|miller|sorption", scanner.text, re.IGNORECASE):
+    if re.search(rf"{BUILT_IN_WORDS['surface'].hints}|miller|sorption", scanner.text, re.IGNORECASE):
         face = (
             r"[({\[] ?((?:-?\d[ ,]{0,2}){3,4})[)}\]]|(?<![\w.])([0-3]{3}|0001)(?![\w%]|\.\d| ?(?:K\b|atoms))"
         )

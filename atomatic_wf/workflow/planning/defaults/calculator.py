@@ -7,14 +7,22 @@ since their energies may be compared, and a relaxation gets the one that the ste
 import os
 from dataclasses import dataclass
 
-from atomatic_wf.calculators import CHEAP_POTENTIALS, QUICK, is_quick, load_calculator, named_calculator
+from atomatic_wf.calculators import (
+    CHEAP_POTENTIALS,
+    QUICK,
+    canonical_name,
+    is_quick,
+    is_users_own,
+    load_calculator,
+    named_calculator,
+)
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.potential_errors import Miss, calculator_in_table, misses_for
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.prose import unique
-from atomatic_wf.tasks.relax.task import Relax
 from atomatic_wf.workflow.planning.defaults.demand import Demand
+from atomatic_wf.workflow.task_parts import DynamicsTask, RelaxingTask
 
 
 @dataclass(frozen=True)
@@ -35,16 +43,16 @@ class DefaultCalculators:
         if self._chosen is None:
             self._demands.append(demand)
             return None
-        chosen = self._chosen.get((min(demand.elements), demand.task.is_dynamics))
+        chosen = self._chosen.get((min(demand.elements), isinstance(demand.task, DynamicsTask)))
         return chosen or self._for_study([demand])  # one that was not foreseen
 
     def decide(self) -> bool:
         """Choose for all that was asked so far, and tell whether anything was."""
         self._chosen = {}
         for elements, study in _studies(self._demands).items():
-            dynamic = [demand for demand in study if demand.task.is_dynamics]
-            static = [demand for demand in study if not demand.task.is_dynamics]
-            only_prepares = bool(dynamic) and all(isinstance(demand.task, Relax) for demand in static)
+            dynamic = [demand for demand in study if isinstance(demand.task, DynamicsTask)]
+            static = [demand for demand in study if not isinstance(demand.task, DynamicsTask)]
+            only_prepares = bool(dynamic) and all(isinstance(demand.task, RelaxingTask) for demand in static)
             for_static = self._for_study(dynamic if only_prepares else static)
             for_dynamic = self._for_study(dynamic) if dynamic else for_static
             for element in elements:
@@ -61,7 +69,7 @@ class DefaultCalculators:
             preferred = named_calculator(self._preferred)
             if _can_do(preferred, study):
                 return Default(preferred, None)
-        if study[0].task.is_dynamics:
+        if isinstance(study[0].task, DynamicsTask):
             return _best_for_dynamics(study)
         return _best_cheap(study) if wants_quick else _cheapest_right(study)
 
@@ -115,7 +123,7 @@ def _best_cheap(study: list[Demand]) -> Default:
     if able:
         broadest = able[-1]
         return Default(broadest, f"{broadest.title()} was chosen to be quick. Its error here is not known.")
-    fast = load_calculator({"name": "espresso", "protocol": "fast"})
+    fast = load_calculator({"name": canonical_name("dft"), "protocol": "fast"})
     return Default(fast, "DFT's fast protocol was chosen, as no installed potential can do this.")
 
 
@@ -166,9 +174,8 @@ def _if_usable(potential: str, study: list[Demand]) -> Calculator | None:
 
 
 def _able_potentials(study: list[Demand]) -> list[Calculator]:
-    return [
-        calculator for calculator in map(named_calculator, CHEAP_POTENTIALS) if _can_do(calculator, study)
-    ]
+    ours = [named_calculator(name) for name in CHEAP_POTENTIALS if not is_users_own(name)]
+    return [calculator for calculator in ours if _can_do(calculator, study)]
 
 
 def _can_do(calculator: Calculator, study: list[Demand]) -> bool:

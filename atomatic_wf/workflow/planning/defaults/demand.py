@@ -15,7 +15,7 @@ from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.shapes import periodic_dimensions
 from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.workflow.task import Task
+from atomatic_wf.workflow.task import Task, lack_in
 
 _SUPERCELL_ATOMS = 16  # a crystal of one element whose primitive cell is this large has defects or noise
 
@@ -38,7 +38,7 @@ class Demand:
     def is_met_by(self, calculator: Calculator) -> bool:
         """Tell whether the calculator is installed and can do this at all, however well."""
         served = calculator.served_elements()
-        if self.task.lack_in(calculator) or (served is not None and not self.elements <= set(served)):
+        if lack_in(calculator, self.task) or (served is not None and not self.elements <= set(served)):
             return False
         try:
             calculator.check(self.structure)
