@@ -34,7 +34,7 @@ LAYERS = [
     {"engine"},
     {"structures"},
     {"calculators"},
-    {"workflow", "physics", "tasks", "api", "present"},
+    {"workflow", "physics", "tasks", "results", "api", "present"},
     {"report", "plugin"},
     {"agent"},
     {"cli"},

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from atomatic_wf import InputError, Project
-from atomatic_wf.api import search
-from atomatic_wf.api.tables import select_rows, table_rows
+from atomatic_wf.results import search
+from atomatic_wf.results.tables import select_rows, table_rows
 from atomatic_wf.states.database import Database
 
 TODAY = datetime.now(UTC).date().isoformat()

@@ -8,9 +8,9 @@ from pytest import approx
 
 from atomatic_wf import InputError, Project
 from atomatic_wf.agent.toolbox.result_reports import result_row
-from atomatic_wf.api.conditions import find_column
-from atomatic_wf.api.tables import select_rows, table_rows
 from atomatic_wf.present.trends import trend_figure
+from atomatic_wf.results.conditions import find_column
+from atomatic_wf.results.tables import select_rows, table_rows
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.results import Result
-from atomatic_wf.api.tables import table_rows
 from atomatic_wf.errors import InputError
 from atomatic_wf.plain import plain
 from atomatic_wf.present.labels import series_labels
 from atomatic_wf.present.table_files import FOR_READERS, SUFFIXES, write_table
+from atomatic_wf.results.tables import table_rows
 from atomatic_wf.store import Store
 
 
@@ -70,7 +70,7 @@ def _write_curves(results: list[Result], path: Path, wanted: str | bool) -> list
 
 
 def _write_structures(found: list[Flow | Result], path: Path, cell: str | bool) -> list[str]:
-    from atomatic_wf.api.calculations import frames_of, relaxed_cells
+    from atomatic_wf.results.calculations import frames_of, relaxed_cells
     from atomatic_wf.structures.io.write import holds_frames, is_structure_path, write_structures
     from atomatic_wf.workflow.task_parts import cell_labels_of
 

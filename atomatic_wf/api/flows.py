@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf import engine
-from atomatic_wf.api.recalls import Release, release_of
 from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.results.recalls import Release, release_of
 from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import FlowRecord, JobRecord, Store
 from atomatic_wf.workflow.stored_step import StoredStep, stored_steps
@@ -102,7 +102,7 @@ class Flow:
         """One row for each result, with its headline numbers."""
         from pandas import DataFrame
 
-        from atomatic_wf.api.tables import table_rows
+        from atomatic_wf.results.tables import table_rows
 
         return DataFrame(table_rows(self.results))
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf import engine
 from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.recalls import LATEST_MEND
 from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError, StoreError
 from atomatic_wf.paths import user_path
 from atomatic_wf.plain import plain
+from atomatic_wf.results.recalls import LATEST_MEND
 from atomatic_wf.states.lookup import flow_of, resolve
 from atomatic_wf.store import Store, job_id, new_flow_id
 from atomatic_wf.workflow.stored_step import names_a_calculator, step_records
@@ -180,9 +180,9 @@ class Project:
         """
         from pandas import DataFrame
 
-        from atomatic_wf.api.rows import BASIC_COLUMNS
-        from atomatic_wf.api.search import search
-        from atomatic_wf.api.tables import aligned
+        from atomatic_wf.results.rows import BASIC_COLUMNS
+        from atomatic_wf.results.search import search
+        from atomatic_wf.results.tables import aligned
 
         rows = aligned(
             [found.row for found in search(self._store, [where] if isinstance(where, str) else where)]
@@ -197,7 +197,7 @@ class Project:
         >>> round(project.calculate(f"{job}.bulk_modulus_GPa - 170 GPa", "kbar")["value"])
         38
         """
-        from atomatic_wf.api.operands import evaluate
+        from atomatic_wf.results.operands import evaluate
 
         return evaluate(expression, self.job, unit).to_dict()
 
@@ -207,7 +207,7 @@ class Project:
 
     def lineage(self, identifier: str) -> dict[str, Any]:
         """All the jobs behind a result, back to the input files' checksums and the requests."""
-        from atomatic_wf.api.provenance import described_lineage
+        from atomatic_wf.results.provenance import described_lineage
 
         return described_lineage(self._store, resolve(self._store, identifier))
 
@@ -254,8 +254,8 @@ class Project:
 
     def files(self, identifier: str, folder: str | Path) -> list[Path]:
         """Write the raw inputs and outputs of the calculations behind a flow or result."""
-        from atomatic_wf.api.calculations import write_files
         from atomatic_wf.api.exports import check_outside_records
+        from atomatic_wf.results.calculations import write_files
 
         target = user_path(folder)
         check_outside_records(self._store, target)
@@ -280,7 +280,7 @@ class Project:
         `recalled` lists the results that an earlier release may have got wrong, each with the reasons.
         `half_removed` lists the flows whose removal was cut short.
         """
-        from atomatic_wf.api.search import SearchIndex
+        from atomatic_wf.results.search import SearchIndex
         from atomatic_wf.states.verify import verify
 
         SearchIndex(self._store).discard()

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from atomatic_wf.api.foreign import ForeignOutput
 from atomatic_wf.errors import InputError
+from atomatic_wf.results.foreign import ForeignOutput
 from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import FlowRecord, Store
 from atomatic_wf.text import readable

@@ -5,15 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.foreign import ForeignOutput
-from atomatic_wf.api.provenance import described_lineage
-from atomatic_wf.api.recalls import LATEST_MEND, own_recalls
 from atomatic_wf.calculators import calculator_class
 from atomatic_wf.engine import JobStatus
 from atomatic_wf.errors import AtomaticError, InputError, StoreError
 from atomatic_wf.paths import user_path
 from atomatic_wf.plain import plain, with_arrays
 from atomatic_wf.quantities import format_quantities
+from atomatic_wf.results.foreign import ForeignOutput
+from atomatic_wf.results.provenance import described_lineage
+from atomatic_wf.results.recalls import LATEST_MEND, own_recalls
 from atomatic_wf.store import JobRecord
 from atomatic_wf.workflow.registry import all_tasks, task_that_made
 from atomatic_wf.workflow.stored import DESCRIBED, output_of
@@ -231,7 +231,7 @@ class Result:
 
     @cached_property
     def _measured(self) -> "list[MeasuredValue]":
-        from atomatic_wf.api.measured import measured_beside
+        from atomatic_wf.results.measured import measured_beside
 
         return measured_beside(self)
 

@@ -88,7 +88,7 @@ def _show(args: argparse.Namespace) -> int:
 
 
 def _calculate(args: argparse.Namespace) -> int:
-    from atomatic_wf.api.operands import evaluate
+    from atomatic_wf.results.operands import evaluate
     from atomatic_wf.workflow.expressions.operands import source_table
 
     evaluation = evaluate(args.expression, Project(args.project).job, args.unit)

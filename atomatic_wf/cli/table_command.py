@@ -4,16 +4,16 @@ import argparse
 import re
 from pathlib import Path
 
-from atomatic_wf.api.conditions import find_column
 from atomatic_wf.api.exports import results_of
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.rows import BASIC_COLUMNS, Row
-from atomatic_wf.api.tables import aligned, select_rows, sort_rows, table_rows
-from atomatic_wf.api.unlike_settings import PREFIX
 from atomatic_wf.cli.output import print_json, print_table, tell
 from atomatic_wf.paths import user_path
 from atomatic_wf.present.table_files import FOR_READERS, telling_columns, write_table
 from atomatic_wf.quantities import format_value
+from atomatic_wf.results.conditions import find_column
+from atomatic_wf.results.rows import BASIC_COLUMNS, Row
+from atomatic_wf.results.tables import aligned, select_rows, sort_rows, table_rows
+from atomatic_wf.results.unlike_settings import PREFIX
 
 _MOST_SEARCHED = 200  # rows on the screen
 
@@ -59,7 +59,7 @@ def _of_flows(project: Project, args: argparse.Namespace) -> tuple[list[Row], li
 
 def _of_project(project: Project, args: argparse.Namespace) -> tuple[list[Row], list[Row]]:
     """Unlike tasks share few columns, so on the screen each headline is one cell."""
-    from atomatic_wf.api.search import search
+    from atomatic_wf.results.search import search
 
     found = {entry.row["job_id"]: entry for entry in search(project._store, args.where)}
     rows = sort_rows(aligned([entry.row for entry in found.values()]), args.sort, args.descending)

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.rows import ranged_values
-from atomatic_wf.api.unlike_settings import unlike_settings
 from atomatic_wf.cli.output import print_json, print_table, say
 from atomatic_wf.quantities import (
     format_quantities,
@@ -14,6 +12,8 @@ from atomatic_wf.quantities import (
     material_text,
     unit_of,
 )
+from atomatic_wf.results.rows import ranged_values
+from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.workflow.settings_text import with_settings
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.rows import ranged_values
-from atomatic_wf.api.unlike_settings import unlike_settings
 from atomatic_wf.quantities import format_value, label_of, unit_of
+from atomatic_wf.results.rows import ranged_values
+from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.workflow.settings_text import with_settings
 
 if TYPE_CHECKING:

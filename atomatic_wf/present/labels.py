@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.rows import ranged_values
-from atomatic_wf.api.unlike_settings import unlike_settings
 from atomatic_wf.quantities import label_of, unit_of, with_symbol
+from atomatic_wf.results.rows import ranged_values
+from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.workflow.settings_text import changed_parameters, setting_text
 
 if TYPE_CHECKING:

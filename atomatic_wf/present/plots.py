@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.results import Result
-from atomatic_wf.api.unlike_settings import unlike_settings
 from atomatic_wf.errors import InputError
 from atomatic_wf.present.labels import plot_title, series_labels
 from atomatic_wf.present.trends import trend_figure
 from atomatic_wf.prose import unique
+from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.tasks.figure import make_figure, save_figure
 from atomatic_wf.workflow.task_parts import HasOverlay
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from atomatic_wf.api.rows import Row
 from atomatic_wf.errors import InputError
 from atomatic_wf.quantities import format_value, label_of, unit_of
+from atomatic_wf.results.rows import Row
 from atomatic_wf.text import readable
 from atomatic_wf.writing import replace_file
 

@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from atomatic_wf.api.rows import ranged_values
 from atomatic_wf.calculators.methods import energy_scale
 from atomatic_wf.present.html import headline_values
 from atomatic_wf.present.labels import Traits, all_traits, differences
 from atomatic_wf.quantities import label_of, unit_of
+from atomatic_wf.results.rows import ranged_values
 from atomatic_wf.structures.core.formula import count_atoms
 from atomatic_wf.tasks.figure import add_legend, make_figure, series_styles
 from atomatic_wf.text import readable

@@ -6,9 +6,9 @@ import shutil
 import pytest
 from pytest import approx
 
-from atomatic_wf.api.recalls.potentials import misread_potential
 from atomatic_wf.calculators.lammps import calculator as lammps
 from atomatic_wf.calculators.lammps import copies, installation
+from atomatic_wf.results.recalls.potentials import misread_potential
 from tests.calculators.test_potential_files import CARBIDE, NUMBERS, calculator_for, carbide, text_of
 
 pytestmark = pytest.mark.lammps

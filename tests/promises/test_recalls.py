@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from ase.build import bulk
 
-from atomatic_wf.api import recalls
-from atomatic_wf.api.recalls import compounds, espresso
+from atomatic_wf.results import recalls
+from atomatic_wf.results.recalls import compounds, espresso
 from atomatic_wf.structures.core.ase_atoms import from_atoms
 
 FILES = {"Ni": {"file": "ni_pbe_v1.4.uspp.F.UPF"}, "O": {"file": "O.pbe-n-kjpaw_psl.0.1.UPF"}}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from ase.build import bulk
 
-from atomatic_wf.api.recalls import barriers, dynamics
 from atomatic_wf.calculators.dynamics import Dynamics
+from atomatic_wf.results.recalls import barriers, dynamics
 from atomatic_wf.structures.core.value import Structure
 
 HEXAGONAL, CUBIC = bulk("Mg").repeat((4, 4, 3)), bulk("Cu", cubic=True).repeat(3)

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from atomatic_wf.api.operands import evaluate
 from atomatic_wf.api.project import Project
 from atomatic_wf.errors import AtomaticError
+from atomatic_wf.results.operands import evaluate
 from atomatic_wf.workflow.expressions.expression import Evaluation
 from atomatic_wf.workflow.expressions.reader import REFERENCE
 

@@ -11,11 +11,11 @@ from atomatic_wf.agent.answers.filling import Filled, typed_literals
 from atomatic_wf.agent.answers.numbers import TypedNumber, find_numbers
 from atomatic_wf.agent.history import Turn
 from atomatic_wf.agent.toolbox.reports import Report
-from atomatic_wf.api.operands import evaluate, of_job
 from atomatic_wf.api.project import Project
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.prose import unique
 from atomatic_wf.quantities import unit_of
+from atomatic_wf.results.operands import evaluate, of_job
 from atomatic_wf.workflow.expressions.expression import Evaluation
 from atomatic_wf.workflow.expressions.operands import Operand, Traced, split_path
 from atomatic_wf.workflow.expressions.subject import unit_key

@@ -10,12 +10,12 @@ from atomatic_wf.agent.history import Turn
 from atomatic_wf.agent.planners.english.request import Reading
 from atomatic_wf.agent.planners.english.vocabulary import COMPARES
 from atomatic_wf.agent.toolbox.reports import ResultRow
-from atomatic_wf.api.measured import measured_beside, measured_unasked
-from atomatic_wf.api.operands import evaluate, fields_of, of_job
 from atomatic_wf.api.project import Project
 from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
 from atomatic_wf.quantities import format_quantities, label_of, unit_of
+from atomatic_wf.results.measured import measured_beside, measured_unasked
+from atomatic_wf.results.operands import evaluate, fields_of, of_job
 from atomatic_wf.workflow.expressions.conversion import convertible
 from atomatic_wf.workflow.expressions.expression import Evaluation
 from atomatic_wf.workflow.expressions.operands import Traced, of_measurement

@@ -16,11 +16,11 @@ from atomatic_wf.agent.toolbox.reports import (
     without_blanks,
 )
 from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.measured import measured_beside, measured_unasked
-from atomatic_wf.api.operands import fields_of, method_of
 from atomatic_wf.api.results import Result
-from atomatic_wf.api.rows import ranged_values
 from atomatic_wf.quantities import format_quantities
+from atomatic_wf.results.measured import measured_beside, measured_unasked
+from atomatic_wf.results.operands import fields_of, method_of
+from atomatic_wf.results.rows import ranged_values
 from atomatic_wf.workflow.expressions.operands import follow, reference_to, split_path
 from atomatic_wf.workflow.measured import MeasuredValue
 

@@ -9,7 +9,7 @@ import json
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.unlike_settings import PREFIX, settings_of
+from atomatic_wf.results.unlike_settings import PREFIX, settings_of
 from atomatic_wf.workflow.registry import find_task
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from functools import lru_cache, partial
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.recalls import Recall
 from atomatic_wf.errors import InputError
+from atomatic_wf.results.recalls import Recall
 from atomatic_wf.states.files import stored_file
 from atomatic_wf.store import Store
 

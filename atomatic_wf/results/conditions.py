@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from atomatic_wf.api.rows import GIVEN, OUTPUT, SET_POINTS, Row
 from atomatic_wf.errors import InputError, suggest
 from atomatic_wf.quantities import format_value, is_uncertainty
+from atomatic_wf.results.rows import GIVEN, OUTPUT, SET_POINTS, Row
 from atomatic_wf.units import find_unit
 
 ELEMENT = "element"  # no column, but any element of the formula

@@ -4,8 +4,8 @@ import hashlib
 import re
 from typing import TYPE_CHECKING
 
-from atomatic_wf.api.recalls import Recall
 from atomatic_wf.errors import InputError
+from atomatic_wf.results.recalls import Recall
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from atomatic_wf.api.recalls import Recall
+from atomatic_wf.results.recalls import Recall
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result

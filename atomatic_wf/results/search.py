@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from atomatic_wf import __version__
-from atomatic_wf.api.conditions import ELEMENT, Condition, comparable_text, elements_of, parse_condition
 from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.rows import BASIC_COLUMNS, LAST_COLUMNS, Row, ranged_values, row_of
 from atomatic_wf.errors import InputError, StoreError
 from atomatic_wf.quantities import format_quantities, material_text
+from atomatic_wf.results.conditions import ELEMENT, Condition, comparable_text, elements_of, parse_condition
+from atomatic_wf.results.rows import BASIC_COLUMNS, LAST_COLUMNS, Row, ranged_values, row_of
 from atomatic_wf.states.catalog import queued_jobs, stamp
 from atomatic_wf.states.database import Database
 from atomatic_wf.store import Store

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from atomatic_wf.api.conditions import find_column, parse_condition
-from atomatic_wf.api.rows import GIVEN, LAST_COLUMNS, Row, row_of
-from atomatic_wf.api.unlike_settings import PREFIX, unlike_columns
+from atomatic_wf.results.conditions import find_column, parse_condition
+from atomatic_wf.results.rows import GIVEN, LAST_COLUMNS, Row, row_of
+from atomatic_wf.results.unlike_settings import PREFIX, unlike_columns
 
 if TYPE_CHECKING:
     from atomatic_wf.api.results import Result

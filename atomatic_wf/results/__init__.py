@@ -1,0 +1,1 @@
+"""Reading of stored flows and results. Nothing here submits work or writes a record."""
