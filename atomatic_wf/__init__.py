@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from atomatic_wf.agent import agent_config, create_atomatic_agent, create_atomatic_agent_nockpt
-    from atomatic_wf.api.flows import Flow
+    from atomatic_wf.api.flows import Flow, Result
     from atomatic_wf.api.project import Project
-    from atomatic_wf.api.results import Result
     from atomatic_wf.errors import AtomaticError, InputError
 
 __version__ = "0.3.0"
@@ -26,7 +25,7 @@ _MODULES = {
     "InputError": "errors",
     "Flow": "api.flows",
     "Project": "api.project",
-    "Result": "api.results",
+    "Result": "api.flows",
 }
 
 

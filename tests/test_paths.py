@@ -25,7 +25,7 @@ def eos(tmp_path_factory):
 
 @pytest.fixture
 def project(eos):
-    return Project(eos.flow._store.root)
+    return Project(eos.flow.stored.store.root)
 
 
 @pytest.fixture(autouse=True)

@@ -69,7 +69,7 @@ def test_a_step_is_reused_whole_only_by_the_same_code(project):
     from atomatic_wf.workflow import jobs
 
     first, again = (project.run("eos", "Cu")["eos"] for _ in range(2))
-    assert (again.cached, again.output, again._record.reused_from) == (True, first.output, first.id)
+    assert (again.cached, again.output, again.stored.record.reused_from) == (True, first.output, first.id)
     assert len([job for job in again.lineage()["jobs"] if job["name"].startswith("volume")]) == 6
     assert len(jobs._code_version()[0]) == 64 and jobs._code_version()[0] in jobs._step_version(
         "eos", {}, {"name": "emt"}

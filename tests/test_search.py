@@ -46,7 +46,7 @@ def copy(study, tmp_path):
 def test_a_search_finds_what_the_table_of_all_flows_holds(study, where, formulas):
     found = [entry.row for entry in search.search(study._store, where)]
     assert [row["formula"] for row in found] == formulas
-    everything = table_rows(result for flow in study.flows() for result in flow.results)
+    everything = table_rows(result for flow in study.flows() for result in flow.stored.results)
     assert [row["job_id"] for row in found] == [row["job_id"] for row in select_rows(everything, where)]
 
 

@@ -35,7 +35,7 @@ def of_step(flow, step):
 
 def test_every_single_output_and_ranged_value_is_in_its_row(flow):
     assert flow.state == "finished"
-    for result, row in zip(flow.results, table_rows(flow.results), strict=True):
+    for result, row in zip(flow.results, table_rows(flow.stored.results), strict=True):
         assert row["state"] == "finished"
         for key, value in result.output.items():
             if isinstance(value, str | int | float):
@@ -45,7 +45,7 @@ def test_every_single_output_and_ranged_value_is_in_its_row(flow):
 
 
 def test_a_starting_value_never_passes_for_a_result(flow, tmp_path, cli):
-    project = Project(flow._store.root)
+    project = Project(flow.stored.store.root)
     for table in (flow.table(), project.table()):
         relaxed = table[table.step == "relax"]
         assert list(relaxed.given_a_A) == [3.8, 4.3]
@@ -61,13 +61,13 @@ def test_a_starting_value_never_passes_for_a_result(flow, tmp_path, cli):
     assert "| 3.800 | 4.056 |" in (tmp_path / "t.md").read_text()
     assert "3.800 4.056" in " ".join(cli("table", relaxed[0].id, "--project", project.path).stdout.split())
     assert result_row(relaxed[0])["variant"] == {"given_a_A": 3.8}
-    assert trend_figure(relaxed).axes[0].get_xlabel() == "given a (Å)"
+    assert trend_figure([r.stored for r in relaxed]).axes[0].get_xlabel() == "given a (Å)"
     html = flow._repr_html_()
     assert "given_a_A = 3.8" in html and "output state" in html
 
 
 def test_a_given_value_that_its_plain_column_repeats_is_left_out(flow):
-    rows = table_rows(of_step(flow, "static"))
+    rows = table_rows(r.stored for r in of_step(flow, "static"))
     assert "given_a_A" not in rows[0]
     assert [row["a_A"] for row in select_rows(rows, ["given_a_A>4"])] == [4.3]
 
@@ -101,8 +101,8 @@ def test_a_given_value_that_its_plain_column_repeats_is_left_out(flow):
     ],
 )
 def test_conditions_find_the_same_in_a_flow_and_in_the_project(flow, where, steps):
-    assert [row["step"] for row in select_rows(table_rows(flow.results), where.split())] == steps
-    assert list(Project(flow._store.root).table(where.split()).step) == steps
+    assert [row["step"] for row in select_rows(table_rows(flow.stored.results), where.split())] == steps
+    assert list(Project(flow.stored.store.root).table(where.split()).step) == steps
 
 
 @pytest.mark.parametrize(
@@ -137,6 +137,6 @@ def clashing():
 
 
 def test_the_outputs_of_a_users_own_job_hide_nothing(project):
-    [row] = table_rows(project.submit(jobflow.Job(clashing)).wait().results)
+    [row] = table_rows(project.submit(jobflow.Job(clashing)).wait().stored.results)
     assert (row["state"], row["error"], row["output_state"]) == ("finished", None, "liquid")
     assert all(value in row.values() for value in clashing().values())

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from atomatic_wf.api.flows import Result
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.results import Result
 from atomatic_wf.calculators import named_calculator
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal, Outcome
 from atomatic_wf.calculators.refinement import knobs_of
@@ -118,11 +118,11 @@ def _result_faults(task: type[Task], first: Result, second: Result) -> Iterator[
     yield from departures(
         task.Output, {k: v for k, v in output.items() if not any(k in keys for keys in knobs)}
     )
-    if second.to_dict()["output"] != output or (first._status.total and not second.cached):
+    if second.to_dict()["output"] != output or (first.stored.status.total and not second.cached):
         yield "a second run differs from the first: it must be deterministic"
     if not first.summary:
         yield "its headline is empty, so tables would show nothing"
-    methods_of([first])
+    methods_of([first.stored])
     if first.has_plot:
         first.figure()
 

@@ -1,18 +1,21 @@
-"""One submitted flow: its state, its results, and control over it."""
+"""A submitted flow and its results, as users hold them.
 
-from collections import defaultdict
-from functools import cached_property
+Both are thin fronts. The attribute `stored` of each is the internal object that reads the records.
+"""
+
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf import engine
-from atomatic_wf.api.results import Result
-from atomatic_wf.errors import InputError, suggest
-from atomatic_wf.results.recalls import Release, release_of
-from atomatic_wf.states.lookup import flow_of
-from atomatic_wf.store import FlowRecord, JobRecord, Store
-from atomatic_wf.workflow.stored_step import StoredStep, stored_steps
+from atomatic_wf.errors import suggest
+from atomatic_wf.paths import user_path
+from atomatic_wf.quantities import format_quantities
+from atomatic_wf.results.provenance import described_lineage
+from atomatic_wf.results.stored import StoredFlow, StoredResult
 
 if TYPE_CHECKING:
+    from ase import Atoms
+    from matplotlib.figure import Figure
     from pandas import DataFrame
 
 
@@ -26,10 +29,10 @@ class Flow:
     ['start', 'relaxed', 'eos']
     """
 
-    def __init__(self, store: Store, flow_id: str, may_fork: bool = False) -> None:
-        self._store, self._may_fork = store, may_fork
-        self._finished: dict[str, Result] = {}
-        self.id = flow_id
+    def __init__(self, stored: StoredFlow, may_fork: bool = False) -> None:
+        self.stored = stored
+        self.id: str = stored.id
+        self._may_fork = may_fork
 
     def __repr__(self) -> str:
         return f"<Flow {self.id} {self.name!r}: {self.state}>"
@@ -37,10 +40,10 @@ class Flow:
     def _repr_html_(self) -> str:
         from atomatic_wf.present.html import flow_html
 
-        return flow_html(self)
+        return flow_html(self.stored)
 
-    def __getitem__(self, step: str) -> Result:
-        """The one result of that step."""
+    def __getitem__(self, step: str) -> "Result":
+        """Return the one result of that step."""
         results = self.results
         found = [result for result in results if result.step == step]
         if not found:
@@ -51,153 +54,182 @@ class Flow:
 
     @property
     def name(self) -> str:
-        return self._record.name
+        """The name of its document, or of its jobflow Flow."""
+        return self.stored.name
 
     @property
     def created(self) -> str:
-        return self._record.created
+        """The time of its submission, in UTC and in ISO format."""
+        return self.stored.created
 
     @property
     def origin(self) -> dict[str, Any]:
         """The thread, request and model that made it, if the agent did."""
-        return self._record.info.get("origin") or {}
+        return self.stored.origin
 
     @property
     def document(self) -> dict[str, Any] | None:
-        """None for a plain jobflow Flow."""
-        return self._record.info.get("document")
+        """The document as it was submitted, or None for a plain jobflow Flow."""
+        return self.stored.document
 
     @property
     def state(self) -> str:
-        return engine.status(self._store, self.id, only=()).state
+        """One of waiting, running, finished, failed, cancelled and interrupted."""
+        return self.stored.state
 
     @property
-    def results(self) -> list[Result]:
-        """One for each step and material, in document order."""
-        return self._results(engine.status(self._store, self.id))
+    def results(self) -> "list[Result]":
+        """One result for each step and material, in document order."""
+        return [Result(self, stored) for stored in self.stored.results]
 
     def wait(self, timeout: float | None = None, progress: bool = False) -> "Flow":
         """Return when the flow has stopped, in whatever state, or after `timeout` seconds."""
         if not progress:
-            engine.wait(self._store, self.id, timeout)
+            engine.wait(self.stored.store, self.id, timeout)
             return self
         from atomatic_wf.present.progress import showing_progress
 
-        with showing_progress(self._planned) as show:
-            engine.wait(self._store, self.id, timeout, show)
+        with showing_progress(self.stored) as show:
+            engine.wait(self.stored.store, self.id, timeout, show)
         return self
 
     def cancel(self) -> "Flow":
-        """Stop it. Finished jobs are kept, and `resume` goes on from them."""
-        engine.cancel(self._store, self.id)
+        """Stop the flow. Finished jobs are kept, and `resume` goes on from them."""
+        engine.cancel(self.stored.store, self.id)
         return self
 
     def resume(self) -> "Flow":
         """Run what is missing, failed or cancelled."""
-        self._finished.clear()
-        engine.resume(self._store, self.id, fork=self._may_fork)
+        self.stored.forget_results()
+        engine.resume(self.stored.store, self.id, fork=self._may_fork)
         return self
 
     def table(self) -> "DataFrame":
-        """One row for each result, with its headline numbers."""
+        """Return one row for each result, with its headline numbers."""
         from pandas import DataFrame
 
         from atomatic_wf.results.tables import table_rows
 
-        return DataFrame(table_rows(self.results))
+        return DataFrame(table_rows(self.stored.results))
 
     def to_dict(self) -> dict[str, Any]:
-        """What `atomatic show FLOW --json` prints."""
-        status = engine.status(self._store, self.id)
-        results = self._results(status)
-        damage = next((result._damage for result in results if result._damage), None)
-        return {
-            "flow_id": self.id,
-            "name": self.name,
-            "state": "failed" if damage and status.state == "finished" else status.state,
-            "error": status.error or damage,
-            "created": self.created,
-            "origin": self.origin,
-            "results": [result.to_dict() for result in results],
-        }
+        """Return what `atomatic show FLOW --json` prints."""
+        return self.stored.to_dict()
 
-    @cached_property
-    def _record(self) -> FlowRecord:
-        return self._store.flow(self.id)
 
-    @cached_property
-    def _release(self) -> Release:
-        """The release of atomatic that submitted it."""
-        return release_of(str(self._record.header.get("atomatic", "")))
+class Result:
+    """A step on one material, a single calculation within it, or a job of a plain jobflow Flow.
 
-    @cached_property
-    def _planned(self) -> dict[str, StoredStep]:
-        return stored_steps(self._record)
+    It shows the job as it was when it was looked up. `variant` holds the ranged values of its branch, and
+    `parent_ids` the jobs that it started from. `cached` is true if no calculation had to run for it.
 
-    @cached_property
-    def _children(self) -> dict[str, list[StoredStep]]:
-        children = defaultdict(list)
-        for step in self._planned.values():
-            for parent in step.parent_ids:
-                children[parent].append(step)
-        return children
+    >>> result = Project("study").run("eos", "Au")["eos"]
+    >>> round(result.output["bulk_modulus_GPa"], 1), result.warnings
+    (173.8, [])
+    >>> result.atoms.get_chemical_formula()
+    'Au'
+    """
 
-    def _results(self, status: engine.FlowStatus) -> list[Result]:
-        results = {
-            job.id: self._finished.get(job.id) or Result(self, job, self._planned.get(job.id))
-            for job in status.jobs.values()
-        }
-        for result in results.values():
-            result._listed_with = results
-        if status.state == "finished":  # nothing can change any more, so no record is read twice
-            self._finished |= results
-        order = {job_id: position for position, job_id in enumerate(self._planned)}
-        return sorted(results.values(), key=lambda result: order.get(result.id, len(order)))
+    def __init__(self, flow: Flow, stored: StoredResult) -> None:
+        self.stored = stored
+        self.flow: Flow = flow
+        self.id: str = stored.id
+        self.flow_id: str = stored.flow_id
+        self.step: str = stored.step
+        self.cached: bool = stored.cached
+        self.core_seconds: float = stored.core_seconds
+        self.variant: dict[str, Any] = stored.variant
+        self.parameters: dict[str, Any] = stored.parameters
+        self.parent_ids: list[str] = stored.parent_ids
 
-    def _result(self, job_id: str) -> Result:
-        if job_id in self._finished:
-            return self._finished[job_id]
-        found = self._results(engine.status(self._store, self.id, only=[job_id]))
-        if not found:
-            raise InputError(f"Flow {self.id} has no job {job_id}. `atomatic verify` checks the project.")
-        return found[0]
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and (other.id, other.state) == (self.id, self.state)
 
-    def _siblings(self, step: StoredStep, task: str) -> list[str]:
-        """The steps of that task which start from the same job with the same calculator."""
-        others = self._children[step.parent_job] if step.parent_job else []
-        return [o.job_id for o in others if (o.task, o.settings) == (task, step.settings)]
+    def __hash__(self) -> int:
+        return hash(self.id)
 
-    def _has_rivals(self, step: StoredStep) -> bool:
-        """Whether the flow does the same to another phase of its material, and ends there."""
-        return (
-            len(self._phases[step.task, step.formula, step.calculator]) > 1
-            and not self._children[step.job_id]
-        )
+    def __repr__(self) -> str:
+        calculator = f"({self.calculator})" if self.calculator else None
+        title = " ".join(filter(None, [self.formula, self.task, calculator]))
+        outcome = "; ".join(filter(None, [self.state, self.error or format_quantities(self.summary)]))
+        return f"<Result {self.id} {title}: {outcome}>"
 
-    @cached_property
-    def _phases(self) -> dict[Any, set[Any]]:
-        phases = defaultdict(set)
-        for step in self._planned.values():
-            start = step
-            while start.parent_job in self._planned:
-                start = self._planned[start.parent_job]
-            phase = (
-                start.parameters.get("prototype"),
-                start.file,
-                start.parent_job,
-                start.variant.get("atoms"),
-            )
-            phases[step.task, step.formula, step.calculator].add(phase)
-        return phases
+    def _repr_html_(self) -> str:
+        from atomatic_wf.present.html import result_html
 
-    def _any_result(self, job_id: str) -> Result:
-        """Also one of another flow."""
-        if job_id in self._planned:
-            return self._result(job_id)
-        return Flow(self._store, flow_of(self._store, job_id))._result(job_id)
+        return result_html(self.stored)
 
-    def _decoded_output(self, record: JobRecord) -> Any:
-        """As `run_locally` gives it. An imported record names no code by now, so none is loaded."""
-        from monty.json import MontyDecoder
+    @property
+    def task(self) -> str:
+        """A step's task, "calculation" for a job within a step, or else the job's name."""
+        return self.stored.task
 
-        return MontyDecoder().process_decoded(record.output)
+    @property
+    def formula(self) -> str | None:
+        """The formula of its material, if it has one."""
+        return self.stored.formula
+
+    @property
+    def calculator(self) -> str | None:
+        """The name of its calculator, or None if it calculates nothing."""
+        return self.stored.calculator
+
+    @property
+    def state(self) -> str:
+        """One of waiting, running, finished, failed, cancelled, interrupted and skipped."""
+        return self.stored.state
+
+    @property
+    def error(self) -> str | None:
+        """The reason why it has no result, if it failed or was skipped."""
+        return self.stored.error
+
+    @property
+    def output(self) -> Any:
+        """For a step, a dict whose keys carry their units. For another job, what that job returned."""
+        return self.stored.output
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The few headline numbers of the output."""
+        return self.stored.summary
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, in the plan and while it ran."""
+        return self.stored.notes
+
+    @property
+    def warnings(self) -> list[str]:
+        """Its own warnings, and those of the steps before it."""
+        return self.stored.warnings
+
+    @property
+    def atoms(self) -> "Atoms":
+        """The structure, with its energy, forces and stress if they were computed for exactly it."""
+        return self.stored.atoms()
+
+    @property
+    def has_plot(self) -> bool:
+        """Whether `figure` and `plot` can draw it."""
+        return self.stored.has_plot
+
+    def figure(self, *, warnings: bool = False) -> "Figure":
+        """Return the plot as a Matplotlib figure. `warnings` writes the result's warnings under the axes."""
+        from atomatic_wf.present.result_plot import result_figure
+
+        return result_figure(self.stored, warnings)
+
+    def plot(self, path: str | Path | None = None, *, warnings: bool = False) -> Path:
+        """Write the plot, by default into the project's `plots` folder, and return its path."""
+        from atomatic_wf.present.result_plot import plot_result
+
+        return plot_result(self.stored, user_path(path) if path else None, warnings)
+
+    def lineage(self) -> dict[str, Any]:
+        """Return all the jobs behind it, back to the input files' checksums and the requests."""
+        return described_lineage(self.stored.flow.store, self.id)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `atomatic show JOB --json` prints."""
+        return self.stored.to_dict()

@@ -1,29 +1,24 @@
 """The Python API: submit, wait, look up. Heavy imports wait until something is submitted."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf import engine
-from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.results import Result
-from atomatic_wf.errors import InputError, StoreError
+from atomatic_wf.api.flows import Flow, Result
+from atomatic_wf.errors import InputError
 from atomatic_wf.paths import user_path
-from atomatic_wf.plain import plain
-from atomatic_wf.results.recalls import LATEST_MEND
-from atomatic_wf.states.lookup import flow_of, resolve
-from atomatic_wf.store import Store, job_id, new_flow_id
-from atomatic_wf.workflow.stored_step import names_a_calculator, step_records
+from atomatic_wf.results.stored import FlowOrResult, StoredFlow, StoredResult
+from atomatic_wf.results.stored_project import StoredProject
+from atomatic_wf.states.lookup import resolve
+from atomatic_wf.store import Store, new_flow_id
 
 if TYPE_CHECKING:
     import jobflow
     import pyiron_base
     from pandas import DataFrame
 
-    from atomatic_wf.workflow.documents.sources import Source
     from atomatic_wf.workflow.planning.planned import Plan
 
 
@@ -38,11 +33,11 @@ class Project:
     ['Cu']
     """
 
-    # The CLI sets this: forking its warm process saves a second, but is unsafe in a host program.
-    _may_fork = False
-
-    def __init__(self, path: str | Path | None = None) -> None:
+    def __init__(self, path: str | Path | None = None, *, may_fork: bool = False) -> None:
+        # The CLI sets `may_fork`: forking its warm process saves a second, but is unsafe in a host program.
+        self._may_fork = may_fork
         self._store = Store(user_path(path or os.environ.get("ATOMATIC_PROJECT") or "atomatic-project"))
+        self.stored = StoredProject(self._store)  # for atomatic's own commands and agent
         self.path = self._store.root
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"The project {self.path} is a file. Name a folder.")
@@ -64,15 +59,9 @@ class Project:
         >>> Project("study").plan("workflows/relax_eos.yaml").n_calculations
         7
         """
-        from atomatic_wf.workflow.documents.loading import read_document
-        from atomatic_wf.workflow.documents.sources import Sources
-        from atomatic_wf.workflow.planning.plan import make_plan
+        from atomatic_wf.api.planning import plan_document
 
-        path = _document_path(document) if isinstance(document, str | Path) else None
-        sources = Sources(
-            user_path(folder or (path.parent if path else ".")), self._stored_source, allow_file
-        )
-        return make_plan(read_document(path) if path else document, sources, path.stem if path else None)
+        return plan_document(self.stored, document, folder, allow_file)
 
     def submit(
         self,
@@ -97,25 +86,22 @@ class Project:
         import jobflow
 
         flow_id = new_flow_id(key)
-        info: dict[str, Any] = {"origin": origin}
+        info: dict[str, Any] = {}
+        files: dict[str, bytes] = {}
         if isinstance(workflow, jobflow.Flow | jobflow.Job):
-            compiled, files = workflow, {}
+            jobs = workflow
         else:
+            from atomatic_wf.api.submission import compile_plan
             from atomatic_wf.workflow.planning.planned import Plan
 
             plan = workflow if isinstance(workflow, Plan) else self.plan(workflow)
-            _check_room(plan, self.path)
-            _prepare_calculators(plan, executor)
-            compiled, files = plan.to_jobflow(), plan.files
-            steps = step_records(plan, [job_id(flow_id, job.uuid) for job in compiled.jobs])
-            info |= {"document": plan.document, "steps": steps, "core_hours": plan.core_hours}
-            info["disk_GB"] = plan.disk_GB
+            jobs, info, files = compile_plan(plan, flow_id, self.path, executor)
         engine.submit(
             self._store,
-            compiled,
+            jobs,
             flow_id=flow_id,
-            name=compiled.name,
-            info=info,
+            name=jobs.name,
+            info={"origin": origin, **info},
             files=files,
             reuse=cache,
             executor=executor,
@@ -134,7 +120,7 @@ class Project:
         executor: str | None = None,
         relax: bool = True,
     ) -> Flow:
-        """Structure → relax → `task` for each file, formula, job ID or ase.Atoms, and wait for it.
+        """Run structure → relax → `task` for each file, formula, job ID or ase.Atoms, and wait for it.
 
         `settings` are such as {"relax.pressure_GPa": 10}. With `relax=False`, each is taken as it is given.
 
@@ -148,30 +134,21 @@ class Project:
         return self.submit(document, cache=cache, executor=executor).wait()
 
     def get(self, identifier: str) -> Flow | Result:
-        """A flow or a job, by its ID or a unique prefix of six characters or more."""
-        found = resolve(self._store, identifier)
-        return (
-            self._flow(found)
-            if found.startswith("f")
-            else self._flow(flow_of(self._store, found))._result(found)
-        )
+        """Return a flow or a result, by its ID or a unique prefix of six characters or more."""
+        found = self.stored.get(identifier)
+        return Flow(found, self._may_fork) if isinstance(found, StoredFlow) else self._result(found)
 
     def flow(self, identifier: str) -> Flow:
-        """The flow with that ID, or the one that holds that job."""
-        found = resolve(self._store, identifier)
-        return self._flow(found if found.startswith("f") else flow_of(self._store, found))
+        """Return the flow with that ID, or the one that holds that job."""
+        return Flow(self.stored.flow(identifier), self._may_fork)
 
     def job(self, identifier: str) -> Result:
-        """The result with that ID."""
-        found = self.get(identifier)
-        if isinstance(found, Flow):
-            jobs = ", ".join(f"{result.id} ({result.step})" for result in found.results[:6])
-            raise InputError(f"{found.id} is a flow. Use the ID of one of its jobs: {jobs}.")
-        return found
+        """Return the result with that ID."""
+        return self._result(self.stored.result(identifier))
 
     def flows(self, limit: int | None = None) -> list[Flow]:
-        """Newest first."""
-        return [self._flow(summary.id) for summary in self._summaries(limit)]
+        """Return the project's flows, newest first."""
+        return [self._flow(summary.id) for summary in self.stored.summaries(limit)]
 
     def table(self, where: str | Iterable[str] = ()) -> "DataFrame":
         """Search the whole project: one row for each result that passes every test, newest flow first.
@@ -184,13 +161,11 @@ class Project:
         from atomatic_wf.results.search import search
         from atomatic_wf.results.tables import aligned
 
-        rows = aligned(
-            [found.row for found in search(self._store, [where] if isinstance(where, str) else where)]
-        )
+        rows = aligned([found.row for found in search(self._store, _as_list(where))])
         return DataFrame(rows) if rows else DataFrame(columns=BASIC_COLUMNS)
 
     def calculate(self, expression: str, unit: str | None = None) -> dict[str, Any]:
-        """Arithmetic with units over outputs. Gives `value`, `unit`, `job_ids`, `sources` and `warnings`.
+        """Do arithmetic with units over outputs. Gives `value`, `unit`, `job_ids`, `sources` and `warnings`.
 
         >>> project = Project("study")
         >>> job = project.run("eos", "Au")["eos"].id
@@ -199,14 +174,14 @@ class Project:
         """
         from atomatic_wf.results.operands import evaluate
 
-        return evaluate(expression, self.job, unit).to_dict()
+        return evaluate(expression, self.stored.result, unit).to_dict()
 
     def log(self, identifier: str) -> str:
-        """The attempts, errors and program output of a flow or job."""
+        """Return the attempts, errors and program output of a flow or job."""
         return engine.read_log(self._store, resolve(self._store, identifier))
 
     def lineage(self, identifier: str) -> dict[str, Any]:
-        """All the jobs behind a result, back to the input files' checksums and the requests."""
+        """Return all the jobs behind a result, back to the input files' checksums and the requests."""
         from atomatic_wf.results.provenance import described_lineage
 
         return described_lineage(self._store, resolve(self._store, identifier))
@@ -265,8 +240,8 @@ class Project:
         """Delete flows for good, unless they run or another needs them. Gives `flow_ids` and `bytes`."""
         from atomatic_wf.states.removal import remove_flows
 
-        names = [identifiers] if isinstance(identifiers, str) else identifiers
-        return remove_flows(self._store, [resolve(self._store, name) for name in names], dry_run)
+        flow_ids = [resolve(self._store, name) for name in _as_list(identifiers)]
+        return remove_flows(self._store, flow_ids, dry_run)
 
     def import_archive(self, path: str | Path) -> list[Flow]:
         """Read the flows of an `.h5` export, under the same IDs."""
@@ -284,88 +259,23 @@ class Project:
         from atomatic_wf.states.verify import verify
 
         SearchIndex(self._store).discard()
-        return verify(self._store) | {"recalled": self._recalled()}
+        return verify(self._store) | {"recalled": self.stored.recalled()}
 
     def to_pyiron(self) -> "pyiron_base.Project":
-        """The same records, as a pyiron project."""
+        """Return the same records, as a pyiron project."""
         from atomatic_wf.store.pyiron import to_pyiron
 
         return to_pyiron(self._store)
 
-    def _recalled(self) -> list[dict[str, Any]]:
-        recalled = []
-        for flow in map(self._flow, self._store.flow_ids()):
-            with suppress(StoreError, InputError):  # that is among the problems, or it is removed by now
-                results = flow.results if flow._release < LATEST_MEND else []
-                recalled += [{"job_id": r.id, "warnings": r._recalls} for r in results if r._recalls]
-        return recalled
-
-    def _found(self, identifiers: str | Iterable[str]) -> list[Flow | Result]:
-        return [self.get(name) for name in ([identifiers] if isinstance(identifiers, str) else identifiers)]
-
-    def _summaries(self, limit: int | None) -> list[engine.FlowSummary]:
-        return engine.list_flows(self._store, limit)
+    def _found(self, identifiers: str | Iterable[str]) -> list[FlowOrResult]:
+        return [self.stored.get(name) for name in _as_list(identifiers)]
 
     def _flow(self, flow_id: str) -> Flow:
-        return Flow(self._store, flow_id, self._may_fork)
+        return Flow(StoredFlow(self._store, flow_id), self._may_fork)
 
-    def _stored_source(self, identifier: str) -> "Source":
-        from atomatic_wf.calculators import load_calculator, require_same_calculator
-        from atomatic_wf.states.files import stored_file
-        from atomatic_wf.workflow.documents.sources import Source
-        from atomatic_wf.workflow.material import Material
-
-        result = self.job(identifier)
-        result._structure()  # refuses a job that has none
-        material = Material.from_value(result._value).warned(*result._lasting_warnings)
-        if material.context.calculator:
-            from atomatic_wf.calculators.parts import restore_files
-
-            require_same_calculator(result.output.get("method"), result.id)
-            calculator = load_calculator(material.context.calculator)
-            restore_files(calculator, lambda checksum: stored_file(self._store, result.flow.id, checksum))
-        return Source(
-            material,
-            tuple(result.notes),
-            job_id=result.id,
-            task=result.task,
-            output={} if result._foreign else plain(result.output, pack_arrays=True),
-            calculator_note=result._planned.calculator_note if result._planned else None,
-            calculator_is_default=_has_default_calculator(result),
-        )
+    def _result(self, stored: StoredResult) -> Result:
+        return Result(Flow(stored.flow, self._may_fork), stored)
 
 
-def _has_default_calculator(result: Result) -> bool:
-    """Tell whether nobody named it. Flows before release 0.3 do not say, so their document is looked at."""
-    if result._planned and result._planned.calculator_is_default is not None:
-        return result._planned.calculator_is_default
-    return not names_a_calculator(result.flow.document or {})
-
-
-def _document_path(name: str | Path) -> Path:
-    """`workflows/NAME` also finds the examples that came with the package."""
-    path = user_path(name)
-    if path.parent.name == "workflows" and len(path.parts) == 2 and not path.exists():
-        package = Path(__file__).parents[1]
-        return next((root / path for root in (package, package.parent) if (root / path).is_file()), path)
-    return path
-
-
-def _check_room(plan: "Plan", folder: Path) -> None:
-    """Refuse a flow that would fill the disk before it ends."""
-    existing = next(place for place in (folder, *folder.parents) if place.exists())
-    free_GB = shutil.disk_usage(existing).free / 1e9
-    if plan.disk_GB > max(free_GB, 0.1):
-        raise InputError(
-            f"This flow would store about {plan.disk_GB:.3g} GB, and {existing} has {free_GB:.3g} GB free. "
-            "Store fewer frames, or keep the project on a larger disk."
-        )
-
-
-def _prepare_calculators(plan: "Plan", executor: str | None) -> None:
-    """As they will be seen from inside a job, where the executor's pw.x comes first."""
-    from atomatic_wf.engine.context import Attempt, attempting
-    from atomatic_wf.engine.slurm.profiles import load_profile
-
-    with attempting(Attempt(profile=None if executor is None else load_profile(executor).model_dump())):
-        plan.prepare_calculators()
+def _as_list(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)

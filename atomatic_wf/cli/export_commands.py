@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.flows import Flow, Result
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.results import Result
 from atomatic_wf.cli.output import print_json, say, tell
 from atomatic_wf.errors import InputError
 from atomatic_wf.paths import user_path
@@ -81,7 +80,7 @@ def _plot(args: argparse.Namespace) -> int:
         paths = write_plots(found, args.output, args.warnings)
     else:
         paths = project.plot(args.ids, args.output, trends=args.trends, warnings=args.warnings)
-    return print_files(paths, args.json, warnings_for_figures(everything))
+    return print_files(paths, args.json, warnings_for_figures([item.stored for item in everything]))
 
 
 def _export(args: argparse.Namespace) -> int:

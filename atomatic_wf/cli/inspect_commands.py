@@ -3,12 +3,12 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.project import Project
 from atomatic_wf.cli.output import print_json, print_table, say, tell
 from atomatic_wf.cli.table_command import show_table
 from atomatic_wf.cli.views import show_flow, show_lineage, show_result
 from atomatic_wf.errors import InputError
+from atomatic_wf.results.stored import StoredFlow
 from atomatic_wf.states.lookup import resolve
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def _list(args: argparse.Namespace) -> int:
         raise InputError("--limit must be 1 or more.")
     project = Project(args.project)
     limit = args.limit or (None if args.json else _LISTED)
-    flows = project._summaries(limit)
+    flows = project.stored.summaries(limit)
     if args.json:
         keys = ("name", "state", "created", "error", "materials", "calculators")
         print_json([{"flow_id": flow.id} | {key: getattr(flow, key) for key in keys} for flow in flows])
@@ -76,22 +76,22 @@ def _few(names: list[str]) -> str:
 
 
 def _show(args: argparse.Namespace) -> int:
-    found = Project(args.project).get(args.id)
-    if isinstance(found, Flow):
+    found = Project(args.project).stored.get(args.id)
+    if isinstance(found, StoredFlow):
         show_flow(found, args.json)
-        return int(any(result._damage for result in found.results))
+        return int(any(result.damage for result in found.results))
     if args.json:
         print_json(found.to_dict())
     else:
-        show_result(found, found._measured)
-    return int(found._damage is not None)
+        show_result(found)
+    return int(found.damage is not None)
 
 
 def _calculate(args: argparse.Namespace) -> int:
     from atomatic_wf.results.operands import evaluate
     from atomatic_wf.workflow.expressions.operands import source_table
 
-    evaluation = evaluate(args.expression, Project(args.project).job, args.unit)
+    evaluation = evaluate(args.expression, Project(args.project).stored.result, args.unit)
     if args.json:
         print_json(evaluation.to_dict())
         return 0
@@ -105,7 +105,7 @@ def _calculate(args: argparse.Namespace) -> int:
 
 def _log(args: argparse.Namespace) -> int:
     project = Project(args.project)
-    identifier = resolve(project._store, args.id)
+    identifier = resolve(project.stored.store, args.id)
     text = project.log(identifier)
     print_json({"id": identifier, "log": text}) if args.json else say(text.rstrip())
     return 0

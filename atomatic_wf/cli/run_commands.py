@@ -50,9 +50,7 @@ def add_commands(add: "AddCommand") -> None:
 def _project(args: argparse.Namespace) -> "Project":
     from atomatic_wf import Project
 
-    project = Project(args.project)
-    project._may_fork = True
-    return project
+    return Project(args.project, may_fork=True)
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -114,7 +112,7 @@ def _announce(flow: "Flow", args: argparse.Namespace) -> int:
 
 def _await(flow: "Flow", args: argparse.Namespace) -> int:
     flow.wait(getattr(args, "timeout", None), progress=True)
-    return 0 if show_flow(flow, args.json)["state"] == "finished" else 1
+    return 0 if show_flow(flow.stored, args.json)["state"] == "finished" else 1
 
 
 def _wait(args: argparse.Namespace) -> int:
@@ -127,5 +125,5 @@ def _resume(args: argparse.Namespace) -> int:
 
 
 def _cancel(args: argparse.Namespace) -> int:
-    show_flow(_project(args).flow(args.id).cancel(), args.json)
+    show_flow(_project(args).flow(args.id).cancel().stored, args.json)
     return 0

@@ -4,7 +4,6 @@ import argparse
 import re
 from pathlib import Path
 
-from atomatic_wf.api.exports import results_of
 from atomatic_wf.api.project import Project
 from atomatic_wf.cli.output import print_json, print_table, tell
 from atomatic_wf.paths import user_path
@@ -12,6 +11,7 @@ from atomatic_wf.present.table_files import FOR_READERS, telling_columns, write_
 from atomatic_wf.quantities import format_value
 from atomatic_wf.results.conditions import find_column
 from atomatic_wf.results.rows import BASIC_COLUMNS, Row
+from atomatic_wf.results.stored import results_of
 from atomatic_wf.results.tables import aligned, select_rows, sort_rows, table_rows
 from atomatic_wf.results.unlike_settings import PREFIX
 
@@ -47,7 +47,7 @@ def show_table(args: argparse.Namespace) -> int:
 
 def _of_flows(project: Project, args: argparse.Namespace) -> tuple[list[Row], list[Row]]:
     """The rows, and what of them is shown on the screen."""
-    results = results_of([project.get(identifier) for identifier in args.ids])
+    results = results_of([project.stored.get(identifier) for identifier in args.ids])
     rows = sort_rows(select_rows(table_rows(results), args.where), args.sort, args.descending)
     kept = {row["job_id"] for row in rows}
     headline = table_rows([result for result in results if result.id in kept], headline_only=True)
@@ -61,7 +61,7 @@ def _of_project(project: Project, args: argparse.Namespace) -> tuple[list[Row], 
     """Unlike tasks share few columns, so on the screen each headline is one cell."""
     from atomatic_wf.results.search import search
 
-    found = {entry.row["job_id"]: entry for entry in search(project._store, args.where)}
+    found = {entry.row["job_id"]: entry for entry in search(project.stored.store, args.where)}
     rows = sort_rows(aligned([entry.row for entry in found.values()]), args.sort, args.descending)
     return rows, [
         {key: row[key] for key in ("job_id", "date", "task")}

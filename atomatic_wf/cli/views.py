@@ -13,12 +13,11 @@ from atomatic_wf.quantities import (
     unit_of,
 )
 from atomatic_wf.results.rows import ranged_values
+from atomatic_wf.results.stored import StoredFlow, StoredResult
 from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.workflow.settings_text import with_settings
 
 if TYPE_CHECKING:
-    from atomatic_wf import Flow, Result
-    from atomatic_wf.workflow.measured import MeasuredValue
     from atomatic_wf.workflow.planning.planned import Plan
 
 _MOST_ROWS = 300
@@ -26,7 +25,7 @@ _MOST_NOTES = 12
 _LONGEST_LIST = 24
 
 
-def show_flow(flow: "Flow", as_json: bool) -> dict[str, Any]:
+def show_flow(flow: StoredFlow, as_json: bool) -> dict[str, Any]:
     shown = flow.to_dict()
     if as_json:
         print_json(shown)
@@ -57,15 +56,15 @@ def show_flow(flow: "Flow", as_json: bool) -> dict[str, Any]:
     return shown
 
 
-def show_result(result: "Result", measured: "list[MeasuredValue]") -> None:
+def show_result(result: StoredResult) -> None:
     say(f"Job {result.id} of flow {result.flow_id}: {_state(result)}")
     calculator = f" with {result.calculator}" if result.calculator else ""
     material = material_text(result.formula, ranged_values(result))
     say(f"Step {result.step}: {result.task} {material}{calculator}")
-    output = result._plain_output
+    output = result.plain_output
     if result.summary:
         say(format_quantities(result.summary))
-    for entry in measured:
+    for entry in result.measured:
         say(f"Measured: {entry}")
     say()
     for key, value in output.items() if isinstance(output, dict) else [("output", output)]:
@@ -156,11 +155,11 @@ def show_lineage(graph: dict[str, Any]) -> None:
             pending += [(member, depth + 1) for member in reversed(members)]
 
 
-def _state(result: "Result") -> str:
+def _state(result: StoredResult) -> str:
     return "cached" if result.cached and result.state == "finished" else result.state
 
 
-def _remarks(results: "list[Result]") -> None:
+def _remarks(results: list[StoredResult]) -> None:
     """Each once, with the jobs that it is about."""
     remarks: dict[tuple[str, str], list[str]] = defaultdict(list)
     for result in results:

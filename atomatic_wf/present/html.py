@@ -7,16 +7,16 @@ from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from atomatic_wf.present.result_plot import result_figure
 from atomatic_wf.quantities import format_value, label_of, unit_of
 from atomatic_wf.results.rows import ranged_values
+from atomatic_wf.results.stored import StoredFlow, StoredResult
 from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.workflow.settings_text import with_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from atomatic_wf.api.flows import Flow
-    from atomatic_wf.api.results import Result
 
 _EMPTY_TAGS = ("br", "img", "link", "meta")
 _FIXED_HEADINGS = ("material", "calculator", "state", "job")
@@ -48,7 +48,7 @@ def _joined(child: Any) -> str:
     return child if isinstance(child, Html) else "" if child is None else escape(str(child))
 
 
-def flow_html(flow: "Flow") -> str:
+def flow_html(flow: StoredFlow) -> str:
     results = flow.results
     heading = tag("p", tag("b", flow.name), ", flow ", tag("code", flow.id), f": {flow.state}")
     tables = [
@@ -58,18 +58,18 @@ def flow_html(flow: "Flow") -> str:
     return tag("div", heading, tables, remarks(results), notes(results))
 
 
-def result_html(result: "Result") -> str:
+def result_html(result: StoredResult) -> str:
     return tag(
         "div",
         tag("p", tag("b", result.step), f" ({result.task})" if result.task != result.step else None),
         results_table([result], 1),
-        image(result.figure(), f"{result.task} of {result.formula}") if result.has_plot else None,
+        image(result_figure(result), f"{result.task} of {result.formula}") if result.has_plot else None,
         remarks([result]),
         notes([result]),
     )
 
 
-def by_step(results: "Iterable[Result]") -> "dict[tuple[str, str], list[Result]]":
+def by_step(results: Iterable[StoredResult]) -> dict[tuple[str, str], list[StoredResult]]:
     """By title and task. Steps of several flows stay apart, whatever their names."""
     results, groups = list(results), defaultdict(list)
     is_one_flow = len({result.flow_id for result in results}) == 1
@@ -79,7 +79,7 @@ def by_step(results: "Iterable[Result]") -> "dict[tuple[str, str], list[Result]]
     return groups
 
 
-def material_name(result: "Result") -> str:
+def material_name(result: StoredResult) -> str:
     details = [
         f"{key} = {_shortened(str(value))}"
         for key, value in ranged_values(result).items()
@@ -93,7 +93,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= 60 else f"{text[:19]}…{text[-40:]}"
 
 
-def headline_values(result: "Result") -> dict[tuple[str, str], Any]:
+def headline_values(result: StoredResult) -> dict[tuple[str, str], Any]:
     """The summary with one value to a column. A column is a label, and the key that gives its unit."""
     values: dict[tuple[str, str], Any] = {}
     for key, value in result.summary.items():
@@ -112,7 +112,7 @@ def headline_values(result: "Result") -> dict[tuple[str, str], Any]:
     return values
 
 
-def results_table(results: "list[Result]", most_rows: int) -> Html:
+def results_table(results: list[StoredResult], most_rows: int) -> Html:
     shown = results[:most_rows]
     values = [headline_values(result) for result in shown]
     found = dict.fromkeys(column for row in values for column in row)
@@ -148,12 +148,12 @@ def results_table(results: "list[Result]", most_rows: int) -> Html:
     )
 
 
-def _state_cell(result: "Result") -> Html:
+def _state_cell(result: StoredResult) -> Html:
     state = "cached" if result.cached and result.state == "finished" else result.state
     return tag("td", state, class_=state)
 
 
-def _warning_mark(result: "Result") -> Html | None:
+def _warning_mark(result: StoredResult) -> Html | None:
     """It goes in the first column, as the last ones of a wide table are out of sight."""
     if not result.warnings:
         return None
@@ -164,9 +164,9 @@ def _first_of(names: list[str]) -> str:
     return "; ".join(names[:3]) + (f", and {len(names) - 3} more" if len(names) > 3 else "")
 
 
-def remarks(results: "list[Result]") -> Html | None:
+def remarks(results: list[StoredResult]) -> Html | None:
     """Each error and warning once, with the results that it is about."""
-    about: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    about: dict[tuple[str, str], list[StoredResult]] = defaultdict(list)
     for result in results:
         if result.error and (result.state != "skipped" or len(results) == 1):
             about["Error", result.error].append(result)
@@ -183,9 +183,9 @@ def remarks(results: "list[Result]") -> Html | None:
     return tag("ul", items, class_="remarks") if items else None
 
 
-def notes(results: "list[Result]") -> Html | None:
+def notes(results: list[StoredResult]) -> Html | None:
     """What was assumed; in a large study, what most results share comes first."""
-    about: dict[str, list[Result]] = defaultdict(list)
+    about: dict[str, list[StoredResult]] = defaultdict(list)
     for result in results:
         for note in result.notes:
             about[note].append(result)

@@ -2,24 +2,22 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from atomatic_wf.quantities import label_of, unit_of, with_symbol
 from atomatic_wf.results.rows import ranged_values
+from atomatic_wf.results.stored import StoredResult
 from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.workflow.settings_text import changed_parameters, setting_text
-
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
 
 Traits = dict[str, str]
 _BARE = ("formula", "prototype", "calculator", "structure")
 
 
-def plot_title(results: "Sequence[Result]") -> str:
+def plot_title(results: Sequence[StoredResult]) -> str:
     first, *others = all_traits(results)
     shared = {key: text for key, text in first.items() if all(other.get(key) == text for other in others)}
-    task = results[0]._task_class
+    task = results[0].task_class
     subject = (task and task.title) or results[0].task.replace("_", " ").capitalize()
     calculator = shared.pop("calculator", None)
     material = ", ".join(
@@ -28,11 +26,11 @@ def plot_title(results: "Sequence[Result]") -> str:
     return subject + (f": {material}" if material else "") + (f" ({calculator})" if calculator else "")
 
 
-def series_labels(results: "Sequence[Result]") -> list[str]:
+def series_labels(results: Sequence[StoredResult]) -> list[str]:
     """Each is unique, and none is blank."""
     labels = differences(all_traits(results))
     if len(set(labels)) < len(labels):  # as for files, or stored jobs, of two phases
-        groups = [result._space_group for result in results]
+        groups = [result.space_group for result in results]
         labels = differences(
             [
                 own | {"group": g.symbol if g else ""}
@@ -53,10 +51,10 @@ def differences(traits: list[Traits], ignored: Collection[str] = (), blank: str 
     ]
 
 
-def all_traits(results: "Sequence[Result]") -> list[Traits]:
+def all_traits(results: Sequence[StoredResult]) -> list[Traits]:
     traits = []
     for result, unlike in zip(results, unlike_settings(results), strict=True):
-        step = result._planned
+        step = result.planned
         given = {"formula": result.formula, **ranged_values(result), "calculator": result.calculator}
         settings = {key: value for key, value in unlike.items() if key != "mesh"}
         if step:

@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from atomatic_wf.calculators import calculator_that_made
 from atomatic_wf.calculators.custom import Custom, Missing
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.prose import CITATION_MARK, Citation, listed, values_of
+from atomatic_wf.results.stored import StoredResult
 from atomatic_wf.structures.core.magnetic_orders import order_in_words
 from atomatic_wf.workflow.registry import task_names, task_that_made
 from atomatic_wf.workflow.stored import DESCRIBED
-
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
 
 _ASE = Citation(
     "A. Hjorth Larsen et al., J. Phys.: Condens. Matter 29, 273002 (2017)", "10.1088/1361-648X/aa680e"
@@ -32,13 +30,13 @@ class Methods(NamedTuple):
     references: list[Citation]
 
 
-def methods_of(results: "Iterable[Result]") -> Methods:
+def methods_of(results: Iterable[StoredResult]) -> Methods:
     """Of the finished ones, and of the steps before them."""
     finished = _with_ancestors([result for result in results if result.state == "finished"])
     if not finished:
         return Methods("", [])
     by_task, by_calculator = defaultdict(list), defaultdict(list)
-    for result in (result for result in finished if result._planned):
+    for result in (result for result in finished if result.planned):
         by_task[result.task].append(result)
         if method := result.output.get("method"):
             by_calculator[method["calculator"]].append(result)
@@ -59,20 +57,20 @@ def methods_of(results: "Iterable[Result]") -> Methods:
     return Methods(text, list(cited))
 
 
-def _with_ancestors(results: "list[Result]") -> "list[Result]":
+def _with_ancestors(results: list[StoredResult]) -> list[StoredResult]:
     found, pending = {result.id: result for result in results}, list(results)
     while pending:
         result = pending.pop()
         for parent in result.parent_ids:
             if parent not in found:
                 with suppress(AtomaticError):  # its flow was deleted, which `verify` reports
-                    found[parent] = result.flow._any_result(parent)
+                    found[parent] = result.flow.any_result(parent)
                     pending.append(found[parent])
     return [result for result in found.values() if result.state == "finished"]
 
 
-def _software(results: "list[Result]") -> str:
-    versions = [result._record.versions for result in results if result._record]
+def _software(results: list[StoredResult]) -> str:
+    versions = [result.record.versions for result in results if result.record]
     text = (
         f"The work was run with atomatic {values_of(versions, 'atomatic_wf')} on jobflow "
         f"{values_of(versions, 'jobflow')} {_JOBFLOW}"
@@ -84,12 +82,12 @@ def _software(results: "list[Result]") -> str:
         f" and spglib {spglib} {_SPGLIB} for symmetry." if (spglib := values_of(versions, "spglib")) else "."
     )
     plugins = listed(
-        name for result in results for name in result._value.get(DESCRIBED, {}).get("packages", [])
+        name for result in results for name in result.value.get(DESCRIBED, {}).get("packages", [])
     )
     return f"{text} Plug-ins: {plugins}." if plugins else text
 
 
-def _of_calculator(name: str, results: "list[Result]") -> str:
+def _of_calculator(name: str, results: list[StoredResult]) -> str:
     methods = [result.output["method"] for result in results]
     calculator = Custom if "factory" in methods[0] else calculator_that_made(methods[0])
     return (
@@ -97,23 +95,23 @@ def _of_calculator(name: str, results: "list[Result]") -> str:
     )
 
 
-def _magnetic_orders(results: "list[Result]") -> str:
+def _magnetic_orders(results: list[StoredResult]) -> str:
     starts = []
     for result in results:
         order = result.parameters.get("magnetic_order") if result.task == "structure" else None
         if order not in (None, "none"):
-            starts.append(f"{order_in_words(result._structure(), order)} in {result.formula}")
+            starts.append(f"{order_in_words(result.structure(), order)} in {result.formula}")
     return f"The starting moments were {listed(starts)}." if starts else ""
 
 
-def _of_task(name: str, results: "list[Result]") -> str:
-    task = task_that_made(name, results[0]._value)
+def _of_task(name: str, results: list[StoredResult]) -> str:
+    task = task_that_made(name, results[0].value)
     return (
         task.methods_text([result.output for result in results]) if task else _as_stored(results, "task_text")
     )
 
 
-def _as_stored(results: "list[Result]", key: str) -> str:
+def _as_stored(results: list[StoredResult], key: str) -> str:
     """What a plug-in that is gone said of each result."""
-    texts = dict.fromkeys(str(result._value.get(DESCRIBED, {}).get(key, "")) for result in results)
+    texts = dict.fromkeys(str(result.value.get(DESCRIBED, {}).get(key, "")) for result in results)
     return " ".join(list(texts)[:_MOST_STORED_TEXTS])

@@ -4,12 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
 from atomatic_wf.present.labels import plot_title, series_labels
+from atomatic_wf.present.result_plot import result_figure
 from atomatic_wf.present.trends import trend_figure
 from atomatic_wf.prose import unique
+from atomatic_wf.results.stored import FlowOrResult, StoredFlow, StoredResult
 from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.tasks.figure import make_figure, save_figure
 from atomatic_wf.workflow.task_parts import HasOverlay
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 _MOST_OVERLAID = 12
 
 
-def plot_together(found: list[Flow | Result], path: Path | None, trends: bool, warnings: bool) -> list[Path]:
+def plot_together(found: list[FlowOrResult], path: Path | None, trends: bool, warnings: bool) -> list[Path]:
     """Of several tasks' figures the first takes the given name, and the others add their task to it."""
     paths: list[Path] = []
     for task, results in _by_task(found).items():
         if figure := _figure(results, trends, warnings):
-            name = path or results[0].flow._store.root / "plots" / f"{task}-{results[0].id}-and-more.png"
+            name = path or results[0].flow.store.root / "plots" / f"{task}-{results[0].id}-and-more.png"
             name = name.with_stem(f"{name.stem}-{task}".replace("/", "_")) if path and paths else name
             paths.append(save_figure(figure, name, [result.id for result in results]))
     if not paths:
@@ -33,35 +33,35 @@ def plot_together(found: list[Flow | Result], path: Path | None, trends: bool, w
     return paths
 
 
-def warnings_for_figures(found: list[Flow | Result]) -> list[str]:
+def warnings_for_figures(found: list[FlowOrResult]) -> list[str]:
     """Return what to know before a figure of these is published."""
     return unique(text for results in _by_task(found).values() for text in _warnings(results))
 
 
-def _warnings(results: list[Result]) -> list[str]:
+def _warnings(results: list[StoredResult]) -> list[str]:
     warnings = unique(text for result in results for text in result.warnings)
     if any("mesh" in settings for settings in unlike_settings(results)):
         warnings.append("These results differ in their k-mesh: see the table.")
     return warnings
 
 
-def _by_task(found: list[Flow | Result]) -> dict[str, list[Result]]:
+def _by_task(found: list[FlowOrResult]) -> dict[str, list[StoredResult]]:
     """Of a flow, what it was run for."""
-    groups: dict[str, dict[str, Result]] = defaultdict(dict)
+    groups: dict[str, dict[str, StoredResult]] = defaultdict(dict)
     for item in found:
-        if isinstance(item, Result):
-            item._require_finished()
-        for result in item.results if isinstance(item, Flow) else [item]:
-            is_end = isinstance(item, Result) or result.has_plot or not item._children.get(result.id)
+        if isinstance(item, StoredResult):
+            item.require_finished()
+        for result in item.results if isinstance(item, StoredFlow) else [item]:
+            is_end = isinstance(item, StoredResult) or result.has_plot or item.graph.is_last(result.id)
             if is_end and result.state == "finished":
                 groups[result.task][result.id] = result
     return {task: list(results.values()) for task, results in groups.items()}
 
 
-def _figure(results: list[Result], trends: bool, warnings: bool) -> "Figure | None":
-    task = results[0]._task_class
+def _figure(results: list[StoredResult], trends: bool, warnings: bool) -> "Figure | None":
+    task = results[0].task_class
     if len(results) == 1:
-        return results[0].figure(warnings=warnings) if results[0].has_plot else None
+        return result_figure(results[0], warnings) if results[0].has_plot else None
     title, shown = plot_title(results), _warnings(results) if warnings else []
     if trends or len(results) > _MOST_OVERLAID or not (task and issubclass(task, HasOverlay)):
         return trend_figure(results, title, shown)

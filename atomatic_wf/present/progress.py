@@ -8,6 +8,7 @@ from typing import Any
 
 from atomatic_wf.engine import FlowStatus
 from atomatic_wf.engine.cores import core_budget
+from atomatic_wf.results.flow_outline import FlowOutline
 from atomatic_wf.workflow.stored_step import StoredStep
 
 Steps = dict[str, StoredStep]
@@ -18,9 +19,9 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def showing_progress(steps: Steps) -> Iterator[Callable[[FlowStatus], None]]:
+def showing_progress(flow: FlowOutline) -> Iterator[Callable[[FlowStatus], None]]:
     if not sys.stderr.isatty():
-        yield _line_printer(steps)
+        yield _line_printer(flow)
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -34,17 +35,17 @@ def showing_progress(steps: Steps) -> Iterator[Callable[[FlowStatus], None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task("starting", total=1)
         yield lambda status: bar.update(
-            task, description=_describe(status, steps), completed=_share_done(status)
+            task, description=_describe(status, flow.steps), completed=_share_done(status)
         )
 
 
-def _line_printer(steps: Steps) -> Callable[[FlowStatus], None]:
+def _line_printer(flow: FlowOutline) -> Callable[[FlowStatus], None]:
     due = time.monotonic() + _QUIET_SECONDS
 
     def show(status: FlowStatus) -> None:
         nonlocal due
         if time.monotonic() >= due and status.state == "running":
-            print(_describe(status, steps), file=sys.stderr, flush=True)
+            print(_describe(status, flow.steps), file=sys.stderr, flush=True)
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     return show

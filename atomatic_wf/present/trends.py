@@ -11,6 +11,7 @@ from atomatic_wf.present.html import headline_values
 from atomatic_wf.present.labels import Traits, all_traits, differences
 from atomatic_wf.quantities import label_of, unit_of
 from atomatic_wf.results.rows import ranged_values
+from atomatic_wf.results.stored import StoredResult
 from atomatic_wf.structures.core.formula import count_atoms
 from atomatic_wf.tasks.figure import add_legend, make_figure, series_styles
 from atomatic_wf.text import readable
@@ -18,7 +19,6 @@ from atomatic_wf.text import readable
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from atomatic_wf.api.results import Result
 
 Column = tuple[str, str]  # a label, and the key that gives its unit
 Values = list[dict[Column, Any]]
@@ -39,7 +39,9 @@ class _Axis(NamedTuple):
     positions: list[Any]
 
 
-def trend_figure(results: "list[Result]", title: str = "", warnings: Iterable[str] = ()) -> "Figure | None":
+def trend_figure(
+    results: list[StoredResult], title: str = "", warnings: Iterable[str] = ()
+) -> "Figure | None":
     results = [result for result in results if result.state == "finished" and result.calculator]
     if len(results) < 2:
         return None
@@ -89,7 +91,7 @@ def _draw(
         add_legend(figure, legend.values(), legend)
 
 
-def _with_comparable_energies(values: Values, results: "list[Result]", axis: _Axis) -> Values:
+def _with_comparable_energies(values: Values, results: list[StoredResult], axis: _Axis) -> Values:
     """Total energies share an axis only as differences within one formula and one method."""
     column = _ENTHALPY if any(_ENTHALPY in row for row in values) else _ENERGY
     energies = [row.pop(_ENTHALPY, row.pop(_ENERGY, None)) for row in values]  # at 0 GPa the two are one
@@ -112,8 +114,8 @@ def _with_comparable_energies(values: Values, results: "list[Result]", axis: _Ax
     ]
 
 
-def _energy_scale(result: "Result") -> str:
-    method = result._value.get("method")
+def _energy_scale(result: StoredResult) -> str:
+    method = result.value.get("method")
     scale = energy_scale(method) if method else result.id
     return json.dumps(scale, sort_keys=True)
 
@@ -130,11 +132,9 @@ def _columns(values: Values, left_out: tuple[str, ...]) -> list[Column]:
     ][:_MOST_PANELS]
 
 
-def _abscissa(results: "list[Result]", traits: list[Traits]) -> _Axis:
+def _abscissa(results: list[StoredResult], traits: list[Traits]) -> _Axis:
     """The ranged number with the most values, else a binary's composition, else the materials."""
-    given = [
-        {"pressure_GPa": r._planned.pressure_GPa if r._planned else 0} | ranged_values(r) for r in results
-    ]
+    given = [{"pressure_GPa": r.planned.pressure_GPa if r.planned else 0} | ranged_values(r) for r in results]
     ranged = {
         key: [own.get(key) for own in given] for key in given[0] if key.rpartition(".")[2] not in _ARBITRARY
     }

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.plain import plain, with_arrays
+from atomatic_wf.results.stored import StoredResult
 from atomatic_wf.states.lineage import lineage
 from atomatic_wf.store import JobRecord, Store
 from atomatic_wf.writing import replace_file
 
 if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
     from atomatic_wf.structures.core.value import Structure
 
 
@@ -54,12 +54,18 @@ def _harmless(name: str) -> str:
     return re.sub(r"[^\w.=+-]+", "_", name, flags=re.ASCII).strip("._")[:60] or "_"
 
 
-def relaxed_cells(result: "Result") -> "dict[str, Structure]":
-    """By the task's names for them. Of several calculations for one name, the lowest in energy."""
-    from atomatic_wf.structures.core.value import Structure
+def cell_labels(result: StoredResult) -> dict[str, str]:
+    """Return the names of the result's slabs or defect cells, each with the label of its calculations."""
     from atomatic_wf.workflow.task_parts import cell_labels_of
 
-    labels = cell_labels_of(result._task_class, result.output)
+    return cell_labels_of(result.task_class, result.output)
+
+
+def relaxed_cells(result: StoredResult) -> "dict[str, Structure]":
+    """By the task's names for them. Of several calculations for one name, the lowest in energy."""
+    from atomatic_wf.structures.core.value import Structure
+
+    labels = cell_labels(result)
     if not labels:
         return {}
     records = list(_calculations(result))
@@ -74,17 +80,17 @@ def relaxed_cells(result: "Result") -> "dict[str, Structure]":
     return cells
 
 
-def frames_of(result: "Result") -> "list[Structure]":
+def frames_of(result: StoredResult) -> "list[Structure]":
     """Its trajectory or path, if it has one."""
     from atomatic_wf.workflow.task_parts import HasFrames
 
-    task = result._task_class
+    task = result.task_class
     if not (task and issubclass(task, HasFrames) and result.state == "finished"):
         return []
     return list(task.frames(result.output, ((r.name, with_arrays(r.output)) for r in _calculations(result))))
 
 
-def _calculations(result: "Result") -> Iterator[JobRecord]:
-    origin = result._record and result._record.reused_from
-    members = (result.flow._any_result(origin) if origin else result)._status.members
-    return filter(None, map(result.flow._store.job, members))
+def _calculations(result: StoredResult) -> Iterator[JobRecord]:
+    origin = result.record and result.record.reused_from
+    members = (result.flow.any_result(origin) if origin else result).status.members
+    return filter(None, map(result.flow.store.job, members))

@@ -1,25 +1,21 @@
 """The measured values that stand beside a result."""
 
-from typing import TYPE_CHECKING
-
+from atomatic_wf.results.stored_job import StoredJob
 from atomatic_wf.workflow.measured import MeasuredValue, measured_for_formula
 from atomatic_wf.workflow.registry import find_task
 from atomatic_wf.workflow.task_parts import HasMeasurements
 
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
-
 _FAR = 0.25
 
 
-def measured_beside(result: "Result") -> list[MeasuredValue]:
+def measured_beside(result: StoredJob) -> list[MeasuredValue]:
     """Those of its outputs, if it is of the same phase and under no pressure."""
-    step = result._planned
-    if not (step and step.calculator and step.formula and result._value) or step.pressure_GPa:
+    step = result.planned
+    if not (step and step.calculator and step.formula and result.value) or step.pressure_GPa:
         return []
     keys = {*result.output, *(["a_A"] if {"lattice_A", "volume_per_atom_A3"} <= set(result.output) else [])}
     found = [entry for entry in measured_for_formula(step.formula) if entry.key in keys]
-    if not found or not (group := result._space_group):
+    if not found or not (group := result.space_group):
         return []
     gaps = [entry for entry in found if entry.key == "gap_eV"]
     if gaps and not _may_be_measured_phase(result, step.formula, group.number, len(gaps)):
@@ -27,7 +23,7 @@ def measured_beside(result: "Result") -> list[MeasuredValue]:
     return [entry for entry in found if entry.space_group_number == group.number] + gaps
 
 
-def measured_unasked(result: "Result") -> list[MeasuredValue]:
+def measured_unasked(result: StoredJob) -> list[MeasuredValue]:
     """Those that an answer gives in any case: above all, those that its headline is far from."""
     if result.state != "finished" or not (task := find_task(result.task)):
         return []
@@ -41,7 +37,7 @@ def measured_unasked(result: "Result") -> list[MeasuredValue]:
     return [entry for entry in measured_beside(result) if shows_all or is_far(entry)]
 
 
-def _may_be_measured_phase(result: "Result", formula: str, group_number: int, n_phases: int) -> bool:
+def _may_be_measured_phase(result: StoredJob, formula: str, group_number: int, n_phases: int) -> bool:
     """The table of gaps names its phases only by their IDs. A single one is taken to be the usual phase."""
     from atomatic_wf.structures.build.crystals import build
     from atomatic_wf.structures.core.materials import USUAL_PROTOTYPE

@@ -7,13 +7,11 @@ that cannot be taken for a result.
 
 import json
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from atomatic_wf.results.stored import StoredResult
 from atomatic_wf.results.unlike_settings import PREFIX, settings_of
 from atomatic_wf.workflow.registry import find_task
-
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
 
 Row = dict[str, Any]
 GIVEN, OUTPUT = "given_", "output_"
@@ -23,7 +21,7 @@ BASIC_COLUMNS = ("job_id", "step", "task", "formula", "calculator", "state")
 LAST_COLUMNS = ("cached", "warnings", "error", "flow", "flow_id", "date")
 
 
-def row_of(result: "Result", headline_only: bool = False) -> Row:
+def row_of(result: StoredResult, headline_only: bool = False) -> Row:
     """Give the row of one result, with all its single numbers or only those of its headline."""
     fixed = _fixed_cells(result)
     headline = dict(_flattened(result.summary))
@@ -51,7 +49,7 @@ def row_of(result: "Result", headline_only: bool = False) -> Row:
     return row
 
 
-def ranged_values(result: "Result") -> dict[str, Any]:
+def ranged_values(result: StoredResult) -> dict[str, Any]:
     """Give the ranged values for a label, in which a starting value must not pass for a result."""
     values = {}
     for key, value in result.variant.items():
@@ -59,21 +57,21 @@ def ranged_values(result: "Result") -> dict[str, Any]:
     return values
 
 
-def _is_starting_value(result: "Result", key: str) -> bool:
+def _is_starting_value(result: StoredResult, key: str) -> bool:
     """Tell whether this step, or one before it, calculates a number in the place of that ranged value."""
     if key in SET_POINTS or not isinstance(result.variant.get(key), int | float):
         return False
     output_key = "lattice_A" if key in LATTICE_COLUMNS else key
-    step = result._planned
+    step = result.planned
     while step is not None and key in step.variant:
         task = find_task(step.task) if step.calculator else None
         if task is not None and output_key in task.Output.__annotations__:
             return True
-        step = result.flow._planned.get(step.parent_job or "")
+        step = result.flow.steps.get(step.parent_job or "")
     return False
 
 
-def _fixed_cells(result: "Result") -> Row:
+def _fixed_cells(result: StoredResult) -> Row:
     return {
         "job_id": result.id,
         "step": result.step,
@@ -90,9 +88,9 @@ def _fixed_cells(result: "Result") -> Row:
     }
 
 
-def _output_cells(result: "Result") -> Row:
+def _output_cells(result: StoredResult) -> Row:
     """Give the headline's cells and then the other single values. An output keeps its own name."""
-    output = result.output if result.flow.document else result._plain_output
+    output = result.output if result.flow.document else result.plain_output
     if not isinstance(output, dict):
         output = {"output": output}
     singles = {key: value for key, value in output.items() if isinstance(value, str | int | float | None)}

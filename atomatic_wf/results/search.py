@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from atomatic_wf import __version__
-from atomatic_wf.api.flows import Flow
 from atomatic_wf.errors import InputError, StoreError
 from atomatic_wf.quantities import format_quantities, material_text
 from atomatic_wf.results.conditions import ELEMENT, Condition, comparable_text, elements_of, parse_condition
 from atomatic_wf.results.rows import BASIC_COLUMNS, LAST_COLUMNS, Row, ranged_values, row_of
+from atomatic_wf.results.stored import StoredFlow
 from atomatic_wf.states.catalog import queued_jobs, stamp
 from atomatic_wf.states.database import Database
 from atomatic_wf.store import Store
@@ -116,7 +116,7 @@ def _stamp(store: Store, flow_id: str) -> str:
 
 
 def _read_flow(store: Store, flow_id: str) -> _ReadFlow:
-    before, flow = _stamp(store, flow_id), Flow(store, flow_id)
+    before, flow = _stamp(store, flow_id), StoredFlow(store, flow_id)
     if store.is_half_removed(flow_id) or not store.flow_path(flow_id).exists():
         return _ReadFlow(flow_id, before, "", [])
     try:

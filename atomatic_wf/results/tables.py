@@ -1,17 +1,14 @@
 """Rows side by side: to align, filter and sort."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from atomatic_wf.results.conditions import find_column, parse_condition
 from atomatic_wf.results.rows import GIVEN, LAST_COLUMNS, Row, row_of
+from atomatic_wf.results.stored import StoredResult
 from atomatic_wf.results.unlike_settings import PREFIX, unlike_columns
 
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
 
-
-def table_rows(results: "Iterable[Result]", headline_only: bool = False) -> list[Row]:
+def table_rows(results: Iterable[StoredResult], headline_only: bool = False) -> list[Row]:
     return aligned([row_of(result, headline_only) for result in results])
 
 

@@ -3,27 +3,25 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from atomatic_wf.calculators.sampling import mesh_text
-
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
+from atomatic_wf.results.stored_job import StoredJob
 
 PREFIX = "calculator."  # of their columns
 MESH, POTENTIAL, CHECKSUMS = f"{PREFIX}mesh", f"{PREFIX}potential", f"{PREFIX}checksums"
 
 
-def settings_of(result: "Result") -> dict[str, Any]:
+def settings_of(result: StoredJob) -> dict[str, Any]:
     """Flat, and without those that its variant shows already."""
-    given = dict(result._planned.settings or {}) if result._planned else {}
+    given = dict(result.planned.settings or {}) if result.planned else {}
     given |= given.pop("parameters", {})
     shown = ("name", *result.variant, *result.variant.get("parameters", ()))
     return {
         PREFIX + key: value if isinstance(value, str | int | float) else json.dumps(value)
         for key, value in given.items()
         if key not in shown and value not in (None, {})
-    } | ({MESH: mesh} if (mesh := mesh_text(result._value.get("method", {}))) else {})
+    } | ({MESH: mesh} if (mesh := mesh_text(result.value.get("method", {}))) else {})
 
 
 def unlike_columns(rows: Sequence[dict[str, Any]]) -> set[str]:
@@ -44,7 +42,7 @@ def _names_tell_files_apart(rows: Sequence[dict[str, Any]]) -> bool:
     return len(files) == len({name for name, _ in files})
 
 
-def unlike_settings(results: "Sequence[Result]") -> list[dict[str, Any]]:
+def unlike_settings(results: Sequence[StoredJob]) -> list[dict[str, Any]]:
     """For each result, those of its settings that are not the same in all."""
     rows = [
         {"formula": r.formula, "task": r.task, "calculator": r.calculator, **settings_of(r)} for r in results

@@ -55,7 +55,7 @@ def test_a_running_flow_restores_the_copy_from_its_own_bytes(project, cache, tmp
     lammps._read.cache_clear()
     later = project.run("relax", static.id)
     assert later["relax"].output["energy_per_atom_eV"] == approx(SILICON_EV, abs=1e-3)
-    assert list(later._record.files.values()) == [original]
+    assert list(later.stored.record.files.values()) == [original]
 
 
 def test_an_altered_copy_is_never_read(cache):
@@ -88,8 +88,12 @@ def test_misread_potentials_are_recalled(project, as_old_release):
     def doubt(result, files, style):
         """As if release 0.2 had computed it from these files."""
         checksums = [copies.keep(text.encode()) for text in files.values()]
-        result._value["method"] |= {"potential": next(iter(files)), "sha256": checksums, "pair_style": style}
-        return misread_potential(result)
+        result.stored.value["method"] |= {
+            "potential": next(iter(files)),
+            "sha256": checksums,
+            "pair_style": style,
+        }
+        return misread_potential(result.stored)
 
     mixed_up = carbide("SiC.meam", NUMBERS, ["Si", "Cu", "C"])
     assert "entries Si Cu C, and goes with Si C" in doubt(compound, mixed_up, "meam")

@@ -123,7 +123,9 @@ def test_trends_keep_unlike_energies_apart_and_their_legend_whole(project, isola
         {"task": "elastic", "structure": "relax"},
     ]
     results = project.submit({"calculator": ["emt", "morse"], "steps": steps}).wait().results
-    relaxed, elastic = (trend_figure([r for r in results if r.task == task]) for task in ("relax", "elastic"))
+    relaxed, elastic = (
+        trend_figure([r.stored for r in results if r.task == task]) for task in ("relax", "elastic")
+    )
     assert "C44 (GPa)" in [axes.get_ylabel() for axes in elastic.axes]
     assert "lowest" in relaxed.axes[0].get_ylabel()
     assert 0 < max(max(line.get_ydata()) for line in relaxed.axes[0].lines) < 0.1
@@ -139,7 +141,7 @@ def test_trends_keep_unlike_energies_apart_and_their_legend_whole(project, isola
 
 
 def test_energies_of_other_materials_share_no_axis(metals):
-    figure = trend_figure([metals[2]["relax", formula] for formula in ("Cu", "Ag")])
+    figure = trend_figure([metals[2]["relax", formula].stored for formula in ("Cu", "Ag")])
     assert [axes.get_ylabel() for axes in figure.axes if "eV" in axes.get_ylabel()] == []
 
 

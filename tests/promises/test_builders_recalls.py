@@ -17,8 +17,8 @@ def stored(task, material, parameters, output):
         formula=material.structure.formula,
         parameters=parameters,
         output=output,
-        _value=material.to_value(output),
-        _structure=lambda: material.structure,
+        value=material.to_value(output),
+        structure=lambda: material.structure,
     )
 
 

@@ -36,7 +36,7 @@ def test_a_recall_reaches_later_steps_and_verify(project, copper_is_recalled, as
 def espresso_result(task="static", **method):
     usual = {"version": "pw.x 7.5", "hubbard_U_eV": {}, "pseudopotentials": FILES}
     method = usual | {"parameters": {}, "overridden": []} | method
-    return SimpleNamespace(calculator="espresso", task=task, _value={"method": method})
+    return SimpleNamespace(calculator="espresso", task=task, value={"method": method})
 
 
 def test_a_result_whose_u_was_ignored():
@@ -59,8 +59,8 @@ def test_a_hybrid_on_ultrasoft_files():
 )
 def test_a_total_moment_in_another_cell(task, cubic, is_recalled):
     result = espresso_result(task)
-    result._planned = SimpleNamespace(settings={"parameters": {"tot_magnetization": 2.2}})
-    result._structure = lambda: from_atoms(bulk("Fe", cubic=cubic))
+    result.planned = SimpleNamespace(settings={"parameters": {"tot_magnetization": 2.2}})
+    result.structure = lambda: from_atoms(bulk("Fe", cubic=cubic))
     assert bool(espresso.values_for_another_cell(result)) == is_recalled
 
 
@@ -68,5 +68,5 @@ def test_a_total_moment_in_another_cell(task, cubic, is_recalled):
 def test_an_oxide_that_had_no_u(formula, is_recalled):
     for hubbard_U_eV in ({}, {"Ni-3d": 6}):
         result = espresso_result(hubbard_U_eV=hubbard_U_eV)
-        result._structure = lambda: from_atoms(bulk(formula, "rocksalt", 4.2))
+        result.structure = lambda: from_atoms(bulk(formula, "rocksalt", 4.2))
         assert bool(compounds.lacks_hubbard_u(result)) == (is_recalled and not hubbard_U_eV)

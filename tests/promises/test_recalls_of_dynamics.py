@@ -15,9 +15,9 @@ HEXAGONAL, CUBIC = bulk("Mg").repeat((4, 4, 3)), bulk("Cu", cubic=True).repeat(3
 
 def old_run(atoms, code="pair_style", **output):
     structure = Structure(atoms.numbers, atoms.positions, atoms.cell.array)
-    result = SimpleNamespace(task="md", parameters={}, parent_ids=["start"], _structure=lambda: structure)
+    result = SimpleNamespace(task="md", parameters={}, parent_ids=["start"], structure=lambda: structure)
     result.output = {"method": {code: "any"}, "state": "crystal", "ensemble": "npt"} | output
-    result.flow = SimpleNamespace(_any_result=lambda name: result)
+    result.other_job = lambda job_id: result
     return result
 
 
@@ -71,5 +71,5 @@ def test_a_box_that_could_be_misread_has_new_keys(project, as_old_release, tmp_p
 
 
 def segment_of(result):
-    records = map(result.flow._store.job, result._status.members)
+    records = map(result.stored.flow.store.job, result.stored.status.members)
     return next(record for record in records if record.name == "segment 1")

@@ -64,7 +64,9 @@ def test_a_study_opens_offline_and_names_stay_text(browser, study, tmp_path):
 
 def test_one_job_by_the_command(cli, study, tmp_path):
     result = next(result for result in study.results if result.has_plot)
-    printed = cli("report", result.id, "-o", "out/one.html", "--project", study._store.root, "--json").value
+    printed = cli(
+        "report", result.id, "-o", "out/one.html", "--project", study.stored.store.root, "--json"
+    ).value
     text = (tmp_path / printed["files"][0]).read_text()
     assert text.count("data:image/png") == 1 and "Structures were relaxed" in text and "Trends" not in text
 

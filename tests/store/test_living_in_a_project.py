@@ -108,4 +108,4 @@ sys.exit(main(["run", "eos", "Cu", "Ag"]) or main(["table"]))
         assert ran.returncode == 0, ran.stdout + ran.stderr
         assert [row.state for row in Index(project._store).flows().values()] == ["finished"] * 2
         theirs = project.flows()[0]
-        assert theirs._record.path.stat().st_uid == 4243 and theirs.results[2].cached
+        assert theirs.stored.record.path.stat().st_uid == 4243 and theirs.results[2].cached

@@ -149,7 +149,7 @@ def submit_as_release_0_2_did(project, document):
     for step in plan.steps:
         step.named_jobs = ()
     flow = project.submit(plan).wait()
-    record = flow._record
+    record = flow.stored.record
     content = flow_content(record.header, record.info | {"document": document}, record.files, record.plan())
     record.path.unlink()
     record.path.write_bytes(content)

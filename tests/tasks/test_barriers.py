@@ -46,7 +46,7 @@ def test_a_hop_with_two_humps_gives_the_humps(project, images):
     [hop] = found.output["hops"].values()
     assert (np.array(hop["energies_eV"]) > 1.979).sum() == 2
     assert len(project.lineage(found.id)["jobs"]) < 250
-    assert "dimer method" in found._task_class.methods_text([found.output])
+    assert "dimer method" in found.stored.task_class.methods_text([found.output])
 
 
 @pytest.mark.slow

@@ -77,7 +77,7 @@ def test_a_search_that_stalls_says_so(project):
 def test_the_methods_give_the_criterion(project):
     from atomatic_wf.present.methods import methods_of
 
-    text = methods_of(project.run("relax", "Cu").results).text
+    text = methods_of(project.run("relax", "Cu").stored.results).text
     assert "at most 1e-05 eV/Å" in text and "at most 0.0001 GPa" in text
 
 

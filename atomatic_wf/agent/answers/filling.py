@@ -36,7 +36,7 @@ def fill(written: str, project: Project) -> Filled:
             return match[0]
         try:
             # Markdown's escapes are no part of an expression.
-            evaluation = evaluate(re.sub(r"\\(?=[_*%\[\]])", "", match[1]), project.job)
+            evaluation = evaluate(re.sub(r"\\(?=[_*%\[\]])", "", match[1]), project.stored.result)
         except AtomaticError as error:
             filled.errors.append(f"{match[0][:200]}: {error}")
             return NO_VALUE

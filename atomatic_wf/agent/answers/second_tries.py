@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 from atomatic_wf.agent.history import Turn
-from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.flows import Flow, Result
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.results import Result
 from atomatic_wf.errors import AtomaticError
 
 
@@ -46,7 +45,7 @@ def _still_missing(flow: Flow, results: list[Result], finished_later: list[Resul
     unfinished = {result.id: result for result in results if result.state != "finished"}
     to_visit = []
     for result in unfinished.values():
-        is_last = not flow._children.get(result.id)
+        is_last = flow.stored.graph.is_last(result.id)
         if is_last and not any(_answers_the_same(result, later) for later in finished_later):
             to_visit.append(result.id)
     missing: set[str] = set()
@@ -60,9 +59,9 @@ def _still_missing(flow: Flow, results: list[Result], finished_later: list[Resul
 
 def _answers_the_same(failed: Result, later: Result) -> bool:
     """A second try may change the calculator and the settings, but not the material or its conditions."""
-    if failed._planned is None or later._planned is None:
+    if failed.stored.planned is None or later.stored.planned is None:
         return False
     is_same_material = failed.formula in (None, later.formula)  # a file that cannot be read has no formula
-    is_same_pressure = failed._planned.pressure_GPa == later._planned.pressure_GPa
+    is_same_pressure = failed.stored.planned.pressure_GPa == later.stored.planned.pressure_GPa
     is_same_temperature = failed.parameters.get("temperature_K") == later.parameters.get("temperature_K")
     return failed.task == later.task and is_same_material and is_same_pressure and is_same_temperature

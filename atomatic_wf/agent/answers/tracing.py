@@ -147,7 +147,7 @@ def _facts(report: Report, project: Project) -> Iterator[_Fact]:
                 yield _Fact(number, unit_of(unit_key(path)), row["job_id"], "calculator" in row, look_up)
     for entry in report.get("measured", []):
         unit = unit_of(unit_key(split_path(entry["expression"])))
-        look_up = partial(evaluate, entry["expression"], project.job)
+        look_up = partial(evaluate, entry["expression"], project.stored.result)
         yield _Fact(entry["value"], unit, entry["expression"], False, look_up)
     operands = [Operand(traced) for traced in report.get("sources", [])]
     calculated = Evaluation(
@@ -157,7 +157,7 @@ def _facts(report: Report, project: Project) -> Iterator[_Fact]:
 
 
 def _of_job(project: Project, job_id: str, path: list[str]) -> Evaluation:
-    operand = of_job(project.job(job_id), path)
+    operand = of_job(project.stored.result(job_id), path)
     return Evaluation(operand.traced["value"], operand.traced["unit"], operand.traced["text"], [operand])
 
 

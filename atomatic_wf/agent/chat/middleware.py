@@ -41,7 +41,9 @@ class RecoverSubmissions(PatchToolCallsMiddleware):
                 and message.id not in stored
             ):
                 flow = lost.pop(0)
-                messages[index] = tool_message(submitted(flow, flow._planned), "submit", message.tool_call_id)
+                messages[index] = tool_message(
+                    submitted(flow, flow.stored.steps), "submit", message.tool_call_id
+                )
         return update
 
     def _flows_of(self, thread_id: str) -> Iterator[Flow]:

@@ -78,7 +78,8 @@ def _other_core_hours(toolbox: Toolbox, turn: Turn, arguments: dict[str, Any]) -
             if call["name"] == "submit":
                 total += toolbox.plan(call["args"].get("document", {})).core_hours
             elif call["name"] == "resume":
-                total += toolbox.project.flow(str(call["args"].get("id")))._record.info.get("core_hours", 0)
+                flow = toolbox.project.stored.flow(str(call["args"].get("id")))
+                total += flow.record.info.get("core_hours", 0)
     return total
 
 

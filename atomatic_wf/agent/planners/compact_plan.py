@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from atomatic_wf.agent.planners.english.task_words import words_for
+from atomatic_wf.api.flows import Result
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.results import Result
 from atomatic_wf.calculators import calculator_class
 from atomatic_wf.errors import InputError
 from atomatic_wf.structures.io.databases import is_entry

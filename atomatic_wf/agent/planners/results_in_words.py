@@ -10,8 +10,8 @@ from atomatic_wf.agent.history import Turn
 from atomatic_wf.agent.planners.english.request import Reading
 from atomatic_wf.agent.planners.english.vocabulary import COMPARES
 from atomatic_wf.agent.toolbox.reports import ResultRow
+from atomatic_wf.api.flows import Result
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.results import Result
 from atomatic_wf.errors import InputError
 from atomatic_wf.quantities import format_quantities, label_of, unit_of
 from atomatic_wf.results.measured import measured_beside, measured_unasked
@@ -73,14 +73,14 @@ class ResultsInWords:
             for key, found in others.items():
                 for path in [[key, part] for part in found] if isinstance(found, dict) else [[key]]:
                     with suppress(InputError):  # it has no value
-                        self.sources.append(of_job(result, path).traced)
+                        self.sources.append(of_job(result.stored, path).traced)
             parts = [", ".join(map(_in_words, values)), format_quantities(others)]
             label = f"; {row['label']}" if "label" in row else ""
             yield f"{title_of(row)}: {'; '.join(filter(None, parts))} (job {result.id}{label})"
             yield from self._measured(result) if self._is_asked_for(result) else ()
 
     def _asked(self, row: ResultRow, result: Result) -> Iterator[_Value]:
-        fields = fields_of(result)
+        fields = fields_of(result.stored)
         keys = [key for key in self._request.quantities if fields.get(key) not in (None, {})]
         if not self._request.quantities and self._is_asked_for(result):
             keys = [key for key in result.summary if self._unit_for(key)]
@@ -117,7 +117,7 @@ class ResultsInWords:
         """Only phases of one composition compare, and under pressure it is by their enthalpies."""
         phases: dict[tuple[object, ...], list[_Value]] = defaultdict(list)
         for value in values:
-            step = value.result._planned
+            step = value.result.stored.planned
             phases[value.result.formula, value.result.calculator, step and step.pressure_GPa].append(value)
         groups = [(group, pressure) for (*_, pressure), group in phases.items() if len(group) > 1]
         for group, pressure in groups:
@@ -132,7 +132,7 @@ class ResultsInWords:
     def _measured(self, result: Result) -> Iterator[str]:
         known = measured_beside if self._request.wants_measured else measured_unasked
         keys = {"a_A" if key == "lattice_A" else key for key in self._request.quantities}
-        found = [entry for entry in known(result) if entry.key in keys or not keys]
+        found = [entry for entry in known(result.stored) if entry.key in keys or not keys]
         for entry in found:
             self.sources.append(of_measurement([entry.formula, entry.key, entry.phase]).traced)
             yield f"  Measured: {entry}"
@@ -144,7 +144,7 @@ class ResultsInWords:
         return not self._request.properties or any(result.task in tasks for tasks in self._request.properties)
 
     def _cite(self, expression: str, key: str) -> Evaluation:
-        evaluation = evaluate(expression, self._project.job, self._unit_for(key))
+        evaluation = evaluate(expression, self._project.stored.result, self._unit_for(key))
         self.sources += [o.traced for o in evaluation.operands if o.traced not in self.sources]
         return evaluation
 

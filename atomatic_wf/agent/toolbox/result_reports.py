@@ -15,8 +15,7 @@ from atomatic_wf.agent.toolbox.reports import (
     common_notes,
     without_blanks,
 )
-from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.results import Result
+from atomatic_wf.api.flows import Flow, Result
 from atomatic_wf.quantities import format_quantities
 from atomatic_wf.results.measured import measured_beside, measured_unasked
 from atomatic_wf.results.operands import fields_of, method_of
@@ -35,7 +34,9 @@ def flow_report(flow: Flow, formula: str | None = None, step: str | None = None,
     shown = listed[max(offset, 0) :][:MAX_ROWS]
     report = Report(flow_id=flow.id, state=flow.state, results=[result_row(r) for r in shown])
     report["notes"] = common_notes(chosen)
-    report["measured"] = measured_rows(list(dict.fromkeys(e for r in shown for e in measured_unasked(r))))
+    report["measured"] = measured_rows(
+        list(dict.fromkeys(e for r in shown for e in measured_unasked(r.stored)))
+    )
     if len(shown) < len(chosen):
         rest = [result for result in chosen if result not in shown]
         seen = {(result.formula, warning) for result in shown for warning in result.warnings}
@@ -53,12 +54,12 @@ def flow_report(flow: Flow, formula: str | None = None, step: str | None = None,
 def job_report(result: Result, fields: list[str], offset: int = 0) -> Report:
     row, report = result_row(result), Report(notes=bounded(result.notes))
     if fields:
-        everything = fields_of(result)
+        everything = fields_of(result.stored)
         asked = {name: follow(everything, split_path(f".{name}"), f"Job {result.id}")[-1] for name in fields}
         row["values"], row["left_out"] = _paged(asked, max(offset, 0))
     elif result.state == "finished":
-        row["values"], row["left_out"] = _short_ones(fields_of(result))
-        report["measured"] = measured_rows(measured_beside(result))
+        row["values"], row["left_out"] = _short_ones(fields_of(result.stored))
+        report["measured"] = measured_rows(measured_beside(result.stored))
     report["results"] = [without_blanks(row)]
     return without_blanks(report)
 
@@ -79,9 +80,9 @@ def measured_rows(values: list[MeasuredValue]) -> list[MeasuredRow]:
 def result_row(result: Result) -> ResultRow:
     row = ResultRow(job_id=result.id, task=result.task, formula=result.formula, calculator=result.calculator)
     row["step"] = result.step if result.step != result.task else None
-    row["variant"] = {key: value for key, value in ranged_values(result).items() if key != "formula"}
+    row["variant"] = {key: value for key, value in ranged_values(result.stored).items() if key != "formula"}
     if result.state == "finished":
-        row["label"] = method_of(result) if result._planned and not result.calculator else ""
+        row["label"] = method_of(result.stored) if result.stored.planned and not result.calculator else ""
         row["values"], row["left_out"] = _short_ones(result.summary)
         row["text"] = format_quantities(result.summary)
     else:

@@ -27,9 +27,8 @@ from atomatic_wf.agent.toolbox.reports import (
 )
 from atomatic_wf.agent.toolbox.result_reports import flow_report, job_report, measured_rows, result_row
 from atomatic_wf.agent.toolbox.what_ran import Steps, chosen_settings, what_ran
-from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.flows import Flow, Result
 from atomatic_wf.api.project import Project
-from atomatic_wf.api.results import Result
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.present.methods import methods_of
 from atomatic_wf.prose import unique
@@ -126,7 +125,7 @@ class Toolbox:
     def list_flows(self, limit: int = MAX_ROWS) -> Report:
         """The newest flows, with their requests and errors."""
         limit = max(1, min(limit, 50))
-        summaries = self.project._summaries(limit + 1)
+        summaries = self.project.stored.summaries(limit + 1)
         rows = [
             FlowRow(
                 flow_id=flow.id,
@@ -145,7 +144,7 @@ class Toolbox:
 
     def search(self, where: list[str], offset: int = 0) -> Report:
         """Earlier results that pass tests such as element=Cu, task=eos, state=failed, C44_GPa>50."""
-        found = search(self.project._store, where)
+        found = search(self.project.stored.store, where)
         rows = []
         for row in (entry.row for entry in found[max(offset, 0) :][:MAX_ROWS]):
             result = self.project.get(row["job_id"])
@@ -180,7 +179,7 @@ class Toolbox:
 
     def calculate(self, expression: str, unit: str | None = None) -> Report:
         """Arithmetic with units over JOB_ID.key; has sqrt, abs, min, max, interp(x, xs, ys)."""
-        found = evaluate(expression, self.project.job, unit)
+        found = evaluate(expression, self.project.stored.result, unit)
         if isinstance(found.value, list) and len(str(found.value)) > _MAX_LOG:
             raise InputError("That is a long curve. Give an index, or use interp, min, max or mean.")
         sources = [operand.traced for operand in found.operands]
@@ -197,7 +196,7 @@ class Toolbox:
 
     def methods(self, id: str) -> Report:
         """A methods paragraph for a job or flow; copy it into the answer."""
-        found = methods_of(self._results_of(id))
+        found = methods_of(result.stored for result in self._results_of(id))
         if not found.text:
             raise InputError(f"{id} has no finished result yet.")
         cited = [f"[{n}] {paper.reference}, doi:{paper.doi}" for n, paper in enumerate(found.references, 1)]
@@ -216,11 +215,11 @@ class Toolbox:
     def resume(self, id: str, wait: bool = True) -> Report:
         """Run what a stopped flow lacks."""
         flow = self._to_change(id)
-        cost = flow._record.info.get("core_hours")
+        cost = flow.stored.record.info.get("core_hours")
         if flow.state not in ("finished", *UNDER_WAY):
-            disk_GB = flow._record.info.get("disk_GB", 0)
-            self._get_approval(cost, disk_GB, flow._record.executor, what_ran(flow._planned))
-        report = submitted(flow.resume(), flow._planned) | Report(changed="Resumed", core_hours=cost or 0)
+            disk_GB = flow.stored.record.info.get("disk_GB", 0)
+            self._get_approval(cost, disk_GB, flow.stored.record.executor, what_ran(flow.stored.steps))
+        report = submitted(flow.resume(), flow.stored.steps) | Report(changed="Resumed", core_hours=cost or 0)
         return report | self.wait(flow.id) if wait or self.must_wait else report
 
     def plan(self, document: dict[str, Any] | str) -> "Plan":

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from atomatic_wf.errors import StoreError
 from atomatic_wf.present.html import Html, tag
-
-if TYPE_CHECKING:
-    from atomatic_wf import Result
+from atomatic_wf.results.provenance import described_lineage
+from atomatic_wf.results.stored import StoredResult
 
 _MOST_TRACED = 24
 _MOST_NODES = 80
@@ -23,12 +22,12 @@ class _Node:
     fill: str = "#eef4fa"
 
 
-def provenance_graph(results: "list[Result]") -> Html:
+def provenance_graph(results: list[StoredResult]) -> Html:
     jobs: dict[str, dict[str, Any]] = {}
     targets = results[:_MOST_TRACED]
     try:
         for result in targets:
-            lineage = result.lineage()
+            lineage = described_lineage(result.flow.store, result.id)
             jobs |= {job["job_id"]: job for job in lineage["jobs"]}
     except StoreError as error:
         return tag("p", f"The provenance cannot be traced: {error}")

@@ -2,20 +2,17 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from atomatic_wf import __version__
 from atomatic_wf.errors import InputError
-from atomatic_wf.paths import user_path
 from atomatic_wf.present.html import Html, by_step, image, material_name, notes, remarks, results_table, tag
+from atomatic_wf.present.result_plot import result_figure
+from atomatic_wf.results.stored import FlowOrResult, StoredFlow, StoredResult, results_of
 from atomatic_wf.workflow.registry import find_task
 from atomatic_wf.workflow.task_parts import ChangesStructure
 from atomatic_wf.writing import replace_file
-
-if TYPE_CHECKING:
-    from atomatic_wf import Flow, Result
 
 T = TypeVar("T")
 
@@ -29,29 +26,21 @@ _LONGEST_DOCUMENT = 20_000
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-def write_report(items: "Flow | Result | Iterable[Flow | Result]", path: str | Path) -> Path:
-    """Write one self-contained HTML page about these flows and results, and return its path.
-
-    >>> from atomatic_wf import Project
-    >>> write_report(Project("study").run("eos", "Au"), "gold.html").name
-    'gold.html'
-    """
-    from atomatic_wf import Flow, Result
-
-    path = user_path(path)
-    given = [items] if isinstance(items, Flow | Result) else list(items)
-    if not given or not all(isinstance(item, Flow | Result) for item in given):
-        raise InputError("A report needs flows or results. project.get(ID) gives one from its ID.")
+def write_page(found: list[FlowOrResult], path: Path) -> Path:
+    """Write the report about these flows and results, and return its path."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path.name}: a report's name must end in .html.")
-    flows = {flow.id: flow for flow in (item if isinstance(item, Flow) else item.flow for item in given)}
-    results = {r.id: r for item in given for r in (item.results if isinstance(item, Flow) else [item])}
+    flows = {}
+    for item in found:
+        flow = item if isinstance(item, StoredFlow) else item.flow
+        flows[flow.id] = flow
+    results = {result.id: result for result in results_of(found)}
     page = _page(list(flows.values()), list(results.values()))
     replace_file(path, f"<!doctype html>\n{page}\n")
     return path
 
 
-def _page(flows: "list[Flow]", results: "list[Result]") -> Html:
+def _page(flows: list[StoredFlow], results: list[StoredResult]) -> Html:
     from atomatic_wf.present.report.graph import provenance_graph
 
     title = flows[0].name if len(flows) == 1 else f"{flows[0].name} and {len(flows) - 1} more"
@@ -88,7 +77,7 @@ def _page(flows: "list[Flow]", results: "list[Result]") -> Html:
     return tag("html", tag("head", head), tag("body", body), lang="en")
 
 
-def _overview(flows: "list[Flow]", results: "list[Result]") -> list[Any]:
+def _overview(flows: list[StoredFlow], results: list[StoredResult]) -> list[Any]:
     lines: list[Any] = []
     for flow in flows[:_MOST_FLOWS]:
         name = f" ({flow.name})" if len(flows) > 1 else ""
@@ -102,7 +91,7 @@ def _overview(flows: "list[Flow]", results: "list[Result]") -> list[Any]:
     return [*lines, tag("p", f"Results: {counts}; {cost}.")]
 
 
-def _tables(results: "list[Result]") -> list[Any]:
+def _tables(results: list[StoredResult]) -> list[Any]:
     """Steps that only prepare structures are folded away, where others calculate."""
     steps = list(by_step(results).items())
     calculates = any(result.calculator for result in results)
@@ -119,7 +108,7 @@ def _tables(results: "list[Result]") -> list[Any]:
     return [*tables, tag("p", f"{hidden} more steps: atomatic table lists them all.") if hidden else None]
 
 
-def _trends(results: "list[Result]") -> list[Html]:
+def _trends(results: list[StoredResult]) -> list[Html]:
     from atomatic_wf.present.trends import trend_figure
 
     figures: list[Html] = []
@@ -129,7 +118,7 @@ def _trends(results: "list[Result]") -> list[Html]:
     return figures
 
 
-def _by_material(results: "list[Result]") -> "list[list[Result]]":
+def _by_material(results: list[StoredResult]) -> list[list[StoredResult]]:
     """The finished ends of each branch, with the properties of one structure together."""
     finished = [result for result in results if result.state == "finished" and result.formula]
     parents = {parent for result in finished for parent in result.parent_ids}
@@ -151,19 +140,20 @@ def _spread(items: list[T], count: int) -> list[T]:
     return [items[round(index * (len(items) - 1) / (count - 1))] for index in range(count)]
 
 
-def _material(group: "list[Result]") -> Html:
+def _material(group: list[StoredResult]) -> Html:
     from atomatic_wf.present.report.structure_picture import structure_picture
     from atomatic_wf.structures.core.ase_atoms import from_atoms
 
     plotted = _spread([result for result in group if result.has_plot], _MOST_PLOTS)
     plots = [
-        tag("figure", image(result.figure(), f"{result.task} of {result.formula}")) for result in plotted
+        tag("figure", image(result_figure(result), f"{result.task} of {result.formula}"))
+        for result in plotted
     ]
-    picture = structure_picture(from_atoms(group[0].atoms))
+    picture = structure_picture(from_atoms(group[0].atoms()))
     return tag("article", tag("h3", material_name(group[0])), tag("div", picture, plots, class_="figures"))
 
 
-def _methods(results: "list[Result]") -> list[Html]:
+def _methods(results: list[StoredResult]) -> list[Html]:
     from atomatic_wf.present.methods import methods_of
 
     text, cited = methods_of(results)
@@ -174,7 +164,7 @@ def _methods(results: "list[Result]") -> list[Html]:
     return [tag("p", text), tag("ol", references)] if text else []
 
 
-def _documents(flows: "list[Flow]") -> list[Html]:
+def _documents(flows: list[StoredFlow]) -> list[Html]:
     import yaml
 
     shown = []

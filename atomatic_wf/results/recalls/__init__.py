@@ -1,11 +1,12 @@
 """Warnings for stored results that an earlier release may have got wrong. Records never change.
 
 Each module here has a tuple `RECALLS`, and is found without being listed. A recall's `doubt` is given one
-finished step of a flow that an earlier release submitted, and returns a warning or None. It reads
-`result.task`, `.parameters`, `.output`, `._planned.settings`, `._value.get("method")` and the like, any of
-which may lack keys that later releases added. It should be narrow, since a warning on a right number
-teaches people to ignore warnings. It says only what may be wrong; the advice to run it again is added here,
-and the steps that start from the result inherit the warning. CHANGELOG.md lists each recall.
+finished step of a flow that an earlier release submitted, as a `StoredJob`, and returns a warning or None.
+Its `parameters`, `output`, `planned.settings` and `value` may lack keys that later releases added.
+
+A recall should be narrow, since a warning on a right number teaches people to ignore warnings. It says only
+what may be wrong; the advice to run it again is added here, and the steps that start from the result inherit
+the warning. CHANGELOG.md lists each recall.
 """
 
 import pkgutil
@@ -13,31 +14,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
+from atomatic_wf.results.flow_outline import Release
+from atomatic_wf.results.stored_job import StoredJob
 
-Release = tuple[int, ...]
 LATEST_MEND: Release = (0, 3)  # the results of this release, and of later ones, are not looked at
 
 
 @dataclass(frozen=True)
 class Recall:
-    doubt: Callable[["Result"], str | None]
+    doubt: Callable[[StoredJob], str | None]
     mended_in: Release = (0, 3)
 
 
-def release_of(version: str) -> Release:
-    """Return (0, 2) for "0.2.1"."""
-    return tuple(int(part) for part in version.split(".")[:2] if part.isdigit())
-
-
-def own_recalls(result: "Result") -> list[str]:
+def own_recalls(result: StoredJob) -> list[str]:
     """Return the warnings for this step alone, leaving aside the steps before it."""
     warnings = []
     for recall in _all_recalls():
-        if result.flow._release >= recall.mended_in:
+        if result.flow.release >= recall.mended_in:
             continue
         if doubt := recall.doubt(result):
             warnings.append(f"Recalled: {doubt} Run it again from its start with this release.")

@@ -1,18 +1,14 @@
 """Stored barriers that may be too low."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from atomatic_wf.results.recalls import Recall
-
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
+from atomatic_wf.results.stored_job import StoredJob
 
 _BODY_CENTRED_CUBIC = 229
 
 
-def top_in_a_dip(result: "Result") -> str | None:
+def top_in_a_dip(result: StoredJob) -> str | None:
     """A hop in bcc usually has two humps, and symmetry could hold the climbing image between them."""
     if result.task != "migration":
         return None
@@ -22,7 +18,7 @@ def top_in_a_dip(result: "Result") -> str | None:
         return None
     from atomatic_wf.structures.core.symmetry import space_group
 
-    group = space_group(result._structure())
+    group = space_group(result.structure())
     if group is None or group.number != _BODY_CENTRED_CUBIC:
         return None
     return "the band's top lies halfway, where a hop in bcc often has a dip, so the barrier may be too low."

@@ -1,19 +1,16 @@
 """Stored results whose crystal, slab or adsorbate may have been built wrongly."""
 
 import math
-from typing import TYPE_CHECKING
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.results.recalls import Recall
-
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
+from atomatic_wf.results.stored_job import StoredJob
 
 _LATE_METALS = frozenset({"Co", "Ni", "Cu", "Ru", "Rh", "Pd", "Ag", "Os", "Ir", "Pt", "Au"})
 _SWAPPED_BY_RELAXING = "layered-oxide"  # its two sites differ only in a free coordinate
 
 
-def swapped_sites(result: "Result") -> str | None:
+def swapped_sites(result: StoredJob) -> str | None:
     """Elements of equal amounts took their sites in the formula's order."""
     formula, prototype = result.parameters.get("formula"), result.parameters.get("prototype")
     if result.task != "structure" or not formula or not prototype:
@@ -26,7 +23,7 @@ def swapped_sites(result: "Result") -> str | None:
     if not counts or not is_prototype(prototype) or prototype_name(prototype) == _SWAPPED_BY_RELAXING:
         return None
     right = elements_by_site(counts, prototype_name(prototype))
-    built = list(dict.fromkeys(result._structure().symbols))
+    built = list(dict.fromkeys(result.structure().symbols))
     if sorted(right, key=counts.__getitem__) == sorted(built, key=counts.__getitem__):
         return None
     misplaced = [symbol for symbol in built if list(counts.values()).count(counts[symbol]) > 1]
@@ -36,7 +33,7 @@ def swapped_sites(result: "Result") -> str | None:
     )
 
 
-def faces_of_the_supercell(result: "Result") -> str | None:
+def faces_of_the_supercell(result: StoredJob) -> str | None:
     """Miller indices were counted in the alloy's own cell, and only its lowest cut was reported."""
     if result.task not in ("surface", "adsorption") or result.parameters.get("axes") == "given":
         return None
@@ -45,7 +42,7 @@ def faces_of_the_supercell(result: "Result") -> str | None:
     from atomatic_wf.tasks.surface.task import Surface
     from atomatic_wf.workflow.material import Material
 
-    material = Material.from_value(result._value)
+    material = Material.from_value(result.value)
     task = Surface.model_validate({}).starting_from(material)
     try:
         if not task.faces_of(material.structure).alloy:
@@ -55,7 +52,7 @@ def faces_of_the_supercell(result: "Result") -> str | None:
     return "the faces of this random alloy were those of its cell, and may not be its parent lattice's."
 
 
-def thin_slab(result: "Result") -> str | None:
+def thin_slab(result: StoredJob) -> str | None:
     """The default of four planes is only 2 or 3 Å of a stepped face, whose terraces had no sites either."""
     if result.task != "adsorption" or "thickness_A" in result.output or faces_of_the_supercell(result):
         return None
@@ -64,7 +61,7 @@ def thin_slab(result: "Result") -> str | None:
     from atomatic_wf.tasks.surface.planes import Planes
     from atomatic_wf.tasks.surface.slabs import oriented_cell
 
-    crystal, output = result._structure(), result.output
+    crystal, output = result.structure(), result.output
     reduction = reduce_cell(crystal)
     normal = reduction.rotation @ Planes(crystal, in_given_axes=False).normal(output["miller"])
     bulk = oriented_cell(reduction.primitive, normal)
@@ -75,7 +72,7 @@ def thin_slab(result: "Result") -> str | None:
     return f"the ({output['miller']}) slab was only {thickness:.1f} Å thick, which can shift the energy."
 
 
-def upright_molecule(result: "Result") -> str | None:
+def upright_molecule(result: StoredJob) -> str | None:
     """Only one pose was tried. That was right for CO on the late transition metals, where it stands."""
     if result.task != "adsorption" or "tilts_deg" in result.output:
         return None
@@ -83,7 +80,7 @@ def upright_molecule(result: "Result") -> str | None:
 
     adsorbate = result.output["adsorbate"]
     counts = count_atoms(adsorbate)
-    if not counts or (adsorbate == "CO" and _LATE_METALS.issuperset(result._structure().elements)):
+    if not counts or (adsorbate == "CO" and _LATE_METALS.issuperset(result.structure().elements)):
         return None
     if counts.total() != 2 and counts.total() - counts["H"] < 2:  # an atom, or one that started tilted
         return None

@@ -1,22 +1,19 @@
 """Stored results of molecular dynamics that may be wrong."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from atomatic_wf.errors import AtomaticError
 from atomatic_wf.results.recalls import Recall
-
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
+from atomatic_wf.results.stored_job import StoredJob
 
 
-def misread_box(result: "Result") -> str | None:
+def misread_box(result: StoredJob) -> str | None:
     """From the second segment on, a box that leans by half an edge could be read as leaning the other way."""
     if result.task != "md" or "pair_style" not in result.output.get("method", {}):
         return None
     from atomatic_wf.calculators.lammps.box import Box
 
-    if not Box(result._structure()).has_half_tilt():
+    if not Box(result.structure()).has_half_tilt():
         return None
     return (
         "in a cell that leans by half an edge, as a hexagonal one does, LAMMPS's positions could be misread. "
@@ -24,7 +21,7 @@ def misread_box(result: "Result") -> str | None:
     )
 
 
-def fixed_shape(result: "Result") -> str | None:
+def fixed_shape(result: StoredJob) -> str | None:
     """NPT changed only the volume, which leaves a stress in a crystal that is not cubic."""
     if result.task != "md" or "cell_shape" in result.output or result.parameters.get("from_melt"):
         return None
@@ -33,7 +30,7 @@ def fixed_shape(result: "Result") -> str | None:
     from atomatic_wf.structures.core.symmetry import space_group
 
     with suppress(AtomaticError, IndexError):  # its start is gone
-        group = space_group(result.flow._any_result(result.parent_ids[0])._structure())
+        group = space_group(result.other_job(result.parent_ids[0]).structure())
         if group and not _is_a_cube(group.lattice_A, group.angles_deg):
             return (
                 "NPT kept the shape of this crystal's cell, though it is not cubic. Its axes and angles are "
@@ -46,7 +43,7 @@ def _is_a_cube(edges_A: list[float], angles_deg: list[float]) -> bool:
     return max(edges_A) < 1.005 * min(edges_A) and all(abs(angle - 90) < 0.3 for angle in angles_deg)
 
 
-def crystal_taken_for_a_melt(result: "Result") -> str | None:
+def crystal_taken_for_a_melt(result: StoredJob) -> str | None:
     """The order was judged on too few of the atoms, and on all elements together."""
     if result.task != "md" or "state_by_element" in result.output or result.parameters.get("from_melt"):
         return None
@@ -54,7 +51,7 @@ def crystal_taken_for_a_melt(result: "Result") -> str | None:
         return None
     from atomatic_wf.tasks.md.order import Order
 
-    if not Order(result._structure(), independent_share=1).exists:
+    if not Order(result.structure(), independent_share=1).exists:
         return None
     return f"its state is given as {result.output['state']}, but its last frame is still a crystal."
 

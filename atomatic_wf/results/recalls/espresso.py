@@ -1,11 +1,7 @@
 """Stored results of pw.x that may be wrong."""
 
-from typing import TYPE_CHECKING
-
 from atomatic_wf.results.recalls import Recall
-
-if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
+from atomatic_wf.results.stored_job import StoredJob
 
 _WITH_SUPERCELLS = (
     "phonons", "qha", "follow_mode", "vacancy", "migration", "neb", "md", "surface", "adsorption",
@@ -13,9 +9,9 @@ _WITH_SUPERCELLS = (
 )  # fmt: skip
 
 
-def ignored_hubbard_u(result: "Result") -> str | None:
+def ignored_hubbard_u(result: StoredJob) -> str | None:
     """Releases of pw.x before 7.1 skip the HUBBARD card in silence."""
-    method = result._value.get("method")
+    method = result.value.get("method")
     if result.calculator != "espresso" or not method:
         return None
     from atomatic_wf.calculators.espresso.versions import lacks_hubbard_card
@@ -26,9 +22,9 @@ def ignored_hubbard_u(result: "Result") -> str | None:
     return None
 
 
-def hybrid_forces(result: "Result") -> str | None:
+def hybrid_forces(result: StoredJob) -> str | None:
     """pw.x prints forces for a hybrid on ultrasoft or PAW files, but leaves a term out."""
-    method = result._value.get("method")
+    method = result.value.get("method")
     if result.calculator != "espresso" or not method:
         return None
     from atomatic_wf.calculators.espresso.hybrids import is_hybrid
@@ -40,11 +36,11 @@ def hybrid_forces(result: "Result") -> str | None:
     return f"pw.x has no forces for a hybrid functional with ultrasoft or PAW files. With those, {spoiled}."
 
 
-def values_for_another_cell(result: "Result") -> str | None:
+def values_for_another_cell(result: StoredJob) -> str | None:
     """A total charge, a total moment or a number of bands went unchanged into a cell of another size."""
-    if result.calculator != "espresso" or not result._planned:
+    if result.calculator != "espresso" or not result.planned:
         return None
-    given = (result._planned.settings or {}).get("parameters", {})
+    given = (result.planned.settings or {}).get("parameters", {})
     names = [name for name in ("tot_charge", "tot_magnetization", "nbnd") if given.get(name)]
     if names and result.task in _WITH_SUPERCELLS:
         return f"{names[0]} was applied unchanged to a supercell or slab, and not to each primitive cell."
@@ -52,7 +48,7 @@ def values_for_another_cell(result: "Result") -> str | None:
         return None
     from atomatic_wf.structures.core.reduction import reduce_cell
 
-    structure = result._structure()
+    structure = result.structure()
     n_primitive = len(reduce_cell(structure).primitive)
     if n_primitive < len(structure):
         return (

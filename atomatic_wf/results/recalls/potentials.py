@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.results.recalls import Recall
+from atomatic_wf.results.stored_job import StoredJob
 from atomatic_wf.states.files import stored_file
 from atomatic_wf.store import Store
 
 if TYPE_CHECKING:
-    from atomatic_wf.api.results import Result
     from atomatic_wf.calculators.lammps.meam import MeamPotential
     from atomatic_wf.calculators.lammps.potential import Potential
 
@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 _MISREAD_OF_LAMMPS = ("alo.eam.alloy", "alsimgcufe.meam", "ni.meam", "wl.meam")
 
 
-def misread_potential(result: "Result") -> str | None:
+def misread_potential(result: StoredJob) -> str | None:
     """The file was run in another format, with other library entries, or without a part that it needs."""
-    method = result._value.get("method")
+    method = result.value.get("method")
     if result.calculator != "lammps" or not method:
         return None
     from atomatic_wf.calculators.lammps.meam import MeamLibraryAlone, MeamPotential
 
     name, order = method["potential"], tuple(method["element_order"] or ())
-    potential = _read_again(result.flow._store, result.flow.id, name, tuple(method["sha256"]), order)
+    potential = _read_again(result.flow.store, result.flow.id, name, tuple(method["sha256"]), order)
     if potential is None:
         return f"{name} was misread." if name.lower() in _MISREAD_OF_LAMMPS else None
     if isinstance(potential, str):
@@ -71,14 +71,14 @@ def _read_again(
         return str(error)
 
 
-def _elements(result: "Result") -> list[str]:
+def _elements(result: StoredJob) -> list[str]:
     """Those of its structure, and an adsorbate's."""
     from atomatic_wf.workflow.task_parts import added_elements
 
-    elements = list(result._structure().elements) if "structure" in result._value else []
-    if result._task_class and result._planned:
+    elements = list(result.structure().elements) if "structure" in result.value else []
+    if result.task_class and result.planned:
         with suppress(ValueError):  # parameters that this release would refuse
-            elements += added_elements(result._task_class.model_validate(result._planned.parameters))
+            elements += added_elements(result.task_class.model_validate(result.planned.parameters))
     return list(dict.fromkeys(elements))
 
 
@@ -95,16 +95,16 @@ def _other_entries(potential: "MeamPotential", elements: list[str], given: tuple
     return None
 
 
-def _foreign_library(result: "Result", method: dict[str, Any], potential: "MeamPotential") -> str | None:
+def _foreign_library(result: StoredJob, method: dict[str, Any], potential: "MeamPotential") -> str | None:
     """Where one of the two files was the user's and the other LAMMPS's, they were paired by chance."""
     from atomatic_wf.calculators.lammps.meam_clues import comes_with_lammps, is_library_of_lammps
 
-    settings = result._planned.settings if result._planned else None
+    settings = result.planned.settings if result.planned else None
     if not settings or settings.get("library"):
         return None
     if comes_with_lammps(potential.parameters) and is_library_of_lammps(potential.library):
         return None
-    own = {sha256(content).hexdigest() for content in result.flow._record.files.values()}
+    own = {sha256(content).hexdigest() for content in result.flow.record.files.values()}
     if len(own & set(method["sha256"])) == 1:
         return f"{potential.name} was run with a library.meam that did not come with it."
     return None
