@@ -9,11 +9,11 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import MAX_SUPERCELL_ATOMS, defect_goal, prepare_host
+from atomatic_wf.physics.slabs.cutting import terminations
+from atomatic_wf.physics.slabs.slab_task import Faces, SlabTask
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.surface.slab_task import Faces, SlabTask
-from atomatic_wf.tasks.surface.slabs import terminations
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload

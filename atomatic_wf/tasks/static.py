@@ -6,11 +6,11 @@ from typing_extensions import override
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.physics.outcomes import Calculated, Electrons, electrons_of, in_given_cell
+from atomatic_wf.physics.relaxing.volume_checks import compression_doubts
 from atomatic_wf.physics.survey import gap_of, survey
 from atomatic_wf.structures.core.reduction import Reduction, reduce_cell
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.relax.volume_checks import compression_doubts
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import MethodUsed
 from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Request, Values, Workload, calculate

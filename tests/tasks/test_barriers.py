@@ -11,7 +11,7 @@ from ase.optimize import BFGS, FIRE
 from pytest import approx
 
 from atomatic_wf import InputError
-from atomatic_wf.tasks.barriers import band
+from atomatic_wf.physics.barriers import band
 
 
 def without(site):

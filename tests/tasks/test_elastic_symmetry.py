@@ -10,12 +10,12 @@ from pytest import approx
 from scipy.spatial.transform import Rotation
 
 from atomatic_wf.physics import landscape
+from atomatic_wf.physics.elasticity import tensor as algebra
 from atomatic_wf.physics.voigt import strain_matrix
 from atomatic_wf.structures.core.ase_atoms import from_atoms
 from atomatic_wf.structures.core.checks import parse_structure
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import dataset, operations
-from atomatic_wf.tasks.elastic import tensor as algebra
 
 # The last space group of the class, its independent constants, and the fewest deformed cells.
 LAUE = {

@@ -4,9 +4,9 @@ from ase.build import bulk
 
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.phonons.lattice import Lattice
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.ase_atoms import from_atoms
-from atomatic_wf.tasks.phonons.lattice import Lattice
 from atomatic_wf.tasks.phonons.task import _lack_of_splitting, primitive_with_masses
 
 GAS_CONSTANT = 8.3145

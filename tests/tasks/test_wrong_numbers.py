@@ -10,8 +10,8 @@ from pytest import approx
 from atomatic_wf import InputError
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.physics.voigt import stress_rotation
+from atomatic_wf.physics.volumes.fit import Fit, check_fit, fit_eos
 from atomatic_wf.structures.core.checks import parse_structure
-from atomatic_wf.tasks.eos.fit import Fit, check_fit, fit_eos
 
 COPPER = {"C11": 172.6, "C12": 115.4, "C44": 89.9}
 

@@ -56,10 +56,10 @@ def thin_slab(result: StoredJob) -> str | None:
     """The default of four planes is only 2 or 3 Å of a stepped face, whose terraces had no sites either."""
     if result.task != "adsorption" or "thickness_A" in result.output or faces_of_the_supercell(result):
         return None
+    from atomatic_wf.physics.slabs.cutting import oriented_cell
+    from atomatic_wf.physics.slabs.planes import Planes
     from atomatic_wf.structures.core.reduction import reduce_cell
     from atomatic_wf.tasks.adsorption.task import THIN_A
-    from atomatic_wf.tasks.surface.planes import Planes
-    from atomatic_wf.tasks.surface.slabs import oriented_cell
 
     crystal, output = result.structure(), result.output
     reduction = reduce_cell(crystal)

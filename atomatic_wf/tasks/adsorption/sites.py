@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from atomatic_wf.physics.slabs.alloy import AlloyFace
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.neighbours import nearest_pairs
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.surface.alloy import AlloyFace
 
 RUMPLING_A = 0.7
 _SAME_A = 0.1

@@ -13,15 +13,15 @@ from atomatic_wf.calculators.methods import dipole_corrected, has_dipole_correct
 from atomatic_wf.calculators.references import for_reference
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.physics.host import defect_goal, prepare_host
+from atomatic_wf.physics.slabs.cutting import terminations
+from atomatic_wf.physics.slabs.miller import face_names
+from atomatic_wf.physics.slabs.slab_task import SlabTask
 from atomatic_wf.prose import listed, values_of
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.adsorption import poses
 from atomatic_wf.tasks.adsorption.adsorbate import Adsorbate
 from atomatic_wf.tasks.adsorption.search import Landing, Search
 from atomatic_wf.tasks.adsorption.substrate import Substrate
-from atomatic_wf.tasks.surface.miller import face_names
-from atomatic_wf.tasks.surface.slab_task import SlabTask
-from atomatic_wf.tasks.surface.slabs import terminations
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, relaxation_goal

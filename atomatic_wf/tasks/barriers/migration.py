@@ -8,6 +8,7 @@ from typing_extensions import override
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.physics import elements
+from atomatic_wf.physics.barriers import band, saddle
 from atomatic_wf.physics.host import cell_count, defect_goal, prepare_host
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import values_of
@@ -16,7 +17,6 @@ from atomatic_wf.structures.core.neighbours import nearest_pairs, pair_vectors
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import atom_images, operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.barriers import band, saddle
 from atomatic_wf.tasks.vacancy import VacancySites, find_vacancies
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed

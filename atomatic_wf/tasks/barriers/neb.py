@@ -7,9 +7,9 @@ from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.physics.barriers import band, saddle
 from atomatic_wf.physics.host import SupercellTask, defect_goal
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.barriers import band, saddle
 from atomatic_wf.workflow.inputs import Input
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed

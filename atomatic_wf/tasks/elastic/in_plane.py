@@ -8,12 +8,12 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import IN_PLANE
 from atomatic_wf.calculators.methods import feels_fermi_surface, usual_strain
 from atomatic_wf.physics.crystal import prepare_crystal
+from atomatic_wf.physics.elasticity.stresses import Straining
+from atomatic_wf.physics.elasticity.tensor import allowed_tensors
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.flat import reduce_layer
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.elastic.stresses import Straining
-from atomatic_wf.tasks.elastic.tensor import allowed_tensors
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, calculate, relaxation_goal

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from atomatic_wf.tasks.elastic.tensor import youngs_modulus
+from atomatic_wf.physics.elasticity.tensor import youngs_modulus
 from atomatic_wf.workflow.task import Values
 
 if TYPE_CHECKING:

@@ -11,6 +11,10 @@ from atomatic_wf.calculators.goals import Gap, Outcome
 from atomatic_wf.calculators.methods import MESH_ADVICE, elastic_methods, feels_fermi_surface, usual_strain
 from atomatic_wf.physics.bulk_moduli import BULK_MODULUS, compare_moduli
 from atomatic_wf.physics.crystal import Crystal, prepare_crystal
+from atomatic_wf.physics.elasticity import tensor as algebra
+from atomatic_wf.physics.elasticity.internal_strain import StrainModes
+from atomatic_wf.physics.elasticity.output import ElasticOutput
+from atomatic_wf.physics.elasticity.stresses import Straining
 from atomatic_wf.physics.parent_lattice import Parent
 from atomatic_wf.physics.voigt import stress_rotation
 from atomatic_wf.prose import values_of
@@ -18,10 +22,6 @@ from atomatic_wf.structures.core.axes import indices_text
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import free_parameters, operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.elastic import tensor as algebra
-from atomatic_wf.tasks.elastic.internal_strain import StrainModes
-from atomatic_wf.tasks.elastic.output import ElasticOutput
-from atomatic_wf.tasks.elastic.stresses import Straining
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task import (
     Calculating,

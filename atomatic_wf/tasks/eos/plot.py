@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3
-from atomatic_wf.tasks.eos.fit import fit_of
+from atomatic_wf.physics.volumes.fit import fit_of
 from atomatic_wf.tasks.figure import add_legend, series_styles
 from atomatic_wf.workflow.task import Values
 

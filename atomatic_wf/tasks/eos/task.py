@@ -17,13 +17,13 @@ from atomatic_wf.physics.parent_lattice import (
     with_parent_in_place,
     with_parent_lattice,
 )
+from atomatic_wf.physics.volumes.fit import Fit, Form, check_fit, fit_eos, misfit
+from atomatic_wf.physics.volumes.scan import Scan, VolumeScanner
 from atomatic_wf.prose import listed, values_of
 from atomatic_wf.structures.core.geometry import density
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import free_parameters, operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.eos.fit import Fit, Form, check_fit, fit_eos, misfit
-from atomatic_wf.tasks.eos.scan import Scan, VolumeScanner
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.measurements import Measurement, ground_state
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed

@@ -18,6 +18,7 @@ from atomatic_wf.physics.host import (
     prepare_host,
     supercell_matrix,
 )
+from atomatic_wf.physics.phonons.lattice import lattice_for
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.structures.core import edit
 from atomatic_wf.structures.core.near_symmetry import group_symbol
@@ -27,7 +28,6 @@ from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.elastic.task import Elastic
 from atomatic_wf.tasks.follow_mode.directions import Start, along_phonons, along_strains
-from atomatic_wf.tasks.phonons.lattice import lattice_for
 from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.outputs import MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload

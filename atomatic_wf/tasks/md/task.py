@@ -16,6 +16,7 @@ from atomatic_wf.calculators.relaxation.volume import guess_modulus
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.physics.crystal import prepare_crystal
 from atomatic_wf.physics.host import Repeat, SupercellTask, supercell_matrix
+from atomatic_wf.physics.phonons.lattice import primitive_with_masses, shortest_period, vibrating_kinds
 from atomatic_wf.prose import Citation, listed, values_of
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.reduction import reduce_cell
@@ -26,7 +27,6 @@ from atomatic_wf.tasks.md.chain import REPEATED, Chain, ShapeGuard, first_veloci
 from atomatic_wf.tasks.md.order import Order
 from atomatic_wf.tasks.md.output import MdOutput
 from atomatic_wf.tasks.md.record import Record
-from atomatic_wf.tasks.phonons.lattice import primitive_with_masses, shortest_period, vibrating_kinds
 from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.task import Calculating, Values, Workload
 from atomatic_wf.workflow.task_parts import (

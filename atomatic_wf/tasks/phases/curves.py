@@ -11,7 +11,7 @@ from atomatic_wf.calculators.relaxation.volume import MODULUS_DERIVATIVE, guess_
 from atomatic_wf.physics.comparison import Candidate
 from atomatic_wf.physics.crystal import prepare_crystal
 from atomatic_wf.physics.landscape import Landscape
-from atomatic_wf.tasks.eos.scan import VolumeScanner
+from atomatic_wf.physics.volumes.scan import VolumeScanner
 from atomatic_wf.workflow.task import Calculating, calculate
 
 _LEAST_RATIO = 0.45  # of the first volume

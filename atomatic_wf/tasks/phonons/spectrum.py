@@ -3,9 +3,9 @@
 import numpy as np
 
 from atomatic_wf.calculators.electrons import Polarisation
+from atomatic_wf.physics.phonons.lattice import Lattice, shortest_period, vibrating_cell
 from atomatic_wf.physics.response import Response
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.phonons.lattice import Lattice, shortest_period, vibrating_cell
 from atomatic_wf.tasks.phonons.output import Spectrum, Splitting
 
 # How far below zero a frequency must lie to count, in THz: where it is exact, and where interpolated.

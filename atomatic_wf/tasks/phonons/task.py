@@ -22,19 +22,19 @@ from atomatic_wf.physics.host import (
     supercell_matrix,
     within_limit,
 )
-from atomatic_wf.physics.response import field_response, response_workload
-from atomatic_wf.physics.side_by_side import side_by_side
-from atomatic_wf.prose import Citation, values_of
-from atomatic_wf.structures.core.flat import is_layer, reduce_layer
-from atomatic_wf.structures.core.symmetry import atom_images, dataset, operations
-from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.phonons.lattice import (
+from atomatic_wf.physics.phonons.lattice import (
     Lattice,
     lattice_for,
     primitive_with_masses,
     shortest_period,
     vibrating_cell,
 )
+from atomatic_wf.physics.response import field_response, response_workload
+from atomatic_wf.physics.side_by_side import side_by_side
+from atomatic_wf.prose import Citation, values_of
+from atomatic_wf.structures.core.flat import is_layer, reduce_layer
+from atomatic_wf.structures.core.symmetry import atom_images, dataset, operations
+from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.phonons.output import PhononsOutput, Splitting
 from atomatic_wf.tasks.phonons.spectrum import spectrum_of, splitting_of
 from atomatic_wf.workflow.material import Material

@@ -15,14 +15,14 @@ from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.physics.crystal import prepare_crystal, relaxed
 from atomatic_wf.physics.host import Repeat, SupercellTask, is_costly, may_be_insulator
+from atomatic_wf.physics.phonons.lattice import Lattice, lattice_for, primitive_with_masses, shortest_period
 from atomatic_wf.physics.side_by_side import side_by_side
+from atomatic_wf.physics.volumes.scan import VolumeScanner
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.formula import NONMETALS
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import operations, space_group
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.eos.scan import VolumeScanner
-from atomatic_wf.tasks.phonons.lattice import Lattice, lattice_for, primitive_with_masses, shortest_period
 from atomatic_wf.tasks.phonons.spectrum import is_stable
 from atomatic_wf.tasks.phonons.task import PHONOPY, Phonons, displaced_forces
 from atomatic_wf.tasks.qha.surface import FreeEnergy

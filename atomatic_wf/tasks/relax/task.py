@@ -19,6 +19,8 @@ from atomatic_wf.physics.parent_lattice import (
     with_parent_in_place,
     with_parent_lattice,
 )
+from atomatic_wf.physics.relaxing.rounds import Relaxed, more_symmetric, relax_primitive, without_pulay_stress
+from atomatic_wf.physics.relaxing.volume_checks import compression_doubts
 from atomatic_wf.physics.voigt import rotate_stress
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.checks import validate
@@ -29,8 +31,6 @@ from atomatic_wf.structures.core.reduction import Reduction, reduce_cell, unredu
 from atomatic_wf.structures.core.shapes import periodic_dimensions, require_bulk, require_dimensions
 from atomatic_wf.structures.core.symmetry import free_parameters, operations
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.relax.rounds import Relaxed, more_symmetric, relax_primitive, without_pulay_stress
-from atomatic_wf.tasks.relax.volume_checks import compression_doubts
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import MethodUsed
 from atomatic_wf.workflow.task import (

@@ -19,11 +19,11 @@ from atomatic_wf.physics.host import (
     may_be_insulator,
     prepare_host,
 )
+from atomatic_wf.physics.slabs.cutting import Termination, terminations
+from atomatic_wf.physics.slabs.miller import face_names
+from atomatic_wf.physics.slabs.slab_task import Faces, SlabTask
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.surface.miller import face_names
-from atomatic_wf.tasks.surface.slab_task import Faces, SlabTask
-from atomatic_wf.tasks.surface.slabs import Termination, terminations
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload

@@ -11,12 +11,12 @@ from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.errors import CalculationError
+from atomatic_wf.physics.barriers import saddle
+from atomatic_wf.physics.barriers.search import SaddleSearch, largest
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import Citation
 from atomatic_wf.structures.core.neighbours import nearest_pairs
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.barriers import saddle
-from atomatic_wf.tasks.barriers.search import SaddleSearch, largest
 from atomatic_wf.workflow.task import Calculating, Request, Values
 
 if TYPE_CHECKING:

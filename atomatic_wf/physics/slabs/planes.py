@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.slabs.miller import indices_of
 from atomatic_wf.structures.core.axes import Axes, conventional_axes, indices_text, is_parallel
 from atomatic_wf.structures.core.magnetostriction import naming_dataset
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.surface.miller import indices_of
 
 _CUBIC = range(195, 231)
 # By the highest space group that each list is for.

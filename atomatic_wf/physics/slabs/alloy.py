@@ -7,11 +7,11 @@ import numpy as np
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.parent_lattice import Parent
+from atomatic_wf.physics.slabs.cutting import oriented_cell, plane_cell, upright
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.reduction import bare
 from atomatic_wf.structures.core.underlying_lattice import nearest_sites
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.surface.slabs import oriented_cell, plane_cell, upright
 
 
 @dataclass(frozen=True)

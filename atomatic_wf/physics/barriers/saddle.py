@@ -6,8 +6,8 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.goals import Outcome
+from atomatic_wf.physics.barriers.search import STIFFNESS_EV_A2, SaddleSearch, largest
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.barriers.search import STIFFNESS_EV_A2, SaddleSearch, largest
 from atomatic_wf.workflow.task import Calculating, Request, calculate
 
 MOST_STEPS = 60

@@ -17,10 +17,10 @@ from atomatic_wf.calculators.relaxation.curvature import Secant
 from atomatic_wf.calculators.relaxation.volume import guess_modulus, modulus_between, scaled, volume_step
 from atomatic_wf.calculators.shared_mesh import SharedMesh, shared_mesh, with_shared_mesh
 from atomatic_wf.physics.landscape import Landscape
+from atomatic_wf.physics.relaxing.volume_checks import PULAY_RATIO, pulay_stress
 from atomatic_wf.physics.survey import gap_of, survey
 from atomatic_wf.structures.core.near_symmetry import count_operations, higher_symmetries
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.relax.volume_checks import PULAY_RATIO, pulay_stress
 from atomatic_wf.workflow.task import Calculating, Request, calculate
 
 _VOLUME_TOLERANCE = 0.0015  # from the energy's minimum; with the check's own noise, that is within 0.2 %

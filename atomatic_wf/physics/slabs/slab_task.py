@@ -8,13 +8,13 @@ from typing_extensions import override
 
 from atomatic_wf.physics.host import SupercellTask
 from atomatic_wf.physics.parent_lattice import Parent
+from atomatic_wf.physics.slabs.alloy import AlloyFace, RandomAlloy
+from atomatic_wf.physics.slabs.cutting import oriented_cell
+from atomatic_wf.physics.slabs.planes import Planes
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.underlying_lattice import underlying_lattice
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.surface.alloy import AlloyFace, RandomAlloy
-from atomatic_wf.tasks.surface.planes import Planes
-from atomatic_wf.tasks.surface.slabs import oriented_cell
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task_parts import ChecksPressure, ReadsContext
 

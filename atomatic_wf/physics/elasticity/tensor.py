@@ -5,10 +5,10 @@ from typing import cast
 
 import numpy as np
 
+from atomatic_wf.physics.elasticity.output import Derived, Moduli
 from atomatic_wf.physics.voigt import strain_matrix, stress_rotation
 from atomatic_wf.structures.core.geometry import density
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.elastic.output import Derived, Moduli
 
 _HBAR_OVER_K = 7.638232577e-12  # K·s
 _UNIT = np.eye(6)

@@ -1,0 +1,1 @@
+"""Bands of images between two states, and the saddle points on them."""

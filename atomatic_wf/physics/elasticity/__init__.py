@@ -1,0 +1,1 @@
+"""Stiffness tensors: the strains that determine one, its fit, and its moduli."""

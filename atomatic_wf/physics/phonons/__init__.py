@@ -1,0 +1,1 @@
+"""Lattice dynamics by finite displacements."""

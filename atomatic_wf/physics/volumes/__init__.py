@@ -1,0 +1,1 @@
+"""Scans of the energy against volume, and their fits."""
