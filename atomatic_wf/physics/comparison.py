@@ -11,12 +11,12 @@ from atomatic_wf.calculators.references import alike
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.crystal import relaxed
 from atomatic_wf.physics.host import prepare_host
+from atomatic_wf.physics.relaxing.relaxation import Relaxation
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.shapes import periodic_dimensions, true_formula
 from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.relax.task import Relax
 from atomatic_wf.workflow.inputs import Input, Inputs
 from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.task import Calculating, Request, Workload, calculate
@@ -79,7 +79,7 @@ class Comparison(ComparingTask, ChecksCalculator, SetsPressure):
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         """Of those that will have to be relaxed here."""
         again = [
-            Relax.model_validate({}).workload(given.material.structure, own)
+            Relaxation().workload(given.material.structure, own)
             for given, own in zip(self.candidates, self._calculators(calculator), strict=True)
             if given.task != "relax"
             or own != calculator

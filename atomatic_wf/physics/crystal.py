@@ -10,6 +10,7 @@ from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.curvature import Secant, in_other_cell
 from atomatic_wf.calculators.shared_mesh import with_shared_mesh
 from atomatic_wf.physics.landscape import Landscape
+from atomatic_wf.physics.relaxing.relaxation import Relaxation
 from atomatic_wf.physics.survey import gap_of, survey
 from atomatic_wf.physics.voigt import rotate_stress
 from atomatic_wf.structures.core.flat import is_layer, reduce_layer
@@ -17,7 +18,6 @@ from atomatic_wf.structures.core.near_symmetry import group_symbol, higher_symme
 from atomatic_wf.structures.core.reduction import Reduction, reduce_cell
 from atomatic_wf.structures.core.shapes import require_bulk
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.relax.task import Relax
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task import Calculating
 
@@ -99,10 +99,10 @@ def relaxed(material: Material) -> Calculating[Material]:
 def relax_freely(material: Material, cell: bool = True) -> Calculating[Material]:
     """Relax at the material's pressure. Constraints hold nothing, but stay on the structure."""
     start = material.structure
-    moves = "plane" if cell and is_layer(start) else cell
-    relax = Relax.model_validate(
-        {"pressure_GPa": material.context.pressure_GPa if cell else 0.0, "cell": moves}
-    )
+    if cell:
+        relax = Relaxation(material.context.pressure_GPa, cell="plane" if is_layer(start) else True)
+    else:
+        relax = Relaxation(cell=False)
     material, _ = yield from relax.run(material.with_structure(start.replace(fixed=None)))
     return replace(
         material,

@@ -19,6 +19,7 @@ from atomatic_wf.calculators.references import (
     shift_source,
 )
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.relaxing.relaxation import Relaxation
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.build.crystals import build, known_prototype
@@ -27,7 +28,6 @@ from atomatic_wf.structures.core.checks import parse_structure
 from atomatic_wf.structures.core.magnetic_orders import known_order, with_order
 from atomatic_wf.structures.core.shapes import require_bulk
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.relax.task import Relax
 from atomatic_wf.workflow.material import Context, Material
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, calculate, relaxation_goal
 from atomatic_wf.workflow.task_parts import ChecksCalculator, ChecksPressure, NamesStructures
@@ -115,7 +115,7 @@ def workload(references: list[Reference], calculator: Calculator) -> Workload:
     loads = [
         Workload(1, 5 * calculator.core_seconds(reference.structure, 16))
         if reference.is_molecule
-        else Relax.model_validate({}).workload(reference.structure, calculator)
+        else Relaxation().workload(reference.structure, calculator)
         for reference in references
     ]
     return sum(loads, Workload())
@@ -231,6 +231,6 @@ def _relaxed(reference: Reference, calculator: Calculator, pressure_GPa: float) 
         goal = relaxation_goal(calculator, "ions", max_force_eV_A=max(calculator.tolerances()[0], 0.01))
         outcome = yield from calculate(Request("relaxation", start, method, goal))
         return {"phase": reference.phase, "enthalpy_per_atom_eV": outcome.energy / 2, "method": method}
-    relax = Relax.model_validate({"pressure_GPa": pressure_GPa})
+    relax = Relaxation(pressure_GPa)
     _, output = yield from relax.run(Material(start, Context(calculator.model_dump(mode="json"))))
     return {"phase": reference.phase} | {key: output[key] for key in ("enthalpy_per_atom_eV", "method")}

@@ -7,12 +7,12 @@ from pydantic import Field, model_validator
 from typing_extensions import override
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.physics.editing import Edit, Triple
 from atomatic_wf.physics.parent_lattice import parent_record
 from atomatic_wf.structures.build import alloys
 from atomatic_wf.structures.core import edit
 from atomatic_wf.structures.core.spelling import element_symbol
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.edits import Edit, Triple
 from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.task_parts import HasBranches
 

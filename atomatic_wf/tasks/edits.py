@@ -1,40 +1,18 @@
 """Steps that change the atoms without calculating."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 from typing_extensions import override
 
-from atomatic_wf.physics.description import Description, describe
+from atomatic_wf.physics.editing import Edit, Triple
 from atomatic_wf.physics.parent_lattice import parent_record
 from atomatic_wf.structures.build.molecules import with_charge_and_spin, with_usual_spin
 from atomatic_wf.structures.core import edit
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.structure import StructureTask
 from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.structure_source import Moment
-from atomatic_wf.workflow.task import Calculating
-
-Triple = tuple[int, int, int]
-
-
-class Edit(StructureTask):
-    change: ClassVar[Change] = Change.CELL
-
-    @override
-    def run(self, material: Material) -> Calculating[tuple[Material, Description]]:
-        yield from ()
-        edited = self.preview(material.structure)
-        parent = self.parent_lattice_after(material)
-        material = material.with_structure(edited.structure, self.change)
-        material = material.knowing(parent_lattice=parent).warned(*edited.warnings)
-        return material, describe(material.structure)
-
-    @override
-    def parent_lattice_after(self, material: Material) -> dict[str, Any] | None:
-        """It holds only as long as the cell does."""
-        return None
 
 
 class Supercell(Edit):

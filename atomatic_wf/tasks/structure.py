@@ -1,27 +1,10 @@
-from typing import Any, ClassVar
-
 from typing_extensions import override
 
-from atomatic_wf.physics.description import STRUCTURE_HEADLINE, Description, describe, shape_summary
+from atomatic_wf.physics.description import Description, describe
+from atomatic_wf.physics.editing import StructureTask
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.structure_source import StructureSource
-from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values
-from atomatic_wf.workflow.task_parts import ChangesStructure
-
-
-class StructureTask(ChangesStructure):
-    """A step that only makes or changes atoms."""
-
-    Output = Description
-    headline = STRUCTURE_HEADLINE
-    dimensions: ClassVar[tuple[int, ...]] = ANY_SHAPE
-    calculates = False
-    needs_relaxed = False
-
-    @classmethod
-    @override
-    def summary(cls, output: Values) -> dict[str, Any]:
-        return super().summary(output) | shape_summary(output)
+from atomatic_wf.workflow.task import Calculating
 
 
 class ImportStructure(StructureSource, StructureTask):

@@ -37,6 +37,6 @@ def test_a_default_supercell_that_leaves_stability_open_is_enlarged(solve, monke
     def small_by_default(primitive, repeat, length_A):
         return supercell_matrix(primitive, repeat or (2, 2, 2), length_A)
 
-    monkeypatch.setattr("atomatic_wf.tasks.phonons.task.supercell_matrix", small_by_default)
+    monkeypatch.setattr("atomatic_wf.physics.phonons.displacements.supercell_matrix", small_by_default)
     phonons = solve(aluminium, relax={}, phonons={})["phonons"]
     assert phonons["n_sites"] > 16 and phonons["stable"] is True and phonons["warnings"] == []

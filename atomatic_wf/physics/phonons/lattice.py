@@ -20,6 +20,8 @@ from atomatic_wf.structures.core.reduction import Reduction, distinct_sites, red
 from atomatic_wf.structures.core.symmetry import SYMPREC
 from atomatic_wf.structures.core.value import Structure
 
+# How far below zero a frequency must lie to count: where it is exact, and where it is interpolated.
+NOISE_THZ, INTERPOLATION_NOISE_THZ = 0.05, 0.1
 _MESH_LENGTH_A = 50.0
 _POINTS_ON_PATH = 240
 _DOS_POINTS = 200
@@ -207,6 +209,11 @@ class Lattice:
         return self.without_flexural_pocket(
             self._phonopy.mesh.qpoints, np.array(self._phonopy.mesh.frequencies)
         )
+
+    def is_stable(self) -> bool:
+        """Tell whether no mode is imaginary beyond the noise. This runs the mesh."""
+        exact = self.frequencies(self.commensurate_points())
+        return bool(self.run_mesh().min() > -INTERPOLATION_NOISE_THZ and exact.min() > -NOISE_THZ)
 
     def density_of_states(self) -> dict[str, np.ndarray]:
         """Per atom, so it integrates to 3."""

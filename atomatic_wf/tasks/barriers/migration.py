@@ -11,13 +11,13 @@ from atomatic_wf.physics import elements
 from atomatic_wf.physics.barriers import band, saddle
 from atomatic_wf.physics.host import cell_count, defect_goal, prepare_host
 from atomatic_wf.physics.side_by_side import side_by_side
+from atomatic_wf.physics.vacancies import VacancySites, find_vacancies
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.neighbours import nearest_pairs, pair_vectors
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import atom_images, operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.vacancy import VacancySites, find_vacancies
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, pressure_if_any

@@ -5,39 +5,29 @@ import numpy as np
 from pydantic import Field
 from typing_extensions import override
 
-from atomatic_wf.calculators.base import Calculator, Method
-from atomatic_wf.calculators.dft import is_dft
-from atomatic_wf.calculators.goals import Gap, Outcome
-from atomatic_wf.calculators.methods import MESH_ADVICE, elastic_methods, feels_fermi_surface, usual_strain
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.methods import MESH_ADVICE, feels_fermi_surface
 from atomatic_wf.physics.bulk_moduli import BULK_MODULUS, compare_moduli
 from atomatic_wf.physics.crystal import Crystal, prepare_crystal
 from atomatic_wf.physics.elasticity import tensor as algebra
-from atomatic_wf.physics.elasticity.internal_strain import StrainModes
+from atomatic_wf.physics.elasticity.measuring import TensorMeasurement, is_linear, meshes_agree
 from atomatic_wf.physics.elasticity.output import ElasticOutput
-from atomatic_wf.physics.elasticity.stresses import Straining
 from atomatic_wf.physics.parent_lattice import Parent
 from atomatic_wf.physics.voigt import stress_rotation
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.axes import indices_text
-from atomatic_wf.structures.core.reduction import reduce_cell
-from atomatic_wf.structures.core.symmetry import free_parameters, operations
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task import (
     Calculating,
-    Request,
     Values,
     Workload,
-    calculate,
     pressure_if_any,
-    relaxation_goal,
 )
 from atomatic_wf.workflow.task_parts import CrossChecked
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_MESH_TOLERANCE, _MOST_NONLINEAR = 0.03, 0.005  # of the largest constant
 
 
 class Elastic(CrossChecked):
@@ -119,34 +109,13 @@ class Elastic(CrossChecked):
 
     @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
-        primitive = reduce_cell(structure).primitive
-        symmetry = operations(primitive)
-        patterns = algebra.strain_patterns(symmetry.cartesian if self.use_symmetry else np.eye(3)[None])
-        modes = StrainModes(primitive, symmetry)
-        predicted = self.relax_ions and is_dft(calculator) and modes.probe(patterns) is not None
-        n_steps = 1.5 if self.relax_ions and modes.exist and not predicted else 1
-        kept = [algebra.operations_kept(symmetry.cartesian, pattern) for pattern in patterns]
-        seconds = 2 * n_steps * sum(calculator.core_seconds(primitive, count) for count in kept)
-        count = round(2 * n_steps * len(patterns)) + predicted
-        # Surely a metal if even a small gap would not be believed; then a second, denser mesh follows.
-        if feels_fermi_surface(calculator, primitive, Gap(0.1)):
-            return Workload(2 * count + 1, 4 * seconds)
-        return Workload(count, seconds)
+        return self._measurement.workload(structure, calculator)
 
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, ElasticOutput]]:
         crystal = yield from prepare_crystal(material)
         material, calculator = crystal.material, crystal.material.calculator
-        previous = None
-        methods = elastic_methods(calculator, crystal.primitive, material.gap)
-        for method in [crystal.method] if methods == [material.method(crystal.primitive)] else methods:
-            output = yield from self._measure_linear(crystal, method)
-            tensor = output["elastic_tensor_GPa"]
-            if previous is not None:
-                output["mesh_error_GPa"] = np.abs(tensor - previous).max()
-                if output["mesh_error_GPa"] <= _MESH_TOLERANCE * np.abs(tensor).max():
-                    break
-            previous = tensor
+        output = yield from self._measurement.of(crystal)
         if feels_fermi_surface(calculator, crystal.primitive, material.gap):
             material = material.warned(*_mesh_warnings(output, MESH_ADVICE))
         given = material.structure
@@ -154,55 +123,9 @@ class Elastic(CrossChecked):
             return _averaged(material.warned(*_warnings(output)), output, parent)
         return material.warned(*_warnings(output)).noted(*_axes_note(crystal, output)), output
 
-    def _measure_linear(self, crystal: Crystal, method: Method) -> Calculating[ElasticOutput]:
-        """Measure at the usual strain, and again at a smaller one if that was too large for this crystal."""
-        calculator, gap = crystal.material.calculator, crystal.material.gap
-        unstrained = yield from self._unstrained(crystal, method)
-        size = self.strain or usual_strain(calculator, gap)
-        output = yield from self._measure(crystal, method, unstrained, size)
-        if self.strain or _is_linear(output) or feels_fermi_surface(calculator, crystal.primitive, gap):
-            return output
-        finer = yield from self._measure(crystal, method, unstrained, size / 4)
-        return min(output, finer, key=lambda own: own["nonlinear_error_GPa"] + own["fit_residual_GPa"])
-
-    def _measure(
-        self, crystal: Crystal, method: Method, unstrained: Outcome, size: float
-    ) -> Calculating[ElasticOutput]:
-        material, calculator = crystal.material, crystal.material.calculator
-        symmetry, stress = operations(unstrained.structure), unstrained.stress
-        rotations = symmetry.cartesian if self.use_symmetry else np.eye(3)[None]
-        strains = size * np.array(algebra.strain_patterns(rotations))
-        straining = Straining(unstrained, strains, calculator, method, crystal.landscape())
-        plus, minus = yield from (straining.relaxed() if self.relax_ions else straining.clamped())
-
-        linear, quadratic = (plus - minus) / 2, (plus + minus) / 2 - stress
-        tensor = algebra.fit_tensor(rotations, strains, linear)
-        pressure = material.context.pressure_GPa
-        constants = algebra.independent_constants(symmetry.cartesian, tensor)
-        return {
-            "elastic_tensor_GPa": tensor,
-            "constants_GPa": constants,
-            **algebra.moduli(tensor),
-            **algebra.derived(tensor, constants, material.structure),
-            "stable": algebra.softest_mode(tensor) > 0,
-            "n_strains": 2 * len(strains),
-            "strain": size,
-            "ions": "relaxed" if self.relax_ions else "clamped",
-            "rotation": crystal.reduction.rotation,
-            "pressure_GPa": pressure,
-            "residual_stress_GPa": material.stress_left(stress),
-            "fit_residual_GPa": np.abs(strains @ tensor - linear).max() / size,
-            # The quadratic term cancels. The cubic one does not, and stands to it as it does to the linear.
-            "nonlinear_error_GPa": np.abs(quadratic).max() ** 2 / max(np.abs(linear).max(), 1e-12) / size,
-            "method": method,
-        }
-
-    def _unstrained(self, crystal: Crystal, method: Method) -> Calculating[Outcome]:
-        if reference := crystal.reference(method):
-            return reference
-        move = "ions" if self.relax_ions and free_parameters(crystal.primitive)[1] else "nothing"
-        goal = relaxation_goal(crystal.material.calculator, move)
-        return (yield from calculate(Request("unstrained", crystal.primitive, method, goal)))
+    @property
+    def _measurement(self) -> TensorMeasurement:
+        return TensorMeasurement(**self.model_dump())
 
     @classmethod
     @override
@@ -266,16 +189,12 @@ def _mesh_warnings(output: ElasticOutput, advice: str) -> list[str]:
             "A metal's elastic constants can be 30 % off on too coarse a k-mesh, and this one was not "
             f"checked. {advice}"
         ]
-    if output["mesh_error_GPa"] <= _MESH_TOLERANCE * np.abs(output["elastic_tensor_GPa"]).max():
+    if meshes_agree(output):
         return []
     return [
         f"The constants still moved by {output['mesh_error_GPa']:.1f} GPa between the two densest k-meshes. "
         f"{advice}"
     ]
-
-
-def _is_linear(output: ElasticOutput) -> bool:
-    return bool(output["nonlinear_error_GPa"] <= _MOST_NONLINEAR * np.abs(output["elastic_tensor_GPa"]).max())
 
 
 def _warnings(output: ElasticOutput) -> Iterator[str]:
@@ -302,7 +221,7 @@ def _warnings(output: ElasticOutput) -> Iterator[str]:
             f"The cell is under a residual stress of {residual:.2f} GPa, which shifts the constants. "
             "Relax it first, or converge the settings."
         )
-    if not _is_linear(output):
+    if not is_linear(output):
         yield f"At a strain of {output['strain']:g} the response is not linear, by about {nonlinear:.1f} GPa."
     if misfit > 0.01 * largest:
         yield f"The stresses miss a symmetric tensor by {misfit:.1f} GPa: noise, or a stressed cell."

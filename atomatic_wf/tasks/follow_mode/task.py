@@ -8,8 +8,9 @@ from typing_extensions import override
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.errors import InputError
-from atomatic_wf.physics.crystal import relax_freely, relaxed
+from atomatic_wf.physics.crystal import prepare_crystal, relax_freely, relaxed
 from atomatic_wf.physics.description import Description, describe
+from atomatic_wf.physics.elasticity.measuring import TensorMeasurement
 from atomatic_wf.physics.host import (
     Host,
     Repeat,
@@ -26,7 +27,6 @@ from atomatic_wf.structures.core.neighbours import reduced_vectors
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.elastic.task import Elastic
 from atomatic_wf.tasks.follow_mode.directions import Start, along_phonons, along_strains
 from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.outputs import MethodUsed
@@ -205,7 +205,8 @@ class FollowMode(SupercellTask, ChangesStructure):
 
 
 def _strain_starts(here: Host) -> Calculating[list[Start]]:
-    _, output = yield from Elastic.model_validate({}).run(here.material)
+    crystal = yield from prepare_crystal(here.material)
+    output = yield from TensorMeasurement().of(crystal)
     return along_strains(reduce_cell(here.material.structure).primitive, output["elastic_tensor_GPa"])
 
 

@@ -3,18 +3,16 @@
 import numpy as np
 
 from atomatic_wf.calculators.electrons import Polarisation
-from atomatic_wf.physics.phonons.lattice import Lattice, shortest_period, vibrating_cell
+from atomatic_wf.physics.phonons.lattice import (
+    INTERPOLATION_NOISE_THZ,
+    NOISE_THZ,
+    Lattice,
+    shortest_period,
+    vibrating_cell,
+)
 from atomatic_wf.physics.response import Response
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.phonons.output import Spectrum, Splitting
-
-# How far below zero a frequency must lie to count, in THz: where it is exact, and where interpolated.
-_NOISE_THZ, _INTERPOLATION_NOISE_THZ = 0.05, 0.1
-
-
-def is_stable(lattice: Lattice) -> bool:
-    exact = lattice.frequencies(lattice.commensurate_points())
-    return bool(lattice.run_mesh().min() > -_INTERPOLATION_NOISE_THZ and exact.min() > -_NOISE_THZ)
 
 
 def spectrum_of(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[str]]:
@@ -23,15 +21,15 @@ def spectrum_of(lattice: Lattice, temperature: float) -> tuple[Spectrum, list[st
     at_points["G"] = next(iter(lattice.at_zone_centre().values()))
     on_mesh, exact = lattice.run_mesh(), lattice.frequencies(lattice.commensurate_points())
     everywhere = np.concatenate([found.ravel() for found in (bands["frequencies_THz"], on_mesh, exact)])
-    lowest, is_certain = everywhere.min(), exact.min() < -_NOISE_THZ
-    stable = False if is_certain else True if lowest > -_INTERPOLATION_NOISE_THZ else None
+    lowest, is_certain = everywhere.min(), exact.min() < -NOISE_THZ
+    stable = False if is_certain else True if lowest > -INTERPOLATION_NOISE_THZ else None
     warnings = []
     if is_certain:
         warnings.append(
             "The crystal is dynamically unstable: it has imaginary modes, given as negative, down to "
             f"{lowest:.2f} THz. It has no thermal properties."
         )
-    elif lowest < -_NOISE_THZ / 2:
+    elif lowest < -NOISE_THZ / 2:
         verdict = (
             "They were taken for noise"
             if stable
@@ -74,7 +72,7 @@ def splitting_of(
 ) -> Splitting:
     transverse = lattice.frequencies([[0, 0, 0]])[0]
     # A soft mode would give the ions a response without bound.
-    is_stiff = spectrum["stable"] is not False and transverse[3] > 2 * _NOISE_THZ
+    is_stiff = spectrum["stable"] is not False and transverse[3] > 2 * NOISE_THZ
     static = tensors.dielectric + lattice.ionic_dielectric(tensors.born_charges_e) if is_stiff else None
     rotation = vibrating_cell(structure).rotation
     return {

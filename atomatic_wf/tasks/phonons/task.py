@@ -1,4 +1,3 @@
-import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -6,7 +5,7 @@ import numpy as np
 from pydantic import Field
 from typing_extensions import override
 
-from atomatic_wf.calculators.base import Calculator, Method
+from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.electrons import FieldResponse
 from atomatic_wf.calculators.goals import Gap
@@ -15,41 +14,38 @@ from atomatic_wf.physics.band_path import SEEKPATH, path_columns
 from atomatic_wf.physics.host import (
     Repeat,
     SupercellTask,
-    cell_count,
-    is_costly,
     may_be_insulator,
     prepare_host,
-    supercell_matrix,
-    within_limit,
+)
+from atomatic_wf.physics.phonons.displacements import (
+    PHONOPY,
+    displaced_forces,
+    displacements_workload,
+    phonon_supercell,
+    usual_displacement_A,
 )
 from atomatic_wf.physics.phonons.lattice import (
     Lattice,
     lattice_for,
     primitive_with_masses,
-    shortest_period,
     vibrating_cell,
 )
 from atomatic_wf.physics.response import field_response, response_workload
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import Citation, values_of
 from atomatic_wf.structures.core.flat import is_layer, reduce_layer
-from atomatic_wf.structures.core.symmetry import atom_images, dataset, operations
+from atomatic_wf.structures.core.symmetry import dataset
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.phonons.output import PhononsOutput, Splitting
 from atomatic_wf.tasks.phonons.spectrum import spectrum_of, splitting_of
 from atomatic_wf.workflow.material import Material
-from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, pressure_if_any
+from atomatic_wf.workflow.task import Calculating, Values, Workload, pressure_if_any
 from atomatic_wf.workflow.task_parts import HasCurves, HasOverlay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MAX_PRIMITIVE_ATOMS = 300
 _MOST_SECONDS_TO_DECIDE = 300
-PHONOPY = Citation(
-    "A. Togo, L. Chaput, T. Tadano and I. Tanaka, J. Phys.: Condens. Matter 35, 353001 (2023)",
-    "10.1088/1361-648X/acd831",
-)
 _GONZE = Citation("X. Gonze and C. Lee, Phys. Rev. B 55, 10355 (1997)", "10.1103/PhysRevB.55.10355")
 
 
@@ -123,15 +119,8 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
 
     @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
-        """Counted without phonopy, which is slow to load; the lower a site's symmetry, the more it needs."""
         primitive = primitive_with_masses(structure)
-        n_cells = cell_count(self.matrix(primitive, calculator))
-        symmetry = operations(primitive)
-        orbit_sizes = np.unique(atom_images(primitive, symmetry).min(axis=0), return_counts=True)[1]
-        orders = (len(symmetry) // orbit_sizes).tolist()
-        counts = [1 if order >= 12 else 2 if order >= 6 else 4 if order >= 2 else 6 for order in orders]
-        seconds = [calculator.core_seconds(primitive, max(order // 6, 1), n_cells) for order in orders]
-        workload = Workload(sum(counts), float(np.dot(counts, seconds)))
+        workload = displacements_workload(primitive, self._matrix(primitive, calculator), calculator)
         guess = Gap(1.0) if may_be_insulator(primitive, Gap()) else Gap(is_metal=True)
         if self._why_no_splitting(primitive, calculator, guess):
             return workload
@@ -141,8 +130,8 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
     def run(self, material: Material) -> Calculating[tuple[Material, PhononsOutput]]:
         material = (yield from prepare_host(material, or_layer=True)).material
         calculator, primitive = material.calculator, primitive_with_masses(material.structure)
-        matrix = self.matrix(primitive, calculator)
-        distance = self.displacement_A or (0.02 if is_dft(calculator) else 0.01)
+        matrix = self._matrix(primitive, calculator)
+        distance = self.displacement_A or usual_displacement_A(calculator)
         lattice = lattice_for(primitive, matrix, distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
         runs: dict[str, Calculating[Any]] = {"forces": displaced_forces(lattice, method)}
@@ -241,7 +230,7 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
             return None
         if seconds > _MOST_SECONDS_TO_DECIDE:
             return None
-        return larger.matrix(primitive_with_masses(material.structure), material.calculator)
+        return larger._matrix(primitive_with_masses(material.structure), material.calculator)
 
     def _why_no_splitting(self, primitive: Structure, calculator: Calculator, gap: Gap) -> str | None:
         # Two like atoms carry no Born charge, but those of Se and Te do.
@@ -253,35 +242,8 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
             return "You gave lo_to: false."
         return calculator.obstacle(FieldResponse, primitive) if gap.eV else "No gap was found."
 
-    def _least_period(self, primitive: Structure) -> float:
-        return 7
-
-    def matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
-        if len(primitive) > _MAX_PRIMITIVE_ATOMS:
-            raise InputError(
-                f"The primitive cell holds {len(primitive)} atoms; phonons takes up to "
-                f"{_MAX_PRIMITIVE_ATOMS}."
-            )
-        length = self._least_period(primitive) if is_costly(calculator, primitive) else 13
-        if is_layer(primitive):
-            counts = 2 * np.ceil(length / 2 / np.round(np.linalg.norm(primitive.cell[:2], axis=1), 4))
-            return within_limit(np.diag([*(self.supercell or counts)[:2], 1]).astype(int), primitive)
-        matrix = supercell_matrix(primitive, self.supercell, length)
-        # A centred lattice may reach that length in far fewer atoms: 16 of Si, not 64. An even count keeps
-        # the faces of the zone exact.
-        count = 2 * math.ceil(length / 2 / round(shortest_period(primitive), 4))
-        is_smaller = self.supercell is None and count**3 < cell_count(matrix)
-        return count * np.eye(3, dtype=int) if is_smaller else matrix
-
-
-def displaced_forces(
-    lattice: Lattice, method: Method, strained: Structure | None = None
-) -> Calculating[list[np.ndarray]]:
-    outcomes = yield [
-        Request(f"displacement {number}", displaced, method)
-        for number, displaced in enumerate(lattice.displaced_cells(strained), start=1)
-    ]
-    return [outcome.forces for outcome in outcomes]
+    def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
+        return phonon_supercell(primitive, calculator, self.supercell)
 
 
 def _lack_of_splitting(primitive: Structure, gap: Gap, no_splitting: str | None) -> Iterator[str]:

@@ -9,12 +9,18 @@ from pydantic import Field
 from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator, Method
-from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.physics.crystal import prepare_crystal, relaxed
 from atomatic_wf.physics.host import Repeat, SupercellTask, is_costly, may_be_insulator
+from atomatic_wf.physics.phonons.displacements import (
+    PHONOPY,
+    displaced_forces,
+    displacements_workload,
+    phonon_supercell,
+    usual_displacement_A,
+)
 from atomatic_wf.physics.phonons.lattice import Lattice, lattice_for, primitive_with_masses, shortest_period
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.physics.volumes.scan import VolumeScanner
@@ -23,8 +29,6 @@ from atomatic_wf.structures.core.formula import NONMETALS
 from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import operations, space_group
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.tasks.phonons.spectrum import is_stable
-from atomatic_wf.tasks.phonons.task import PHONOPY, Phonons, displaced_forces
 from atomatic_wf.tasks.qha.surface import FreeEnergy
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
@@ -63,12 +67,6 @@ class QhaOutput(TypedDict):
     pressure_GPa: Annotated[float, "That of the last relaxation"]
     n_sites: Annotated[int, "Atoms in the supercell"]
     method: MethodUsed
-
-
-class _Phonons(Phonons):
-    @override
-    def _least_period(self, primitive: Structure) -> float:
-        return _OPEN_PERIOD_A if _has_long_reach(primitive) else 7
 
 
 class Qha(SupercellTask, HasCurves):
@@ -119,10 +117,9 @@ class Qha(SupercellTask, HasCurves):
     @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = reduce_cell(structure).primitive
-        count, each = (
-            4 if is_costly(calculator, primitive) else 6,
-            self._phonons.workload(structure, calculator),
-        )
+        count = 4 if is_costly(calculator, primitive) else 6
+        vibrating = primitive_with_masses(structure)
+        each = displacements_workload(vibrating, self._matrix(vibrating, calculator), calculator)
         static = (count + 2) * calculator.core_seconds(primitive, len(operations(primitive)))
         return Workload(count * each.n_calculations + count + 2, count * each.core_seconds + static)
 
@@ -131,8 +128,8 @@ class Qha(SupercellTask, HasCurves):
         crystal = yield from prepare_crystal((yield from relaxed(material)))
         material, calculator = crystal.material, crystal.material.calculator
         primitive = primitive_with_masses(material.structure)
-        distance = 0.02 if is_dft(calculator) else 0.01
-        lattice = lattice_for(primitive, self._phonons.matrix(primitive, calculator), distance)
+        distance = usual_displacement_A(calculator)
+        lattice = lattice_for(primitive, self._matrix(primitive, calculator), distance)
         # All volumes take the methods, and so the k-meshes, of the crystal at rest.
         method = calculator.method(lattice.supercell, material.gap, "supercell")
         is_usual = len(primitive) == len(crystal.primitive)  # else isotopes enlarge it
@@ -180,9 +177,9 @@ class Qha(SupercellTask, HasCurves):
         )
         return material.warned(*_warnings(output, supercell, material)).noted(*mean), cast(QhaOutput, output)
 
-    @property
-    def _phonons(self) -> Phonons:
-        return _Phonons.model_validate({"supercell": self.supercell, "lo_to": False})
+    def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
+        period = _OPEN_PERIOD_A if _has_long_reach(primitive) else 7
+        return phonon_supercell(primitive, calculator, self.supercell, period)
 
     def _surface(
         self, static: dict[int, Outcome], vibrating: dict[int, Thermal], material: Material
@@ -250,7 +247,7 @@ def _vibrations(
     lattice: Lattice, cell: Structure, method: Method, temperatures: list[float]
 ) -> Calculating[Thermal]:
     lattice.set_forces((yield from displaced_forces(lattice, method, cell)))
-    return lattice.thermal_properties(temperatures) if is_stable(lattice) else None
+    return lattice.thermal_properties(temperatures) if lattice.is_stable() else None
 
 
 def _warnings(output: Values, supercell: Structure, material: Material) -> Iterator[str]:

@@ -1,0 +1,47 @@
+"""The bases of steps that make or change atoms without calculating."""
+
+from typing import Any, ClassVar
+
+from typing_extensions import override
+
+from atomatic_wf.physics.description import STRUCTURE_HEADLINE, Description, describe, shape_summary
+from atomatic_wf.workflow.material import Change, Material
+from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values
+from atomatic_wf.workflow.task_parts import ChangesStructure
+
+Triple = tuple[int, int, int]
+
+
+class StructureTask(ChangesStructure):
+    """A step that only makes or changes atoms."""
+
+    Output = Description
+    headline = STRUCTURE_HEADLINE
+    dimensions: ClassVar[tuple[int, ...]] = ANY_SHAPE
+    calculates = False
+    needs_relaxed = False
+
+    @classmethod
+    @override
+    def summary(cls, output: Values) -> dict[str, Any]:
+        return super().summary(output) | shape_summary(output)
+
+
+class Edit(StructureTask):
+    """A step that hands on what its `preview` makes of the atoms."""
+
+    change: ClassVar[Change] = Change.CELL  # it decides what earlier steps' findings still hold
+
+    @override
+    def run(self, material: Material) -> Calculating[tuple[Material, Description]]:
+        yield from ()
+        edited = self.preview(material.structure)
+        parent = self.parent_lattice_after(material)
+        material = material.with_structure(edited.structure, self.change)
+        material = material.knowing(parent_lattice=parent).warned(*edited.warnings)
+        return material, describe(material.structure)
+
+    @override
+    def parent_lattice_after(self, material: Material) -> dict[str, Any] | None:
+        """Forget a random alloy's lattice, which holds only as long as the cell does."""
+        return None
