@@ -214,18 +214,32 @@ class Project:
         *,
         trends: bool = False,
         warnings: bool = False,
+        x: str | None = None,
+        y: str | Iterable[str] | None = None,
+        fit: str | None = None,
     ) -> list[Path]:
-        """Draw the results together, in one file for each task.
+        """Draw the results together, in one file for each task; or the columns `y` against `x`, in one file.
 
-        `trends` draws their headline numbers, and `warnings` writes their warnings under the axes.
+        `trends` draws their headline numbers, and `warnings` writes their warnings under the axes. `fit` is
+        "linear" or "arrhenius". The list for a plot of columns also has the attributes `fits` and `warnings`.
 
         >>> project = Project("study")
-        >>> [path.name for path in project.plot(project.run("eos", "Au", "Ag").id, "both.pdf")]
-        ['both.pdf']
+        >>> flow = project.run("eos", "Au", "Ag", "Cu")
+        >>> [path.name for path in project.plot(flow.id, "all.pdf")]
+        ['all.pdf']
+        >>> files = project.plot(flow.id, "trend.pdf", x="a_A", y="bulk_modulus_GPa", fit="linear")
+        >>> files.fits[0]["slope"]["unit"]
+        'GPa/Å'
         """
+        from atomatic_wf.present.columns.plot import plot_columns
         from atomatic_wf.present.plots import plot_together
 
-        return plot_together(self._found(identifiers), user_path(path) if path else None, trends, warnings)
+        found, target = self._found(identifiers), user_path(path) if path else None
+        if x is None and y is None and fit is None:
+            return plot_together(found, target, trends, warnings)
+        if trends:
+            raise InputError("Trends choose their own axes. Ask for trends, or give x and y.")
+        return plot_columns(self.stored, found, target, x=x, y=y, fit=fit, warnings=warnings)
 
     def files(self, identifier: str, folder: str | Path) -> list[Path]:
         """Write the raw inputs and outputs of the calculations behind a flow or result."""

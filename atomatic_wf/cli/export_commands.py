@@ -3,7 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from atomatic_wf.api.flows import Flow, Result
 from atomatic_wf.api.project import Project
@@ -13,6 +13,7 @@ from atomatic_wf.paths import user_path
 
 if TYPE_CHECKING:
     from atomatic_wf.cli.main import AddCommand
+    from atomatic_wf.present.columns.plot import ColumnPlotFiles
 
 
 def add_commands(add: "AddCommand") -> None:
@@ -20,6 +21,9 @@ def add_commands(add: "AddCommand") -> None:
     plot.add_argument("ids", metavar="ID", nargs="+", help="several are drawn together")
     plot.add_argument("--together", action="store_true", help="draw one flow's results together too")
     plot.add_argument("--trends", action="store_true", help="draw headline numbers across the results")
+    plot.add_argument("--x", metavar="COLUMN", help="draw columns against this one, in one figure")
+    plot.add_argument("--y", metavar="A,B", action="append", help="those columns; STEP.KEY picks a step")
+    plot.add_argument("--fit", choices=["linear", "arrhenius"], help="fit each series of them")
     plot.add_argument("--warnings", action="store_true", help="write the results' warnings under the axes")
     plot.add_argument(
         "-o", "--output", metavar="FILE", help=".png, .svg or .pdf (default: in the project's plots/)"
@@ -72,6 +76,8 @@ def print_files(paths: list[Path], as_json: bool, warnings: list[str] | None = N
 def _plot(args: argparse.Namespace) -> int:
     from atomatic_wf.present.plots import warnings_for_figures
 
+    if args.x or args.y or args.fit:
+        return _plot_columns(args)
     project = Project(args.project)
     everything = [project.get(identifier) for identifier in args.ids]
     found = everything[0]
@@ -81,6 +87,19 @@ def _plot(args: argparse.Namespace) -> int:
     else:
         paths = project.plot(args.ids, args.output, trends=args.trends, warnings=args.warnings)
     return print_files(paths, args.json, warnings_for_figures([item.stored for item in everything]))
+
+
+def _plot_columns(args: argparse.Namespace) -> int:
+    options = {"trends": args.trends, "warnings": args.warnings, "x": args.x, "y": args.y, "fit": args.fit}
+    files = cast("ColumnPlotFiles", Project(args.project).plot(args.ids, args.output, **options))
+    for warning in files.warnings:
+        tell(f"Warning: {warning}")
+    if args.json:
+        numbers = {"fits": files.fits, "series": files.series}
+        print_json({"files": [str(files[0])], "warnings": files.warnings} | numbers)
+    else:
+        say("\n".join([*(fit["text"] for fit in files.fits), str(files[0])]))
+    return 0
 
 
 def _export(args: argparse.Namespace) -> int:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from atomatic_wf.cli.output import print_json, say, tell
 from atomatic_wf.cli.views import show_flow, show_plan
 from atomatic_wf.errors import InputError
+from atomatic_wf.paths import user_path
 from atomatic_wf.workflow.registry import BUILT_IN
 
 if TYPE_CHECKING:
@@ -96,8 +97,13 @@ def _start(args: argparse.Namespace, document: Any, wait: bool) -> int:
     status = _await(flow, args)
     if plot and status == 0:
         from atomatic_wf.cli.export_commands import write_plots
+        from atomatic_wf.present.plots import can_overlay, plot_together
 
-        tell(f"Wrote {', '.join(map(str, write_plots(flow, plot)))}")
+        if can_overlay([result for result in flow.stored.results if result.has_plot]):
+            paths = plot_together([flow.stored], user_path(plot), trends=False, warnings=False)
+        else:
+            paths = write_plots(flow, plot)
+        tell(f"Wrote {', '.join(map(str, paths))}")
     return status
 
 

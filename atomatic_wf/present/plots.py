@@ -33,6 +33,13 @@ def plot_together(found: list[FlowOrResult], path: Path | None, trends: bool, wa
     return paths
 
 
+def can_overlay(results: list[StoredResult]) -> bool:
+    """Tell whether the results are few, and of one task that can draw them all on shared axes."""
+    tasks = unique(result.task_class for result in results)
+    is_one_task = len(tasks) == 1 and tasks[0] is not None
+    return is_one_task and issubclass(tasks[0], HasOverlay) and len(results) <= _MOST_OVERLAID
+
+
 def warnings_for_figures(found: list[FlowOrResult]) -> list[str]:
     """Return what to know before a figure of these is published."""
     return unique(text for results in _by_task(found).values() for text in _warnings(results))
