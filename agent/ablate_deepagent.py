@@ -24,6 +24,7 @@ def activate(names: list[str], folder: Path) -> None:
 
 
 def clear(folder: Path) -> None:
+    """Remove the folder's skills, unless one of them is not an unchanged copy of a shipped one."""
     for name in skill_names(folder):
         original, copy = shipped_skills() / name / "SKILL.md", folder / name / "SKILL.md"
         if not original.is_file() or original.read_bytes() != copy.read_bytes():
@@ -35,9 +36,11 @@ def clear(folder: Path) -> None:
 
 
 def run_ablation(args: argparse.Namespace) -> str:
+    """Evaluate with no skill, with all, and without each one, and return the table."""
     everything = choose_skills(["all"])
     sets = {"none": [], "all": everything}
-    sets |= {f"without {name}": [other for other in everything if other != name] for name in everything}
+    for name in everything:
+        sets[f"without {name}"] = [other for other in everything if other != name]
     if not load_settings(args.model, args.mode).model:
         print(
             "No model is set, and the built-in parser reads no skills: the rows will agree.", file=sys.stderr
@@ -53,6 +56,7 @@ def run_ablation(args: argparse.Namespace) -> str:
 
 
 def main() -> None:
+    """Activate the named skills, or reset or evaluate them."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "skills", nargs="*", help=f"all, none, or some of: {', '.join(choose_skills(['all']))}"
@@ -68,7 +72,7 @@ def main() -> None:
     )
     evaluate.add_arguments(parser)
     args = parser.parse_args()
-    if bool(args.skills) + args.reset + args.evaluate != 1:
+    if [bool(args.skills), args.reset, args.evaluate].count(True) != 1:
         parser.error("name some skills, or give --reset or --evaluate")
 
     folder = args.into / ACTIVE

@@ -17,16 +17,12 @@ RECORD = ".atomatic-skills.json"
 
 
 def install(names: list[str], harness: Path) -> None:
-    target, source = harness / "skills", shipped_skills()
+    """Make the harness hold exactly these of the shipped skills, beside any of its own."""
+    target = harness / "skills"
     record = target / RECORD
     written = json.loads(record.read_text()) if record.exists() else {}
     ours = {name for name, checksum in written.items() if _is_unchanged(target, name, checksum)}
-    wanted = {
-        str(path.relative_to(source)): path.read_bytes()
-        for name in names
-        for path in (source / name).rglob("*")
-        if path.is_file()
-    }
+    wanted = _shipped_files(names)
     for name in wanted.keys() - ours:
         if (target / name).exists() or (target / name).is_symlink():
             raise InputError(
@@ -48,6 +44,15 @@ def install(names: list[str], harness: Path) -> None:
         record.unlink(missing_ok=True)
 
 
+def _shipped_files(names: list[str]) -> dict[str, bytes]:
+    source, files = shipped_skills(), {}
+    for name in names:
+        for path in (source / name).rglob("*"):
+            if path.is_file():
+                files[str(path.relative_to(source))] = path.read_bytes()
+    return files
+
+
 def _is_unchanged(target: Path, name: str, checksum: str) -> bool:
     path = target / name
     is_inside = path.resolve().is_relative_to(target.resolve())
@@ -59,6 +64,7 @@ def _checksum(content: bytes) -> str:
 
 
 def main() -> None:
+    """Install the skills that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("harness", type=Path, help="the harness's folder; the skills go into its skills/")
     parser.add_argument(

@@ -20,6 +20,7 @@ from ase import Atoms
 from ase.build import bulk
 from judging import Case, final_steps, judge_answer, judge_documents
 from recording import recorded_replies
+from typing_extensions import override
 
 from atomatic_wf.agent.chat.conversation import Conversation, Ending
 from atomatic_wf.agent.planners.english.reading import read_request
@@ -36,6 +37,8 @@ PARTS = ("development", "held_out", "open")
 
 @dataclass
 class Verdict:
+    """How the agent did on one request. An empty `problem` means that it was right."""
+
     part: str
     request: str
     parser_can_read: bool
@@ -47,11 +50,14 @@ class Verdict:
 
 
 class RecordingProject(Project):
+    """A project that keeps every plan that it is given, and starts only the cheap ones."""
+
     def __init__(self, path: Path, runs_all: bool) -> None:
         super().__init__(path)
         self.plans: list[Plan] = []
         self.runs_all = runs_all
 
+    @override
     def submit(self, workflow: Any, **options: Any) -> Flow:
         plan = workflow if isinstance(workflow, Plan) else self.plan(workflow)
         self.plans.append(plan)
@@ -62,23 +68,23 @@ class RecordingProject(Project):
         return super().submit(plan, **options)
 
     def starts(self, plan: Plan) -> bool:
+        """Tell whether the plan is to be run, and not only judged."""
         return self.runs_all or all(step.calculator in (None, "emt") for step in plan.steps)
 
 
 def load_cases(parts: tuple[str, ...] = PARTS, match: str = "") -> list[Case]:
+    """Return the cases of these parts whose requests match the pattern."""
     everything = yaml.safe_load(CASES.read_text(encoding="utf-8"))
-    return [
-        case | {"part": part}
-        for part in parts
-        for case in everything[part]
-        if re.search(match, str(case["say"]))
-    ]
+    cases = []
+    for part in parts:
+        cases += [case | {"part": part} for case in everything[part] if re.search(match, str(case["say"]))]
+    return cases
 
 
 def evaluate(
     cases: list[Case], model: str | None, mode: str | None, skills: Path | None = None, run_all: bool = False
 ) -> Iterator[Verdict]:
-    """Each case has a project of its own, so that none can find another's results."""
+    """Yield a verdict for each case. Each has a project of its own, so that none finds another's results."""
     os.environ["ATOMATIC_CALCULATOR"] = "emt"  # so that flows can run; the agent is judged, not the method
     for case in cases:
         with tempfile.TemporaryDirectory(prefix="atomatic-evaluation-", ignore_cleanup_errors=True) as name:
@@ -94,6 +100,7 @@ def evaluate(
 
 
 def write_structures(folder: Path) -> None:
+    """Write the structure files that the requests name."""
     alloy: Atoms = bulk("Cu", a=3.75, cubic=True)
     alloy.symbols[0] = "Au"
     alloy.write(folder / "alloy.cif")
@@ -104,6 +111,7 @@ def write_structures(folder: Path) -> None:
 
 
 def run_case(case: Case, conversation: Conversation, project: RecordingProject) -> Verdict:
+    """Put a case's requests to the agent, and judge the documents and the answer of the last one."""
     turns = [case["say"]] if isinstance(case["say"], str) else case["say"]
     reading = read_request(turns[-1], conversation.toolbox.folder, conversation.toolbox.is_stored)
     verdict = Verdict(case["part"], " / ".join(turns), parser_can_read=not reading.unread)
@@ -114,7 +122,8 @@ def run_case(case: Case, conversation: Conversation, project: RecordingProject) 
             outcome = conversation.ask(request, approve=lambda reason, plan: True)
     except AtomaticError as error:
         outcome, verdict.problem = None, str(error)
-    if project.plans and (difference := judge_documents(case, project.plans)):
+    difference = judge_documents(case, project.plans) if project.plans else ""
+    if difference:
         verdict.problem, verdict.wrong_submission = difference, True
     elif outcome and all(map(project.starts, project.plans)):
         verdict.problem = judge_answer(case, outcome.answer) or _unanswered(case, outcome, project)
@@ -129,13 +138,15 @@ def _unanswered(case: Case, outcome: Ending, project: RecordingProject) -> str:
         return "submitted nothing"
     asked = set() if case.get("explores") else {(s.step, s.formula) for s in final_steps(project.plans)}
     cited = {source["job_id"] for source in outcome.answer["sources"]}
-    for result in (result for flow_id in outcome.turn.flow_ids for result in project.flow(flow_id).results):
-        if (result.step, result.formula) in asked and result.id not in cited:
-            return f"the answer gives no number of {result.task} for {result.formula}"
+    for flow_id in outcome.turn.flow_ids:
+        for result in project.flow(flow_id).results:
+            if (result.step, result.formula) in asked and result.id not in cited:
+                return f"the answer gives no number of {result.task} for {result.formula}"
     return ""
 
 
 def summarise(verdicts: list[Verdict]) -> dict[str, Any]:
+    """Return the counts and means that make one row of the table."""
     count, calls = max(len(verdicts), 1), [verdict.usage.get("model_calls", 0) for verdict in verdicts]
     return {
         "requests": len(verdicts),
@@ -148,12 +159,14 @@ def summarise(verdicts: list[Verdict]) -> dict[str, Any]:
 
 
 def as_table(title: str, rows: dict[str, dict[str, Any]]) -> str:
+    """Return the rows as a Markdown table, with `title` above their names."""
     columns = [title, *next(iter(rows.values()))]
     lines = [columns, ["---"] * len(columns), *([name, *row.values()] for name, row in rows.items())]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that choose the model and the requests."""
     parser.add_argument("--model", help="default: $ATOMATIC_MODEL, else the built-in parser")
     parser.add_argument("--mode", choices=MODES, help="plan suits a model that cannot call tools")
     parser.add_argument("--part", choices=PARTS, help="default: all")
@@ -161,10 +174,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_cases(args: argparse.Namespace) -> list[Case]:
+    """Return the cases that --part and --match choose."""
     return load_cases((args.part,) if args.part else PARTS, args.match)
 
 
+def _label(verdict: Verdict) -> str:
+    if verdict.wrong_submission:
+        return "WRONG"
+    return "miss" if verdict.problem else "ok"
+
+
 def main() -> None:
+    """Run the evaluation, and print its table or all its verdicts."""
     parser = argparse.ArgumentParser(description=__doc__)
     add_arguments(parser)
     parser.add_argument("--skills", type=Path, help="a folder of skills, in place of the active ones")
@@ -175,13 +196,11 @@ def main() -> None:
     verdicts = []
     for verdict in evaluate(chosen_cases(args), args.model, args.mode, args.skills, args.run_all):
         verdicts.append(verdict)
-        label = "WRONG" if verdict.wrong_submission else "miss" if verdict.problem else "ok"
-        print(f"{label:5} {verdict.request}  {verdict.problem}", file=sys.stderr, flush=True)
-    groups = {
-        "all": verdicts,
-        **{part: [verdict for verdict in verdicts if verdict.part == part] for part in PARTS},
-        "beyond the parser": [verdict for verdict in verdicts if not verdict.parser_can_read],
-    }
+        print(f"{_label(verdict):5} {verdict.request}  {verdict.problem}", file=sys.stderr, flush=True)
+    groups = {"all": verdicts}
+    for part in PARTS:
+        groups[part] = [verdict for verdict in verdicts if verdict.part == part]
+    groups["beyond the parser"] = [verdict for verdict in verdicts if not verdict.parser_can_read]
     rows = {name: summarise(group) for name, group in groups.items()}
     name = load_settings(args.model, args.mode).model or "built-in parser"
     everything = {"model": name, "summary": rows, "verdicts": [asdict(verdict) for verdict in verdicts]}

@@ -14,14 +14,16 @@ _TOLERANCE = 0.015
 
 
 def final_steps(plans: list[Plan]) -> list[PlannedStep]:
+    """Return the steps that no other step builds on."""
     steps = [step for plan in plans for step in plan.steps]
-    used = [step.parent for step in steps]
-    used += [given.branch for step in steps for inputs in step.inputs.values() for given in inputs]
+    used = []
+    for step in steps:
+        used += [step.parent, *step.input_steps]
     return [step for step in steps if step not in used]
 
 
 def judge_documents(case: Case, plans: list[Plan]) -> str:
-    """Nothing may be missing, and nothing extra unless the case leaves room to explore."""
+    """Return what is missing or extra, or "" if nothing is. A case may leave room to explore."""
     steps = [step for plan in plans for step in plan.steps] if case.get("explores") else final_steps(plans)
     found = {(s.formula, s.task, s.calculator or "emt", float(s.pressure_GPa)) for s in steps}
     wanted = []
@@ -39,6 +41,7 @@ def judge_documents(case: Case, plans: list[Plan]) -> str:
 
 
 def judge_answer(case: Case, answer: Answer) -> str:
+    """Return the first thing that is wrong with the answer, or "" if it is right."""
     text = answer["text"]
     status = case.get("status", 0 if case["expect"] or "answer" in case or "numbers" in case else 2)
     if answer["status"] not in (status if isinstance(status, list) else [status]):

@@ -20,6 +20,7 @@ FILES = ["*config.json", "model.safetensors", "tokenizer.json", "special_tokens_
 
 
 def main() -> None:
+    """Install the programs, fetch and convert the model if that is still to do, and serve it."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=8080)
     parser.add_argument("--threads", type=int, default=-1, help="CPU threads (default: llama.cpp's choice)")
@@ -54,6 +55,7 @@ def main() -> None:
 
 
 def download(target: Path) -> None:
+    """Fetch the model's weights and tokenizer from Hugging Face into the folder."""
     try:
         from huggingface_hub import snapshot_download
     except ImportError:

@@ -13,7 +13,7 @@ _ID = re.compile(r"(?<![a-z0-9])[jf][a-z2-7]{11}(?![a-z0-9])")
 
 
 def recorded_replies(messages: list[BaseMessage]) -> list[dict[str, Any]]:
-    """As assistant messages of the chat API, with <ID1> for the first ID that a tool gave, and so on."""
+    """Return the replies as messages of the chat API, with <ID1> for the first ID that a tool gave."""
     ids = _ids_in(str(message.text) for message in messages if message.type == "tool")
     replies = [_as_sent(message) for message in messages if isinstance(message, AIMessage)]
     text = _ID.sub(lambda id: f"<ID{ids.index(id[0]) + 1}>" if id[0] in ids else id[0], json.dumps(replies))
@@ -21,12 +21,14 @@ def recorded_replies(messages: list[BaseMessage]) -> list[dict[str, Any]]:
 
 
 def replayed(reply: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
+    """Return a recorded reply with the IDs of this conversation in the place of <ID1> and so on."""
     ids = _ids_in(message["content"] for message in request["messages"] if message["role"] == "tool")
     return dict(json.loads(re.sub(r"<ID(\d+)>", lambda place: ids[int(place[1]) - 1], json.dumps(reply))))
 
 
 def _ids_in(texts: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(id for text in texts for id in re.findall(r'_id":"(\w{12})"', text)))
+    """Find the IDs that stand under a key, or at the start of a table's row."""
+    return list(dict.fromkeys(re.findall(r'(?:_id":|[\[,]\[)"([jf][a-z2-7]{11})"', "\n".join(texts))))
 
 
 def _as_sent(reply: AIMessage) -> dict[str, Any]:

@@ -21,6 +21,7 @@ def _absolute(reference: str, folder: Path) -> str:
 
 
 def main() -> None:
+    """Take the lock on the state folder, and run the dev server until it is stopped."""
     here = Path(__file__).resolve().parent
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=2024)

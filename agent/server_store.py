@@ -15,6 +15,8 @@ DATABASE = "server_checkpoints.db"
 
 
 class KeptCheckpoints(Checkpoints):
+    """Checkpoints that outlive the deletion of their thread."""
+
     async def adelete_thread(self, thread_id: str) -> None:
         """Nothing is deleted. A note keeps the thread from being restored."""
         with self.cursor() as cursor:
@@ -23,6 +25,7 @@ class KeptCheckpoints(Checkpoints):
 
 @asynccontextmanager
 async def checkpointer() -> AsyncIterator[Any]:
+    """Open the database in the working folder. langgraph.json names this function."""
     checkpoints = KeptCheckpoints(connect_to(Path(DATABASE)))
     with checkpoints.cursor() as cursor:
         cursor.execute("CREATE TABLE IF NOT EXISTS hidden_threads (thread_id TEXT PRIMARY KEY)")
@@ -34,6 +37,7 @@ async def checkpointer() -> AsyncIterator[Any]:
 
 @asynccontextmanager
 async def restore_threads(app: Starlette) -> AsyncIterator[None]:
+    """Make the server know every thread that has a checkpoint and is not hidden, as it starts."""
     client = get_client()  # with no URL it calls this very application
     async with checkpointer() as checkpoints:
         hidden = {thread_id for (thread_id,) in checkpoints.conn.execute("SELECT * FROM hidden_threads")}
@@ -48,7 +52,7 @@ async def restore_threads(app: Starlette) -> AsyncIterator[None]:
 
 
 def release_runs() -> int:
-    """Otherwise the server would run the dead server's runs again, unasked."""
+    """Mark the last server's unfinished runs as interrupted, lest they run again, and count them."""
     if not Path(OPS_FILENAME).exists():
         return 0
     try:

@@ -7,6 +7,7 @@ from atomatic_wf.errors import AtomaticError
 
 
 def main() -> None:
+    """Run the request, and exit with 2 if it stops for an approval."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("request", metavar="REQUEST")
     parser.add_argument("--project", help="default: $ATOMATIC_PROJECT, else ./atomatic-project")

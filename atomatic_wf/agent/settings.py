@@ -12,6 +12,8 @@ MODES = ("tools", "plan")
 
 
 class AgentSettings(BaseModel):
+    """The model to use, and the limits within which the agent acts without asking."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     model: str | None = None
@@ -28,7 +30,7 @@ class AgentSettings(BaseModel):
 
 
 def load_settings(model: str | None = None, mode: str | None = None) -> AgentSettings:
-    """An argument wins over the environment, and that over the file."""
+    """Read the settings. An argument wins over the environment, and that over the file."""
     settings = read_section(AgentSettings, "agent")
     model = model or os.environ.get("ATOMATIC_MODEL") or settings.model
     mode = mode or os.environ.get("ATOMATIC_AGENT_MODE") or settings.mode

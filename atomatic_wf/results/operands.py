@@ -46,7 +46,7 @@ def _subject(result: StoredResult) -> Subject:
         units=declared_units(result.task, fields) if result.planned else {},
         job_id=result.id,
         formula=result.formula,
-        material=_material_of(result),
+        material=material_of(result),
         calculator=result.calculator,
         method_text=method_of(result),
         structure=result.structure() if is_of_one_cell and "structure" in result.value else None,
@@ -55,7 +55,8 @@ def _subject(result: StoredResult) -> Subject:
     )
 
 
-def _material_of(result: StoredResult) -> str:
+def material_of(result: StoredResult) -> str:
+    """Name the material with its space group and pressure, as in "Cu (Fm-3m) at 5 GPa"."""
     task, planned = result.task_class, result.planned
     group = None if task and not task.takes_structure else result.space_group  # it would be one candidate's
     name = f"{result.formula} ({group.symbol})" if group else result.formula or result.step

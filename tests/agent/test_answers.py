@@ -48,7 +48,8 @@ def test_expressions_are_filled_in_and_their_sources_listed(answer):
         ("Au", "bulk_modulus_GPa", None, None),
     ]
     assert (reply.status, reply.untraced) == (0, []) and "1.293 = 173.8 GPa / 134.5 GPa" in reply.appended
-    assert line_with(reply.appended, "182.0 GPa", "measured", "dcdft")
+    assert line_with(reply.appended, "Au (Fm-3m)", "measured", "dcdft", "bulk modulus")
+    assert "182.0" not in reply.appended and reply.appended.count(gold) == 1
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from deepagents import create_deep_agent
 
 from atomatic_wf.agent import agent_config, create_atomatic_agent
 from atomatic_wf.agent.toolbox.reports import as_text
-from atomatic_wf.agent.toolbox.result_reports import flow_report
+from atomatic_wf.agent.toolbox.result_reports import chosen_results, flow_report
 from benchmarks.agent_traffic import measure, write_large_file
 from tests.agent.scripted import HANG, Failure, call, document, last_report, quote_last_result, quoting
 
@@ -59,15 +59,14 @@ def test_the_traffic_is_small_whatever_the_structure(model, project):
 
 def test_a_large_study_gives_a_bounded_summary(project):
     flow = project.submit(document(formula=["Cu", "Ag", "Nope"], pressure=list(range(7)))).wait()
-    report = flow_report(flow)
+    report = flow_report(flow.stored, flow.stored.results)
     assert len(flow.results) == 24 and len(as_text(report)) < 8_000
     assert report["counts"]["finished"] == 16 and "Nope" in report["errors"][0]
     assert any("EMT was measured to be within" in note for note in report["notes"])
     volumes = {row["label"]: row for row in report["extremes"] if "volume_per_atom_A3" in row["values"]}
     assert (volumes["lowest"]["formula"], volumes["lowest"]["variant"]) == ("Cu", {"pressure_GPa": 6})
-    assert {row["formula"] for row in flow_report(flow, formula="Ag", step="relax", offset=2)["results"]} == {
-        "Ag"
-    }
+    silver = flow_report(flow.stored, chosen_results(flow.stored, "Ag", "relax"), offset=2)
+    assert [row["formula"] for row in silver["results"]] == ["Ag"] * 5
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ _ASKS_WHY = re.compile(r"\b(why|explain)\b", re.IGNORECASE)
 
 
 class Answer(TypedDict):
+    """The text that the user sees, and what `--json` says about its numbers."""
+
     text: str
     sources: list[Traced]
     untraced: list[str]
@@ -25,9 +27,10 @@ class Answer(TypedDict):
 
 
 def models_answer(filled: Filled, turns: list[Turn], toolbox: Toolbox, fault: str = "") -> Answer:
-    """`fault` says what is wrong with the reply as a whole."""
-    turn, found = turns[-1], trace(filled, turns, toolbox.project)
-    marks, text = [mark.lower() for mark in _MARK.findall(filled.text)], _MARK.sub("", filled.text).strip()
+    """Put sources, what ran and all remarks under a model's text. `fault` is what is wrong with its reply."""
+    turn = turns[-1]
+    found = trace(filled, turns, toolbox.project)
+    text = _MARK.sub("", filled.text).strip()
     mended = mended_in(turn, toolbox.project)
     lines = [
         fault,
@@ -38,20 +41,30 @@ def models_answer(filled: Filled, turns: list[Turn], toolbox: Toolbox, fault: st
         *additions.conduct_lines(turns),
         *additions.remark_lines(turn, text, found, mended),
     ]
-    if "declined" in marks:
-        is_declined = not any(report.get("submitted") for report in turn.reports)
+    if fault or filled.errors:
+        status = 1
+    elif _is_declined(filled.text, turns, found):
+        status = 2
     else:
-        # A model may forget the mark.
-        explains = "explanation" in marks or _ASKS_WHY.search(turn.question.text)
-        recalls = found.sources or any(id[:6] in text for earlier in turns for id in earlier.flow_ids)
-        is_declined = bool(turn.refusal) or not (explains or recalls or _did_something(turn))
-    status = 1 if fault or filled.errors else 2 if is_declined else 0
-    whole = "\n\n".join(filter(None, [text, "\n".join(filter(None, lines))]))
+        status = 0
+    appended = "\n".join(filter(None, lines))
+    whole = "\n\n".join(filter(None, [text, appended]))
     return Answer(text=whole, sources=found.sources, untraced=found.unknown + found.users, status=status)
 
 
+def _is_declined(text: str, turns: list[Turn], found: Trace) -> bool:
+    """Go by the model's mark, and where it forgot that, by whether the turn gave the user anything."""
+    turn = turns[-1]
+    marks = [mark.lower() for mark in _MARK.findall(text)]
+    if "declined" in marks:
+        return not turn.has_submitted
+    explains = "explanation" in marks or _ASKS_WHY.search(turn.question.text)
+    recalls = found.sources or any(id[:6] in text for earlier in turns for id in earlier.flow_ids)
+    return bool(turn.refusal) or not (explains or recalls or _did_something(turn))
+
+
 def planners_answer(text: str, sources: list[Traced], turn: Turn, mended: Mended) -> Answer:
-    """Each of its lines already names a material, a calculator and a job."""
+    """Complete the answer that code wrote, whose lines already name materials, calculators and jobs."""
     lines = [
         text.strip(),
         *additions.flow_lines(turn, text, mended),

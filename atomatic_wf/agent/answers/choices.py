@@ -20,7 +20,10 @@ _NO_SETTINGS = ("id", "description", "structure")
 
 
 def models_choices(turns: list[Turn]) -> list[str]:
-    """Of the last turn. A switch has no value to type, so it shows only in what ran."""
+    """Return the settings of the last turn's flows that no request of the thread holds.
+
+    A switch has no value to type, so it shows only in what ran.
+    """
     typed = unicodedata.normalize("NFKC", "\n".join(turn.question.text for turn in turns))
     numbers, letters = list(find_numbers(typed)), _letters(typed)
 
@@ -44,19 +47,24 @@ def models_choices(turns: list[Turn]) -> list[str]:
 
 
 def dropped_settings(turn: Turn) -> list[str]:
-    """What a refused document held, and no accepted one. A refused document has no plan to go by."""
+    """Return what a refused document held and no accepted one does, going by their text."""
     refused: list[tuple[str, Any]] = []
     kept: list[tuple[str, Any]] = []
     for call in turn.submissions:
         with suppress(InputError):
             document = parse_document(call["args"].get("document", {}))
             leaves = _leaves({key: value for key, value in document.items() if key.lower() != "name"})
-            (refused if "error" in (turn.report_of(call) or {}) else kept).extend(leaves)
-    return unique(setting_text(*leaf) for leaf in refused if kept and not _is_kept(*leaf, kept))
+            if "error" in (turn.report_of(call) or {}):
+                refused += leaves
+            else:
+                kept += leaves
+    if not kept:
+        return []
+    return unique(setting_text(key, value) for key, value in refused if not _is_kept(key, value, kept))
 
 
 def _is_kept(key: str, value: Any, kept: list[tuple[str, Any]]) -> bool:
-    """A mended spelling is no loss, and neither is the same number under its right name."""
+    """Tell whether a setting survived, if only in a mended spelling or under its right name."""
     if isinstance(value, bool):
         return any(other is value for _, other in kept)
     texts = [str(other).lower().removesuffix(".0") for _, other in kept]

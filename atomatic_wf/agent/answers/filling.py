@@ -9,13 +9,15 @@ from atomatic_wf.results.operands import evaluate
 from atomatic_wf.workflow.expressions.expression import Evaluation
 from atomatic_wf.workflow.expressions.reader import REFERENCE
 
-NO_VALUE = "[no value]"
+_NO_VALUE = "[no value]"
 _PLACEHOLDER = re.compile(r"\{\{([^{}]+)\}\}")
 _MOST_CHARACTERS = 300  # of one value
 
 
 @dataclass
 class Filled:
+    """A model's text with its expressions evaluated, and what each of them gave."""
+
     text: str = ""
     typed: str = ""  # what the model wrote itself, with the numbers that it typed into expressions
     evaluations: list[Evaluation] = field(default_factory=list)
@@ -23,6 +25,7 @@ class Filled:
 
 
 def fill(written: str, project: Project) -> Filled:
+    """Evaluate each {{EXPRESSION}} of the text. One that has no value is marked, and its error is kept."""
     filled, literals = Filled(), []
 
     def is_latex(match: re.Match[str]) -> bool:
@@ -39,10 +42,10 @@ def fill(written: str, project: Project) -> Filled:
             evaluation = evaluate(re.sub(r"\\(?=[_*%\[\]])", "", match[1]), project.stored.result)
         except AtomaticError as error:
             filled.errors.append(f"{match[0][:200]}: {error}")
-            return NO_VALUE
+            return _NO_VALUE
         if len(evaluation.text) > _MOST_CHARACTERS:
             filled.errors.append(f"{match[0][:200]} is too long for a sentence. Give an index.")
-            return NO_VALUE
+            return _NO_VALUE
         filled.evaluations.append(evaluation)
         literals.extend(typed_literals(evaluation))
         return evaluation.text
@@ -53,6 +56,9 @@ def fill(written: str, project: Project) -> Filled:
 
 
 def typed_literals(evaluation: Evaluation) -> list[str]:
-    """A factor such as 4 or 0.75 shows in the working. With no output in it, the whole is the model's."""
+    """Return the numbers in an expression that count as typed by the model.
+
+    A factor such as 4 or 0.75 does not, as it shows in the working, unless the expression names no output.
+    """
     with_units = [literal for literal in evaluation.literals if not re.fullmatch(r"[\d.eE+-]+", literal)]
     return with_units if evaluation.operands else evaluation.literals

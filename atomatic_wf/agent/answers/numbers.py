@@ -40,11 +40,15 @@ _NAMES = re.compile(
 
 
 class Comparable(NamedTuple):
+    """One way to read a typed number."""
+
     value: float
     tolerance: float  # half of its last digit
 
 
 class TypedNumber(NamedTuple):
+    """A number in a text, with all that is needed to compare it with a result."""
+
     text: str  # with its unit
     candidates: list[Comparable]  # two for 1,738; none for one that is spelled out
     unit: str
@@ -52,19 +56,24 @@ class TypedNumber(NamedTuple):
     is_physical: bool
 
     def distance_to(self, value: float, unit: str) -> float:
-        """In units of its own rounding, so at most 1 for a match. "Lower by 0.01 eV" matches −0.01 eV."""
-        value *= _factor(unit, self.unit) if self.unit else 1
-        value = value if self.has_sign else abs(value)
-        distances = (
-            abs(value - candidate.value) / (candidate.tolerance * 1.001) for candidate in self.candidates
-        )
+        """Return how far the value is in units of this number's rounding, so at most 1 for a match.
+
+        A number without a sign matches either sign, as "lower by 0.01 eV" is said of −0.01 eV.
+        """
+        if self.unit:
+            value *= _factor(unit, self.unit)
+        if not self.has_sign:
+            value = abs(value)
+        distances = [abs(value - other.value) / (other.tolerance * 1.001) for other in self.candidates]
         return min((distance for distance in distances if not math.isnan(distance)), default=math.inf)
 
     def matches(self, value: float, unit: str) -> bool:
+        """Tell whether the value, in this number's unit and to its digits, is this number."""
         return self.distance_to(value, unit) <= 1
 
 
 def find_numbers(text: str) -> Iterator[TypedNumber]:
+    """Yield each number of the text with its unit, passing over digits that are part of a name."""
     text, end = _NAMES.sub(lambda name: " " * len(name[0]), text), 0
     for match in _NUMBER.finditer(text):
         if match.start() < end:  # within the last one's unit
@@ -81,14 +90,15 @@ def find_numbers(text: str) -> Iterator[TypedNumber]:
 
 
 def _candidates(match: re.Match[str]) -> list[Comparable]:
-    """The last mark is the decimal one, or else, before three digits, it may part thousands."""
+    """Read the last mark as the decimal one, and a comma before three digits also as parting thousands."""
     digits = match["digits"].translate(_MARKS)[:60]
     whole, decimals = re.fullmatch(r"(.*?)(?:[.,](\d+))?", digits).groups("")  # type: ignore[union-attr]
-    whole, power = re.sub(r"[.,]", "", whole), (match["e"] or match["power"] or "0").translate(_MARKS)
-    scale, sign = 10.0 ** int(power.lstrip("^")), -1 if match["sign"] else 1
-    candidates = [
-        Comparable(sign * float(f"{whole or 0}.{decimals}") * scale, 0.5 * 10.0 ** -len(decimals) * scale)
-    ]
+    whole = re.sub(r"[.,]", "", whole)
+    power = (match["e"] or match["power"] or "0").translate(_MARKS)
+    scale = 10.0 ** int(power.lstrip("^"))
+    sign = -1 if match["sign"] else 1
+    value = sign * float(f"{whole or 0}.{decimals}") * scale
+    candidates = [Comparable(value, 0.5 * 10.0 ** -len(decimals) * scale)]
     if len(decimals) == 3 and int(whole or 0) and "," in digits:
         candidates.append(Comparable(sign * float(whole + decimals) * scale, 0.5 * scale))
     return candidates
@@ -96,7 +106,7 @@ def _candidates(match: re.Match[str]) -> list[Comparable]:
 
 @lru_cache(maxsize=1024)
 def _factor(unit: str, to: str) -> float:
-    """NaN where they do not fit. A pure number is no percentage, since any would match by chance."""
+    """Return NaN where the units do not fit. A pure number is no percentage: any would match by chance."""
     if unit == to:
         return 1
     try:

@@ -10,12 +10,14 @@ from atomatic_wf.errors import AtomaticError
 
 @dataclass
 class Mended:
+    """The jobs and flows whose failure need not be told."""
+
     job_ids: set[str] = field(default_factory=set)
     flow_ids: set[str] = field(default_factory=set)  # those of which nothing is missing any more
 
 
 def mended_in(turn: Turn, project: Project) -> Mended:
-    """A failure is mended if all that it kept from finishing has finished since, in any flow of the turn."""
+    """Find the failures for which all that they kept from finishing has finished in a later flow."""
     mended = Mended()
     failed = {r["flow_id"] for r in turn.reports if "flow_id" in r and r["state"] in ("failed", "cancelled")}
     if not failed:

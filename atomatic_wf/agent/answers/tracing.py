@@ -1,5 +1,6 @@
 """Finds where each number of an answer comes from: a result, a measurement, the user, or nowhere."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -25,19 +26,25 @@ _MOST_MATCHES = 3
 
 @dataclass
 class Trace:
+    """Where the numbers of one answer come from."""
+
     sources: list[Traced] = field(default_factory=list)
+    typed: list[Traced] = field(default_factory=list)  # the sources whose values the model typed itself
     workings: list[str] = field(default_factory=list)  # such as "1.456 = 134.5 GPa / 92.4 GPa"
     warnings: list[tuple[Traced, str]] = field(default_factory=list)
     users: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
 
     def add(self, text: str, evaluation: Evaluation) -> None:
+        """Take in the sources, working and warnings of a value that stands in the answer as `text`."""
         for operand in evaluation.operands:
-            self.sources += [] if operand.traced in self.sources else [operand.traced]
+            if operand.traced not in self.sources:
+                self.sources.append(operand.traced)
         if evaluation.working and evaluation.operands:
             self.workings.append(f"{text} = {evaluation.working}")
-        of_jobs = {text: o.traced for o in reversed(evaluation.operands) for text in o.warnings}
-        self.warnings += [(of_jobs.get(w, evaluation.operands[0].traced), w) for w in evaluation.warnings]
+        for warning in evaluation.warnings:
+            owners = [operand for operand in evaluation.operands if warning in operand.warnings]
+            self.warnings.append(((owners or evaluation.operands)[0].traced, warning))
 
 
 class _Fact(NamedTuple):
@@ -51,38 +58,41 @@ class _Fact(NamedTuple):
 
 
 def trace(filled: Filled, turns: list[Turn], project: Project) -> Trace:
+    """Return the sources of a text's expressions, and those of the numbers that the model typed."""
     found = Trace()
     for evaluation in filled.evaluations:
         found.add(evaluation.text, evaluation)
-    reports = [
-        report for turn in reversed(turns) for report in reversed(turn.reports) if "error" not in report
-    ]
-    facts = [
-        # A number that was typed into an expression must not be traced to that expression.
-        *_of_evaluations([e for e in filled.evaluations if not typed_literals(e)]),
-        *(f for report in reports for f in _facts(report, project)),
-    ]
-    asked = [number for turn in turns for number in find_numbers(turn.question.text)]
-    stated = list(find_numbers(" \n".join(["0 K, 0 GPa", *(text for r in reports for text in _remarks(r))])))
+    # A number that was typed into an expression must not be traced to that expression.
+    facts = list(_of_evaluations([e for e in filled.evaluations if not typed_literals(e)]))
+    remarks, asked = ["0 K, 0 GPa"], list[TypedNumber]()
+    for turn in reversed(turns):
+        asked += find_numbers(turn.question.text)
+        for report in reversed(turn.reports):
+            if "error" not in report:
+                facts += _facts(report, project)
+                remarks += _remarks(report)
+    stated = list(find_numbers(" \n".join(remarks)))
     for number in find_numbers(filled.typed):
         if not number.is_physical or _is_among(number, stated):
             continue
         is_users = _is_among(number, asked) or number.text in (other.text for other in asked)
         matching = [fact for fact in facts if fact.is_calculated or not is_users]
         if not _cite(number, matching, found):
-            (found.users if is_users else found.unknown).append(number.text)
+            untraced = found.users if is_users else found.unknown
+            untraced.append(number.text)
     found.workings, found.users, found.unknown = map(unique, (found.workings, found.users, found.unknown))
     return found
 
 
 def unknown_ids(text: str, is_stored: Callable[[str], bool]) -> list[str]:
+    """Return the words that look like IDs of jobs or flows, and that the project does not have."""
     return [
         word for word in unique(re.findall(r"\b(?=\w*\d)[jf][a-z0-9]{11}\b", text)) if not is_stored(word)
     ]
 
 
 def _cite(number: TypedNumber, facts: list[_Fact], found: Trace) -> bool:
-    """Where it could be the number of several jobs, each of them is listed."""
+    """Add the sources of a typed number, each job's that it could be, and tell whether it has any."""
     matching = [fact for fact in facts if number.matches(fact.value, fact.unit)]
     matching = [fact for fact in matching if fact.is_calculated] or matching
     nearest: dict[str, _Fact] = {}
@@ -95,12 +105,14 @@ def _cite(number: TypedNumber, facts: list[_Fact], found: Trace) -> bool:
             if not evaluation.working and number.unit and number.unit not in evaluation.text:
                 evaluation.working = evaluation.text
             found.add(number.text, evaluation)
+            if not evaluation.working:
+                found.typed += [operand.traced for operand in evaluation.operands]
             is_cited = True
     return is_cited
 
 
 def _is_among(number: TypedNumber, others: list[TypedNumber]) -> bool:
-    """Stricter than a match: 4 Å is not the 4.08 Å of a note."""
+    """Tell whether it is one of these. This is stricter than a match: 4 Å is not a note's 4.08 Å."""
     return any(
         number.distance_to(candidate.value, other.unit) < 0.01
         for other in others
@@ -110,21 +122,32 @@ def _is_among(number: TypedNumber, others: list[TypedNumber]) -> bool:
 
 
 def _remarks(report: Report) -> Iterator[str]:
-    """Text whose numbers are settings or checks. Notes are not, as they hold the starting values."""
+    """Yield the texts whose numbers are settings, counts or checks; not notes, with their starting values."""
     yield from (*report.get("warnings", []), *report.get("errors", []), report.get("more", ""))
     yield from (report.get("methods", ""), report.get("log", ""), report.get("reference", ""))
     yield from map(str, [report.get("core_hours", ""), *report.get("counts", {}).values()])
+    yield from _site_numbers(report)
+    for fit in report.get("fits", []):
+        yield fit["text"].rpartition(":")[0]  # its series' settings, and the count of its points
     settings = list(report.get("settings", []))
     for row in report.get("results", []):
         yield from (*row.get("warnings", []), row.get("error", ""))
         settings += row.get("variant", {}).items()
-        # Such as the faces of a surface energy.
-        yield from (
-            name for value in row.get("values", {}).values() if isinstance(value, dict) for name in value
-        )
+        for value in row.get("values", {}).values():
+            if isinstance(value, dict):
+                yield from value  # such as the faces of a surface energy
     for key, value in settings:
         if key not in ("a_A", "c_A"):
-            yield from (f"{item} {unit_of(key)}" for item in (value if isinstance(value, list) else [value]))
+            items = value if isinstance(value, list) else [value]
+            yield from (f"{item} {unit_of(key)}" for item in items)
+
+
+def _site_numbers(report: Report) -> Iterator[str]:
+    yield from (sites.replace(",", " ").replace("-", " ") for sites in report.get("elements", {}).values())
+    for row in report.get("sites", []):
+        yield str(row["site"])
+        for shell in row["neighbours"]:
+            yield from map(str, itertools.chain([shell["count"]], *shell["sites"].values()))
 
 
 def _of_evaluations(evaluations: list[Evaluation]) -> Iterator[_Fact]:
@@ -144,7 +167,12 @@ def _facts(report: Report, project: Project) -> Iterator[_Fact]:
         for name, value in row.get("values", {}).items():
             for path, number in _leaves(value, split_path(f".{name}")):
                 look_up = partial(_of_job, project, row["job_id"], path)
-                yield _Fact(number, unit_of(unit_key(path)), row["job_id"], "calculator" in row, look_up)
+                unit = row["values"].get("unit", "") if name == "value" else unit_of(unit_key(path))
+                yield _Fact(number, unit, row["job_id"], "label" not in row or "calculator" in row, look_up)
+    for traced in report.get("traced", []):
+        evaluation = Evaluation(traced["value"], traced["unit"], traced["text"], [Operand(traced)])
+        owner, is_calculated = traced["job_id"] or traced["method"], traced["calculator"] is not None
+        yield _Fact(traced["value"], traced["unit"], owner, is_calculated, partial(_same, evaluation))
     for entry in report.get("measured", []):
         unit = unit_of(unit_key(split_path(entry["expression"])))
         look_up = partial(evaluate, entry["expression"], project.stored.result)

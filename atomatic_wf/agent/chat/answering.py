@@ -8,6 +8,7 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.messages.ai import add_usage
+from typing_extensions import override
 
 from atomatic_wf.agent.answers.answer import Answer, models_answer, planners_answer
 from atomatic_wf.agent.answers.filling import Filled, fill
@@ -24,7 +25,7 @@ from atomatic_wf.agent.chat.window import WRITTEN, size_of, window
 from atomatic_wf.agent.history import Turn, check_length, split_turns
 from atomatic_wf.agent.toolbox.tools import Toolbox
 
-Handler = Callable[[ModelRequest], ModelResponse]
+_Handler = Callable[[ModelRequest], ModelResponse]
 ANSWER = "answer"  # in the last reply's metadata: an Answer without its text
 PARSER_NOTICE = "No language model is configured, so the built-in parser read this request."
 
@@ -36,12 +37,14 @@ class Answering(AgentMiddleware):
         self._toolbox = toolbox
         self._model_writes_answers = model_writes_answers
 
-    def wrap_model_call(self, request: ModelRequest, handler: Handler) -> ModelResponse:
+    @override
+    def wrap_model_call(self, request: ModelRequest, handler: _Handler) -> ModelResponse:
         turns = split_turns(request.messages)
         check_length(turns[-1].question.text)
         reply = self._models_reply if self._model_writes_answers else self._planners_reply
         return ModelResponse([reply(request, handler, turns)])
 
+    @override
     async def awrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
@@ -57,7 +60,8 @@ class Answering(AgentMiddleware):
             lambda inner: asyncio.run_coroutine_threadsafe(call(inner), loop).result(),
         )
 
-    def _planners_reply(self, request: ModelRequest, handler: Handler, turns: list[Turn]) -> AIMessage:
+    def _planners_reply(self, request: ModelRequest, handler: _Handler, turns: list[Turn]) -> AIMessage:
+        """Let the parser or plan mode take its next step, and complete the answer that it writes."""
         settings = self._toolbox.settings
         with explained_failures(settings, turns[-1].flow_ids):
             reply = _reply_in(handler(request))
@@ -65,10 +69,12 @@ class Answering(AgentMiddleware):
             return reply
         mended = mended_in(turns[-1], self._toolbox.project)
         answer = planners_answer(reply.text, reply.response_metadata.pop("sources"), turns[-1], mended)
-        answer["text"] += "" if settings.model else f"\n{PARSER_NOTICE}"
+        if not settings.model:
+            answer["text"] += f"\n{PARSER_NOTICE}"
         return _answered(reply, answer)
 
-    def _models_reply(self, request: ModelRequest, handler: Handler, turns: list[Turn]) -> AIMessage:
+    def _models_reply(self, request: ModelRequest, handler: _Handler, turns: list[Turn]) -> AIMessage:
+        """Return the model's calls of tools, or its completed answer. A bad reply gets one more try."""
         toolbox, most_calls = self._toolbox, self._toolbox.settings.max_model_calls
         if turns[-1].usage["model_calls"] >= most_calls:
             fault = f"The model gave no answer within {most_calls} calls, so it was stopped."
@@ -76,11 +82,13 @@ class Answering(AgentMiddleware):
             return _answered(stopped, models_answer(Filled(), turns, toolbox, fault))
         reply = self._ask(request, handler, turns, [])
         filled = self._filled(reply)
-        if complaint := _complaint(reply, filled):
+        complaint = _complaint(reply, filled)
+        if complaint:
+            first_usage = reply.usage_metadata
             retry = [AIMessage(replies.visible_text(reply) or "(no answer)"), HumanMessage(complaint)]
-            first, reply = reply, self._ask(request, handler, turns, retry)
-            usage = add_usage(first.usage_metadata, reply.usage_metadata)
-            reply.usage_metadata, reply.response_metadata["model_calls"] = usage, 2
+            reply = self._ask(request, handler, turns, retry)
+            reply.usage_metadata = add_usage(first_usage, reply.usage_metadata)
+            reply.response_metadata["model_calls"] = 2
             filled = self._filled(reply)
         fault = ""
         if replies.is_cut_off(reply):
@@ -99,7 +107,8 @@ class Answering(AgentMiddleware):
             return fill(text and replies.whole_part(text), self._toolbox.project)
         return Filled() if reply.tool_calls else fill(text, self._toolbox.project)
 
-    def _ask(self, request: ModelRequest, handler: Handler, turns: list[Turn], last: list[Any]) -> AIMessage:
+    def _ask(self, request: ModelRequest, handler: _Handler, turns: list[Turn], last: list[Any]) -> AIMessage:
+        """Call the model, again and again while a refusal can be met by sending less or by another API."""
         settings = self._toolbox.settings
         sent: list[Any] = window(turns, settings.max_history_characters)
         request = request.override(model_settings=request.model_settings | options_for_each_call(settings))
@@ -126,7 +135,7 @@ def _reply_in(response: ModelResponse) -> AIMessage:
 
 
 def _complaint(reply: AIMessage, filled: Filled) -> str | None:
-    """Only a reply that cannot be shown is redone."""
+    """Return what to tell the model about a reply that cannot be shown, or None for one that can."""
     if replies.is_cut_off(reply):
         return "Your reply was cut off at the length limit, and no tool was called. Write a shorter one."
     if filled.errors:
@@ -135,6 +144,7 @@ def _complaint(reply: AIMessage, filled: Filled) -> str | None:
 
 
 def _answered(reply: AIMessage, answer: Answer) -> AIMessage:
+    """Put the answer in the reply's place, and keep what the model wrote for its later calls."""
     # A list may hold signed reasoning, which must go back as it came.
     written = replies.visible_text(reply) if isinstance(reply.content, str) else reply.content
     reply.response_metadata[WRITTEN] = written or "(no answer)"

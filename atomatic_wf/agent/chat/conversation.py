@@ -26,11 +26,14 @@ _CARRY_ON = re.compile(r"\W*(continue|resume|go on|carry on|go ahead|retry|try a
 
 @dataclass
 class Ending:
+    """A turn that has come to its answer, with the failures that it made good on the way."""
+
     turn: Turn
     mended: Mended
 
     @property
     def answer(self) -> Answer:
+        """Return the answer as the thread stores it."""
         reply = self.turn.replies[-1]
         stored = reply.response_metadata[ANSWER]
         return Answer(
@@ -39,6 +42,7 @@ class Ending:
 
     @property
     def exit_status(self) -> int:
+        """Return the answer's status, or 1 if a flow that was waited for failed and was not made good."""
         awaited = {
             report["flow_id"]: report["state"] for report in self.turn.reports if report.get("awaited")
         }
@@ -47,6 +51,8 @@ class Ending:
 
 
 class Conversation:
+    """One thread with the agent, kept in the project so that it outlives the process."""
+
     def __init__(self, toolbox: Toolbox, thread: str | None = None, skills: Location | None = None) -> None:
         config = config_for(toolbox, skills)
         checkpoints = open_checkpoints(toolbox.project.path)
@@ -63,10 +69,11 @@ class Conversation:
 
     @property
     def messages(self) -> list[BaseMessage]:
+        """Return all the messages of the thread so far."""
         return self._graph.get_state(self._config).values.get("messages", [])
 
     def ask(self, request: str, approve: Callable[[str, str], bool]) -> Ending:
-        """One turn. `approve(reason, plan)` may raise, which leaves the turn waiting in the thread."""
+        """Run one turn. `approve(reason, plan)` may raise, which leaves the turn waiting in the thread."""
         check_length(request)
         self.toolbox.dry_plans.clear()
         state = self._graph.get_state(self._config)
@@ -81,9 +88,8 @@ class Conversation:
             if not state.interrupts:
                 turn = split_turns(state.values["messages"])[-1]
                 return Ending(turn, mended_in(turn, self.toolbox.project))
-            step = Command(
-                resume={ask.id: approve(ask.value["reason"], ask.value["plan"]) for ask in state.interrupts}
-            )
+            decisions = {ask.id: approve(ask.value["reason"], ask.value["plan"]) for ask in state.interrupts}
+            step = Command(resume=decisions)
 
     def _show(self, update: dict[str, Any]) -> None:
         for node in ("model", "tools"):
@@ -93,8 +99,10 @@ class Conversation:
 
 
 def describe_step(message: BaseMessage) -> list[str]:
+    """Return the lines of progress for a message: one for each call of a tool, or one for a refusal."""
     if isinstance(message, ToolMessage) and message.status == "error":
-        return [f"  refused: {clip((report_in(message) or {}).get('error', MALFORMED), 200)}"]
+        error = (report_in(message) or {}).get("error", MALFORMED)
+        return [f"  refused: {clip(error, 200)}"]
     calls = message.tool_calls if isinstance(message, AIMessage) else []
     return [f"→ {call['name']} {clip(_brief(call['args']), 100)}".rstrip() for call in calls]
 

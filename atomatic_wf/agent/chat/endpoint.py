@@ -15,16 +15,18 @@ from atomatic_wf.agent.toolbox.reports import clip
 from atomatic_wf.errors import PROXY_ADVICE, AtomaticError, InputError
 
 
-class Provider(NamedTuple):
-    keys: tuple[str, ...]  # environment variables, as is the next
+class _Provider(NamedTuple):
+    """The environment variables that hold a provider's key and its address."""
+
+    keys: tuple[str, ...]
     address: str
 
 
-_OPENAI = Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL")
+_OPENAI = _Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL")
 _PROVIDERS = {
     "openai": _OPENAI,
-    "anthropic": Provider(("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"),
-    "google_genai": Provider(("GOOGLE_API_KEY", "GEMINI_API_KEY"), "GOOGLE_GEMINI_BASE_URL"),
+    "anthropic": _Provider(("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"),
+    "google_genai": _Provider(("GOOGLE_API_KEY", "GEMINI_API_KEY"), "GOOGLE_GEMINI_BASE_URL"),
 }
 # As vLLM, llama.cpp and others word it; LangChain knows the large providers' own.
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|too many tokens|request too large", re.IGNORECASE)
@@ -45,6 +47,7 @@ _FAILURES: list[tuple[type[Exception], type[AtomaticError], str]] = [
 
 
 def connect(settings: AgentSettings) -> BaseChatModel:
+    """Return a client for the model that the settings name. Nothing is sent yet."""
     try:
         return _client(settings)
     except ValueError as error:
@@ -57,7 +60,7 @@ def _client(settings: AgentSettings) -> BaseChatModel:
     prefix, name = _split(settings)
     provider = _PROVIDERS[prefix]
     address = os.environ.get(provider.address) or None
-    key = next(filter(None, (os.environ.get(variable, "").strip() for variable in provider.keys)), None)
+    key = next(iter(_keys_of(provider)), None)
     if not address and not key:
         raise InputError(
             f"The model '{settings.model}' needs {provider.keys[0]}, or {provider.address} for a local "
@@ -88,13 +91,13 @@ def _client(settings: AgentSettings) -> BaseChatModel:
 
 
 def options_for_each_call(settings: AgentSettings) -> dict[str, Any]:
-    """Google's client takes extra fields only there."""
+    """Return `extra_body` for Google's client, which takes such fields only with each call."""
     is_due = settings.extra_body and _split(settings)[0] == "google_genai"
     return {"http_options": {"extra_body": settings.extra_body}} if is_due else {}
 
 
 def switch_to_responses(model: BaseChatModel, error: Exception, settings: AgentSettings) -> bool:
-    """Behind a proxy, a model that wants the Responses API is known only by its refusal."""
+    """Change to the Responses API if the error asks for it, and tell whether to try again."""
     is_due = settings.api == "auto" and getattr(model, "use_responses_api", None) is False
     if not (is_due and _WANTS_RESPONSES.search(str(error))):
         return False
@@ -103,7 +106,10 @@ def switch_to_responses(model: BaseChatModel, error: Exception, settings: AgentS
 
 
 def give_up_reasoning(model: BaseChatModel, error: Exception) -> bool:
-    """A model that does not reason refuses to encrypt it, and another account cannot read what was."""
+    """Stop asking for encrypted reasoning if the error is about it, and tell whether to try again.
+
+    A model that does not reason refuses to encrypt it, and another account cannot read what was encrypted.
+    """
     if not (getattr(model, "carries_reasoning", False) and _ABOUT_ENCRYPTION.search(str(error))):
         return False
     model.carries_reasoning = False  # type: ignore[attr-defined]
@@ -111,6 +117,7 @@ def give_up_reasoning(model: BaseChatModel, error: Exception) -> bool:
 
 
 def is_overflow(error: Exception) -> bool:
+    """Tell whether the endpoint refused a request as too long for the model's context."""
     status = getattr(error, "status_code", None)
     is_worded_so = status in (400, 422, 500) and _OVERFLOW.search(str(error)) is not None
     return isinstance(error, exceptions.ContextOverflowError) or status == 413 or is_worded_so
@@ -118,7 +125,10 @@ def is_overflow(error: Exception) -> bool:
 
 @contextmanager
 def explained_failures(settings: AgentSettings, flow_ids: list[str]) -> Iterator[None]:
-    """LangGraph checkpoints an exception, and a server may echo the key in it, so the original is dropped."""
+    """Turn a failure of the endpoint into a message with a way out.
+
+    LangGraph checkpoints an exception, and a server may echo the key in it, so the original is dropped.
+    """
     try:
         yield
     except AtomaticError:
@@ -134,7 +144,7 @@ def explained_failures(settings: AgentSettings, flow_ids: list[str]) -> Iterator
 
 
 def _split(settings: AgentSettings) -> tuple[str, str]:
-    """A colon need not mark a provider: Ollama's names hold one."""
+    """Return the provider and the model's name. A colon need not mark a provider: Ollama's hold one."""
     prefix, _, name = str(settings.model).partition(":")
     return (prefix, name) if prefix in _PROVIDERS and name else ("openai", str(settings.model))
 
@@ -163,12 +173,18 @@ def _explain(error: Exception, settings: AgentSettings) -> tuple[type[AtomaticEr
             if _WANTS_RESPONSES.search(detail):
                 advice = 'Set api = "responses" under [agent].'
             way_out = advice.format(key=provider.keys[0], address=provider.address)
-            return kind, f"{model} answered{f' {status}' if status else ''}: {detail} {way_out}"
+            answered = f"answered {status}" if status else "answered"
+            return kind, f"{model} {answered}: {detail} {way_out}"
     return AtomaticError, f"{model} gave a reply that cannot be used: {type(error).__name__}: {detail}"
 
 
+def _keys_of(provider: _Provider) -> list[str]:
+    keys = [os.environ.get(variable, "").strip() for variable in provider.keys]
+    return [key for key in keys if key]
+
+
 def _without_keys(text: str) -> str:
-    for variable in (variable for provider in _PROVIDERS.values() for variable in provider.keys):
-        if key := os.environ.get(variable, "").strip():
+    for provider in _PROVIDERS.values():
+        for key in _keys_of(provider):
             text = text.replace(key, "***")
     return clip(re.sub(r"\b(?:sk-|AIza)[\w*.-]+|(?<=://)[^/@\s]+(?=@)", "***", text), 300)

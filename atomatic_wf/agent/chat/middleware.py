@@ -5,9 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 from deepagents.middleware.patch_tool_calls import PatchToolCallsMiddleware
+from deepagents.middleware.skills import SkillMetadata, SkillsMiddleware
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import ToolMessage
 from langgraph.config import get_config
+from typing_extensions import override
 
 from atomatic_wf.agent.chat.tools import tool_message
 from atomatic_wf.agent.history import split_turns
@@ -24,6 +26,7 @@ class RecoverSubmissions(PatchToolCallsMiddleware):
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
 
+    @override
     def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         update = super().before_agent(state, runtime)
         if update is None:
@@ -34,12 +37,8 @@ class RecoverSubmissions(PatchToolCallsMiddleware):
         stored = {message.id for message in state["messages"]}
         messages = update["messages"]
         for index, message in reversed(list(enumerate(messages))):
-            if (
-                lost
-                and isinstance(message, ToolMessage)
-                and message.name == "submit"
-                and message.id not in stored
-            ):
+            is_patched = isinstance(message, ToolMessage) and message.id not in stored
+            if lost and is_patched and message.name == "submit":
                 flow = lost.pop(0)
                 messages[index] = tool_message(
                     submitted(flow, flow.stored.steps), "submit", message.tool_call_id
@@ -53,6 +52,16 @@ class RecoverSubmissions(PatchToolCallsMiddleware):
                     yield flow
 
 
+class BriefSkills(SkillsMiddleware):
+    """Lists each skill on one line, as the list is sent with every call."""
+
+    def _format_skills_locations(self) -> str:
+        return "Skills"
+
+    def _format_skills_list(self, skills: list[SkillMetadata]) -> str:
+        return "\n".join(f"{skill['path']}: {skill['description']}" for skill in skills)
+
+
 class Disabled(AgentMiddleware):
     """Takes the place of the deepagents middleware with this name, without a process-wide profile."""
 
@@ -60,5 +69,6 @@ class Disabled(AgentMiddleware):
         self._name = name
 
     @property
+    @override
     def name(self) -> str:
         return self._name

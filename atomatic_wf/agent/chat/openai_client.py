@@ -11,7 +11,7 @@ _KEPT = "returned_fields"
 
 
 class CompatibleClient(ChatOpenAI):
-    """ChatOpenAI drops these fields, without which some servers refuse the next call."""
+    """A client that sends back the reasoning fields which ChatOpenAI drops, and which some servers need."""
 
     carries_reasoning: bool = True  # from one call of the Responses API to the next
 
@@ -21,7 +21,8 @@ class CompatibleClient(ChatOpenAI):
         for generation, choice in zip(result.generations, body["choices"], strict=True):
             message, calls = choice["message"], choice["message"].get("tool_calls") or []
             generation.message.response_metadata["call_order"] = [call.get("id") for call in calls]
-            if any(kept := [_own_fields(part) for part in (message, *calls)]):
+            kept = [_own_fields(part) for part in (message, *calls)]
+            if any(kept):
                 generation.message.additional_kwargs[_KEPT] = kept
         return result
 

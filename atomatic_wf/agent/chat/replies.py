@@ -9,26 +9,30 @@ from langchain_core.messages.tool import tool_call
 UNREADABLE = "unreadable_arguments"
 # The opening tag may be part of the prompt, and the closing one may never have come.
 _THINKING = re.compile(r"\A(?:(?!<think>).)*?</think>|<think>.*?(?:</think>|\Z)", re.DOTALL)
-_CUT_OFF = {"finish_reason": ("length", "MAX_TOKENS"), "status": ("incomplete",)} | {
-    "stop_reason": ("max_tokens", "model_context_window_exceeded")
+_CUT_OFF = {
+    "finish_reason": ("length", "MAX_TOKENS"),
+    "status": ("incomplete",),
+    "stop_reason": ("max_tokens", "model_context_window_exceeded"),
 }
 
 
 def visible_text(reply: AIMessage) -> str:
+    """Return the reply's text without the model's thinking."""
     return _THINKING.sub("", str(reply.text or reply.additional_kwargs.get("refusal") or "")).strip()
 
 
 def is_cut_off(reply: AIMessage) -> bool:
+    """Tell whether the reply ended at a limit on its length, as any provider words that."""
     return any(reply.response_metadata.get(key) in reasons for key, reasons in _CUT_OFF.items())
 
 
 def whole_part(text: str) -> str:
-    """Of a text that was cut off, where "17" may be the start of "173.8"."""
+    """Drop the last number or expression of a text that was cut off, where "17" may begin "173.8"."""
     return re.sub(r"\{\{[^}]*\}?\Z|[-−\d.,]+\Z", "", text).rstrip() + " …"
 
 
 def keep_malformed_calls(reply: AIMessage) -> None:
-    """As calls that get an error for a result, so that the good ones beside them run."""
+    """Turn unreadable calls into ones that get an error, so that the good ones beside them run."""
     order = reply.response_metadata.pop("call_order", [])
     for call in reply.invalid_tool_calls:
         arguments = {UNREADABLE: str(call["args"])[:200]}
@@ -42,6 +46,6 @@ def keep_malformed_calls(reply: AIMessage) -> None:
 
 
 def without_calls(reply: AIMessage) -> AIMessage:
-    """A stored call without a result would make the endpoint refuse the rest of the thread."""
+    """Return the reply's text alone. A stored call with no result would make endpoints refuse the thread."""
     calls = {"model_calls": reply.response_metadata.get("model_calls", 1)}
     return AIMessage(visible_text(reply), usage_metadata=reply.usage_metadata, response_metadata=calls)

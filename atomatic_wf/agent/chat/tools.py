@@ -14,13 +14,12 @@ from atomatic_wf.agent.history import Turn, split_turns
 from atomatic_wf.agent.toolbox.catalogue import (
     MALFORMED,
     TOOL_NAMES,
-    Refusal,
     call_tool,
     description_of,
     schema_of,
 )
 from atomatic_wf.agent.toolbox.file_access import paths_in
-from atomatic_wf.agent.toolbox.reports import Report, as_text
+from atomatic_wf.agent.toolbox.reports import Refusal, Report, as_text
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.errors import InputError
 
@@ -28,10 +27,12 @@ _APPENDED = ("ran", "sources")  # by code, so the model need not read them
 
 
 def make_tools(toolbox: Toolbox) -> list[BaseTool]:
+    """Return each tool of the toolbox as one that a LangGraph agent can call."""
     return [_make_tool(name, toolbox) for name in TOOL_NAMES]
 
 
 def tool_message(report: Report, name: str, call_id: str | None) -> ToolMessage:
+    """Return the message that shows a model the report, and keeps the whole of it for the answer."""
     status = "error" if "error" in report else "success"
     return ToolMessage(
         as_text(report, _APPENDED), artifact=report, name=name, tool_call_id=call_id, status=status
@@ -66,7 +67,7 @@ def _for_this_call(toolbox: Toolbox, name: str, arguments: dict[str, Any], runti
 
 
 def _other_core_hours(toolbox: Toolbox, turn: Turn, arguments: dict[str, Any]) -> float:
-    """Of the flows that this request has started, and of the calls beside this one."""
+    """Return the cost of the flows that this request has started, and of the calls beside this one."""
     started = {
         r["flow_id"]: r["core_hours"] for r in turn.reports if r.get("submitted") and "core_hours" in r
     }

@@ -13,23 +13,22 @@ from atomatic_wf.errors import InputError
 
 
 def list_threads(project: Project) -> list[dict[str, Any]]:
+    """Return a row for each thread with its first request, the most recently used first."""
     if not (project.path / FILE_NAME).exists():
         return []
     checkpoints = open_checkpoints(project.path)
-    threads = [_read(checkpoints, thread_id) for thread_id in checkpoints.thread_ids()]
-    return [
-        {
-            "thread_id": t["thread_id"],
-            "updated": t["updated"],
-            "n_turns": len(turns),
-            "request": turns[0]["request"],
-        }
-        for t in threads
-        if (turns := t["turns"])
-    ]
+    rows = []
+    for thread_id in checkpoints.thread_ids():
+        thread = _read(checkpoints, thread_id)
+        turns = thread["turns"]
+        if turns:
+            row = {"thread_id": thread_id, "updated": thread["updated"]}
+            rows.append(row | {"n_turns": len(turns), "request": turns[0]["request"]})
+    return rows
 
 
 def read_thread(project: Project, prefix: str) -> dict[str, Any]:
+    """Return each turn of a thread, with its request, steps, answer, flows, files and usage."""
     if not (project.path / FILE_NAME).exists():
         raise InputError(f"There is no thread '{prefix}': the project {project.path} has none.")
     checkpoints = open_checkpoints(project.path)

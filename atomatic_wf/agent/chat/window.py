@@ -11,40 +11,48 @@ WRITTEN = "written"  # in a reply's metadata: its content before code filled it 
 
 
 def window(turns: list[Turn], most_characters: int) -> list[BaseMessage]:
-    """The newest turns whole, older ones as request and answer, and the oldest not at all."""
+    """Return the newest turns whole, older ones as request and answer, and the oldest not at all."""
     *earlier, current = turns
     sent = _shortened(_as_written(current), most_characters)
-    room, is_brief = most_characters - size_of(sent), False
+    room = most_characters - size_of(sent)
+    is_brief = False
     for turn in reversed(earlier):
         messages = _as_written(turn)
         is_brief = is_brief or size_of(messages) > room
         if is_brief:
-            answer = str(messages[-1].text) if turn.replies and not turn.replies[-1].tool_calls else ""
-            flows = f" (flows: {', '.join(turn.flow_ids)})" if turn.flow_ids else ""
-            messages = [turn.question, AIMessage((answer or "(no answer)") + flows)]
-        if (room := room - size_of(messages)) < 0:
+            messages = _in_brief(turn, messages[-1])
+        room -= size_of(messages)
+        if room < 0:
             break
         sent = messages + sent
     return sent
 
 
 def size_of(messages: Sequence[BaseMessage]) -> int:
+    """Return roughly how many characters the messages take in a request."""
     parts = [(m.content, m.additional_kwargs, getattr(m, "tool_calls", [])) for m in messages]
     return len(json.dumps(parts, ensure_ascii=False, default=str))
 
 
 def _as_written(turn: Turn) -> list[BaseMessage]:
-    """A model that saw its answers with values and tables would learn to type them."""
-    return [turn.question] + [
-        message.model_copy(update={"content": message.response_metadata[WRITTEN]})
-        if WRITTEN in message.response_metadata
-        else message
-        for message in turn.messages
-    ]
+    """Undo the filling in of answers, as a model that saw its values and tables would learn to type them."""
+    messages: list[BaseMessage] = [turn.question]
+    for message in turn.messages:
+        if WRITTEN in message.response_metadata:
+            message = message.model_copy(update={"content": message.response_metadata[WRITTEN]})
+        messages.append(message)
+    return messages
+
+
+def _in_brief(turn: Turn, last: BaseMessage) -> list[BaseMessage]:
+    is_answered = bool(turn.replies) and not turn.replies[-1].tool_calls
+    answer = str(last.text) if is_answered else ""
+    flows = f" (flows: {', '.join(turn.flow_ids)})" if turn.flow_ids else ""
+    return [turn.question, AIMessage((answer or "(no answer)") + flows)]
 
 
 def _shortened(messages: list[BaseMessage], most_characters: int) -> list[BaseMessage]:
-    """The oldest results go first. Those that the model has not yet seen always stay."""
+    """Replace the oldest results by a stub until the rest fit. Those not yet seen always stay."""
     last_reply = max((n for n, message in enumerate(messages) if isinstance(message, AIMessage)), default=0)
     for position, message in enumerate(messages[:last_reply]):
         if isinstance(message, ToolMessage) and size_of(messages) > most_characters:

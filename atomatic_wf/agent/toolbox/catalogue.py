@@ -6,18 +6,18 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError, validate_call
 
-from atomatic_wf.agent.toolbox.reports import Report, clip
+from atomatic_wf.agent.toolbox.reports import Refusal, Report, clip
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.calculators import calculator_class, calculator_names
-from atomatic_wf.errors import AtomaticError, InputError
+from atomatic_wf.errors import AtomaticError
 from atomatic_wf.workflow.documents.reference import summary_of, with_aliases
 from atomatic_wf.workflow.registry import all_tasks, is_built_in
 from atomatic_wf.workflow.task import Task
 
 TOOL_NAMES = (
-    *("submit", "wait", "results", "list_flows", "search", "plot", "export", "describe"),
-    *("calculate", "measured", "methods", "log", "cancel", "resume"),
-)
+    "submit", "wait", "results", "sites", "list_flows", "search", "plot", "export", "describe", "calculate",
+    "measured", "methods", "log", "cancel", "resume",
+)  # fmt: skip
 MALFORMED = "The model's call of a tool was malformed."
 _MAX_ERROR = 1500
 _DOCUMENT = """\
@@ -31,6 +31,7 @@ Unless the user names one, give none: the cheapest that is right is taken. For a
 
 
 def description_of(name: str) -> str:
+    """Return a tool's docstring on one line. That of `submit` goes on to list the tasks and calculators."""
     text = " ".join(getattr(Toolbox, name).__doc__.split())
     if name != "submit":
         return text
@@ -44,21 +45,24 @@ def description_of(name: str) -> str:
 
 
 def schema_of(name: str) -> dict[str, Any]:
-    """Without the titles, nulls and defaults that pydantic would spell out."""
+    """Return a tool's JSON schema, without the titles, nulls and defaults that pydantic would spell out."""
     parameters = list(inspect.signature(getattr(Toolbox, name)).parameters.values())[1:]
-    properties = {}
-    for parameter in parameters:
-        schema = TypeAdapter(parameter.annotation).json_schema()
-        choices = [choice for choice in schema.get("anyOf", [schema]) if choice["type"] != "null"]
-        for choice in choices:
-            choice.pop("additionalProperties", None)  # Gemini does not know it
-        properties[parameter.name] = choices[0] if len(choices) == 1 else {"anyOf": choices}
+    properties = {parameter.name: _type_schema(parameter.annotation) for parameter in parameters}
+    schema = {"type": "object", "properties": properties}
     required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
-    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+    return schema | {"required": required} if required else schema
+
+
+def _type_schema(annotation: Any) -> dict[str, Any]:
+    schema = TypeAdapter(annotation).json_schema()
+    choices = [choice for choice in schema.get("anyOf", [schema]) if choice["type"] != "null"]
+    for choice in choices:
+        choice.pop("additionalProperties", None)  # Gemini does not know it
+    return choices[0] if len(choices) == 1 else {"anyOf": choices}
 
 
 def call_tool(toolbox: Toolbox, name: str, arguments: dict[str, Any]) -> Report:
-    """A refusal is a report too, so that the model can mend its call."""
+    """Run a tool. A refusal comes back as a report too, so that the model can mend its call."""
     method: Callable[..., Report] = validate_call(getattr(toolbox, name))
     try:
         return method(**{key: value for key, value in arguments.items() if value is not None})
@@ -66,16 +70,10 @@ def call_tool(toolbox: Toolbox, name: str, arguments: dict[str, Any]) -> Report:
         problems = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
         return Report(error=MALFORMED, hint=clip("; ".join(problems)))
     except (AtomaticError, OSError) as error:
-        hint = error.hint if isinstance(error, Refusal) else ""
-        return Report(error=clip(str(error), _MAX_ERROR)) | (Report(hint=hint) if hint else Report())
-
-
-class Refusal(InputError):
-    """With advice that is for the model alone."""
-
-    def __init__(self, message: str, hint: str) -> None:
-        super().__init__(message)
-        self.hint = hint
+        report = Report(error=clip(str(error), _MAX_ERROR))
+        if isinstance(error, Refusal):
+            report["hint"] = error.hint
+        return report
 
 
 def _signature(name: str, task: type[Task]) -> str:

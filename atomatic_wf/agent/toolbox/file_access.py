@@ -1,6 +1,7 @@
 """Which files a model may read and write."""
 
 import glob
+import itertools
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,11 +17,14 @@ _PATHS = (r"""(?<!\w)["'`]([^"'`]+)["'`]""", r"""([^\s"'`,;()]+)""", r"([-~*?\[\
 
 @dataclass(frozen=True)
 class FileAccess:
+    """The rules for files: the working folder and what the user named, and never over an existing file."""
+
     folder: Path
     project: Path
     named: frozenset[str] = frozenset()  # what the user typed that may be a path
 
     def may_read(self, path: Path) -> bool:
+        """Tell whether the file is in the working folder and not hidden, or is one that the user named."""
         folder = self.folder.resolve()
         # Hidden files hold keys, not structures, and a parser's complaint may quote a line.
         if path.is_relative_to(folder) and not any(p.startswith(".") for p in path.relative_to(folder).parts):
@@ -28,7 +32,7 @@ class FileAccess:
         return any(path in self._matches(name) for name in self.named)
 
     def writable(self, name: str, asked: str, kind: str) -> Path:
-        """Where the user said, if nothing is there yet; any other name goes into the project."""
+        """Return where to write: there if the user typed `asked`, and else in the project's `kind` folder."""
         if asked in self.named:
             target = user_path(self.folder / with_home(name)).absolute()
         else:
@@ -47,11 +51,8 @@ class FileAccess:
 
 
 def paths_in(texts: Iterable[str]) -> frozenset[str]:
-    words = {
-        word.rstrip(".?!:")
-        for text in texts
-        for pattern in _PATHS
-        for flags in (re.UNICODE, re.ASCII)
-        for word in re.findall(pattern, text, flags)
-    }
+    """Return all that the user typed which may be a path: it has a dot or a slash, or is such as POSCAR."""
+    words: set[str] = set()
+    for text, pattern, flags in itertools.product(texts, _PATHS, (re.UNICODE, re.ASCII)):
+        words.update(word.rstrip(".?!:") for word in re.findall(pattern, text, flags))
     return frozenset(word for word in words if re.search(r"\w", word) and re.search(r"[./]|CAR", word))

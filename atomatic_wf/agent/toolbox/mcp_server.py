@@ -15,7 +15,7 @@ from atomatic_wf.agent.toolbox.reports import as_text
 from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.errors import suggest
 
-INSTRUCTIONS = (
+_INSTRUCTIONS = (
     "Computes properties of materials from workflow documents. Quote numbers only from results, each with "
     "its job ID, and leave arithmetic and conversions to `calculate`. Pass on what ran, and every warning "
     "and note."
@@ -23,10 +23,10 @@ INSTRUCTIONS = (
 
 
 def serve(toolbox: Toolbox) -> None:
-    """Serves on stdio until the client closes it."""
+    """Serve the tools and the skills on stdio, until the client closes it."""
     toolbox.replay_scope = uuid.uuid4().hex
     toolbox.origin = {"thread_id": None, "request": None, "model": "mcp"}
-    server = MCPServer("atomatic", instructions=INSTRUCTIONS, log_level="WARNING")
+    server = MCPServer("atomatic", instructions=_INSTRUCTIONS, log_level="WARNING")
     for name in TOOL_NAMES:
         server.add_tool(
             _as_tool(toolbox, name), name, description=description_of(name), structured_output=False
@@ -51,7 +51,7 @@ def _as_tool(toolbox: Toolbox, name: str) -> Callable[..., str]:
 
 
 def _add_skills(server: MCPServer, folder: Path) -> None:
-    """As resources, and through a tool, since many clients show a model no resources."""
+    """Offer the skills as resources and through a tool, since many clients show a model no resources."""
     skills = {name: read_skill(folder, name) for name in skill_names(folder)}
 
     def skill(name: str) -> str:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def parse_document(document: dict[str, Any] | str) -> dict[str, Any]:
-    """Models often send the document as a string."""
+    """Return the document as a mapping, also where a model sent it as text."""
     if isinstance(document, str):
         from atomatic_wf.workflow.documents.loading import parse_text
 
@@ -25,12 +25,14 @@ def parse_document(document: dict[str, Any] | str) -> dict[str, Any]:
 
 
 def refuse_coordinates(plan: "Plan") -> None:
+    """Refuse a plan in which a model has written atoms of its own."""
     for step in plan.steps:
         if step.parameters.get("atoms") is not None or "positions_a" in _keys(step.parameters):
             raise InputError("Coordinates cannot be written here. Give a formula, a file or a job ID.")
 
 
 def check_executor(executor: str | None) -> None:
+    """Refuse the name of a cluster that the configuration has no profile for."""
     if executor and executor not in (profiles := read_config().get("executors", {})):
         hint = suggest(executor, profiles) or "The configuration file has none under [executors]."
         raise InputError(f"There is no cluster profile '{executor}'. {hint}")
@@ -39,6 +41,7 @@ def check_executor(executor: str | None) -> None:
 def reason_for_approval(
     core_hours: float | None, disk_GB: float, settings: "AgentSettings", executor: str | None
 ) -> str | None:
+    """Return why the user must approve a flow, or None if it may start unasked."""
     limit, disk_limit = settings.approval_core_hours, settings.approval_disk_GB
     if executor:
         return f"This flow is bound for the cluster '{executor}', so it needs approval."
@@ -52,7 +55,7 @@ def reason_for_approval(
 
 
 def replay_key(plan: "Plan", scope: str, executor: str | None) -> str:
-    """The same for a replayed call, and different once an input file has been edited."""
+    """Return a key that is the same for a replayed call, and changes once an input file is edited."""
     content = json.dumps([scope, executor, step_records(plan)], sort_keys=True, default=str)
     return hashlib.sha256(content.encode()).hexdigest()
 

@@ -9,31 +9,43 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.agent.settings import AgentSettings
-from atomatic_wf.agent.toolbox import submission
+from atomatic_wf.agent.toolbox import figures, submission
 from atomatic_wf.agent.toolbox.file_access import FileAccess
 from atomatic_wf.agent.toolbox.reports import (
     MAX_ROWS,
     UNDER_WAY,
     FlowRow,
+    Refusal,
     Report,
     bounded,
     clip,
     common_notes,
     without_blanks,
 )
-from atomatic_wf.agent.toolbox.result_reports import flow_report, job_report, measured_rows, result_row
+from atomatic_wf.agent.toolbox.result_reports import (
+    chosen_results,
+    flow_report,
+    job_report,
+    measured_rows,
+    result_row,
+)
+from atomatic_wf.agent.toolbox.sites import sites_report
+from atomatic_wf.agent.toolbox.tables import table_report
 from atomatic_wf.agent.toolbox.what_ran import Steps, chosen_settings, what_ran
-from atomatic_wf.api.flows import Flow, Result
+from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.project import Project
 from atomatic_wf.errors import AtomaticError, InputError
+from atomatic_wf.present.columns.names import Study, split_names
+from atomatic_wf.present.columns.plot import ColumnPlot
 from atomatic_wf.present.methods import methods_of
 from atomatic_wf.prose import unique
 from atomatic_wf.results.operands import evaluate
 from atomatic_wf.results.search import search
+from atomatic_wf.results.stored import StoredResult, results_of
 from atomatic_wf.structures.build.by_name import formula_of
 from atomatic_wf.workflow.measured import measured_values
 from atomatic_wf.workflow.stored_step import step_records, steps_from
@@ -41,12 +53,12 @@ from atomatic_wf.workflow.stored_step import step_records, steps_from
 if TYPE_CHECKING:
     from atomatic_wf.workflow.planning.planned import Plan
 
-_MAX_PLOTS = 8
 _MAX_LOG = 3000
 _MAX_METHODS = 6000
 
 
 def refuse_approval(reason: str, plan: str) -> None:
+    """Stand in for the user where nobody can be asked, as behind the MCP server."""
     raise InputError(
         f"{reason}\n{plan}\nNothing was submitted. Save the document and run `atomatic submit`, "
         "or raise approval_core_hours or approval_disk_GB under [agent] in the configuration file."
@@ -55,6 +67,8 @@ def refuse_approval(reason: str, plan: str) -> None:
 
 @dataclass
 class Toolbox:
+    """The tools, as methods, over one project and under one set of limits."""
+
     project: Project
     settings: AgentSettings
     folder: Path = field(default_factory=Path.cwd)
@@ -104,9 +118,10 @@ class Toolbox:
 
     def wait(self, id: str, plot: bool = False) -> Report:
         """Wait for a flow's results."""
-        flow = self._await(self.project.flow(id))
-        report = flow_report(flow) | Report(awaited=True)
-        return report | self._plot_all(flow.results) if plot else report
+        flow = self._await(self.project.flow(id)).stored
+        results = flow.results
+        report = flow_report(flow, results) | Report(awaited=True)
+        return report | figures.plot_each(results) if plot else report
 
     def results(
         self,
@@ -116,11 +131,18 @@ class Toolbox:
         offset: int = 0,
         fields: list[str] | None = None,
     ) -> Report:
-        """A flow's results, or a job's whole output; fields picks curves or other parts of it."""
-        found = self.project.get(id)
-        if isinstance(found, Result) or fields:
-            return job_report(self.project.job(id), fields or [], offset)
-        return flow_report(found, formula and (formula_of(formula) or formula), step or None, offset)
+        """A flow's results, or a job's whole output. fields picks a job's curves, or a table over a flow."""
+        found = self.project.stored.get(id)
+        if isinstance(found, StoredResult):
+            return job_report(found, fields or [], offset)
+        if formula:
+            formula = formula_of(formula) or formula
+        chosen = chosen_results(found, formula or None, step or None)
+        return table_report(found, chosen, fields, offset) if fields else flow_report(found, chosen, offset)
+
+    def sites(self, id: str, first: int = 0) -> Report:
+        """A job's sites and their neighbours."""
+        return sites_report(self.project.stored.result(id), first)
 
     def list_flows(self, limit: int = MAX_ROWS) -> Report:
         """The newest flows, with their requests and errors."""
@@ -139,36 +161,50 @@ class Toolbox:
             )
             for flow in summaries[:limit]
         ]
-        more = Report(hint="There are older ones: raise limit, or search.") if summaries[limit:] else Report()
-        return Report(flows=[without_blanks(row) for row in rows]) | more
+        report = Report(flows=[without_blanks(row) for row in rows])
+        if len(summaries) > limit:
+            report["hint"] = "There are older ones: raise limit, or search."
+        return report
 
     def search(self, where: list[str], offset: int = 0) -> Report:
         """Earlier results that pass tests such as element=Cu, task=eos, state=failed, C44_GPa>50."""
         found = search(self.project.stored.store, where)
         rows = []
-        for row in (entry.row for entry in found[max(offset, 0) :][:MAX_ROWS]):
-            result = self.project.get(row["job_id"])
-            rows += [result_row(result) | {"date": row["date"]}] if isinstance(result, Result) else []
+        for entry in found[max(offset, 0) :][:MAX_ROWS]:
+            result = self.project.stored.get(entry.row["job_id"])
+            if isinstance(result, StoredResult):
+                rows.append(result_row(result) | {"date": entry.row["date"]})
         return Report(results=rows, counts=dict(Counter(entry.row["state"] for entry in found)))
 
-    def plot(self, id: str, path: str | None = None) -> Report:
-        """Plot a job or flow. Give path only if the user did."""
-        drawable = [r for r in self._results_of(id) if r.state == "finished" and r.has_plot]
-        if not drawable:
-            raise InputError(f"{id} has no finished result that can be plotted.")
-        if not path:
-            return self._plot_all(drawable)
-        target, files = PurePath(path), []
-        if not target.name:
-            raise InputError(f"'{path}' is a folder. Name a file, such as plot.png.")
-        for result in drawable[:_MAX_PLOTS]:
-            name = path if len(drawable) == 1 else str(target.with_stem(f"{target.stem}-{result.id}"))
-            files.append(str(result.plot(self._files.writable(name, path, "plots"))))
-        return Report(files=files)
+    def plot(
+        self,
+        id: str,
+        path: str | None = None,
+        x: str | None = None,
+        y: str | None = None,
+        fit: str | None = None,
+    ) -> Report:
+        """Plot jobs or flows (A,B), or their columns y (A,B) against x; STEP.KEY picks a step. fit: linear or
+        arrhenius. Give path only if the user did."""
+        figures.check_file_name(path)
+        found = [self.project.stored.get(name) for name in split_names(id)]
+        if x or y or fit:
+            plot = ColumnPlot(Study(found, self.project.stored.result), x, y, fit or None)
+            return figures.write_columns(plot, path, self._files)
+        results = results_of(found)
+        if not any(result.has_plot for result in results):
+            raise Refusal(
+                f"{id} has no finished result that can be plotted.", hint="x and y plot any columns."
+            )
+        return figures.plot_at(results, path, self._files) if path else figures.plot_each(results)
 
     def export(self, ids: list[str], path: str) -> Report:
-        """Write structures (.cif, .vasp, .xyz) or a table (.csv)."""
+        """Write structures (.cif, .vasp, .xyz), a table (.csv) or a report with plots and methods (.html)."""
         target = self._files.writable(path, path, "exports")
+        if target.suffix.lower() in (".html", ".htm"):
+            from atomatic_wf.report import write_report
+
+            return Report(files=[str(write_report([self.project.get(id) for id in ids], target))])
         return Report(warnings=bounded(self.project.export(ids, target)), files=[str(target)])
 
     def describe(self, task: str | None = None) -> Report:
@@ -190,13 +226,14 @@ class Toolbox:
         """Experimental volumes, bulk moduli, cohesive and formation energies and gaps."""
         known = {material: measured_values(material) for material in materials[:MAX_ROWS]}
         report = Report(measured=[row for values in known.values() for row in measured_rows(values)])
-        if missing := [material for material in materials if not known.get(material)]:
+        missing = [material for material in materials if not known.get(material)]
+        if missing:
             report["hint"] = clip(f"None is given for {', '.join(missing)}.")
         return report
 
     def methods(self, id: str) -> Report:
         """A methods paragraph for a job or flow; copy it into the answer."""
-        found = methods_of(result.stored for result in self._results_of(id))
+        found = methods_of(results_of([self.project.stored.get(id)]))
         if not found.text:
             raise InputError(f"{id} has no finished result yet.")
         cited = [f"[{n}] {paper.reference}, doi:{paper.doi}" for n, paper in enumerate(found.references, 1)]
@@ -223,12 +260,14 @@ class Toolbox:
         return report | self.wait(flow.id) if wait or self.must_wait else report
 
     def plan(self, document: dict[str, Any] | str) -> "Plan":
+        """Plan a model's document under the rules for files and coordinates. This is no tool."""
         parsed = submission.parse_document(document)
         plan = self.project.plan(parsed, folder=self.folder, allow_file=self._files.may_read)
         submission.refuse_coordinates(plan)
         return plan
 
     def is_stored(self, word: str) -> bool:
+        """Tell whether the word is the ID of a job or flow of the project. This is no tool."""
         try:
             self.project.get(word)
         except AtomaticError:
@@ -262,31 +301,20 @@ class Toolbox:
         deadline = math.inf if self.must_wait else time.monotonic() + self.settings.wait_s
         last_line = ""
         # In slices, because Ctrl-C cannot reach the thread that runs a tool.
-        while (left := deadline - time.monotonic()) > 0 and not self.stop.is_set():
-            flow = flow.wait(timeout=min(left, 2))
+        while time.monotonic() < deadline and not self.stop.is_set():
+            flow = flow.wait(timeout=max(0, min(deadline - time.monotonic(), 2)))
             if flow.state not in UNDER_WAY:
                 break
             states = Counter(result.state for result in flow.results)
             line = f"{flow.id}: {states['finished']} of {states.total()} steps finished"
             if line != last_line:
-                self.progress(last_line := line)
+                self.progress(line)
+                last_line = line
         return flow
-
-    def _results_of(self, id: str) -> list[Result]:
-        found = self.project.get(id)
-        return [found] if isinstance(found, Result) else list(found.results)
-
-    def _plot_all(self, results: list[Result]) -> Report:
-        drawable = [result for result in results if result.state == "finished" and result.has_plot]
-        properties = [result for result in drawable if result.task not in ("structure", "relax")] or drawable
-        report = Report(files=[str(result.plot()) for result in properties[:_MAX_PLOTS]])
-        if len(properties) > _MAX_PLOTS:
-            count = f"{_MAX_PLOTS} of {len(properties)}"
-            report["more_plots"] = f"{count} plots drawn: `atomatic plot ID` draws any."
-        return report
 
 
 def submitted(flow: Flow, steps: Steps) -> Report:
+    """Return the report that a flow has been started, with what it computes."""
     return Report(
         flow_id=flow.id,
         state=flow.state,
