@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,9 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.outputs import declared_outputs, departures
 from atomatic_wf.workflow.registry import task_class
 from atomatic_wf.workflow.task import Task
+
+_STEP = 0.005  # of a central difference, in Å and as a strain
+_KEYS_OF_A_STEP = ("id", "task", "structure", "calculator", "each")
 
 
 def check_task(
@@ -38,11 +41,10 @@ def check_task(
     task = task_class(name)
     with tempfile.TemporaryDirectory() as folder:
         project = Project(folder)
-        first, second = (
-            project.run(name, *materials, calculator=calculator, settings=settings).results[-1]
-            for _ in range(2)
-        )
-        _require_none(name, [first.error or first.state] if first.state != "finished" else [])
+        first = project.run(name, *materials, calculator=calculator, settings=settings).results[-1]
+        if first.state != "finished":
+            raise AssertionError(f"{name}: {first.error or first.state}")
+        second = project.run(name, *materials, calculator=calculator, settings=settings).results[-1]
         _require_none(name, [*_description_faults(task), *_result_faults(task, first, second)])
     return dict(first.output)
 
@@ -57,7 +59,7 @@ def check_calculator(name: str, formula: str) -> None:
     """
     calculator = named_calculator(name)
     crystal = supercell(build_named(formula).structure, [2, 1, 1]).deformed(0.98 * np.eye(3))
-    push = np.zeros((len(crystal), 3))
+    push = np.zeros((len(crystal), 3))  # a unit vector on the first atom
     push[0] = [0.6, 0.0, 0.8]
     crystal = crystal.replace(positions=crystal.positions + 0.1 * push)
     calculator.check(crystal)
@@ -68,21 +70,7 @@ def check_calculator(name: str, formula: str) -> None:
         assert isinstance(outcome, Outcome)
         return outcome
 
-    centre, step = compute(crystal), 0.005
-    moved = [compute(crystal.replace(positions=crystal.positions + s * push)).energy for s in (-step, step)]
-    strained = [compute(crystal.deformed(np.diag([1 + s, 1, 1]))).energy for s in (step, -step)]
-    derivatives = {
-        "force (eV/Å)": (np.sum(centre.forces * push), (moved[0] - moved[1]) / (2 * step)),
-        "stress (GPa)": (
-            centre.stress[0],
-            (strained[0] - strained[1]) / (2 * step * crystal.volume) * GPA_PER_EV_A3,
-        ),
-    }
-    faults = [
-        f"its {what} is {given:.4g}, where its energies give {expected:.4g}"
-        for what, (given, expected) in derivatives.items()
-        if not np.isclose(given, expected, rtol=0.05, atol=2e-3)
-    ]
+    faults = list(_derivative_faults(compute, crystal, push))
     if method != named_calculator(name).method(crystal, Gap()):
         faults.append("its method differs from one call to the next, so nothing would be reused")
     if not type(calculator).__doc__:
@@ -90,17 +78,39 @@ def check_calculator(name: str, formula: str) -> None:
     _require_none(name, faults)
 
 
+def _derivative_faults(
+    compute: Callable[[Structure], Outcome], crystal: Structure, push: np.ndarray
+) -> Iterator[str]:
+    """Hold the force along `push`, and the stress along x, against central differences of the energy."""
+
+    def slope(changed: Callable[[float], Structure]) -> float:
+        return (compute(changed(_STEP)).energy - compute(changed(-_STEP)).energy) / (2 * _STEP)
+
+    centre = compute(crystal)
+    force = -slope(lambda distance: crystal.replace(positions=crystal.positions + distance * push))
+    stress = slope(lambda strain: crystal.deformed(np.diag([1 + strain, 1, 1]))) / crystal.volume
+    comparisons = [
+        ("force (eV/Å)", np.sum(centre.forces * push), force),
+        ("stress (GPa)", centre.stress[0], stress * GPA_PER_EV_A3),
+    ]
+    for what, given, expected in comparisons:
+        if not np.isclose(given, expected, rtol=0.05, atol=2e-3):
+            yield f"its {what} is {given:.4g}, where its energies give {expected:.4g}"
+
+
 def _description_faults(task: type[Task]) -> Iterator[str]:
-    declared = declared_outputs(task.Output)
     if not task.__doc__:
         yield "it has no docstring, which is its help"
-    yield from (
-        f"the parameter {key} has no description" for key, f in task.model_fields.items() if not f.description
-    )
-    yield from (
-        f"the parameter {key} has the name of a step's own key"
-        for key in task.model_fields.keys() & {"id", "task", "structure", "calculator", "each"}
-    )
+    for key, field in task.model_fields.items():
+        if not field.description:
+            yield f"the parameter {key} has no description"
+        if key in _KEYS_OF_A_STEP:
+            yield f"the parameter {key} has the name of a step's own key"
+    yield from _phrase_faults(task)
+
+
+def _phrase_faults(task: type[Task]) -> Iterator[str]:
+    declared = declared_outputs(task.Output)
     for key in filter(None, [*task.headline, *task.phrases.values()]):
         if key not in declared and "\\" not in key:  # one with a group is of the summary
             yield f"{key} is in its headline or phrases, and not in its Output"
@@ -115,9 +125,8 @@ def _result_faults(task: type[Task], first: Result, second: Result) -> Iterator[
     output = first.to_dict()["output"]
     # A calculator's knobs are named by the calculator.
     knobs = knobs_of(named_calculator(first.calculator)).values() if first.calculator else ()
-    yield from departures(
-        task.Output, {k: v for k, v in output.items() if not any(k in keys for keys in knobs)}
-    )
+    knob_keys = {key for keys in knobs for key in keys}
+    yield from departures(task.Output, {key: value for key, value in output.items() if key not in knob_keys})
     if second.to_dict()["output"] != output or (first.stored.status.total and not second.cached):
         yield "a second run differs from the first: it must be deterministic"
     if not first.summary:
@@ -127,6 +136,6 @@ def _result_faults(task: type[Task], first: Result, second: Result) -> Iterator[
         first.figure()
 
 
-def _require_none(name: str, faults: Iterable[str]) -> None:
-    if found := list(faults):
-        raise AssertionError(f"{name}: " + "; ".join(found))
+def _require_none(name: str, faults: list[str]) -> None:
+    if faults:
+        raise AssertionError(f"{name}: " + "; ".join(faults))

@@ -2,12 +2,13 @@
 
 import signal
 import sys
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from argparse import Namespace
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from atomatic_wf.api.project import Project
+from atomatic_wf.cli.command import AddCommand
 from atomatic_wf.cli.output import print_json, print_table, say, tell
 from atomatic_wf.errors import AtomaticError, InputError
 
@@ -19,11 +20,12 @@ _MCP_WAIT_S = 50  # clients commonly give up on a call after a minute
 _YES = "approve costly flows, and those bound for a cluster, without asking"
 
 
-def add_commands(add: Callable[..., ArgumentParser]) -> None:
-    ask_parser = add("ask", "ask the agent about a material, in plain words", ask)
+def add_commands(add: AddCommand) -> None:
+    """Add the commands ask, chat, threads and mcp."""
+    ask_parser = add("ask", "ask the agent about a material, in plain words", _ask)
     ask_parser.add_argument("request", nargs="+", metavar="REQUEST")
     ask_parser.add_argument("--dry-run", action="store_true", help="show the plans and their cost only")
-    for parser in (ask_parser, add("chat", "talk with the agent; it remembers the thread", chat)):
+    for parser in (ask_parser, add("chat", "talk with the agent; it remembers the thread", _chat)):
         parser.add_argument("--model", help="default: $ATOMATIC_MODEL, else the built-in parser")
         parser.add_argument(
             "--mode", choices=["tools", "plan"], help="plan suits a model that cannot call tools"
@@ -34,26 +36,26 @@ def add_commands(add: Callable[..., ArgumentParser]) -> None:
         )
         parser.add_argument("--yes", action="store_true", help=_YES)
         parser.add_argument("--executor", metavar="NAME", help="run on this cluster profile")
-    add("threads", "list the agent's threads, or read one", threads).add_argument(
-        "thread", nargs="?", metavar="ID"
-    )
-    add("mcp", "serve the agent's tools to another harness, over stdio", mcp).add_argument(
-        "--yes", action="store_true", help=_YES
-    )
+    threads_parser = add("threads", "list the agent's threads, or read one", _threads)
+    threads_parser.add_argument("thread", nargs="?", metavar="ID")
+    mcp_parser = add("mcp", "serve the agent's tools to another harness, over stdio", _mcp)
+    mcp_parser.add_argument("--yes", action="store_true", help=_YES)
 
 
-def ask(args: Namespace) -> int:
+def _ask(args: Namespace) -> int:
     conversation = _conversation(args)
     outcome = conversation.ask(" ".join(args.request), partial(_approve, args, conversation))
     if args.json:
         print_json(_as_json(conversation, outcome))
     else:
-        (tell if outcome.exit_status == 2 else say)(outcome.answer["text"])
+        was_refused = outcome.exit_status == 2
+        show = tell if was_refused else say
+        show(outcome.answer["text"])
         tell(f"Follow up with --thread {conversation.thread_id}")
     return outcome.exit_status
 
 
-def chat(args: Namespace) -> int:
+def _chat(args: Namespace) -> int:
     conversation = _conversation(args)
     if sys.stdin.isatty():
         with suppress(ImportError):
@@ -72,17 +74,18 @@ def chat(args: Namespace) -> int:
             tell(str(error))
             turns.append({"error": str(error)})
         else:
-            (tell if args.json else say)(f"{outcome.answer['text']}\n")
+            show = tell if args.json else say
+            show(f"{outcome.answer['text']}\n")
             sys.stdout.flush()
-            turns += [_as_json(conversation, outcome)] if args.json else []
+            if args.json:
+                turns.append(_as_json(conversation, outcome))
     if args.json:
         print_json(turns)
     return 0
 
 
-def threads(args: Namespace) -> int:
+def _threads(args: Namespace) -> int:
     from atomatic_wf.agent.chat.transcripts import list_threads, read_thread
-    from atomatic_wf.api.project import Project
 
     project = Project(args.project)
     found = read_thread(project, args.thread) if args.thread else list_threads(project)
@@ -99,7 +102,7 @@ def threads(args: Namespace) -> int:
     return 0
 
 
-def mcp(args: Namespace) -> int:
+def _mcp(args: Namespace) -> int:
     from atomatic_wf.agent.toolbox.mcp_server import serve
 
     toolbox = _toolbox(args)
@@ -113,18 +116,18 @@ def mcp(args: Namespace) -> int:
 def _toolbox(args: Namespace) -> "Toolbox":
     from atomatic_wf.agent.settings import load_settings
     from atomatic_wf.agent.toolbox.tools import Toolbox
-    from atomatic_wf.api.project import Project
 
-    return Toolbox(
-        Project(args.project), load_settings(getattr(args, "model", None), getattr(args, "mode", None))
-    )
+    settings = load_settings(getattr(args, "model", None), getattr(args, "mode", None))
+    return Toolbox(Project(args.project), settings)
 
 
 def _conversation(args: Namespace) -> "Conversation":
     from atomatic_wf.agent.chat.conversation import Conversation
 
     toolbox = _toolbox(args)
-    toolbox.must_wait, toolbox.executor, toolbox.progress = args.wait, args.executor, tell
+    toolbox.must_wait = args.wait
+    toolbox.executor = args.executor
+    toolbox.progress = tell
     toolbox.dry_run = getattr(args, "dry_run", False)
 
     def stop_waiting(*_: object) -> None:
@@ -170,4 +173,6 @@ def _as_json(conversation: "Conversation", outcome: "Ending") -> dict[str, Any]:
     }
     if toolbox.dry_run:
         printed["plans"] = [plan.to_dict() for plan in toolbox.dry_plans]
-    return printed | ({"error": answer["text"]} if answer["status"] else {})
+    if answer["status"]:
+        printed["error"] = answer["text"]
+    return printed

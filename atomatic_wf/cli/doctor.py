@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -22,29 +23,33 @@ from atomatic_wf.workflow.task import Task
 
 
 def set_up(name: str) -> str:
+    """Install a calculator if it is missing, and return what `doctor` says of it."""
     named_calculator(name).prepare({"Al"})
-    if (found := _calculator(name)).state != "ok":
+    found = _calculator(name)
+    if found.state != "ok":
         raise InputError(f"{name} is not installed ({found.detail}).")
     return found.detail
 
 
 def check_installation(project: str | None) -> list[dict[str, str]]:
+    """Return the name, the state and the details of each part. No broken part hides another."""
     checks: dict[str, Callable[[], Diagnosis]] = {
         "atomatic": _versions,
         "configuration": lambda: Diagnosis("ok" if read_config() else "absent", str(config_path())),
         "cores": lambda: Diagnosis("ok", str(engine.core_budget())),
         "project": lambda: _project(project),
         "model": _model,
-        **{name: partial(_calculator, name) for name in calculators.BUILT_IN},
-        **{f"plug-in {name}": partial(_plugin, plugin) for name, plugin in plugins().items()},
     }
-    try:
-        checks |= {name: partial(_calculator, name) for name in [*calculator_names(), *configured_names()]}
-        checks |= {
-            f"executor {name}": partial(_executor, name) for name in read_config().get("executors", {})
-        }
-    except InputError:
-        pass  # reported under "configuration"
+    for name in calculators.BUILT_IN:
+        checks[name] = partial(_calculator, name)
+    for name, plugin in plugins().items():
+        checks[f"plug-in {name}"] = partial(_plugin, plugin)
+    with suppress(InputError):  # a broken configuration is reported under its own name
+        for name in [*calculator_names(), *configured_names()]:
+            checks[name] = partial(_calculator, name)
+        for name in read_config().get("executors", {}):
+            checks[f"executor {name}"] = partial(_executor, name)
+
     findings = []
     for part, check in checks.items():
         try:
@@ -64,21 +69,20 @@ def _versions() -> Diagnosis:
 
 def _project(path: str | None) -> Diagnosis:
     folder = Project(path).path
-    if not os.access(next(parent for parent in (folder, *folder.parents) if parent.exists()), os.W_OK):
+    existing = next(place for place in (folder, *folder.parents) if place.exists())
+    if not os.access(existing, os.W_OK):
         raise InputError(f"{folder} cannot be written to. Choose another with --project.")
-    return (
-        Diagnosis("ok", str(folder))
-        if folder.exists()
-        else Diagnosis("absent", f"{folder} is made by the first submission")
-    )
+    if folder.exists():
+        return Diagnosis("ok", str(folder))
+    return Diagnosis("absent", f"{folder} is made by the first submission")
 
 
 def _model() -> Diagnosis:
-    if model := os.environ.get("ATOMATIC_MODEL"):
-        return Diagnosis(
-            "ok", f"{model}; OPENAI_API_KEY is {'set' if os.environ.get('OPENAI_API_KEY') else 'not set'}"
-        )
-    return Diagnosis("absent", "$ATOMATIC_MODEL is not set, so the built-in parser reads requests")
+    model = os.environ.get("ATOMATIC_MODEL")
+    if not model:
+        return Diagnosis("absent", "$ATOMATIC_MODEL is not set, so the built-in parser reads requests")
+    key_state = "set" if os.environ.get("OPENAI_API_KEY") else "not set"
+    return Diagnosis("ok", f"{model}; OPENAI_API_KEY is {key_state}")
 
 
 def _calculator(name: str) -> Diagnosis:

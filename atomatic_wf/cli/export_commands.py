@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any, cast
 
 from atomatic_wf.api.flows import Flow, Result
 from atomatic_wf.api.project import Project
+from atomatic_wf.cli.command import AddCommand
 from atomatic_wf.cli.output import print_json, say, tell
 from atomatic_wf.errors import InputError
 from atomatic_wf.paths import user_path
 
 if TYPE_CHECKING:
-    from atomatic_wf.cli.main import AddCommand
     from atomatic_wf.present.columns.plot import ColumnPlotFiles
 
 
-def add_commands(add: "AddCommand") -> None:
+def add_commands(add: AddCommand) -> None:
+    """Add the commands plot, export, files, remove and import."""
     plot = add("plot", "plot a job or each of a flow's results; or several together", _plot)
     plot.add_argument("ids", metavar="ID", nargs="+", help="several are drawn together")
     plot.add_argument("--together", action="store_true", help="draw one flow's results together too")
@@ -32,11 +33,9 @@ def add_commands(add: "AddCommand") -> None:
     export.add_argument("ids", metavar="ID", nargs="+")
     kinds = ".cif, POSCAR, .vasp, .xyz, .traj; .csv, .tsv, .json, .md, .tex; .yaml; .h5"
     export.add_argument("-o", "--output", metavar="FILE", required=True, help=kinds)
-    for flag, what in (
-        ("--curve", "such as points, bands, dos or thermal"),
-        ("--cell", "a slab or defect cell"),
-    ):
-        export.add_argument(flag, metavar="NAME", nargs="?", const=True, default=False, help=what)
+    name_or_first: dict[str, Any] = {"metavar": "NAME", "nargs": "?", "const": True, "default": False}
+    export.add_argument("--curve", help="such as points, bands, dos or thermal", **name_or_first)
+    export.add_argument("--cell", help="a slab or defect cell", **name_or_first)
     files = add("files", "write the raw inputs and outputs of the calculations behind a result", _files)
     files.add_argument("id", metavar="ID")
     files.add_argument("-o", "--output", metavar="FOLDER", required=True)
@@ -47,23 +46,21 @@ def add_commands(add: "AddCommand") -> None:
 
 
 def write_plots(found: Flow | Result, output: str | None, warnings: bool = False) -> list[Path]:
-    """Of several plots the first takes the given name, and the others add their step and job ID to it."""
+    """Write each result's own plot. The first takes the given name, and the others add task and job to it."""
     results = [result for result in found.results if result.has_plot] if isinstance(found, Flow) else [found]
     if not results:
         raise InputError(f"Flow {found.id} is {found.state}, and has no finished result with a plot.")
-    if output is None:
-        return [result.plot(warnings=warnings) for result in results]
-    path = user_path(output)
-    return [
-        result.plot(
-            path if result is results[0] else path.with_stem(f"{path.stem}-{result.task}-{result.id}"),
-            warnings=warnings,
-        )
-        for result in results
-    ]
+    written: list[Path] = []
+    for result in results:
+        path = user_path(output) if output else None
+        if path and written:
+            path = path.with_stem(f"{path.stem}-{result.task}-{result.id}")
+        written.append(result.plot(path, warnings=warnings))
+    return written
 
 
 def print_files(paths: list[Path], as_json: bool, warnings: list[str] | None = None) -> int:
+    """Print the paths that a command wrote and its warnings, and return the exit status 0."""
     for warning in warnings or []:
         tell(f"Warning: {warning}")
     if as_json:
@@ -126,13 +123,17 @@ def _remove(args: argparse.Namespace) -> int:
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise InputError("Nothing was removed.")
     removed = project.remove(args.ids)
-    print_json(removed) if args.json else say(f"Removed {_amount(removed)}.")
+    if args.json:
+        print_json(removed)
+    else:
+        say(f"Removed {_amount(removed)}.")
     return 0
 
 
 def _amount(removal: dict[str, Any]) -> str:
     count = len(removal["flow_ids"])
-    return f"{count} flow{'s' * (count > 1)} ({removal['bytes'] / 1e6:.1f} MB)"
+    flows = "1 flow" if count == 1 else f"{count} flows"
+    return f"{flows} ({removal['bytes'] / 1e6:.1f} MB)"
 
 
 def _import(args: argparse.Namespace) -> int:

@@ -3,22 +3,22 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
 from typing import NoReturn
 
 from atomatic_wf import __version__
+from atomatic_wf.cli.command import Handler
 from atomatic_wf.errors import AtomaticError, InputError
-
-Handler = Callable[[argparse.Namespace], int]
-AddCommand = Callable[[str, str, Handler], argparse.ArgumentParser]
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser whose complaints are reported like any other bad input."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run the command in `argv`, by default this process's own, and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
     # Threads in BLAS gain nothing on our small matrices, cost start-up time, and rule out forking.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -68,6 +68,7 @@ def _make_parser() -> argparse.ArgumentParser:
         report_command,
         run_commands,
         setup_commands,
+        table_command,
     )
 
     parser = _Parser(prog="atomatic", description="Ask a computer about a material.", allow_abbrev=False)
@@ -86,6 +87,7 @@ def _make_parser() -> argparse.ArgumentParser:
         agent_commands,
         run_commands,
         inspect_commands,
+        table_command,
         export_commands,
         report_command,
         setup_commands,
@@ -95,7 +97,7 @@ def _make_parser() -> argparse.ArgumentParser:
 
 
 def _add_common_options(parser: argparse.ArgumentParser) -> None:
-    """They work before and after the command's name, so neither place may set a default."""
+    """Add the options that work before and after the command's name, so neither place sets a default."""
     unset = argparse.SUPPRESS
     where = "the project folder (default: $ATOMATIC_PROJECT, else ./atomatic-project)"
     parser.add_argument("--project", metavar="DIR", default=unset, help=where)

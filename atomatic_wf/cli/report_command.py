@@ -1,16 +1,14 @@
 """The command that writes a report."""
 
 import argparse
-from typing import TYPE_CHECKING
 
 from atomatic_wf.api.project import Project
+from atomatic_wf.cli.command import AddCommand
 from atomatic_wf.cli.export_commands import print_files
 
-if TYPE_CHECKING:
-    from atomatic_wf.cli.main import AddCommand
 
-
-def add_commands(add: "AddCommand") -> None:
+def add_commands(add: AddCommand) -> None:
+    """Add the command report."""
     report = add("report", "write one HTML page with results, plots, provenance and methods", _report)
     report.add_argument("ids", metavar="ID", nargs="+", help="flows or jobs")
     report.add_argument("-o", "--output", metavar="FILE", default="report.html", help="default: report.html")

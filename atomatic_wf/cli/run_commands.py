@@ -1,20 +1,22 @@
 """Commands that start, await and stop work."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
+from atomatic_wf.api.flows import Flow
+from atomatic_wf.api.project import Project
+from atomatic_wf.cli.command import AddCommand
+from atomatic_wf.cli.export_commands import write_plots
 from atomatic_wf.cli.output import print_json, say, tell
 from atomatic_wf.cli.views import show_flow, show_plan
 from atomatic_wf.errors import InputError
 from atomatic_wf.paths import user_path
 from atomatic_wf.workflow.registry import BUILT_IN
 
-if TYPE_CHECKING:
-    from atomatic_wf import Flow, Project
-    from atomatic_wf.cli.main import AddCommand
 
-
-def add_commands(add: "AddCommand") -> None:
+def add_commands(add: AddCommand) -> None:
+    """Add the commands run, submit, wait, resume and cancel."""
     run = add("run", "build or read each material, relax it, do the task, and wait", _run)
     run.add_argument(
         "task", metavar="TASK", help=f"{', '.join(BUILT_IN)}, or a plug-in's (see `atomatic tasks`)"
@@ -48,9 +50,7 @@ def add_commands(add: "AddCommand") -> None:
         command.add_argument("--wait", action="store_true", help="wait for the results")
 
 
-def _project(args: argparse.Namespace) -> "Project":
-    from atomatic_wf import Project
-
+def _project(args: argparse.Namespace) -> Project:
     return Project(args.project, may_fork=True)
 
 
@@ -61,7 +61,7 @@ def _run(args: argparse.Namespace) -> int:
     if len(settings) < len(args.set):
         raise InputError("One key is given to --set twice. Keep one, or range over a list: KEY=[1,2].")
     document = shortcut_document(args.task, args.materials, args.calc, settings, not args.no_relax)
-    return _start(args, document, wait=True)
+    return _start(args, document, wait=True, plot=args.plot)
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -80,34 +80,40 @@ def _submit(args: argparse.Namespace) -> int:
     return _start(args, args.file, args.wait)
 
 
-def _start(args: argparse.Namespace, document: Any, wait: bool) -> int:
+def _start(args: argparse.Namespace, document: Any, wait: bool, plot: str | None = None) -> int:
     project = _project(args)
     plan = project.plan(document)
     if args.dry_run:
-        print_json(plan.to_dict()) if args.json else show_plan(plan)
+        if args.json:
+            print_json(plan.to_dict())
+        else:
+            show_plan(plan)
         return 0
-    if notice := plan.cost_notice("cancel it and name the calculator quick (--calc quick)"):
+    notice = plan.cost_notice("cancel it and name the calculator quick (--calc quick)")
+    if notice:
         tell(notice)
     flow = project.submit(plan, cache=not args.no_cache, executor=args.executor)
     if not wait:
         return _announce(flow, args)
     tell(f"Submitted flow {flow.id}")
-    if plot := getattr(args, "plot", None):
+    if plot:
         import matplotlib.figure  # noqa: F401  (loads while the flow runs)
     status = _await(flow, args)
     if plot and status == 0:
-        from atomatic_wf.cli.export_commands import write_plots
-        from atomatic_wf.present.plots import can_overlay, plot_together
-
-        if can_overlay([result for result in flow.stored.results if result.has_plot]):
-            paths = plot_together([flow.stored], user_path(plot), trends=False, warnings=False)
-        else:
-            paths = write_plots(flow, plot)
-        tell(f"Wrote {', '.join(map(str, paths))}")
+        tell(f"Wrote {', '.join(map(str, _plot(flow, plot)))}")
     return status
 
 
-def _announce(flow: "Flow", args: argparse.Namespace) -> int:
+def _plot(flow: Flow, name: str) -> list[Path]:
+    """Write one figure of all results if their task can overlay them, and else one for each."""
+    from atomatic_wf.present.plots import can_overlay, plot_together
+
+    if can_overlay([result for result in flow.stored.results if result.has_plot]):
+        return plot_together([flow.stored], user_path(name), trends=False, warnings=False)
+    return write_plots(flow, name)
+
+
+def _announce(flow: Flow, args: argparse.Namespace) -> int:
     if args.json:
         print_json(flow.to_dict())
     else:
@@ -116,13 +122,14 @@ def _announce(flow: "Flow", args: argparse.Namespace) -> int:
     return 0
 
 
-def _await(flow: "Flow", args: argparse.Namespace) -> int:
-    flow.wait(getattr(args, "timeout", None), progress=True)
-    return 0 if show_flow(flow.stored, args.json)["state"] == "finished" else 1
+def _await(flow: Flow, args: argparse.Namespace, timeout: float | None = None) -> int:
+    flow.wait(timeout, progress=True)
+    state = show_flow(flow.stored, args.json)
+    return 0 if state == "finished" else 1
 
 
 def _wait(args: argparse.Namespace) -> int:
-    return _await(_project(args).flow(args.id), args)
+    return _await(_project(args).flow(args.id), args, args.timeout)
 
 
 def _resume(args: argparse.Namespace) -> int:

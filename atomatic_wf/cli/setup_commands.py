@@ -1,15 +1,13 @@
 """Commands about the installation."""
 
 import argparse
-from typing import TYPE_CHECKING
 
+from atomatic_wf.cli.command import AddCommand
 from atomatic_wf.cli.output import print_json, print_table, say
 
-if TYPE_CHECKING:
-    from atomatic_wf.cli.main import AddCommand
 
-
-def add_commands(add: "AddCommand") -> None:
+def add_commands(add: AddCommand) -> None:
+    """Add the commands doctor, setup and tasks."""
     add("doctor", "check the installation and the configuration", _doctor)
     setup = add("setup", "install a calculator now, and not on first need", _setup)
     setup.add_argument("calculator", metavar="NAME", help="espresso or lammps")
@@ -32,7 +30,10 @@ def _setup(args: argparse.Namespace) -> int:
     from atomatic_wf.cli.doctor import set_up
 
     detail = set_up(args.calculator)
-    print_json({"ok": True, "detail": detail}) if args.json else say(f"Ready: {detail}")
+    if args.json:
+        print_json({"ok": True, "detail": detail})
+    else:
+        say(f"Ready: {detail}")
     return 0
 
 

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from atomatic_wf.present.labels import state_text
 from atomatic_wf.present.result_plot import result_figure
+from atomatic_wf.prose import unique
 from atomatic_wf.quantities import format_value, label_of, unit_of
 from atomatic_wf.results.rows import ranged_values
 from atomatic_wf.results.stored import StoredFlow, StoredResult
@@ -27,28 +29,35 @@ _MOST_REMARKS = 40
 _MOST_NOTES = 8
 _LONGEST_REMARK = 1500
 
+HeadlineColumn = tuple[str, str]  # a label, and the key that gives its unit
+
 
 class Html(str):
     """Markup that is safe to put in a page as it is."""
 
 
 def tag(element: str, *children: Any, **attributes: Any) -> Html:
-    """Children may be nested lists or None. `class_` and `font_size` give class and font-size."""
-    opening = element + "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
-        for key, value in attributes.items()
-        if value is not None
-    )
-    return Html(f"<{opening}>" if element in _EMPTY_TAGS else f"<{opening}>{_joined(children)}</{element}>")
+    """Return an element. Children may be lists or None; `class_` gives class, and `font_size` font-size."""
+    opening = element
+    for key, value in attributes.items():
+        if value is not None:
+            name = key.rstrip("_").replace("_", "-")
+            opening += f' {name}="{escape(str(value))}"'
+    if element in _EMPTY_TAGS:
+        return Html(f"<{opening}>")
+    return Html(f"<{opening}>{_joined(children)}</{element}>")
 
 
 def _joined(child: Any) -> str:
+    if child is None:
+        return ""
     if isinstance(child, list | tuple):
         return "".join(map(_joined, child))
-    return child if isinstance(child, Html) else "" if child is None else escape(str(child))
+    return child if isinstance(child, Html) else escape(str(child))
 
 
 def flow_html(flow: StoredFlow) -> str:
+    """Return a flow as Jupyter shows it: a table for each step, then the warnings and notes."""
     results = flow.results
     heading = tag("p", tag("b", flow.name), ", flow ", tag("code", flow.id), f": {flow.state}")
     tables = [
@@ -59,6 +68,7 @@ def flow_html(flow: StoredFlow) -> str:
 
 
 def result_html(result: StoredResult) -> str:
+    """Return a result as Jupyter shows it: its headline and plot, then the warnings and notes."""
     return tag(
         "div",
         tag("p", tag("b", result.step), f" ({result.task})" if result.task != result.step else None),
@@ -70,8 +80,9 @@ def result_html(result: StoredResult) -> str:
 
 
 def by_step(results: Iterable[StoredResult]) -> dict[tuple[str, str], list[StoredResult]]:
-    """By title and task. Steps of several flows stay apart, whatever their names."""
-    results, groups = list(results), defaultdict(list)
+    """Group results by their step's title and task. Steps of unlike flows stay apart, even of one name."""
+    results = list(results)
+    groups = defaultdict(list)
     is_one_flow = len({result.flow_id for result in results}) == 1
     for result in results:
         title = result.step if is_one_flow else f"{result.step}, of {result.flow.name} ({result.flow_id})"
@@ -80,6 +91,7 @@ def by_step(results: Iterable[StoredResult]) -> dict[tuple[str, str], list[Store
 
 
 def material_name(result: StoredResult) -> str:
+    """Return the result's formula, followed by the ranged values that tell it from the others."""
     details = [
         f"{key} = {_shortened(str(value))}"
         for key, value in ranged_values(result).items()
@@ -89,83 +101,91 @@ def material_name(result: StoredResult) -> str:
 
 
 def _shortened(text: str) -> str:
-    """Cut in the middle, as paths differ at their ends."""
+    """Cut a long text in the middle, since paths differ at their ends."""
     return text if len(text) <= 60 else f"{text[:19]}…{text[-40:]}"
 
 
-def headline_values(result: StoredResult) -> dict[tuple[str, str], Any]:
-    """The summary with one value to a column. A column is a label, and the key that gives its unit."""
-    values: dict[tuple[str, str], Any] = {}
+def headline_values(result: StoredResult) -> dict[HeadlineColumn, Any]:
+    """Return the summary with one value to a column, so that a lattice or a mapping takes several."""
+    values: dict[HeadlineColumn, Any] = {}
     for key, value in result.summary.items():
+        label = label_of(key)
         if key.endswith("lattice_A"):
-            lengths = dict(zip("abc", value or [], strict=False))
-            values |= {
-                (key.removesuffix("lattice_A").replace("_", " ") + axis, key): length
-                for axis, length in lengths.items()
-                if axis == "a" or abs(length - lengths["a"]) > 1e-6
-            }
+            values |= _lattice_values(key, value or [])
         elif isinstance(value, dict):
-            values |= {(f"{label_of(key)} ({name})", key): item for name, item in value.items()}
+            for name, item in value.items():
+                values[f"{label} ({name})", key] = item
         elif value is not None:
-            label = label_of(key)
             values[f"output {label}" if label in _FIXED_HEADINGS else label, key] = value
     return values
 
 
+def _lattice_values(key: str, lengths: list[float]) -> dict[HeadlineColumn, float]:
+    """Return a, and those of b and c that differ from it."""
+    whose = key.removesuffix("lattice_A").replace("_", " ")
+    values = {}
+    for axis, length in zip("abc", lengths, strict=False):
+        if axis == "a" or abs(length - lengths[0]) > 1e-6:
+            values[whose + axis, key] = length
+    return values
+
+
 def results_table(results: list[StoredResult], most_rows: int) -> Html:
+    """Return a table of the results' headlines, which says so where it leaves out rows or columns."""
     shown = results[:most_rows]
     values = [headline_values(result) for result in shown]
-    found = dict.fromkeys(column for row in values for column in row)
-    lattice = sorted(column for column in found if column[1].endswith("lattice_A"))
-    columns = list(dict.fromkeys([*lattice, *found]))[:_MOST_COLUMNS]
-    n_cut = len(found) - len(columns)
-    calculated = any(result.calculator for result in shown)
-    header = [
-        tag("th", "material"),
-        tag("th", "calculator") if calculated else None,
-        [tag("th", label, tag("br"), tag("small", unit_of(key)), class_="number") for label, key in columns],
-        tag("th", "state"),
-        tag("th", "job"),
-    ]
-    rows = [
-        tag(
-            "tr",
-            tag("td", material_name(result), _warning_mark(result)),
-            tag("td", result.calculator and with_settings(result.calculator, unlike)) if calculated else None,
-            [tag("td", format_value(c[1], row[c]) if c in row else None, class_="number") for c in columns],
-            _state_cell(result),
-            tag("td", tag("code", result.id)),
-        )
-        for result, row, unlike in zip(shown, values, unlike_settings(shown), strict=True)
-    ]
-    hidden = len(results) - len(shown)
+    found = unique(column for row in values for column in row)
+    lattice = sorted((label, key) for label, key in found if key.endswith("lattice_A"))
+    columns = unique([*lattice, *found])[:_MOST_COLUMNS]
+    has_calculators = any(result.calculator for result in shown)
+
+    rows = []
+    for result, own, unlike in zip(shown, values, unlike_settings(shown), strict=True):
+        cells = [tag("td", material_name(result), _warning_mark(result))]
+        if has_calculators:
+            cells.append(tag("td", result.calculator and with_settings(result.calculator, unlike)))
+        for label, key in columns:
+            text = format_value(key, own[label, key]) if (label, key) in own else None
+            cells.append(tag("td", text, class_="number"))
+        state = state_text(result)
+        rows.append(tag("tr", cells, tag("td", state, class_=state), tag("td", tag("code", result.id))))
     return tag(
         "div",
-        tag("table", tag("thead", tag("tr", header)), tag("tbody", rows)),
-        tag("p", f"{hidden} more rows: atomatic table lists them all.") if hidden else None,
-        tag("p", f"{n_cut} more columns: atomatic table lists them all.") if n_cut else None,
+        tag("table", _table_head(columns, has_calculators), tag("tbody", rows)),
+        left_out(len(results) - len(shown), "rows"),
+        left_out(len(found) - len(columns), "columns"),
         class_="results",
     )
 
 
-def _state_cell(result: StoredResult) -> Html:
-    state = "cached" if result.cached and result.state == "finished" else result.state
-    return tag("td", state, class_=state)
+def _table_head(columns: list[HeadlineColumn], has_calculators: bool) -> Html:
+    cells = [tag("th", "material")]
+    if has_calculators:
+        cells.append(tag("th", "calculator"))
+    for label, key in columns:
+        cells.append(tag("th", label, tag("br"), tag("small", unit_of(key)), class_="number"))
+    return tag("thead", tag("tr", cells, tag("th", "state"), tag("th", "job")))
+
+
+def left_out(count: int, things: str) -> Html | None:
+    """Return a line that says how many rows, columns or steps are not shown, if any."""
+    return tag("p", f"{count} more {things}: atomatic table lists them all.") if count else None
 
 
 def _warning_mark(result: StoredResult) -> Html | None:
-    """It goes in the first column, as the last ones of a wide table are out of sight."""
+    """The mark goes into the first column, since the last ones of a wide table are out of sight."""
     if not result.warnings:
         return None
     return tag("span", " ⚠", title="\n".join(result.warnings)[:400], class_="mark")
 
 
 def _first_of(names: list[str]) -> str:
-    return "; ".join(names[:3]) + (f", and {len(names) - 3} more" if len(names) > 3 else "")
+    first = "; ".join(names[:3])
+    return f"{first}, and {len(names) - 3} more" if len(names) > 3 else first
 
 
 def remarks(results: list[StoredResult]) -> Html | None:
-    """Each error and warning once, with the results that it is about."""
+    """Return a list that has each error and warning once, with the results that it is about."""
     about: dict[tuple[str, str], list[StoredResult]] = defaultdict(list)
     for result in results:
         if result.error and (result.state != "skipped" or len(results) == 1):
@@ -184,7 +204,7 @@ def remarks(results: list[StoredResult]) -> Html | None:
 
 
 def notes(results: list[StoredResult]) -> Html | None:
-    """What was assumed; in a large study, what most results share comes first."""
+    """Return a list of what was assumed. The notes that most results share come first."""
     about: dict[str, list[StoredResult]] = defaultdict(list)
     for result in results:
         for note in result.notes:
@@ -194,14 +214,15 @@ def notes(results: list[StoredResult]) -> Html | None:
         materials = list(dict.fromkeys(map(material_name, found)))
         tasks = {result.task for result in found}
         peers = {material_name(r) for r in results if r.task in tasks and r.state == "finished"}
-        lines.append(note if peers <= set(materials) else f"{_first_of(materials)}: {note}")
+        is_about_all = peers <= set(materials)
+        lines.append(note if is_about_all else f"{_first_of(materials)}: {note}")
     if len(about) > _MOST_NOTES:
         lines.append(f"{len(about) - _MOST_NOTES} more notes: see atomatic show JOB.")
     return tag("ul", [tag("li", tag("small", line)) for line in lines], class_="notes") if lines else None
 
 
 def image(figure: "Figure", description: str) -> Html:
-    """A bitmap, whose size does not grow with the number of curves."""
+    """Return the figure as an embedded bitmap, whose size does not grow with the number of curves."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=130)
     source = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -4,74 +4,93 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from atomatic_wf.prose import unique
 from atomatic_wf.quantities import label_of, unit_of, with_symbol
 from atomatic_wf.results.rows import ranged_values
 from atomatic_wf.results.stored import StoredResult
 from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.workflow.settings_text import changed_parameters, setting_text
 
-Traits = dict[str, str]
-_BARE = ("formula", "prototype", "calculator", "structure")
+Traits = dict[str, str]  # all that may set a result apart, each in words, such as {"pressure_GPa": "10 GPa"}
+_BARE = ("formula", "prototype", "calculator", "structure", "file")  # their values need no label
+_IN_TITLE = ("formula", "prototype", "pressure_GPa")
+
+
+def state_text(result: StoredResult) -> str:
+    """Return the result's state, or "cached" for one that finished without running a calculation."""
+    return "cached" if result.cached and result.state == "finished" else result.state
 
 
 def plot_title(results: Sequence[StoredResult]) -> str:
-    first, *others = all_traits(results)
-    shared = {key: text for key, text in first.items() if all(other.get(key) == text for other in others)}
+    """Return a title from the results' task, and the material and calculator if all of them share those."""
+    shared, *others = all_traits(results)
+    for traits in others:
+        shared = {key: text for key, text in shared.items() if traits.get(key) == text}
     task = results[0].task_class
-    subject = (task and task.title) or results[0].task.replace("_", " ").capitalize()
-    calculator = shared.pop("calculator", None)
-    material = ", ".join(
-        text for key, text in shared.items() if key in ("formula", "prototype", "pressure_GPa")
-    )
-    return subject + (f": {material}" if material else "") + (f" ({calculator})" if calculator else "")
+    title = task.title if task and task.title else results[0].task.replace("_", " ").capitalize()
+    material = ", ".join(text for key, text in shared.items() if key in _IN_TITLE)
+    if material:
+        title += f": {material}"
+    if shared.get("calculator"):
+        title += f" ({shared['calculator']})"
+    return title
 
 
 def series_labels(results: Sequence[StoredResult]) -> list[str]:
-    """Each is unique, and none is blank."""
-    labels = differences(all_traits(results))
+    """Return a label for each result. No two are the same, and none is blank."""
+    traits = all_traits(results)
+    labels = differences(traits)
     if len(set(labels)) < len(labels):  # as for files, or stored jobs, of two phases
-        groups = [result.space_group for result in results]
-        labels = differences(
-            [
-                own | {"group": g.symbol if g else ""}
-                for own, g in zip(all_traits(results), groups, strict=True)
-            ]
-        )
+        for own, result in zip(traits, results, strict=True):
+            own["group"] = result.space_group.symbol if result.space_group else ""
+        labels = differences(traits)
     counts = Counter(labels)
-    return [
-        f"{label} ({r.id})" if counts[label] > 1 else label for label, r in zip(labels, results, strict=True)
-    ]
+    for position, label in enumerate(labels):
+        if counts[label] > 1:
+            labels[position] = f"{label} ({results[position].id})"
+    return labels
 
 
 def differences(traits: list[Traits], ignored: Collection[str] = (), blank: str = "") -> list[str]:
-    keys = [key for key in dict.fromkeys(key for own in traits for key in own) if key not in ignored]
-    varied = [key for key in keys if len({own.get(key) for own in traits}) > 1]
-    return [
-        ", ".join(filter(None, map(own.get, varied))) or blank or own.get("formula", "") for own in traits
-    ]
+    """Name each result by the traits that vary. One that has none of those gets `blank`, or its formula."""
+    varied = []
+    for key in unique(key for own in traits for key in own):
+        values = {own.get(key) for own in traits}
+        if key not in ignored and len(values) > 1:
+            varied.append(key)
+    names = []
+    for own in traits:
+        name = ", ".join(own[key] for key in varied if own.get(key))
+        names.append(name or blank or own.get("formula", ""))
+    return names
 
 
 def all_traits(results: Sequence[StoredResult]) -> list[Traits]:
-    traits = []
-    for result, unlike in zip(results, unlike_settings(results), strict=True):
-        step = result.planned
-        given = {"formula": result.formula, **ranged_values(result), "calculator": result.calculator}
-        settings = {key: value for key, value in unlike.items() if key != "mesh"}
-        if step:
-            settings |= changed_parameters(step) | {"pressure_GPa": step.pressure_GPa}
-        for key, value in settings.items():
-            if key not in result.variant:
-                given[key] = value
-            elif value != result.variant[key]:  # an earlier step ranged over a parameter of this name
-                given[f"{result.step}.{key}"] = value
-        traits.append({key: _text(key, value) for key, value in given.items() if value is not None})
+    """Return each result's traits: its material, its ranged values, and its settings that are not usual."""
+    pairs = zip(results, unlike_settings(results), strict=True)
+    traits = [_traits_of(result, unlike) for result, unlike in pairs]
     if all(own.get("pressure_GPa") == "0 GPa" for own in traits):
-        return [{key: text for key, text in own.items() if key != "pressure_GPa"} for own in traits]
+        for own in traits:
+            del own["pressure_GPa"]
     return traits
 
 
+def _traits_of(result: StoredResult, unlike: dict[str, Any]) -> Traits:
+    given = {"formula": result.formula, **ranged_values(result), "calculator": result.calculator}
+    settings = {key: value for key, value in unlike.items() if key != "mesh"}
+    if result.planned:
+        settings |= changed_parameters(result.planned)
+        settings["pressure_GPa"] = result.planned.pressure_GPa
+    for key, value in settings.items():
+        if key not in result.variant:
+            given[key] = value
+        elif value != result.variant[key]:  # an earlier step ranged over a parameter of this name
+            given[f"{result.step}.{key}"] = value
+    return {key: _text(key, value) for key, value in given.items() if value is not None}
+
+
 def _text(key: str, value: Any) -> str:
-    if key in _BARE or key == "file":
+    if key in _BARE:
         return str(value).rpartition("/")[2][:40]
     if unit_of(key) and isinstance(value, int | float):
         number = with_symbol(f"{value:g}", unit_of(key))

@@ -1,7 +1,8 @@
 """A methods paragraph, put together from what the tasks and calculators say of their results."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from atomatic_wf.errors import AtomaticError
 from atomatic_wf.prose import CITATION_MARK, Citation, listed, values_of
 from atomatic_wf.results.stored import StoredResult
 from atomatic_wf.structures.core.magnetic_orders import order_in_words
-from atomatic_wf.workflow.registry import task_names, task_that_made
+from atomatic_wf.workflow.registry import task_names
 from atomatic_wf.workflow.stored import DESCRIBED
 
 _ASE = Citation(
@@ -26,39 +27,40 @@ _MOST_STORED_TEXTS = 8
 
 
 class Methods(NamedTuple):
+    """A methods paragraph, and the papers that it cites in the order of their numbers."""
+
     text: str  # cites as [1], [2] …
     references: list[Citation]
 
 
 def methods_of(results: Iterable[StoredResult]) -> Methods:
-    """Of the finished ones, and of the steps before them."""
+    """Describe how the finished ones among these results were obtained, with the steps before them."""
     finished = _with_ancestors([result for result in results if result.state == "finished"])
     if not finished:
         return Methods("", [])
-    by_task, by_calculator = defaultdict(list), defaultdict(list)
-    for result in (result for result in finished if result.planned):
-        by_task[result.task].append(result)
-        if method := result.output.get("method"):
-            by_calculator[method["calculator"]].append(result)
-    order = {name: position for position, name in enumerate(task_names())}
-    sentences = [_software(finished), *(_of_calculator(name, group) for name, group in by_calculator.items())]
-    sentences.append(_magnetic_orders(finished))
-    sentences += [
-        _of_task(name, by_task[name]) for name in sorted(by_task, key=lambda n: order.get(n, len(order)))
-    ]
-    outputs = [result.output for group in by_task.values() for result in group]
-    if limits := values_of(outputs, "defect_force_limit_eV_A"):
+    steps = [result for result in finished if result.planned]
+    sentences = [_software(finished), *_of_calculators(steps), _magnetic_orders(steps), *_of_tasks(steps)]
+    limits = values_of([step.output for step in steps], "defect_force_limit_eV_A")
+    if limits:
         sentences.append(f"In supercells and slabs the limit on forces was {limits} eV/Å.")
-    cited: dict[Citation, int] = {}
-    text = CITATION_MARK.sub(
-        lambda mark: f"[{cited.setdefault(Citation(*mark.groups()), len(cited) + 1)}]",
-        " ".join(filter(None, sentences)),
-    )
-    return Methods(text, list(cited))
+    return _with_numbered_citations(" ".join(filter(None, sentences)))
+
+
+def _with_numbered_citations(text: str) -> Methods:
+    cited: list[Citation] = []
+
+    def number(mark: re.Match[str]) -> str:
+        citation = Citation(*mark.groups())
+        if citation not in cited:
+            cited.append(citation)
+        return f"[{cited.index(citation) + 1}]"
+
+    return Methods(CITATION_MARK.sub(number, text), cited)
 
 
 def _with_ancestors(results: list[StoredResult]) -> list[StoredResult]:
-    found, pending = {result.id: result for result in results}, list(results)
+    found = {result.id: result for result in results}
+    pending = list(results)
     while pending:
         result = pending.pop()
         for parent in result.parent_ids:
@@ -78,21 +80,28 @@ def _software(results: list[StoredResult]) -> str:
     if not any(result.flow.document for result in results):
         return f"{text}."
     text += f", with ASE {values_of(versions, 'ase')} {_ASE} for structures"
-    text += (
-        f" and spglib {spglib} {_SPGLIB} for symmetry." if (spglib := values_of(versions, "spglib")) else "."
-    )
-    plugins = listed(
-        name for result in results for name in result.value.get(DESCRIBED, {}).get("packages", [])
-    )
-    return f"{text} Plug-ins: {plugins}." if plugins else text
+    spglib = values_of(versions, "spglib")
+    text += f" and spglib {spglib} {_SPGLIB} for symmetry." if spglib else "."
+    packages = []
+    for result in results:
+        packages += result.value.get(DESCRIBED, {}).get("packages", [])
+    return f"{text} Plug-ins: {listed(packages)}." if packages else text
 
 
-def _of_calculator(name: str, results: list[StoredResult]) -> str:
-    methods = [result.output["method"] for result in results]
-    calculator = Custom if "factory" in methods[0] else calculator_that_made(methods[0])
-    return (
-        _as_stored(results, "calculator_text") if calculator is Missing else calculator.methods_text(methods)
-    )
+def _of_calculators(steps: list[StoredResult]) -> Iterator[str]:
+    """Yield what each calculator says of all the methods in which it was used."""
+    by_calculator = defaultdict(list)
+    for step in steps:
+        if step.output.get("method"):
+            by_calculator[step.output["method"]["calculator"]].append(step)
+    for group in by_calculator.values():
+        methods = [step.output["method"] for step in group]
+        calculator = Custom if "factory" in methods[0] else calculator_that_made(methods[0])
+        yield (
+            _as_stored(group, "calculator_text")
+            if calculator is Missing
+            else calculator.methods_text(methods)
+        )
 
 
 def _magnetic_orders(results: list[StoredResult]) -> str:
@@ -104,14 +113,17 @@ def _magnetic_orders(results: list[StoredResult]) -> str:
     return f"The starting moments were {listed(starts)}." if starts else ""
 
 
-def _of_task(name: str, results: list[StoredResult]) -> str:
-    task = task_that_made(name, results[0].value)
-    return (
-        task.methods_text([result.output for result in results]) if task else _as_stored(results, "task_text")
-    )
+def _of_tasks(steps: list[StoredResult]) -> Iterator[str]:
+    """Yield what each task says of all its results, in the order in which the manual lists the tasks."""
+    by_task: dict[str, list[StoredResult]] = {name: [] for name in task_names()}
+    for step in steps:
+        by_task.setdefault(step.task, []).append(step)
+    for group in filter(None, by_task.values()):
+        task = group[0].task_class
+        yield task.methods_text([step.output for step in group]) if task else _as_stored(group, "task_text")
 
 
 def _as_stored(results: list[StoredResult], key: str) -> str:
-    """What a plug-in that is gone said of each result."""
+    """Return what a plug-in that is gone said of each result when it ran."""
     texts = dict.fromkeys(str(result.value.get(DESCRIBED, {}).get(key, "")) for result in results)
     return " ".join(list(texts)[:_MOST_STORED_TEXTS])

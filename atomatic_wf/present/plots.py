@@ -9,7 +9,7 @@ from atomatic_wf.present.labels import plot_title, series_labels
 from atomatic_wf.present.result_plot import result_figure
 from atomatic_wf.present.trends import trend_figure
 from atomatic_wf.prose import unique
-from atomatic_wf.results.stored import FlowOrResult, StoredFlow, StoredResult
+from atomatic_wf.results.stored import FlowOrResult, StoredResult
 from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.tasks.figure import make_figure, save_figure
 from atomatic_wf.workflow.task_parts import HasOverlay
@@ -21,13 +21,16 @@ _MOST_OVERLAID = 12
 
 
 def plot_together(found: list[FlowOrResult], path: Path | None, trends: bool, warnings: bool) -> list[Path]:
-    """Of several tasks' figures the first takes the given name, and the others add their task to it."""
+    """Write a figure for each task. The first takes the given name, and the others add their task to it."""
     paths: list[Path] = []
     for task, results in _by_task(found).items():
-        if figure := _figure(results, trends, warnings):
-            name = path or results[0].flow.store.root / "plots" / f"{task}-{results[0].id}-and-more.png"
-            name = name.with_stem(f"{name.stem}-{task}".replace("/", "_")) if path and paths else name
-            paths.append(save_figure(figure, name, [result.id for result in results]))
+        figure = _figure(results, trends, warnings)
+        if figure is None:
+            continue
+        target = path or results[0].flow.store.root / "plots" / f"{task}-{results[0].id}-and-more.png"
+        if path and paths:
+            target = path.with_stem(f"{path.stem}-{task}".replace("/", "_"))
+        paths.append(save_figure(figure, target, [result.id for result in results]))
     if not paths:
         raise InputError("There is no finished result with a plot here, nor two of one task to compare.")
     return paths
@@ -53,23 +56,29 @@ def _warnings(results: list[StoredResult]) -> list[str]:
 
 
 def _by_task(found: list[FlowOrResult]) -> dict[str, list[StoredResult]]:
-    """Of a flow, what it was run for."""
+    """Group the results that are to be drawn by their task, each once."""
     groups: dict[str, dict[str, StoredResult]] = defaultdict(dict)
     for item in found:
-        if isinstance(item, StoredResult):
-            item.require_finished()
-        for result in item.results if isinstance(item, StoredFlow) else [item]:
-            is_end = isinstance(item, StoredResult) or result.has_plot or item.graph.is_last(result.id)
-            if is_end and result.state == "finished":
-                groups[result.task][result.id] = result
+        for result in _to_draw(item):
+            groups[result.task][result.id] = result
     return {task: list(results.values()) for task, results in groups.items()}
+
+
+def _to_draw(item: FlowOrResult) -> list[StoredResult]:
+    """Of a flow, take what it was run for: its last steps, and the others that have a plot."""
+    if isinstance(item, StoredResult):
+        item.require_finished()
+        return [item]
+    finished = [result for result in item.results if result.state == "finished"]
+    return [result for result in finished if result.has_plot or item.graph.is_last(result.id)]
 
 
 def _figure(results: list[StoredResult], trends: bool, warnings: bool) -> "Figure | None":
     task = results[0].task_class
     if len(results) == 1:
         return result_figure(results[0], warnings) if results[0].has_plot else None
-    title, shown = plot_title(results), _warnings(results) if warnings else []
+    title = plot_title(results)
+    shown = _warnings(results) if warnings else []
     if trends or len(results) > _MOST_OVERLAID or not (task and issubclass(task, HasOverlay)):
         return trend_figure(results, title, shown)
     outputs = dict(zip(series_labels(results), (result.output for result in results), strict=True))

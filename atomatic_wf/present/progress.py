@@ -8,11 +8,13 @@ from typing import Any
 
 from atomatic_wf.engine import FlowStatus
 from atomatic_wf.engine.cores import core_budget
+from atomatic_wf.prose import unique
 from atomatic_wf.results.flow_outline import FlowOutline
 from atomatic_wf.workflow.stored_step import StoredStep
 
 Steps = dict[str, StoredStep]
 
+_UNDER_WAY = ("running", "waiting")
 _ESTIMATES_HOLD_WITHIN = 3  # a factor
 _QUIET_SECONDS = 2  # short work needs no progress
 _SECONDS_BETWEEN_LINES = 10
@@ -20,6 +22,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def showing_progress(flow: FlowOutline) -> Iterator[Callable[[FlowStatus], None]]:
+    """Give a function that shows each status of the flow that it is called with, until the block ends."""
     if not sys.stderr.isatty():
         yield _line_printer(flow)
         return
@@ -52,19 +55,18 @@ def _line_printer(flow: FlowOutline) -> Callable[[FlowStatus], None]:
 
 
 def _share_done(status: FlowStatus) -> float:
-    shares = [
-        job.done / (job.total + 1) if job.state in ("running", "waiting") else 1
-        for job in status.jobs.values()
-    ]
+    shares = []
+    for job in status.jobs.values():
+        shares.append(job.done / (job.total + 1) if job.state in _UNDER_WAY else 1.0)
     return sum(shares) / max(len(shares), 1)
 
 
 def _time_left(status: FlowStatus, steps: Steps) -> str:
-    """From the plan's estimate, corrected by what the finished calculations have cost."""
+    """Say how long the flow will take, from the plan's estimate and the cost of what is done."""
     expected = done = 0.0
     for step in steps.values():
         job = status.jobs.get(step.job_id)
-        if job and job.state in ("running", "waiting", "finished") and not job.cached:
+        if job and job.state in (*_UNDER_WAY, "finished") and not job.cached:
             share = job.done / max(step.n_calculations, job.total + 0.5)
             # A step's first calculations may be its cheapest, so their count alone would promise too much.
             begun = min(step.core_seconds * share, _ESTIMATES_HOLD_WITHIN * job.core_seconds)
@@ -73,23 +75,23 @@ def _time_left(status: FlowStatus, steps: Steps) -> str:
     if not expected:
         return ""
     spent = sum(job.core_seconds for job in status.jobs.values())
-    seconds = (expected - done) * (spent + expected / 10) / (done + expected / 10) / core_budget()
+    # A tenth of the plan counts as done at its estimate, so that the first calculations cannot sway it.
+    slowness = (spent + expected / 10) / (done + expected / 10)
+    seconds = (expected - done) * slowness / core_budget()
     if seconds < 20:
         return ""
-    return (
-        f"; about {seconds / 3600:.1f} h left"
-        if seconds > 5400
-        else f"; about {max(seconds / 60, 1):.0f} min left"
-    )
+    if seconds > 5400:
+        return f"about {seconds / 3600:.1f} h left"
+    return f"about {max(seconds / 60, 1):.0f} min left"
 
 
 def _describe(status: FlowStatus, steps: Steps) -> str:
     jobs = status.jobs.values()
-    ended = sum(job.state not in ("running", "waiting") for job in jobs)
-    running = list(dict.fromkeys(job.name for job in jobs if job.state == "running"))[:3]
-    counts = f"{ended} of {len(jobs)} steps, {sum(job.done for job in jobs)} calculations done"
-    return (
-        f"{status.id}: {counts}"
-        + (f"; running {', '.join(running)}" if running else "")
-        + _time_left(status, steps)
-    )
+    n_ended = sum(1 for job in jobs if job.state not in _UNDER_WAY)
+    n_calculations = sum(job.done for job in jobs)
+    parts = [f"{status.id}: {n_ended} of {len(jobs)} steps, {n_calculations} calculations done"]
+    running = unique(job.name for job in jobs if job.state == "running")
+    if running:
+        parts.append(f"running {', '.join(running[:3])}")
+    parts.append(_time_left(status, steps))
+    return "; ".join(filter(None, parts))

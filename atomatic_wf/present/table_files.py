@@ -1,4 +1,4 @@
-"""Rows as files: whole numbers for programs, rounded ones with their warnings for readers."""
+"""Rows as files: with every digit for programs, and rounded, with their warnings, for readers."""
 
 import csv
 import io
@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from atomatic_wf.errors import InputError
+from atomatic_wf.prose import unique
 from atomatic_wf.quantities import format_value, label_of, unit_of
 from atomatic_wf.results.rows import Row
+from atomatic_wf.results.tables import in_columns
 from atomatic_wf.text import readable
 from atomatic_wf.writing import replace_file
 
@@ -20,6 +22,7 @@ _BOOKKEEPING = ("cached", "flow", "flow_id", "date", "warnings", "error")
 
 
 def write_table(rows: list[Row], path: Path, columns: list[str] | None = None) -> None:
+    """Write aligned rows in the format that the path names, with these columns or the usual ones."""
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{path.name}: a table's name must end in one of {', '.join(SUFFIXES)}.")
@@ -27,14 +30,22 @@ def write_table(rows: list[Row], path: Path, columns: list[str] | None = None) -
         sheet = _Sheet(rows, columns or telling_columns(rows))
         replace_file(path, sheet.markdown() if suffix == ".md" else sheet.latex())
         return
-    rows = [{column: row[column] for column in columns or row} for row in rows]
-    text = io.StringIO(newline="")
+    if columns:
+        rows = [in_columns(row, columns) for row in rows]
     if suffix == ".json":
-        json.dump(rows, text, indent=1, allow_nan=False, ensure_ascii=False)
+        replace_file(path, json.dumps(rows, indent=1, allow_nan=False, ensure_ascii=False))
     else:
-        writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t")
-        writer.writerows([map(_as_cell, row) for row in [*rows[:1], *(row.values() for row in rows)]])
-    replace_file(path, text.getvalue())
+        replace_file(path, _delimited(rows, "," if suffix == ".csv" else "\t"))
+
+
+def _delimited(rows: list[Row], delimiter: str) -> str:
+    text = io.StringIO(newline="")
+    writer = csv.writer(text, delimiter=delimiter)
+    if rows:
+        writer.writerow(map(_as_cell, rows[0].keys()))
+    for row in rows:
+        writer.writerow(map(_as_cell, row.values()))
+    return text.getvalue()
 
 
 def _as_cell(value: Any) -> Any:
@@ -44,65 +55,87 @@ def _as_cell(value: Any) -> Any:
 
 
 def telling_columns(rows: list[Row]) -> list[str]:
-    def tells(column: str) -> bool:
-        values = {row[column] for row in rows}
-        if column in ("step", "task", "state"):
-            return len(values) > 1 and (column != "step" or any(row["step"] != row["task"] for row in rows))
-        return column not in _BOOKKEEPING and bool(values - {None, ""})
+    """Return the columns that a reader needs, which leaves out the empty ones and the bookkeeping."""
+    return [column for column in rows[0] if _is_telling(column, rows)] if rows else []
 
-    return [column for column in (rows[0] if rows else ()) if tells(column)]
+
+def _is_telling(column: str, rows: list[Row]) -> bool:
+    values = {row[column] for row in rows}
+    if column == "step" and all(row["step"] == row["task"] for row in rows):
+        return False
+    if column in ("step", "task", "state"):
+        return len(values) > 1
+    return column not in _BOOKKEEPING and bool(values - {None, ""})
 
 
 class _Sheet:
+    """A table for readers: rounded numbers, with each warning and error as a numbered footnote."""
+
     def __init__(self, rows: list[Row], columns: list[str]) -> None:
-        self.rows, self.columns = rows, columns
-        self.is_number = [any(type(row[column]) in (int, float) for row in rows) for column in columns]
-        self.remarks = list(dict.fromkeys(text for row in rows for text in _remarks(row)))
+        self._rows = rows
+        self._columns = columns
+        self._footnotes = unique(text for row in rows for text in _remarks(row))
 
     def markdown(self) -> str:
-        def escaped(text: str) -> str:
-            return re.sub(r"([\\`*_|<>\[\]&$~!#])", r"\\\1", text)
-
-        heading, *cells = self._cells(escaped, lambda marks: f" [{marks}]")
-        rule = ["--:" if is_number else "---" for is_number in self.is_number]
-        lines = [f"| {' | '.join(row)} |" for row in (heading, rule, *cells)]
-        notes = [f"\n[{number}] {escaped(text)}" for number, text in enumerate(self.remarks, start=1)]
-        return "\n".join([*lines, *notes]) + "\n"
+        heading, *body = self._cells(_escaped_for_markdown, lambda numbers: f" [{numbers}]")
+        rule = ["--:" if self._holds_numbers(column) else "---" for column in self._columns]
+        lines = [f"| {' | '.join(cells)} |" for cells in (heading, rule, *body)]
+        for number, text in enumerate(self._footnotes, start=1):
+            lines += ["", f"[{number}] {_escaped_for_markdown(text)}"]
+        return "\n".join(lines) + "\n"
 
     def latex(self) -> str:
-        from pylatexenc.latexencode import unicode_to_latex
-
-        def escaped(text: str) -> str:
-            # The braces keep a leading [ or * from being read as part of the line break before it.
-            return (
-                "{"
-                + str(unicode_to_latex(text, unknown_char_policy="replace", unknown_char_warning=False))
-                + "}"
+        table = self._cells(_escaped_for_latex, _superscript)
+        heading, *body = (" & ".join(cells) + r" \\" for cells in table)
+        alignment = "".join("r" if self._holds_numbers(column) else "l" for column in self._columns)
+        lines = [r"\begin{tabular}{" + alignment + "}", r"\hline", heading, r"\hline"]
+        lines += [*body, r"\hline", r"\end{tabular}"]
+        for number, text in enumerate(self._footnotes, start=1):
+            lines.append(
+                r"\par{\footnotesize " + f"{_superscript(str(number))} {_escaped_for_latex(text)}" + "}"
             )
+        return "\n".join(lines) + "\n"
 
-        heading, *cells = (
-            " & ".join(row) + r" \\" for row in self._cells(escaped, lambda marks: f"$^{{{marks}}}$")
-        )
-        alignment = "".join("r" if is_number else "l" for is_number in self.is_number)
-        lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", heading, r"\hline", *cells, r"\hline"]
-        notes = [
-            rf"\par{{\footnotesize $^{{{n}}}$ {escaped(text)}}}"
-            for n, text in enumerate(self.remarks, start=1)
-        ]
-        return "\n".join([*lines, r"\end{tabular}", *notes]) + "\n"
+    def _holds_numbers(self, column: str) -> bool:
+        return any(type(row[column]) in (int, float) for row in self._rows)
 
     def _cells(self, escaped: Callable[[str], str], mark: Callable[[str], str]) -> list[list[str]]:
-        def shown(text: str) -> str:
-            return escaped(" ".join(readable(text).split()))
-
-        table = [[shown(label_of(c) + (f" ({unit_of(c)})" if unit_of(c) else "")) for c in self.columns]]
-        for row in self.rows:
-            table.append([shown("" if row[c] is None else format_value(c, row[c])) for c in self.columns])
-            if marks := ",".join(str(self.remarks.index(text) + 1) for text in _remarks(row)):
-                table[-1][0] += mark(marks)
+        """Return the heading and the rows as text. A row's first cell is marked with its footnotes."""
+        table = [[escaped(_one_line(_heading(column))) for column in self._columns]]
+        for row in self._rows:
+            texts = ["" if row[name] is None else format_value(name, row[name]) for name in self._columns]
+            cells = [escaped(_one_line(text)) for text in texts]
+            numbers = [str(self._footnotes.index(text) + 1) for text in _remarks(row)]
+            if numbers:
+                cells[0] += mark(",".join(numbers))
+            table.append(cells)
         return table
+
+
+def _heading(column: str) -> str:
+    unit = unit_of(column)
+    return f"{label_of(column)} ({unit})" if unit else label_of(column)
 
 
 def _remarks(row: Row) -> list[str]:
     texts = [*(row.get("warnings") or "").split(" | "), row.get("error") or ""]
-    return [" ".join(readable(text).split()) for text in texts if text]
+    return [_one_line(text) for text in texts if text]
+
+
+def _one_line(text: str) -> str:
+    return " ".join(readable(text).split())
+
+
+def _escaped_for_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_|<>\[\]&$~!#])", r"\\\1", text)
+
+
+def _escaped_for_latex(text: str) -> str:
+    from pylatexenc.latexencode import unicode_to_latex
+
+    latex = unicode_to_latex(text, unknown_char_policy="replace", unknown_char_warning=False)
+    return "{" + str(latex) + "}"  # or a leading [ or * would be read as part of the line break before it
+
+
+def _superscript(text: str) -> str:
+    return "$^{" + text + "}$"

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.plain import plain, with_arrays
@@ -18,19 +18,22 @@ if TYPE_CHECKING:
 
 
 def write_files(store: Store, identifier: str, folder: Path) -> list[Path]:
-    """A folder for each calculation, numbered in the order in which they began."""
+    """Write a folder for each calculation behind an ID, numbered in the order in which they began."""
     jobs = {job["job_id"]: job for job in lineage(store, identifier)["jobs"]}
-    records = [record for name in jobs if (record := store.job(name)) and not record.reused_from]
+    records = [record for record in map(store.job, jobs) if record and not record.reused_from]
     written: list[Path] = []
     number = 0
     for record in sorted(records, key=lambda record: record.started):
-        if files := dict(_files_of(store, record)):
-            number += 1
-            planner = jobs.get(jobs[record.id]["created_by"], {}).get("name")
-            name = "-".join(map(_harmless, filter(None, [f"{number:03d}", planner, record.name, record.id])))
-            for path, content in files.items():
-                replace_file(folder / name / path, content)
-                written.append(folder / name / path)
+        files = _files_of(store, record)
+        if not files:
+            continue
+        number += 1
+        step_name = jobs.get(jobs[record.id]["created_by"], {}).get("name")
+        parts = [f"{number:03d}", step_name, record.name, record.id]
+        own_folder = folder / "-".join(_harmless(part) for part in parts if part)
+        for path, content in files.items():
+            replace_file(own_folder / path, content)
+            written.append(own_folder / path)
     if not written:
         raise InputError(
             f"No finished calculation lies behind {identifier}. `atomatic log` shows failed ones."
@@ -38,19 +41,29 @@ def write_files(store: Store, identifier: str, folder: Path) -> list[Path]:
     return written
 
 
-def _files_of(store: Store, record: JobRecord) -> Iterator[tuple[Path, str | bytes]]:
+def _files_of(store: Store, record: JobRecord) -> dict[Path, str | bytes]:
+    """Return a job's input and output, the texts in its record, and the files in its kept folder."""
     kept = store.job_folder(record.flow_id, record.id)
+    files: dict[Path, str | bytes] = {}
     if record.files or kept.is_dir() or "calculator" in record.metadata.get("atomatic", {}):
-        for name, value in ("input.json", record.inputs), ("output.json", with_arrays(record.output)):
-            yield Path(name), json.dumps(plain(value), indent=1, default=str)
-    yield from ((Path(_harmless(name)), text) for name, text in record.files.items())
-    has_rounds = len(list(kept.glob("*"))) > 1
-    for path in filter(Path.is_file, kept.rglob("*")):
-        yield Path(*path.relative_to(kept).parts[not has_rounds :]), path.read_bytes()
+        files[Path("input.json")] = _as_json(record.inputs)
+        files[Path("output.json")] = _as_json(with_arrays(record.output))
+    for name, text in record.files.items():
+        files[Path(_harmless(name))] = text
+    rounds = list(kept.glob("*"))  # a folder for each, whose name is kept only where there are several
+    top = rounds[0] if len(rounds) == 1 else kept
+    for path in top.rglob("*"):
+        if path.is_file():
+            files[path.relative_to(top)] = path.read_bytes()
+    return files
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(plain(value), indent=1, default=str)
 
 
 def _harmless(name: str) -> str:
-    """Names come from documents, models and archives."""
+    """Make a name safe as a part of a path, since names come from documents, models and archives."""
     return re.sub(r"[^\w.=+-]+", "_", name, flags=re.ASCII).strip("._")[:60] or "_"
 
 
@@ -62,7 +75,7 @@ def cell_labels(result: StoredResult) -> dict[str, str]:
 
 
 def relaxed_cells(result: StoredResult) -> "dict[str, Structure]":
-    """By the task's names for them. Of several calculations for one name, the lowest in energy."""
+    """Return the relaxed slabs or defect cells by name. Of several for one name, the lowest is taken."""
     from atomatic_wf.structures.core.value import Structure
 
     labels = cell_labels(result)
@@ -81,16 +94,19 @@ def relaxed_cells(result: StoredResult) -> "dict[str, Structure]":
 
 
 def frames_of(result: StoredResult) -> "list[Structure]":
-    """Its trajectory or path, if it has one."""
+    """Return the frames of its trajectory or the images of its path, if it has either."""
     from atomatic_wf.workflow.task_parts import HasFrames
 
     task = result.task_class
     if not (task and issubclass(task, HasFrames) and result.state == "finished"):
         return []
-    return list(task.frames(result.output, ((r.name, with_arrays(r.output)) for r in _calculations(result))))
+    outputs = ((record.name, with_arrays(record.output)) for record in _calculations(result))
+    return list(task.frames(result.output, outputs))
 
 
 def _calculations(result: StoredResult) -> Iterator[JobRecord]:
-    origin = result.record and result.record.reused_from
-    members = (result.flow.any_result(origin) if origin else result).status.members
-    return filter(None, map(result.flow.store.job, members))
+    """Yield the records of a step's calculations. Those of a reused step are with its original."""
+    original = result
+    if result.record and result.record.reused_from:
+        original = result.flow.any_result(result.record.reused_from)
+    return filter(None, map(result.flow.store.job, original.status.members))

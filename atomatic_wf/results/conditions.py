@@ -3,7 +3,7 @@
 import operator
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -17,8 +17,10 @@ from atomatic_wf.units import find_unit
 ELEMENT = "element"  # no column, but any element of the formula
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {"<": operator.lt, ">": operator.gt}
 # A test of the first column is also met by an equal value in the second.
-_STAND_INS = {"state": f"{OUTPUT}state", "space_group": "space_group_number"} | {
-    column: GIVEN + column for column in SET_POINTS
+_STAND_INS = {
+    "state": f"{OUTPUT}state",
+    "space_group": "space_group_number",
+    **{column: GIVEN + column for column in SET_POINTS},
 }
 _RELATIVE_NOISE = 1e-7
 _LEAST_PRESSURE_NOISE_GPA, _MOST_PRESSURE_NOISE_GPA = 0.005, 0.5
@@ -26,18 +28,22 @@ _LEAST_PRESSURE_NOISE_GPA, _MOST_PRESSURE_NOISE_GPA = 0.005, 0.5
 
 @dataclass(frozen=True)
 class Condition:
+    """One test of a column, whose `sign` is one of =, !=, <, <=, > and >=."""
+
     column: str
     sign: str
     texts: tuple[str, ...]  # as it was typed, then other spellings that it may be stored under
 
     @property
     def number(self) -> float | None:
+        """The typed value as a number, or None if it is none."""
         with suppress(ValueError):
             return float(self.texts[0])
         return None
 
     @property
     def truth(self) -> str:
+        """The typed value as it is compared with a boolean, so that "Yes" is "true"."""
         wanted = self.texts[0].lower()
         return {"yes": "true", "no": "false"}.get(wanted, wanted)
 
@@ -48,12 +54,12 @@ class Condition:
 
     @property
     def margin(self) -> float:
-        """No number that is further than this from the typed one counts as equal to it."""
+        """The distance from the typed number beyond which no number counts as equal to it."""
         margin = 0.1 * abs(self.number or 0) + _noise_at_zero(self.column)
         return margin + _MOST_PRESSURE_NOISE_GPA if self.column == "pressure_GPa" else margin
 
     def holds(self, row: Row) -> bool:
-        """A row without the value fails."""
+        """Tell whether the row passes this test. A row without the value fails."""
         if self.column == ELEMENT:
             if not row.get("formula"):
                 return False
@@ -96,7 +102,7 @@ class Condition:
         return other is not None and (other in self.texts or other == self.number)
 
     def _noise(self, wanted: float, row: Row) -> float:
-        """How far a calculated number may be from a round one that it stands for."""
+        """Return how far a calculated number may be from a round one that it stands for."""
         if self.column == "pressure_GPa" and row.get(self.stand_in) is None:
             left_by_relaxation = row.get("residual_stress_GPa") or 0
             return min(_LEAST_PRESSURE_NOISE_GPA + left_by_relaxation, _MOST_PRESSURE_NOISE_GPA)
@@ -104,7 +110,7 @@ class Condition:
 
 
 def _noise_at_zero(column: str) -> float:
-    """Half of the last digit that its unit usually has. Errors and given values are small in earnest."""
+    """Return half of the unit's last usual digit. Errors and given values get none, as they may be small."""
     unit = find_unit(column)
     if unit is None or unit.decimals is None or is_uncertainty(column) or column.startswith(GIVEN):
         return 0.0
@@ -123,6 +129,7 @@ def comparable_text(column: str, text: str) -> str:
 
 
 def parse_condition(text: str, columns: Collection[str]) -> Condition:
+    """Read a test such as bulk_modulus_GPa>150, whose column must be one of those given."""
     parts = re.fullmatch(r"\s*([^<>=!]+?)\s*(<=|>=|!=|==|=|<|>)\s*(.+?)\s*", text)
     if parts is None:
         raise InputError(f"'{text[:80]}' is no condition. Write it as bulk_modulus_GPa>150 or step=eos.")
@@ -132,8 +139,13 @@ def parse_condition(text: str, columns: Collection[str]) -> Condition:
     return Condition(column, sign, _spellings(column, parts[3]))
 
 
+def meets_all(row: Row, conditions: Iterable[Condition]) -> bool:
+    """Tell whether the row passes every one of the tests."""
+    return all(condition.holds(row) for condition in conditions)
+
+
 def find_column(name: str, columns: Collection[str]) -> str:
-    """Case matters only where it tells columns apart, as those of Co and of CO."""
+    """Return the column of that name. Case matters only where it tells columns apart, as Co from CO."""
     name = name.strip()
     if name in columns:
         return name
@@ -148,10 +160,12 @@ def find_column(name: str, columns: Collection[str]) -> str:
 
 
 def elements_of(formula: str) -> set[str]:
+    """Return the symbols of the elements in a formula."""
     return set(re.findall("[A-Z][a-z]?", formula))
 
 
 def _spellings(column: str, typed: str) -> tuple[str, ...]:
+    """Return the typed value in each form in which that column may hold it."""
     if column == "date":
         try:
             return (date.fromisoformat(typed).isoformat(),)

@@ -5,17 +5,20 @@ from atomatic_wf.workflow.measured import MeasuredValue, measured_for_formula
 from atomatic_wf.workflow.registry import find_task
 from atomatic_wf.workflow.task_parts import HasMeasurements
 
-_FAR = 0.25
+_FAR = 0.25  # of the measured value
 
 
 def measured_beside(result: StoredJob) -> list[MeasuredValue]:
-    """Those of its outputs, if it is of the same phase and under no pressure."""
+    """Return the measured values of its outputs, if it is of the same phase and under no pressure."""
     step = result.planned
     if not (step and step.calculator and step.formula and result.value) or step.pressure_GPa:
         return []
-    keys = {*result.output, *(["a_A"] if {"lattice_A", "volume_per_atom_A3"} <= set(result.output) else [])}
+    keys = set(result.output)
+    if {"lattice_A", "volume_per_atom_A3"} <= keys:
+        keys.add("a_A")
     found = [entry for entry in measured_for_formula(step.formula) if entry.key in keys]
-    if not found or not (group := result.space_group):
+    group = result.space_group if found else None
+    if group is None:
         return []
     gaps = [entry for entry in found if entry.key == "gap_eV"]
     if gaps and not _may_be_measured_phase(result, step.formula, group.number, len(gaps)):
@@ -24,8 +27,9 @@ def measured_beside(result: StoredJob) -> list[MeasuredValue]:
 
 
 def measured_unasked(result: StoredJob) -> list[MeasuredValue]:
-    """Those that an answer gives in any case: above all, those that its headline is far from."""
-    if result.state != "finished" or not (task := find_task(result.task)):
+    """Return the measured values that an answer gives unasked, above all those far from the headline."""
+    task = find_task(result.task) if result.state == "finished" else None
+    if task is None:
         return []
     headline = result.summary
 
@@ -45,5 +49,7 @@ def _may_be_measured_phase(result: StoredJob, formula: str, group_number: int, n
 
     if len(result.output.get("lattice_A") or ()) == 2:  # a layer
         return False
-    usual = space_group(build(formula).structure) if formula in USUAL_PROTOTYPE and n_phases == 1 else None
+    if formula not in USUAL_PROTOTYPE or n_phases > 1:
+        return True
+    usual = space_group(build(formula).structure)
     return usual is None or usual.number == group_number

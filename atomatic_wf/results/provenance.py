@@ -8,6 +8,7 @@ from atomatic_wf.workflow.stored_step import StoredStep, stored_steps
 
 
 def described_lineage(store: Store, identifier: str) -> dict[str, Any]:
+    """Return the flows and jobs behind an ID, with each flow's origin and each job's task and material."""
     graph = lineage(store, identifier)
     planned: dict[str, StoredStep] = {}
     for flow in graph["flows"]:
@@ -16,7 +17,8 @@ def described_lineage(store: Store, identifier: str) -> dict[str, Any]:
         planned |= stored_steps(record)
     for job in graph["jobs"]:
         options = job["metadata"].get("atomatic", {})
-        if step := planned.get(job["job_id"]):
+        step = planned.get(job["job_id"])
+        if step:
             job |= {"task": step.task, "formula": step.formula, "calculator": step.calculator}
         else:
             task = "calculation" if "calculator" in options else None

@@ -126,10 +126,12 @@ class StoredResult(StoredJob):
 
     def _cross_checks(self) -> list[str]:
         """Return where this step disagrees with its siblings, as `elastic` may with `eos`."""
+        task = self.task_class
+        if task is None or self.planned is None:
+            return []
         from atomatic_wf.workflow.task_parts import CrossChecked
 
-        task = self.task_class
-        if not (task and issubclass(task, CrossChecked) and self.planned):
+        if not issubclass(task, CrossChecked):
             return []
         warnings = []
         for sibling_id in self.flow.graph.siblings(self.planned, task.checked_against):

@@ -175,9 +175,11 @@ class StoredJob:
     @property
     def has_plot(self) -> bool:
         """Whether it is a finished step of a task that draws a plot."""
+        if self.task_class is None:
+            return False
         from atomatic_wf.workflow.task import has_plot
 
-        return self.task_class is not None and has_plot(self.task_class)
+        return has_plot(self.task_class)
 
     @property
     def has_structure(self) -> bool:

@@ -1,14 +1,15 @@
-"""Rows side by side: to align, filter and sort."""
+"""The rows of several results, aligned, filtered and sorted."""
 
 from collections.abc import Iterable
 
-from atomatic_wf.results.conditions import find_column, parse_condition
+from atomatic_wf.results.conditions import find_column, meets_all, parse_condition
 from atomatic_wf.results.rows import GIVEN, LAST_COLUMNS, Row, row_of
 from atomatic_wf.results.stored import StoredResult
 from atomatic_wf.results.unlike_settings import PREFIX, unlike_columns
 
 
 def table_rows(results: Iterable[StoredResult], headline_only: bool = False) -> list[Row]:
+    """Return a row for each result, all with the same columns."""
     return aligned([row_of(result, headline_only) for result in results])
 
 
@@ -27,10 +28,11 @@ def aligned(rows: list[Row]) -> list[Row]:
         if not (column in LAST_COLUMNS or is_same_setting or _is_repeated(column, rows)):
             columns.append(column)
     columns += LAST_COLUMNS
-    return [_in_columns(row, columns) for row in rows]
+    return [in_columns(row, columns) for row in rows]
 
 
-def _in_columns(row: Row, columns: list[str]) -> Row:
+def in_columns(row: Row, columns: Iterable[str]) -> Row:
+    """Return the row with exactly these columns, in their order."""
     return {column: row.get(column) for column in columns}
 
 
@@ -42,12 +44,13 @@ def _is_repeated(column: str, rows: list[Row]) -> bool:
 
 
 def select_rows(rows: list[Row], where: Iterable[str]) -> list[Row]:
+    """Return the aligned rows that pass every test, such as "bulk_modulus_GPa>150"."""
     conditions = [parse_condition(text, rows[0] if rows else ()) for text in where]
-    return [row for row in rows if all(condition.holds(row) for condition in conditions)]
+    return [row for row in rows if meets_all(row, conditions)]
 
 
 def sort_rows(rows: list[Row], by: str | None, descending: bool = False) -> list[Row]:
-    """A row without the value comes last."""
+    """Sort aligned rows by a column. A row without a value in it comes last."""
     if not by or not rows:
         return rows
     column = find_column(by, rows[0])

@@ -1,5 +1,6 @@
 """The steps behind some results as an SVG, from their files on the left. Calculations are only counted."""
 
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +14,18 @@ _MOST_TRACED = 24
 _MOST_NODES = 80
 _WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 186, 58, 36, 12
 _LONGEST_LINE = 28
+_FILL_OF_FINISHED, _FILL_OF_UNFINISHED, _FILL_OF_FILE = "#eef4fa", "#fdf0ef", "#f6f3e8"
 
 
 @dataclass(frozen=True)
 class _Node:
     lines: list[str]
     parents: list[str]
-    fill: str = "#eef4fa"
+    fill: str
 
 
 def provenance_graph(results: list[StoredResult]) -> Html:
+    """Draw the steps behind the first of these results, with an arrow from each to those that use it."""
     jobs: dict[str, dict[str, Any]] = {}
     targets = results[:_MOST_TRACED]
     try:
@@ -35,12 +38,8 @@ def provenance_graph(results: list[StoredResult]) -> Html:
     places = _places(nodes)
     shapes = []
     for name, node in nodes.items():
-        x, y = places[name]
-        for start_x, start_y in (places[parent] for parent in node.parents if parent in places):
-            left, high, low = start_x + _WIDTH, start_y + _HEIGHT / 2, y + _HEIGHT / 2
-            curve = f"M{left},{high} C{left + 20},{high} {x - 24},{low} {x},{low} m-6,-4 l6,4 l-6,4"
-            shapes.append(tag("path", d=curve, fill="none", stroke="#7b8794"))
-        shapes.append(_box(node, x, y))
+        shapes += [_arrow(places[parent], places[name]) for parent in node.parents if parent in places]
+        shapes.append(_box(node, *places[name]))
     width = max((x for x, _ in places.values()), default=0) + _WIDTH + 2
     height = max((y for _, y in places.values()), default=0) + _HEIGHT + 2
     picture = tag("svg", shapes, width=width, height=height, role="img", aria_label="Provenance graph")
@@ -49,51 +48,72 @@ def provenance_graph(results: list[StoredResult]) -> Html:
 
 
 def _nodes(jobs: dict[str, dict[str, Any]], targets: list[str]) -> dict[str, _Node]:
+    """Walk back from the targets, and return a node for each step and each input file that is met."""
     members = defaultdict(list)
     for job in jobs.values():
         members[job["created_by"]].append(job)
     nodes: dict[str, _Node] = {}
     pending = targets[::-1]
     while pending and len(nodes) < _MOST_NODES:
-        if (name := pending.pop()) in nodes or name not in jobs:
+        job_id = pending.pop()
+        if job_id in nodes or job_id not in jobs:
             continue
-        job, own = jobs[name], members[name]
-        parents = [parent for parent in job["parents"] if jobs[parent]["created_by"] != name]
-        parents += [job["created_by"]] if job["created_by"] and not parents else []
+        job = jobs[job_id]
+        parents = [parent for parent in job["parents"] if jobs[parent]["created_by"] != job_id]
+        if job["created_by"] and not parents:  # a single calculation hangs on its step
+            parents.append(job["created_by"])
         pending += parents
-        if source := job["source"]:
-            checksum = f"sha256 {source['sha256'][:16]}"
-            nodes[checksum] = _Node([source["file"], checksum], [], "#f6f3e8")
-            parents = [*parents, checksum]
-        n_reused = sum(bool(member["reused_from"]) for member in own)
-        work = f"{len(own)} calculation{'s' * (len(own) > 1)}" + (f", {n_reused} reused" if n_reused else "")
-        title = " · ".join(filter(None, [job["name"], job["formula"]]))
-        is_finished = job["state"] == "finished"
-        lines = [title, " · ".join(filter(None, [name, job["calculator"]]))]
-        lines += [job["state"]] if not is_finished else [work] if own else []
-        nodes[name] = _Node(lines, parents) if is_finished else _Node(lines, parents, "#fdf0ef")
+        if job["source"]:
+            checksum = f"sha256 {job['source']['sha256'][:16]}"
+            nodes[checksum] = _Node([job["source"]["file"], checksum], [], _FILL_OF_FILE)
+            parents.append(checksum)
+        fill = _FILL_OF_FINISHED if job["state"] == "finished" else _FILL_OF_UNFINISHED
+        nodes[job_id] = _Node(_lines(job, members[job_id]), parents, fill)
     return nodes
+
+
+def _lines(job: dict[str, Any], calculations: list[dict[str, Any]]) -> list[str]:
+    lines = [
+        " · ".join(filter(None, [job["name"], job["formula"]])),
+        " · ".join(filter(None, [job["job_id"], job["calculator"]])),
+    ]
+    if job["state"] != "finished":
+        lines.append(job["state"])
+    elif calculations:
+        work = "1 calculation" if len(calculations) == 1 else f"{len(calculations)} calculations"
+        n_reused = sum(1 for calculation in calculations if calculation["reused_from"])
+        lines.append(f"{work}, {n_reused} reused" if n_reused else work)
+    return lines
 
 
 def _places(nodes: dict[str, _Node]) -> dict[str, tuple[float, float]]:
     """A node stands right of its parents, and level with the first of them where there is room."""
     cells: dict[str, tuple[int, int]] = {}
-    n_rows = 0
+    new_rows = itertools.count()
 
-    def place(name: str) -> tuple[int, int]:
-        nonlocal n_rows
+    def cell_of(name: str) -> tuple[int, int]:
         if name not in cells:
-            parents = [place(parent) for parent in nodes[name].parents if parent in nodes]
+            parents = [cell_of(parent) for parent in nodes[name].parents if parent in nodes]
             column = max((column + 1 for column, _ in parents), default=0)
-            is_free = parents and (column, parents[0][1]) not in cells.values()
-            cells[name] = (column, parents[0][1] if is_free else n_rows)
-            n_rows += not is_free
+            if parents and (column, parents[0][1]) not in cells.values():
+                cells[name] = (column, parents[0][1])
+            else:
+                cells[name] = (column, next(new_rows))
         return cells[name]
 
-    return {
-        name: (1 + column * (_WIDTH + _GAP_X), 1 + row * (_HEIGHT + _GAP_Y))
-        for name, (column, row) in ((name, place(name)) for name in nodes)
-    }
+    places: dict[str, tuple[float, float]] = {}
+    for name in nodes:
+        column, row = cell_of(name)
+        places[name] = (1 + column * (_WIDTH + _GAP_X), 1 + row * (_HEIGHT + _GAP_Y))
+    return places
+
+
+def _arrow(parent: tuple[float, float], child: tuple[float, float]) -> Html:
+    """Join the right edge of one box to the left edge of another, given their upper left corners."""
+    x1, y1 = parent[0] + _WIDTH, parent[1] + _HEIGHT / 2
+    x2, y2 = child[0], child[1] + _HEIGHT / 2
+    curve = f"M{x1},{y1} C{x1 + 20},{y1} {x2 - 24},{y2} {x2},{y2}"
+    return tag("path", d=f"{curve} m-6,-4 l6,4 l-6,4", fill="none", stroke="#7b8794")
 
 
 def _box(node: _Node, x: float, y: float) -> Html:

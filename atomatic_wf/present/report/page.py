@@ -7,10 +7,20 @@ from typing import Any, TypeVar
 
 from atomatic_wf import __version__
 from atomatic_wf.errors import InputError
-from atomatic_wf.present.html import Html, by_step, image, material_name, notes, remarks, results_table, tag
+from atomatic_wf.present.html import (
+    Html,
+    by_step,
+    image,
+    left_out,
+    material_name,
+    notes,
+    remarks,
+    results_table,
+    tag,
+)
+from atomatic_wf.present.report.graph import provenance_graph
 from atomatic_wf.present.result_plot import result_figure
 from atomatic_wf.results.stored import FlowOrResult, StoredFlow, StoredResult, results_of
-from atomatic_wf.workflow.registry import find_task
 from atomatic_wf.workflow.task_parts import ChangesStructure
 from atomatic_wf.writing import replace_file
 
@@ -41,25 +51,8 @@ def write_page(found: list[FlowOrResult], path: Path) -> Path:
 
 
 def _page(flows: list[StoredFlow], results: list[StoredResult]) -> Html:
-    from atomatic_wf.present.report.graph import provenance_graph
-
     title = flows[0].name if len(flows) == 1 else f"{flows[0].name} and {len(flows) - 1} more"
-    materials = _by_material(results)
-    featured = _spread(materials, _MOST_MATERIALS)
-    sampled = len(featured) < len(materials)
-    sample = tag(
-        "p", f"{len(featured)} of {len(materials)} materials; atomatic report JOB… shows any others."
-    )
-    traced = [result for group in featured for result in group] or results
-    sections: dict[str, Any] = {
-        "Warnings": remarks(results),
-        "Results": [_tables(results), notes(results)],
-        "Trends": _trends(results),
-        "Materials": featured and [sample if sampled else None, [_material(group) for group in featured]],
-        "Provenance": [sample if sampled else None, provenance_graph(traced), _documents(flows)],
-        "Methods": _methods(results),
-    }
-    sections = {name: content for name, content in sections.items() if content}
+    sections = _sections(flows, results)
     head = [
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
@@ -77,15 +70,37 @@ def _page(flows: list[StoredFlow], results: list[StoredResult]) -> Html:
     return tag("html", tag("head", head), tag("body", body), lang="en")
 
 
+def _sections(flows: list[StoredFlow], results: list[StoredResult]) -> dict[str, Any]:
+    """Return the content of each section that has any, by its heading."""
+    materials = _by_material(results)
+    featured = _spread(materials, _MOST_MATERIALS)
+    sample_line = None
+    if len(featured) < len(materials):
+        count = f"{len(featured)} of {len(materials)} materials"
+        sample_line = tag("p", f"{count}; atomatic report JOB… shows any others.")
+    articles = [_material(group) for group in featured]
+    traced = [result for group in featured for result in group] or results
+    sections = {
+        "Warnings": remarks(results),
+        "Results": [_tables(results), notes(results)],
+        "Trends": _trends(results),
+        "Materials": [sample_line, articles] if articles else None,
+        "Provenance": [sample_line, provenance_graph(traced), _documents(flows)],
+        "Methods": _methods(results),
+    }
+    return {heading: content for heading, content in sections.items() if content}
+
+
 def _overview(flows: list[StoredFlow], results: list[StoredResult]) -> list[Any]:
     lines: list[Any] = []
     for flow in flows[:_MOST_FLOWS]:
         name = f" ({flow.name})" if len(flows) > 1 else ""
         submitted = f", submitted {flow.created[:16].replace('T', ' ')} UTC: "
         lines.append(tag("p", "Flow ", tag("code", flow.id), name, submitted, tag("b", flow.state)))
-        if request := flow.origin.get("request"):
-            lines.append(tag("blockquote", str(request)[:2000]))
-    counts = ", ".join(f"{count} {state}" for state, count in Counter(r.state for r in results).items())
+        if flow.origin.get("request"):
+            lines.append(tag("blockquote", str(flow.origin["request"])[:2000]))
+    states = Counter(result.state for result in results)
+    counts = ", ".join(f"{count} {state}" for state, count in states.items())
     seconds = sum(result.core_seconds for result in results)
     cost = f"{seconds / 3600:.1f} core-hours" if seconds > 3600 else f"{seconds:.0f} core-seconds"
     return [*lines, tag("p", f"Results: {counts}; {cost}.")]
@@ -95,17 +110,12 @@ def _tables(results: list[StoredResult]) -> list[Any]:
     """Steps that only prepare structures are folded away, where others calculate."""
     steps = list(by_step(results).items())
     calculates = any(result.calculator for result in results)
-    tables = [
-        tag(
-            "details",
-            tag("summary", step, tag("small", f" {task} × {len(group)}")),
-            results_table(group, _MOST_ROWS),
-            open="" if not calculates or any(result.calculator for result in group) else None,
-        )
-        for (step, task), group in steps[:_MOST_STEPS]
-    ]
-    hidden = len(steps) - len(tables)
-    return [*tables, tag("p", f"{hidden} more steps: atomatic table lists them all.") if hidden else None]
+    tables = []
+    for (step, task), group in steps[:_MOST_STEPS]:
+        is_open = not calculates or any(result.calculator for result in group)
+        summary = tag("summary", step, tag("small", f" {task} × {len(group)}"))
+        tables.append(tag("details", summary, results_table(group, _MOST_ROWS), open="" if is_open else None))
+    return [*tables, left_out(len(steps) - len(tables), "steps")]
 
 
 def _trends(results: list[StoredResult]) -> list[Html]:
@@ -113,28 +123,31 @@ def _trends(results: list[StoredResult]) -> list[Html]:
 
     figures: list[Html] = []
     for (step, _), group in by_step(results).items():
-        if len(figures) < _MOST_TRENDS and (figure := trend_figure(group)):
+        figure = trend_figure(group) if len(figures) < _MOST_TRENDS else None
+        if figure:
             figures.append(tag("figure", tag("h3", step), image(figure, f"Trends of the step {step}")))
     return figures
 
 
 def _by_material(results: list[StoredResult]) -> list[list[StoredResult]]:
-    """The finished ends of each branch, with the properties of one structure together."""
+    """Return the finished ends of the branches, with the properties of one structure in one group."""
     finished = [result for result in results if result.state == "finished" and result.formula]
     parents = {parent for result in finished for parent in result.parent_ids}
     groups = defaultdict(list)
     for result in finished:
         if result.id not in parents or result.has_plot:
-            task = find_task(result.task)
-            keeps_structure = len(result.parent_ids) == 1 and not (
-                task and issubclass(task, ChangesStructure)
-            )
-            groups[result.parent_ids[0] if keeps_structure else result.id].append(result)
+            groups[_owner_of_structure(result)].append(result)
     return list(groups.values())
 
 
+def _owner_of_structure(result: StoredResult) -> str:
+    """Return the ID of its parent if it only measures that parent's structure, and else its own."""
+    changes_structure = result.task_class and issubclass(result.task_class, ChangesStructure)
+    return result.parent_ids[0] if len(result.parent_ids) == 1 and not changes_structure else result.id
+
+
 def _spread(items: list[T], count: int) -> list[T]:
-    """That many, evenly from the first to the last."""
+    """Pick that many items, evenly from the first to the last."""
     if len(items) <= count:
         return items
     return [items[round(index * (len(items) - 1) / (count - 1))] for index in range(count)]
@@ -165,16 +178,17 @@ def _methods(results: list[StoredResult]) -> list[Html]:
 
 
 def _documents(flows: list[StoredFlow]) -> list[Html]:
-    import yaml
-
-    shown = []
+    folds = []
     for flow in flows[:_MOST_FLOWS]:
         if flow.document:
-            fits = len(json.dumps(flow.document)) < _LONGEST_DOCUMENT
-            text = (
-                yaml.safe_dump(flow.document, sort_keys=False, default_flow_style=None, allow_unicode=True)
-                if fits
-                else f"Too long to show: atomatic export {flow.id} -o workflow.yaml"
-            )
-            shown.append(tag("details", tag("summary", f"The document of flow {flow.id}"), tag("pre", text)))
-    return shown
+            summary = tag("summary", f"The document of flow {flow.id}")
+            folds.append(tag("details", summary, tag("pre", _document_text(flow))))
+    return folds
+
+
+def _document_text(flow: StoredFlow) -> str:
+    import yaml
+
+    if len(json.dumps(flow.document)) >= _LONGEST_DOCUMENT:
+        return f"Too long to show: atomatic export {flow.id} -o workflow.yaml"
+    return yaml.safe_dump(flow.document, sort_keys=False, default_flow_style=None, allow_unicode=True)

@@ -1,5 +1,6 @@
 """A structure as a small SVG: shaded balls in their cell, drawn from back to front."""
 
+from contextlib import suppress
 from itertools import combinations, product
 
 import numpy as np
@@ -19,41 +20,63 @@ _CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 
 def structure_picture(structure: Structure) -> Html:
+    """Draw a structure, a crystal in its conventional cell, with a caption and a key to the colours."""
     if len(structure) > _MOST_ATOMS:
         return tag("p", f"{structure.composition} has too many atoms to draw; atomatic export writes it.")
     group = space_group(structure)
-    shown, caption = structure, structure.composition
+    caption = structure.composition
     if group:
-        try:
-            shown = conventional(structure).structure
-        except InputError:  # its constraints do not fit that cell, so the given one is drawn
-            shown = structure
-        caption = f"{shown.composition}, {group.symbol} ({group.number})"
-    atoms, positions = _with_boundary_images(shown)
-    points, corners = positions @ _VIEW, _CORNERS @ shown.cell @ _VIEW
-    radii = 0.5 * covalent_radii[shown.numbers[atoms]].clip(0.6, 1.6)
-    shapes = [
-        (z, tag("circle", cx=f"{x:.2f}", cy=f"{y:.2f}", r=f"{radius:.2f}", fill=f"url(#ball{number})"))
-        for (x, y, z), radius, number in zip(points, radii, shown.numbers[atoms], strict=True)
-    ]
-    low, high = (f(np.vstack([points, corners])[:, :2], axis=0) for f in (np.min, np.max))
+        with suppress(InputError):  # its constraints do not fit that cell, so the given one is drawn
+            structure = conventional(structure).structure
+        caption = f"{structure.composition}, {group.symbol} ({group.number})"
+    key = []
+    for element in structure.elements:
+        key += [tag("span", " ●", style=f"color:{_colour(atomic_numbers[element], 0.85)}"), element]
+    return tag(
+        "figure", _svg(structure, caption), tag("figcaption", caption, tag("br"), key), class_="structure"
+    )
+
+
+def _svg(structure: Structure, description: str) -> Html:
+    atoms, positions = _with_boundary_images(structure)
+    points = positions @ _VIEW
+    corners = _CORNERS @ structure.cell @ _VIEW
+    shapes = _balls(points, structure.numbers[atoms]) + _edges(corners)
+    shapes.sort(key=lambda depth_and_shape: depth_and_shape[0])
+    on_page = np.vstack([points, corners])[:, :2]
+    low, high = on_page.min(axis=0), on_page.max(axis=0)
+    frame = [*(low - 1), *(high - low + 2)]  # with a margin of 1 Å
+    return tag(
+        "svg",
+        [_shading(number) for number in np.unique(structure.numbers)],
+        [shape for _, shape in shapes],
+        viewBox=" ".join(f"{value:.2f}" for value in frame),
+        role="img",
+        aria_label=description,
+    )
+
+
+def _balls(points: np.ndarray, numbers: np.ndarray) -> list[tuple[float, Html]]:
+    """Return a circle for each atom, with its height above the page."""
+    radii = 0.5 * covalent_radii[numbers].clip(0.6, 1.6)
+    balls = []
+    for (x, y, z), radius, number in zip(points, radii, numbers, strict=True):
+        circle = tag("circle", cx=f"{x:.2f}", cy=f"{y:.2f}", r=f"{radius:.2f}", fill=f"url(#ball{number})")
+        balls.append((z, circle))
+    return balls
+
+
+def _edges(corners: np.ndarray) -> list[tuple[float, Html]]:
+    """Return a line for each edge of the cell, with a height that puts it behind the atoms at its ends."""
+    edges = []
     for first, second in combinations(range(8), 2):
         if np.abs(_CORNERS[first] - _CORNERS[second]).sum() == 1:
             (x1, y1, z1), (x2, y2, z2) = np.round(corners[[first, second]], 2)
-            edge = tag(
+            line = tag(
                 "line", x1=x1, y1=y1, x2=x2, y2=y2, stroke="#7b8794", vector_effect="non-scaling-stroke"
             )
-            shapes.append((min(z1, z2) - 0.01, edge))
-    picture = tag(
-        "svg",
-        [_shading(number) for number in np.unique(shown.numbers)],
-        [shape for _, shape in sorted(shapes, key=lambda shape: shape[0])],
-        viewBox=" ".join(f"{value:.2f}" for value in (*(low - 1), *(high - low + 2))),
-        role="img",
-        aria_label=caption,
-    )
-    key = [[tag("span", " ●", style=f"color:{_colour(atomic_numbers[e], 0.85)}"), e] for e in shown.elements]
-    return tag("figure", picture, tag("figcaption", caption, tag("br"), key), class_="structure")
+            edges.append((min(z1, z2) - 0.01, line))
+    return edges
 
 
 def _with_boundary_images(structure: Structure) -> tuple[np.ndarray, np.ndarray]:

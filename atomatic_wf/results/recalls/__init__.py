@@ -23,6 +23,8 @@ LATEST_MEND: Release = (0, 3)  # the results of this release, and of later ones,
 
 @dataclass(frozen=True)
 class Recall:
+    """A check of stored steps, which applies to the flows of releases before `mended_in`."""
+
     doubt: Callable[[StoredJob], str | None]
     mended_in: Release = (0, 3)
 
@@ -33,7 +35,8 @@ def own_recalls(result: StoredJob) -> list[str]:
     for recall in _all_recalls():
         if result.flow.release >= recall.mended_in:
             continue
-        if doubt := recall.doubt(result):
+        doubt = recall.doubt(result)
+        if doubt:
             warnings.append(f"Recalled: {doubt} Run it again from its start with this release.")
     return warnings
 

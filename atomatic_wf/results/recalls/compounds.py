@@ -13,7 +13,8 @@ def lacks_hubbard_u(result: StoredJob) -> str | None:
     from atomatic_wf.calculators.hubbard import ions_that_need_U
 
     is_pbe = method["parameters"].get("input_dft", "pbe").lower() == "pbe"
-    if is_pbe and (ions := ions_that_need_U(result.structure())):
+    ions = ions_that_need_U(result.structure()) if is_pbe else []
+    if ions:
         return f"{listed(ions)} had no Hubbard U, so gaps are far too small and energies may be off by an eV."
     return None
 

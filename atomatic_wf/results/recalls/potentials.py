@@ -24,8 +24,6 @@ def misread_potential(result: StoredJob) -> str | None:
     method = result.value.get("method")
     if result.calculator != "lammps" or not method:
         return None
-    from atomatic_wf.calculators.lammps.meam import MeamLibraryAlone, MeamPotential
-
     name, order = method["potential"], tuple(method["element_order"] or ())
     potential = _read_again(result.flow.store, result.flow.id, name, tuple(method["sha256"]), order)
     if potential is None:
@@ -34,7 +32,14 @@ def misread_potential(result: StoredJob) -> str | None:
         return f"{name} may have been misread, and is now refused. {potential}"
     if potential.style != method["pair_style"]:
         return f"{name} was run as {method['pair_style']}, and is a {potential.style} file."
-    elements = _elements(result)
+    return _misused(result, method, potential)
+
+
+def _misused(result: StoredJob, method: dict[str, Any], potential: "Potential") -> str | None:
+    """Say what was wrong with the use of a file that was read in its right format."""
+    from atomatic_wf.calculators.lammps.meam import MeamLibraryAlone, MeamPotential
+
+    elements, order = _elements(result), tuple(method["element_order"] or ())
     if isinstance(potential, MeamPotential):
         doubt = _foreign_library(result, method, potential) or _other_entries(potential, elements, order)
         if doubt:
@@ -45,7 +50,7 @@ def misread_potential(result: StoredJob) -> str | None:
     except InputError as error:
         return str(error)
     if reason and not method.get("stands_alone"):
-        return f"{name} was run by itself, though {reason}."
+        return f"{method['potential']} was run by itself, though {reason}."
     if order or isinstance(potential, MeamLibraryAlone):
         return next(iter(potential.doubts()), None)
     return None
@@ -72,10 +77,10 @@ def _read_again(
 
 
 def _elements(result: StoredJob) -> list[str]:
-    """Those of its structure, and an adsorbate's."""
+    """Return the elements of its structure, and those that its task adds, such as an adsorbate's."""
     from atomatic_wf.workflow.task_parts import added_elements
 
-    elements = list(result.structure().elements) if "structure" in result.value else []
+    elements = list(result.structure().elements) if result.has_structure else []
     if result.task_class and result.planned:
         with suppress(ValueError):  # parameters that this release would refuse
             elements += added_elements(result.task_class.model_validate(result.planned.parameters))
