@@ -1,4 +1,7 @@
-"""Projects as releases wrote them. Add an archive for a new format version; never remake an old one."""
+"""Projects as releases wrote them. Add an archive for each release; never remake an old one.
+
+format-1 and format-1-study were written by release 0.1 (52e0dc9), and format-1-release-0.2 by d420989.
+"""
 
 import json
 import tarfile
@@ -30,10 +33,11 @@ def study(tmp_path):
 
 
 def holds(found, expected):
-    """Later releases may add keys, and must keep the old ones."""
+    """Later releases may add keys and recalls, and must keep all that was there."""
     if isinstance(expected, dict):
         return all(key in found and holds(found[key], value) for key, value in expected.items())
     if isinstance(expected, list):
+        found = [item for item in found if not str(item).startswith("Recalled:")]
         return len(found) == len(expected) and all(map(holds, found, expected))
     return found == expected
 
@@ -78,6 +82,35 @@ def test_its_interrupted_flow_resumes(study):
     assert flow.state == "interrupted"
     assert flow.resume().wait()["elastic"].output["constants_GPa"]["C11"] == approx(216.4, rel=0.01)
     assert project.verify()["ok"]
+
+
+@pytest.mark.parametrize("name", ["between-rounds", "before-gathering", "while-gathering"])
+def test_a_flow_that_release_0_2_left_killed_ends_as_it_would_have(tmp_path, name):
+    """The first was killed within `eos`. In the others, the second candidate of `phases` goes on."""
+    folder, _ = unpacked("format-1-release-0.2", tmp_path)
+    expected = json.loads(Path(f"{folder}-uninterrupted.json").read_text(encoding="utf-8"))[name]
+    project = Project(folder)
+    (flow,) = (flow for flow in project.flows() if flow.name == name)
+    assert flow.state == "interrupted"
+    records = {path: path.read_bytes() for path in folder.glob("jobs/*.h5")}
+
+    assert flow.resume().wait().state == "finished"
+    assert [result.step for result in flow.results] == [result["step"] for result in expected]
+    for result, old in zip(flow.results, expected, strict=True):
+        for key, value in old["summary"].items():
+            same = value if isinstance(value, str) else approx(value, rel=1e-3, abs=1e-3)
+            assert result.summary[key] == same, (result.step, key)
+    assert all(path.read_bytes() == content for path, content in records.items())
+    assert project.verify()["ok"]
+
+
+@pytest.mark.slow
+def test_a_thread_of_release_0_2_goes_on(tmp_path, cli):
+    folder, _ = unpacked("format-1-release-0.2", tmp_path)
+    reply = cli("ask", "now the same for gold", "--thread", "parser", "--project", folder, "--json").value
+    assert "4.056" in reply["answer"]
+    first, _ = cli("threads", "parser", "--project", folder, "--json").value["turns"]
+    assert "a = 3.922 Å" in first["answer"]
 
 
 @pytest.mark.parametrize("thread", ["parser", "model"])
