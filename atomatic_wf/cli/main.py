@@ -26,7 +26,7 @@ def main(argv: list[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     try:
-        parser = _make_parser()
+        parser = make_parser()
         args = parser.parse_args(argv)
         if "handler" not in args:
             parser.print_help()
@@ -60,7 +60,8 @@ def _report(error: Exception, as_json: bool) -> int:
     return 2 if isinstance(error, InputError) else 1
 
 
-def _make_parser() -> argparse.ArgumentParser:
+def make_parser() -> argparse.ArgumentParser:
+    """Return the parser of the whole command line, in which each command sets its `handler`."""
     from atomatic_wf.cli import (
         agent_commands,
         export_commands,
