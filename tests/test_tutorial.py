@@ -36,6 +36,7 @@ def test_tutorial(cli, tmp_path, monkeypatch, capsys):
     rows = list(csv.DictReader(Path("gaps.csv").read_text().splitlines()))
     assert len(rows) == 3 and float(rows[0]["direct_gap_eV"]) < float(rows[2]["direct_gap_eV"])
     assert -22 < float(capsys.readouterr().out.split()[0]) < -14
-    assert list(Path("plots").glob("*.png")) and list(Path("raw").glob("*/pw1.out"))
+    assert Path("plots/together.png").exists() and Path("plots/gaps.png").exists()
+    assert list(Path("raw").glob("*/pw1.out"))
     assert "Si_p_per_eV" in Path("dos.csv").read_text()
     assert 'id="trends"' in Path("report.html").read_text()

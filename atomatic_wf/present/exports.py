@@ -79,7 +79,7 @@ def _chosen(kind: str, wanted: str | bool, names: list[str], results: list[Store
         if len(results) == 1:
             results[0].require_finished()
         raise InputError(
-            f"No finished result here has a {kind} to export. docs/cli.md lists the tasks that do."
+            f"No finished result here has a {kind} to export. docs/report.md lists the tasks that do."
         )
     for name in names:
         if wanted is True or name.lower() == str(wanted).lower():
