@@ -4,29 +4,20 @@ import re
 
 from atomatic_wf.errors import InputError
 
-# Encodings by rank, since in a file of numbers language says little about which fits best. cp437 reads any
-# byte, so that a title in another script spoils nothing else.
-_RANKS = {
-    "ascii": 0,
-    "utf_8": 0,
-    "utf_16": 0,
-    "utf_32": 0,
-    "cp1252": 1,
-    "cp437": 2,
-    "utf_16_le": 3,
-    "utf_16_be": 3,
-}
+# Among only these, what is neither UTF-8 nor UTF-16 or UTF-32 is Windows-1252, however short the file.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def decode(content: bytes) -> str:
-    from charset_normalizer import from_bytes
+    """Return the text of a file in any usual encoding. A title in another script spoils only itself."""
+    import chardet
 
-    fitting = from_bytes(content, cp_isolation=list(_RANKS), threshold=1, preemptive_behaviour=False)
-    if not fitting:
+    encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)["encoding"]
+    if encoding is None:
         raise InputError("It is a binary file, or a damaged one. Save it as UTF-8 text.")
-    return str(min(fitting, key=lambda match: (_RANKS[match.encoding], match)))
+    return content.decode(encoding, errors="replace")
 
 
 def readable(text: str) -> str:
-    """Python keeps the bytes of a file's name that are no UTF-8 as surrogates. Most are Latin-1."""
+    """Return the text without surrogates, as which Python keeps the Latin-1 letters of a file's name."""
     return re.sub("[\ud800-\udfff]", lambda found: chr(ord(found[0]) & 0xFF | 0x80), text)

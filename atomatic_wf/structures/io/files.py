@@ -14,10 +14,11 @@ from atomatic_wf.text import decode
 _TOO_LARGE = f"larger than {MAX_STRUCTURE_FILE_BYTES // 2**20} MiB, the limit for a structure file"
 _OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"BZh91AY": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 # What word processors, web pages and DOS leave behind.
-_REPLACEMENTS = {
+_PASTED = {
     "\r\r\n": "\n", "\r\n": "\n", "\r": "\n", "\f": "\n", "\u2028": "\n", "\ufeff": "", "ï»¿": "",
     "\u200b": "", "\x1a": "", "\xa0": " ", "\u2009": " ", "\u202f": " ", "−": "-", "–": "-",
     "‘": "'", "’": "'", "“": '"', "”": '"', "\t": " ",
+    "\0": "\ufffd",  # harmless in a title, and it spoils a number
 }  # fmt: skip
 
 
@@ -66,16 +67,11 @@ def _gunzip(data: bytes) -> bytes:
         raise InputError("It is a damaged or incomplete gzip file.") from None
 
 
-def decoded(data: bytes) -> str:
-    """Text with plain line ends, blanks, quotes and minus signs, from any usual encoding."""
+def plain_text(data: bytes) -> str:
+    """Return a structure file's text, with plain line ends, blanks, quotes and minus signs."""
     text = decode(data)
-    for old, new in _REPLACEMENTS.items():
-        text = text.replace(old, new)
-    if text.count("\0") > 2:
-        raise InputError("It is a binary file, or a damaged one, and not an ASE trajectory.")
-    text = text.rstrip("\0").replace(
-        "\0", "\ufffd"
-    )  # a stray one is harmless in a title, and spoils a number
+    for pasted, plain in _PASTED.items():
+        text = text.replace(pasted, plain)
     if not text or text.isspace():
         raise InputError("It is empty.")
     return text

@@ -13,7 +13,7 @@ from atomatic_wf.structures.core.checks import close_contact, validate
 from atomatic_wf.structures.core.shapes import shape_name
 from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.value import Imported
-from atomatic_wf.structures.io.files import decoded, load_bytes, unpacked
+from atomatic_wf.structures.io.files import load_bytes, plain_text, unpacked
 from atomatic_wf.structures.io.formats import poscar, xyz
 from atomatic_wf.structures.io.formats.common import Choices
 
@@ -120,7 +120,7 @@ def _identify(data: bytes, file_name: str, format: str | None) -> tuple[str, str
     chosen = _ALIASES[format.lower().replace("_", "-")] if format else None
     if chosen == "traj" or (not chosen and data.startswith((b"- of Ulm", b"AFFormat", b"PickleTrajectory"))):
         return "traj", data
-    text = decoded(data)
+    text = plain_text(data)
     chosen = chosen or _format_of_contents(text[:_HEAD]) or _format_of_name(file_name)
     if chosen is None:
         raise InputError(

@@ -54,13 +54,13 @@ def read_document(path: Path) -> Any:
     if len(content) > MAX_DOCUMENT_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for a document.")
     try:
-        return parse_text(decode(content).rstrip("\x1a"))
+        return parse_text(decode(content))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def parse_text(text: str) -> Any:
-    text = text.replace("\u00a0", " ")  # pasted from a web page
+    text = text.replace("\u00a0", " ").rstrip("\x1a")  # what web pages and DOS leave behind
     if text.lstrip().startswith("{"):
         try:
             return checked(json.loads(text, object_pairs_hook=_without_duplicates))
