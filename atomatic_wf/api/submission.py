@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import jobflow
 
+from atomatic_wf.calculators.executors import executor_profile
 from atomatic_wf.engine.context import Attempt, attempting
-from atomatic_wf.engine.slurm.profiles import load_profile
 from atomatic_wf.errors import InputError
 from atomatic_wf.store import job_id
 from atomatic_wf.workflow.planning.planned import Plan
@@ -49,6 +49,6 @@ def _check_room(plan: Plan, folder: Path) -> None:
 
 def _prepare_calculators(plan: Plan, executor: str | None) -> None:
     """Prepare them as a job will see them, for which the executor's own programs come first."""
-    profile = None if executor is None else load_profile(executor).model_dump()
+    profile = None if executor is None else executor_profile(executor).model_dump()
     with attempting(Attempt(profile=profile)):
         plan.prepare_calculators()

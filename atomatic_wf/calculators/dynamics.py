@@ -66,7 +66,7 @@ class Dynamics(AseGoal[Segment]):
     memory: str = ""
     # In NPT all six strains move. A program may end the segment early where the shape runs away.
     shape_is_free: bool = False
-    revision: int = 0  # changes only the key, for the cells in which an earlier release went wrong
+    revision: int = 0  # changes only the key, for the cells whose stored segments must not be reused
 
     def meet(self, atoms: "Atoms") -> Segment:
         from ase.constraints import FixCom

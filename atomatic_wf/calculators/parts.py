@@ -55,6 +55,12 @@ class RunsOwnDynamics(Calculator):
         return goal
 
 
+class StartsProgram(Calculator):
+    """It starts a program for which an executor may give `PROGRAM_command` and `PROGRAM_version`."""
+
+    program: ClassVar[str]  # the PROGRAM of those keys
+
+
 def with_files(calculator: Calculator, read: FindFile) -> Calculator:
     """Return any calculator with the files that its settings name, if there are some."""
     return calculator.with_files(read) if isinstance(calculator, ReadsFiles) else calculator

@@ -14,8 +14,8 @@ from atomatic_wf.api.project import Project
 from atomatic_wf.calculators import calculator_names, named_calculator
 from atomatic_wf.calculators.base import Calculator, Diagnosis
 from atomatic_wf.calculators.custom import configured_names
+from atomatic_wf.calculators.executors import executor_profile
 from atomatic_wf.config import config_path, read_config
-from atomatic_wf.engine.slurm.profiles import load_profile
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.installed import Plugin, plugins
 from atomatic_wf.workflow import registry
@@ -104,7 +104,7 @@ def _plugin(plugin: Plugin) -> Diagnosis:
 
 
 def _executor(name: str) -> Diagnosis:
-    profile = load_profile(name)
+    profile = executor_profile(name)
     if not shutil.which("sbatch"):
         return Diagnosis("absent", "Slurm's sbatch is not on this machine")
     return Diagnosis("ok", f"{profile.cores} cores a job for {profile.time}")

@@ -16,10 +16,11 @@ from atomatic_wf.errors import AtomaticError, StoreError
 from atomatic_wf.states.catalog import flow_row, job_rows
 from atomatic_wf.states.graph import Graph
 from atomatic_wf.states.index import Index
-from atomatic_wf.states.losses import RESERVE, note_end
+from atomatic_wf.states.losses import note_end
 from atomatic_wf.states.replay import replay
 from atomatic_wf.store import FlowRecord, Store, locks
 from atomatic_wf.store.events import add_event
+from atomatic_wf.store.layout import RESERVE
 
 CANCEL_REQUEST = "cancel-requested"  # a file, because the coordinator may be on another host
 INDEX_EVERY_SECONDS = 0.25

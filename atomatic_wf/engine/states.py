@@ -58,10 +58,18 @@ def status(store: Store, flow_id: str, only: Collection[str] | None = None) -> F
     chosen = [row for row in rows if (row.owner is None if wanted is None else row.id in wanted)]
     jobs = {row.id: _rolled_up(row, members) for row in chosen}
     if flow.state == "interrupted" and catalog.queued_jobs(store, flow_id):
-        from atomatic_wf.engine.slurm.cluster import correct_states
-
-        correct_states(store, flow_id, list(jobs.values()))
+        _correct_by_queue(store, flow_id, list(jobs.values()))
     return FlowStatus(flow.id, flow.name, flow.state, flow.error, jobs)
+
+
+def _correct_by_queue(store: Store, flow_id: str, jobs: list[JobStatus]) -> None:
+    """A flow whose coordinator died is interrupted, but its jobs in Slurm's queue are alive."""
+    from atomatic_wf.engine.slurm.cluster import live_states
+
+    live = live_states(store, flow_id)
+    for job in jobs:
+        if job.state in ("interrupted", "waiting") and not live.keys().isdisjoint([job.id, *job.members]):
+            job.state = "waiting" if live.get(job.id) == "pending" else "running"
 
 
 def _rolled_up(job: JobRow, members: dict[str | None, list[JobRow]]) -> JobStatus:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from atomatic_wf.states.former_flows import wound_down_with_gaps
 from atomatic_wf.states.graph import Graph
 from atomatic_wf.store.events import add_event
 from atomatic_wf.store.records import FlowRecord
 
 LOST = "It has lost records"
 ENDED = "ended"  # the event of a coordinator that ran out of work, with the number of records by then
-RESERVE = "reserve"  # a file in the work folder for as long as a coordinator has not wound down
 
 
 def find_loss(flow: FlowRecord, graph: Graph, events: list[dict[str, Any]]) -> str | None:
@@ -21,7 +21,7 @@ def find_loss(flow: FlowRecord, graph: Graph, events: list[dict[str, Any]]) -> s
     if ended := [event for event in events if event["event"] == ENDED]:
         is_short = isinstance(had := ended[-1].get("records"), int) and graph.n_records < had
         return f"{LOST}: it ended with {had}. {way_out}" if is_short else None
-    if _has_orphans(graph) or _wound_down_with_gaps(flow, graph, events):
+    if _has_orphans(graph) or wound_down_with_gaps(flow, graph, events):
         return f"{LOST}, as its log and its other records show. {way_out}"
     return None
 
@@ -39,12 +39,3 @@ def _has_orphans(graph: Graph) -> bool:
         and not node.planned["tolerant"]
         for parent in node.parents
     )
-
-
-def _wound_down_with_gaps(flow: FlowRecord, graph: Graph, events: list[dict[str, Any]]) -> bool:
-    """Release 0.1 did not note the end. But only a kill leaves its reserve, and a job with no outcome."""
-    kinds, work = {event["event"] for event in events}, flow.store.work_folder(flow.id)
-    if flow.imported or "started" not in kinds or kinds & {"cancel", "crash"} or "atomatic" in events[0]:
-        return False
-    has_gaps = any(node.started and node.phase == "waiting" for node in graph.nodes.values())
-    return has_gaps and work.is_dir() and not (work / RESERVE).exists()

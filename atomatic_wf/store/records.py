@@ -3,15 +3,13 @@
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from atomatic_wf.errors import StoreError
 from atomatic_wf.store.ids import JOB_ID
+from atomatic_wf.store.layout import Layout
 from atomatic_wf.store.sealed import FORMAT_VERSION, DamagedRecordError, seal, unseal
 from atomatic_wf.store.values import defuse, from_json, to_json
-
-if TYPE_CHECKING:
-    from atomatic_wf.store.store import Store
 
 PYIRON_TYPE = "<class 'atomatic_wf.store.pyiron_job.AtomaticJob'>"
 OUTPUT_COPY = "output_json"  # one text is read thirty times sooner than the datasets that it repeats
@@ -76,7 +74,7 @@ def job_content(
 class _Record:
     """A file's bytes, checked at once and decoded on demand. Nothing here imports what a record names."""
 
-    def __init__(self, store: "Store", path: Path, kind: str, content: bytes | None, group: str) -> None:
+    def __init__(self, store: Layout, path: Path, kind: str, content: bytes | None, group: str) -> None:
         self.store, self.path, self._group = store, path, group
         try:
             content = path.read_bytes() if content is None else content
@@ -102,7 +100,7 @@ class _Record:
 
 
 class FlowRecord(_Record):
-    def __init__(self, store: "Store", path: Path, content: bytes | None = None) -> None:
+    def __init__(self, store: Layout, path: Path, content: bytes | None = None) -> None:
         super().__init__(store, path, "flow", content, "")
         self.id: str = self.header["id"]
         self.name: str = self.header["name"]
@@ -149,7 +147,7 @@ class FlowRecord(_Record):
 
 
 class JobRecord(_Record):
-    def __init__(self, store: "Store", path: Path, content: bytes | None = None) -> None:
+    def __init__(self, store: Layout, path: Path, content: bytes | None = None) -> None:
         super().__init__(store, path, "job", content, f"{path.stem}/")
         self.id: str = self.header["id"]
         self.flow_id: str = self.header["flow_id"]
@@ -181,8 +179,9 @@ class JobRecord(_Record):
     @cached_property
     def files(self) -> dict[str, str]:
         """A program's raw input and output. A reused result shows those of the job that computed it."""
-        origin = self.store.job(self.reused_from) if self.reused_from else None
-        return (origin or self)._optional("files")
+        paths = self.store.job_paths(self.reused_from) if self.reused_from else []
+        origin = JobRecord(self.store, paths[-1]) if paths else self
+        return origin._optional("files")
 
     @cached_property
     def response(self) -> dict[str, Any]:

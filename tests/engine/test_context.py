@@ -1,6 +1,9 @@
 import pytest
 
-from atomatic_wf.engine.context import current_attempt
+from atomatic_wf.calculators.espresso.installation import find_program
+from atomatic_wf.calculators.espresso.versions import known_version
+from atomatic_wf.calculators.executors import executor_profile
+from atomatic_wf.engine.context import Attempt, attempting, current_attempt
 from atomatic_wf.engine.slurm.profiles import active_profile, load_profile
 from atomatic_wf.errors import CalculationError, InputError
 
@@ -39,3 +42,13 @@ def test_a_bad_profile_is_refused(isolated_settings, line):
     isolated_settings.write_text(f"[executors.cluster]\n{line}\n")
     with pytest.raises(InputError, match=r"executors\.cluster"):
         load_profile("cluster")
+
+
+def test_an_executor_names_only_programs_that_a_calculator_starts(isolated_settings):
+    isolated_settings.write_text('[executors.cluster]\npw_command = "srun pw.x"\npw_version = 7.2\n')
+    with attempting(Attempt(profile=executor_profile("cluster").model_dump())):
+        assert find_program().argv(4) == ["srun", "pw.x"]
+        assert known_version(find_program()) == "7.2"
+    isolated_settings.write_text('[executors.cluster]\npwx_command = "srun pw.x"\n')
+    with pytest.raises(InputError, match="Did you mean 'pw_command'"):
+        executor_profile("cluster")

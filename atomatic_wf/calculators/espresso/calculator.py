@@ -22,16 +22,18 @@ from atomatic_wf.calculators.espresso.response import run_response
 from atomatic_wf.calculators.espresso.run import run_dynamics, run_espresso, scheduling
 from atomatic_wf.calculators.espresso.settings import EspressoSettings
 from atomatic_wf.calculators.goals import BaseGoal, Goal, GoalResult
+from atomatic_wf.calculators.parts import StartsProgram
 from atomatic_wf.structures.core.value import Structure
 
 _WITHOUT_PULAY_STRESS = {"Si"}  # measured at SSSP's cutoffs: it moves their volumes by under 0.05 %
 
 
-class Espresso(EspressoSettings):
+class Espresso(EspressoSettings, StartsProgram):
     """DFT with Quantum ESPRESSO (PBE, SSSP): minutes to hours, for any element."""
 
     phrases: ClassVar[str] = r"density functional(?: theory)?|pw\.x|pwscf|pbe|ab initio|first principles?"
     goals: ClassVar[tuple[type[BaseGoal], ...]] = (Goal, Dynamics, BandStructure, FieldResponse)
+    program: ClassVar[str] = installation.IN_EXECUTOR
     usual_U_eV: ClassVar[dict[str, float]] = USUAL_U_EV
     most_kpoints: ClassVar[float] = MOST_KPOINTS
 

@@ -16,6 +16,7 @@ from atomatic_wf.errors import InputError
 _SSSP = "sssp=1.1.2"
 _PACKAGES = ["qe=7.5", _SSSP]
 PACKAGED_VERSION = "7.5"
+IN_EXECUTOR = "pw"  # as in an executor's pw_command and pw_version
 _CORES = "{cores}"
 _PROGRAM = "{program}"
 
@@ -100,8 +101,10 @@ def find_program() -> Program:
     """Installs nothing: the copy in the cache may still be missing."""
     from atomatic_wf.engine.slurm.profiles import active_profile
 
-    if (profile := active_profile()) and profile.pw_command:
-        return Program(_words(profile.pw_command), "executor")
+    profile = active_profile()
+    command = profile.command_of(IN_EXECUTOR) if profile else None
+    if command:
+        return Program(_words(command), "executor")
     if command := read_section(EspressoConfig, "espresso").command:
         return Program(_words(command), "configuration")
     if command := os.environ.get("ASE_ESPRESSO_COMMAND") or ase_setting("command"):

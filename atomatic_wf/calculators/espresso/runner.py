@@ -19,7 +19,7 @@ from atomatic_wf.calculators.espresso.output_file import PwOutput
 from atomatic_wf.calculators.espresso.parallel import Needs
 from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotential
 from atomatic_wf.calculators.espresso.shell_filling import refill_shells
-from atomatic_wf.calculators.espresso.versions import BANNER, check_can_do, forget_version
+from atomatic_wf.calculators.espresso.versions import BANNER, forget_version
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.engine.cores import core_budget, memory_budget_MB
@@ -51,7 +51,6 @@ class Runner:
         self.program = installation.find_program()
         with_U = {shell.partition("-")[0] for shell in method["hubbard_U_eV"]}
         has_U = not with_U.isdisjoint(structure.elements)
-        check_can_do(method["version"].removeprefix("pw.x "), self.parameters, has_U)  # release 0.1 did not
         self.files = {
             element: find_pseudopotential(element, method["library"]) for element in structure.elements
         }

@@ -9,15 +9,17 @@ import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from atomatic_wf.calculators.espresso.installation import PACKAGED_VERSION, Program, run_environment
+from atomatic_wf.calculators.espresso.installation import (
+    IN_EXECUTOR,
+    PACKAGED_VERSION,
+    Program,
+    run_environment,
+)
 from atomatic_wf.config import cache_folder
-from atomatic_wf.engine.slurm.profiles import active_profile
+from atomatic_wf.engine.slurm.profiles import Profile, active_profile
 from atomatic_wf.errors import InputError
-
-if TYPE_CHECKING:
-    from atomatic_wf.engine.slurm.profiles import Profile
 
 BANNER = re.compile(r"Program PWSCF\s+v\.(\S+)")
 _OLDEST = (6, 5)  # whose results file and disk_io are those that we use
@@ -33,7 +35,7 @@ def known_version(program: Program) -> str | None:
     if (profile := active_profile()) is None:
         return _ask_here(tuple(program.argv(1)), tuple(run_environment(program).items()), _stamps(program))
     note = _note(program, profile)
-    return profile.pw_version or (note.exists() and note.read_text()) or None
+    return profile.version_of(IN_EXECUTOR) or (note.exists() and note.read_text()) or None
 
 
 def find_version(program: Program) -> str:
@@ -90,7 +92,7 @@ def _stamps(program: Program) -> tuple[int, ...]:
     return tuple(os.stat(path).st_ctime_ns for path in paths if os.path.isfile(path))  # noqa: PTH113, PTH116
 
 
-def _note(program: Program, profile: "Profile") -> Path:
+def _note(program: Program, profile: Profile) -> Path:
     place = [program.command, _stamps(program), profile.setup, profile.partition, profile.options]
     return cache_folder() / "versions" / hashlib.sha256(repr(place).encode()).hexdigest()[:20]
 
@@ -117,7 +119,7 @@ def _ask_here(argv: tuple[str, ...], settings: tuple[tuple[str, str], ...], stam
     return _version_in(ran.stdout + ran.stderr, argv)
 
 
-def _version_in(output: str, argv: "tuple[str, ...] | list[str]") -> str:
+def _version_in(output: str, argv: tuple[str, ...] | list[str]) -> str:
     if banner := BANNER.search(output):
         return banner[1]
     raise InputError(

@@ -5,17 +5,15 @@ one that is missing or altered is written again from the bytes that a flow keeps
 """
 
 import hashlib
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from atomatic_wf.calculators.lammps import installation
+from atomatic_wf.calculators.lammps.former_methods import included_file
+from atomatic_wf.calculators.parts import FindFile
 from atomatic_wf.config import cache_folder
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.errors import InputError
 from atomatic_wf.writing import replace_file
-
-FindFile = Callable[[str], bytes | None]  # from a checksum to the bytes that a stored flow keeps
 
 
 def keep(content: bytes) -> str:
@@ -35,7 +33,7 @@ def find(checksum: str, stored_file: FindFile) -> bytes | None:
     content = _read_if_sound(_path(checksum), checksum)
     if content is not None:
         return content
-    content = stored_file(checksum) or _included(checksum)
+    content = stored_file(checksum) or included_file(checksum)
     if content is not None:
         with suppress(InputError):  # a cluster's node may have no cache to write to
             keep(content)
@@ -50,15 +48,6 @@ def read(name: str, checksum: str) -> bytes:
             "Give the potential again."
         )
     return content
-
-
-def _included(checksum: str) -> bytes | None:
-    """Flows of release 0.2 keep no bytes of the files that come with LAMMPS."""
-    for path in installation.present_potentials():
-        content = _read_if_sound(path, checksum)
-        if content is not None:
-            return content
-    return None
 
 
 def _read_if_sound(path: Path, checksum: str) -> bytes | None:

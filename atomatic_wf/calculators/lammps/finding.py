@@ -1,6 +1,5 @@
 """From the names that a user gives to the bytes of a potential, and of the library that it may need."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,12 +8,11 @@ from atomatic_wf.calculators.lammps.formats import needs_library
 from atomatic_wf.calculators.lammps.meam_clues import comes_with_lammps
 from atomatic_wf.calculators.lammps.meam_files import library_names, read_parameters
 from atomatic_wf.calculators.lammps.potential_file import PotentialFile, read_file
+from atomatic_wf.calculators.parts import FindFile
 from atomatic_wf.errors import InputError, suggest
 
-ReadFile = Callable[[str], bytes | None]  # gives None for a file that the user does not have
 
-
-def find_files(potential: str, library: str | None, read: ReadFile) -> list[bytes]:
+def find_files(potential: str, library: str | None, read: FindFile) -> list[bytes]:
     """Return the potential's bytes, and for a MEAM parameter file its library's after them."""
     own = read(potential)
     content = _included(potential) if own is None else own
@@ -30,7 +28,7 @@ def find_files(potential: str, library: str | None, read: ReadFile) -> list[byte
     return [content, _library_beside(potential, file, read)]
 
 
-def _library_beside(potential: str, file: PotentialFile, read: ReadFile) -> bytes:
+def _library_beside(potential: str, file: PotentialFile, read: FindFile) -> bytes:
     """LAMMPS's own library has most elements, but fits only its own parameter files."""
     for name in library_names(potential):
         with suppress(InputError):  # an agent may not read it, and must then be given its name

@@ -1,10 +1,10 @@
 """A MEAM potential: a parameter file with its library, or a library alone for pure elements."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from atomatic_wf.calculators.lammps.former_methods import implied_order
 from atomatic_wf.calculators.lammps.meam_clues import is_library_of_lammps
 from atomatic_wf.calculators.lammps.meam_files import Library, Parameters, read_library, read_parameters
 from atomatic_wf.calculators.lammps.meam_order import establish_order
@@ -12,7 +12,6 @@ from atomatic_wf.calculators.lammps.potential import Labels, Potential, labels_b
 from atomatic_wf.calculators.lammps.potential_file import PotentialFile
 from atomatic_wf.errors import InputError
 
-_MOST_IN_OWN_LIBRARY = 8
 # The forms of the density in second-neighbour MEAM, whose screening is always in a parameter file.
 _IBAR_WITH_PARAMETERS = (3, -5)
 
@@ -85,7 +84,7 @@ def read_meam(file: PotentialFile, library_file: PotentialFile, given: Sequence[
         parameters=parameters,
         library=library,
         order=[entry.name for entry in entries],
-        implied_order=_implied_order(file.name, library_file),
+        implied_order=implied_order(file.name, library_file),
     )
 
 
@@ -93,14 +92,3 @@ def read_library_alone(file: PotentialFile, chosen: Sequence[str]) -> MeamLibrar
     library = read_library(file)
     labels = labels_by_element(file.name, {name: entry.element for name, entry in library.items()}, chosen)
     return MeamLibraryAlone(style="meam", files=(file,), header=file.comments, labels=labels, library=library)
-
-
-def _implied_order(name: str, library: PotentialFile) -> list[str]:
-    """The library's order if it is short, else the name's. Release 0.2 took this, right or wrong.
-
-    A method names its order only where it is another, so just those results that were right are reused.
-    """
-    listed = re.findall(r"^\s*'?(\w+)'?\s+'\w+'\s+[\d.]+\s+\d+", library.text, re.MULTILINE)
-    if len(listed) <= _MOST_IN_OWN_LIBRARY:
-        return list(dict.fromkeys(listed))
-    return re.findall("[A-Z][a-z]?", name.partition(".")[0])

@@ -39,7 +39,6 @@ from atomatic_wf.store.values import from_json, to_json
 
 if TYPE_CHECKING:
     from atomatic_wf.engine.slurm.profiles import Profile
-    from atomatic_wf.engine.states import JobStatus
 
 FAILURE_FILE = "failure.json"
 LOOK_EVERY_SECONDS = 0.5
@@ -266,12 +265,10 @@ def _explain(folder: Path, number: int, state: str | None, is_late: bool) -> Fai
     return Failure("failed" if state == "f" else "interrupted", how + said)
 
 
-def correct_states(store: Store, flow_id: str, jobs: list["JobStatus"]) -> None:
-    """A flow whose coordinator died is interrupted, but its jobs in the queue are alive."""
+def live_states(store: Store, flow_id: str) -> dict[str, str]:
+    """Return Slurm's state of each job of the flow that is still in its queue, or nothing if it is silent."""
     try:
-        live = {e.name: e.state for e in _entries(_places(store, flow_id)) if not e.has_ended}
+        entries = _entries(_places(store, flow_id))
     except SlurmError:
-        return
-    for job in jobs:
-        if job.state in ("interrupted", "waiting") and not live.keys().isdisjoint([job.id, *job.members]):
-            job.state = "waiting" if live.get(job.id) == "pending" else "running"
+        return {}
+    return {entry.name: entry.state for entry in entries if not entry.has_ended}

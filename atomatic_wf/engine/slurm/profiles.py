@@ -1,5 +1,6 @@
 """Executor profiles: the `[executors.NAME]` tables of the user's configuration."""
 
+from collections.abc import Collection
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -12,12 +13,19 @@ from atomatic_wf.errors import InputError, suggest
 Word = Annotated[str, StringConstraints(pattern=r"^[\w.,:@+-]+$")]
 Duration = Annotated[str, StringConstraints(pattern=r"^(\d+-)?\d+(:\d\d){0,2}$")]
 Option = Annotated[str, StringConstraints(pattern=r"^--[a-z][a-z-]*(=[^\s\"'#]+)?$")]
+_PROGRAM_KEYS = ("_command", "_version")
+_UNFIT_OPTIONS = ("--array", "--wait", "--test-only")
 
 
 class Profile(BaseModel):
-    """How a flow's expensive jobs are sent to Slurm."""
+    """How a flow's expensive jobs are sent to Slurm.
 
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    Besides its fields it holds `PROGRAM_command` and `PROGRAM_version` for any program. The engine only hands
+    those on to the jobs.
+    """
+
+    model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True)
+    __pydantic_extra__: dict[str, str | None] = Field(init=False)
 
     partition: Word | None = Field(default=None, description="Slurm's default if left out.")
     account: Word | None = Field(default=None, description="The account to charge.")
@@ -26,17 +34,22 @@ class Profile(BaseModel):
     time: Duration = Field(default="01:00:00", description="Time limit of one job, in Slurm's notation.")
     options: list[Option] = Field(default=[], description="More sbatch options, such as --mem=16G.")
     setup: list[str] = Field(default=[], description="Shell lines that run first, such as module loads.")
-    pw_command: str | None = Field(
-        default=None, description="How to start pw.x in a job, such as 'srun pw.x'."
-    )
-    pw_version: Word | None = Field(default=None, description="Of that pw.x; else a short job asks it.")
     max_queued: int = Field(
         default=20, ge=1, le=500, description="Most jobs of one flow that are pending or running."
     )
     poll_seconds: float = Field(default=30, ge=0.1, description="Time between two calls of squeue.")
 
+    def command_of(self, program: str) -> str | None:
+        """Return how a job starts that program, if the executor says."""
+        return self.__pydantic_extra__.get(f"{program}_command")
 
-def load_profile(name: str) -> Profile:
+    def version_of(self, program: str) -> str | None:
+        """Return the version of that program on the nodes, if the executor says."""
+        return self.__pydantic_extra__.get(f"{program}_version")
+
+
+def load_profile(name: str, programs: Collection[str] | None = None) -> Profile:
+    """Read and check an executor. With `programs`, it may hold a command or a version only for those."""
     known = read_config().get("executors", {})
     if not isinstance(known, dict) or name not in known:
         hint = (
@@ -44,15 +57,24 @@ def load_profile(name: str) -> Profile:
         )
         raise InputError(f"There is no [executors.{name}] table in {config_path()}. {hint}".strip())
     profile = read_section(Profile, "executors", name)
-    if unfit := [o for o in profile.options if o.partition("=")[0] in ("--array", "--wait", "--test-only")]:
-        raise InputError(
-            f"{config_path()}: executors.{name}: {unfit[0]} cannot be used for a job. Leave it out."
-        )
+    where = f"{config_path()}: executors.{name}"
+    _check_keys(profile, programs, where)
+    for option in profile.options:
+        if option.partition("=")[0] in _UNFIT_OPTIONS:
+            raise InputError(f"{where}: {option} cannot be used for a job. Leave it out.")
     if profile.nodes > profile.cores:
-        raise InputError(
-            f"{config_path()}: executors.{name}: 'cores' counts all nodes, so it is at least 'nodes'."
-        )
+        raise InputError(f"{where}: 'cores' counts all nodes, so it is at least 'nodes'.")
     return profile
+
+
+def _check_keys(profile: Profile, programs: Collection[str] | None, where: str) -> None:
+    known = list(Profile.model_fields)
+    for program in programs or ():
+        known += [program + ending for ending in _PROGRAM_KEYS]
+    for key in profile.model_extra or {}:
+        is_for_any_program = programs is None and key.endswith(_PROGRAM_KEYS)
+        if key not in known and not is_for_any_program:
+            raise InputError(f"{where}.{key}: there is no such key. {suggest(key, known)}")
 
 
 def active_profile() -> Profile | None:
