@@ -85,7 +85,8 @@ def plugin_classes(base: type) -> dict[str, type]:
 
 
 def refuse_if_broken(name: str) -> None:
-    if (plugin := plugins().get(name)) and plugin.problem:
+    plugin = plugins().get(name)
+    if plugin and plugin.problem:
         raise plugin.refusal()
 
 

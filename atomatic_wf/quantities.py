@@ -35,11 +35,13 @@ _NAMES = {
 
 
 def unit_of(key: str) -> str:
-    return unit.symbol if (unit := find_unit(key)) else ""
+    unit = find_unit(key)
+    return unit.symbol if unit else ""
 
 
 def label_of(key: str, short: bool = True) -> str:
-    stem = key.removesuffix(unit.suffix) if (unit := find_unit(key)) else key
+    unit = find_unit(key)
+    stem = key.removesuffix(unit.suffix) if unit else key
     return (short and _SYMBOLS.get(key)) or _NAMES.get(key) or stem.replace("_", " ")
 
 
@@ -51,20 +53,25 @@ def is_uncertainty(key: str) -> bool:
 def format_value(key: str, value: Any, size: float | None = None) -> str:
     """Without the unit. The numbers of one array take their digits from its largest, `size`."""
     if isinstance(value, list):
-        return ("×" if key == "kpoints" else ", ").join(
-            format_value(key, item, size or largest(value)) for item in value
-        )
+        separator = "×" if key == "kpoints" else ", "
+        size = size or largest(value)
+        return separator.join(format_value(key, item, size) for item in value)
     if isinstance(value, dict):
         return format_quantities(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     if not isinstance(value, float):
         return "none" if value is None else str(value)
+    return _format_float(key, value, size or abs(value))
+
+
+def _format_float(key: str, value: float, size: float) -> str:
     if is_uncertainty(key):
         return f"{value:.2g}"
     if key == "pressure_GPa":  # what a relaxation leaves of it is no number to read
         return f"{round(value, 2) + 0.0:.2f}"
-    size, usual = size or abs(value), unit.decimals if (unit := find_unit(key)) else None
+    unit = find_unit(key)
+    usual = unit.decimals if unit else None
     if not math.isfinite(size):
         return str(value)
     if size == 0 or (usual is not None and size < _NOISE):
@@ -83,9 +90,11 @@ def largest(value: Any) -> float:
 
 def format_quantities(values: dict[str, Any]) -> str:
     """Such as "a = 4.056 Å, B = 173.8 GPa"."""
-    return ", ".join(
-        part for key, value in values.items() if value is not None for part in _parts(key, value)
-    )
+    parts = []
+    for key, value in values.items():
+        if value is not None:
+            parts += _parts(key, value)
+    return ", ".join(parts)
 
 
 def with_unit(key: str, value: Any) -> str:
@@ -109,12 +118,11 @@ def significant(value: Any, figures: int) -> str:
 
 def _parts(key: str, value: Any) -> list[str]:
     if key.endswith("lattice_A"):
-        whose = key.removesuffix("lattice_A").replace("_", " ")
-        lengths = dict(zip("abc", (with_unit(key, length) for length in value), strict=False))
-        hidden = "bc" if len(set(lengths.values())) == 1 else "b" if lengths["a"] == lengths["b"] else ""
-        return [f"{whose}{axis} = {length}" for axis, length in lengths.items() if axis not in hidden]
+        return _lattice_parts(key, value)
+    if key == "stable" and value == "undecided":
+        return ["stability undecided"]
     if key == "stable":
-        return ["stability undecided" if value == "undecided" else "stable" if value else "unstable"]
+        return ["stable" if value else "unstable"]
     if key == "is_direct":
         return ["direct" if value else "indirect"]
     if key == "is_metal" and value:
@@ -122,6 +130,18 @@ def _parts(key: str, value: Any) -> list[str]:
     if isinstance(value, dict):
         return [f"{label_of(key)} ({name}) = {with_unit(key, item)}" for name, item in value.items()]
     return [f"{label_of(key)} = {with_unit(key, value)}"]
+
+
+def _lattice_parts(key: str, value: list[float]) -> list[str]:
+    """Leave out the lengths that symmetry makes equal to a."""
+    whose = key.removesuffix("lattice_A").replace("_", " ")
+    lengths = dict(zip("abc", (with_unit(key, length) for length in value), strict=False))
+    hidden = ""
+    if len(set(lengths.values())) == 1:
+        hidden = "bc"
+    elif lengths["a"] == lengths["b"]:
+        hidden = "b"
+    return [f"{whose}{axis} = {length}" for axis, length in lengths.items() if axis not in hidden]
 
 
 def material_text(formula: str | None, variant: dict[str, Any]) -> str:

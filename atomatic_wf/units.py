@@ -56,7 +56,7 @@ UNITS = (
     Unit("_percent", "%", "%", 2),
 )
 _LONGEST_FIRST = sorted(UNITS, key=lambda unit: -len(unit.suffix))
-_UNIT_WORDS = {word for unit in UNITS for word in unit.suffix.split("_")} - {"", "atom", "e", "V"}
+_UNIT_WORDS = set("".join(unit.suffix for unit in UNITS).split("_")) - {"", "atom", "e", "V"}
 _ONLY_WITH = {"e": "charge", "V": "voltage"}  # a word that the key must hold, since V may be vanadium
 
 

@@ -31,6 +31,7 @@ def anion_shifts(compound: Structure, full_shifts: dict[str, float]) -> dict[str
         if element == "O":
             for longest, share in reversed(_OXYGEN_PAIRS):
                 shares[bonds.first[(symbols[bonds.second] == "O") & (bonds.distance < longest)]] = share
-        if share := float(shares[symbols == element].mean()):
+        share = float(shares[symbols == element].mean())
+        if share:
             shifts[element] = round(share * full_shifts[element], 6)
     return shifts

@@ -24,6 +24,7 @@ _DAMPINGS = {"d3": "zero damping", "d3bj": f"Becke–Johnson damping {_BJ}"}
 
 
 def dispersion_text(methods: list[dict]) -> str:
-    used = [text for name, text in _DAMPINGS.items() if any(m.get("dispersion") == name for m in methods)]
+    names = {method.get("dispersion") for method in methods}
+    used = [text for name, text in _DAMPINGS.items() if name in names]
     which = "Dispersion" if all(method.get("dispersion") for method in methods) else "In some, dispersion"
     return f"{which} was added by D3 {_D3}, for pairs of atoms, with {' or '.join(used)}." if used else ""

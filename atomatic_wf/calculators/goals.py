@@ -55,12 +55,13 @@ class BaseGoal(ABC, Generic[R]):
         return cls(**_restored(cls, {name: value for name, value in stored.items() if name != "kind"}))
 
     def _set_fields(self) -> dict[str, Any]:
-        given = {f.name: (getattr(self, f.name), f.default) for f in dataclasses.fields(self)}
-        return {
-            name: _stored(value)
-            for name, (value, default) in given.items()
-            if isinstance(value, np.ndarray) or value != default
-        }
+        """Return the stored form of each field that is not at its default."""
+        fields = {}
+        for declared in dataclasses.fields(self):
+            value = getattr(self, declared.name)
+            if isinstance(value, np.ndarray) or value != declared.default:
+                fields[declared.name] = _stored(value)
+        return fields
 
 
 @dataclass(frozen=True)

@@ -42,15 +42,17 @@ LONGEST_ERROR = 2_000
 
 def make_attempt(store: Store, task: Assignment, script: bytes = b"") -> Reply:
     """Never raises for a job's own fault: that is a Failure, with its traceback in the job's log."""
-    home = (
-        store.flow_folder(task.flow_id) / QUEUE_NOTES if task.on_cluster else store.work_folder(task.flow_id)
-    )
-    folder = home / task.job_id / "attempt" if task.on_cluster else home / task.job_id
-    # A resume ends the flow's stray programs, but adopts those that are with Slurm, so their tags differ.
-    tag = ("slurm-" if task.on_cluster else "") + process_tag(store, task.flow_id, task.job_id)
+    tag = process_tag(store, task.flow_id, task.job_id)
+    if task.on_cluster:
+        folder, shared_folder = store.flow_folder(task.flow_id) / QUEUE_NOTES / task.job_id / "attempt", None
+        # A resume ends the flow's stray programs, but adopts those that are with Slurm, so their tags differ.
+        tag = f"slurm-{tag}"
+    else:
+        work = store.work_folder(task.flow_id)
+        folder, shared_folder = work / task.job_id, work / "shared"
     log_path = store.log_path(task.flow_id, task.job_id)
     attempt = Attempt(task.cores, task.on_cluster, task.profile, folder, log_path, tag)
-    attempt.shared_folder = None if task.on_cluster else home / "shared"
+    attempt.shared_folder = shared_folder
     attempt.stored_file = partial(stored_file, store, task.flow_id)
     try:
         unpack_script(script)
@@ -97,10 +99,12 @@ class _JobRun:
 
     def _reuse_key(self) -> str | None:
         job, name = self.job, _function_name(self.job)
-        if (version := self.task.planned["options"].get("version")) is not None:
+        version = self.task.planned["options"].get("version")
+        if version is not None:
             return reuse.reuse_key(name, version, self.inputs)
         version_of = VERSIONS.get(job.function) if inspect.isfunction(job.function) else None
-        if not (version_of and (version := version_of(*job.function_args, **job.function_kwargs))):
+        version = version_of(*job.function_args, **job.function_kwargs) if version_of else None
+        if not version:
             return None
         if job.index == 1:
             self.first_inputs = reuse.reuse_key(name, "", self.inputs)
@@ -188,9 +192,8 @@ class _JobRun:
             if not is_replaced:
                 remember(header, output, len(content))
             return Completion(response, origin is not None, core_seconds)
-        return Completion.of(
-            JobRecord(self.store, path)
-        )  # an earlier attempt got there first, and its record stands
+        # An earlier attempt got there first, and its record stands.
+        return Completion.of(JobRecord(self.store, path))
 
 
 def _named_arguments(job: Job) -> dict[str, Any]:
@@ -231,8 +234,12 @@ def _function_name(job: Job) -> str:
 def _referred_uuids(value: Any) -> set[str]:
     if isinstance(value, dict) and value.get("@class") == "OutputReference":
         return {value["uuid"]}
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return {uuid for item in items if isinstance(item, dict | list) for uuid in _referred_uuids(item)}
+    uuids: set[str] = set()
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            if isinstance(item, dict | list):
+                uuids |= _referred_uuids(item)
+    return uuids
 
 
 def _versions() -> dict[str, str]:

@@ -34,9 +34,8 @@ class Attempt:
     tag: str = field(default_factory=lambda: secrets.token_hex(8))
     files: dict[str, str] = field(default_factory=dict)
     last_output: str = ""
-    shared_folder: Path | None = (
-        None  # scratch for all of a flow's jobs on this machine; it may not exist yet
-    )
+    # Scratch for all of a flow's jobs on this machine. It may not exist yet.
+    shared_folder: Path | None = None
     # From a SHA-256 to the bytes of a file that this flow, or another of the project, keeps.
     stored_file: Callable[[str], bytes | None] = lambda checksum: None
 

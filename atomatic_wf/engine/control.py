@@ -61,7 +61,8 @@ def submit(
     content = flow_content(header, info, files, plan)
     store.prepare(flow_id)
     catalog.complete_index(store)
-    if (lock := _lock(store, flow_id, give_up=path.exists)) is None:
+    lock = _lock(store, flow_id, give_up=path.exists)
+    if lock is None:
         return  # a twin of this call got there first
     try:
         with no_new_removal(store):
@@ -83,7 +84,8 @@ def resume(store: Store, flow_id: str, fork: bool = False) -> None:
     _check_settings(flow.executor)
     store.prepare(flow_id)
     catalog.complete_index(store)
-    if (lock := _lock(store, flow_id, lambda: catalog.look_up(store, flow_id)[0].state == "running")) is None:
+    lock = _lock(store, flow_id, lambda: catalog.look_up(store, flow_id)[0].state == "running")
+    if lock is None:
         return
     try:
         _check_not_removed(store, flow_id)
@@ -110,7 +112,8 @@ def cancel(store: Store, flow_id: str) -> None:
             next_waking = time.monotonic() + 1
         return time.monotonic() > deadline
 
-    if (lock := _lock(store, flow_id, ask_again)) is None:
+    lock = _lock(store, flow_id, ask_again)
+    if lock is None:
         raise AtomaticError(
             f"Flow {flow_id} is asked to stop, but has not yet. `atomatic log {flow_id}` gives its "
             "coordinator's host and process ID: cancel it there, as its owner."
@@ -202,8 +205,10 @@ def _header(flow_id: str, name: str, reuse: bool, executor: str | None) -> dict[
 
 def _lock(store: Store, flow_id: str, give_up: Callable[[], bool]) -> int | None:
     try:
-        while (lock := locks.acquire(store.lock_path(flow_id))) is None and not give_up():
+        lock = locks.acquire(store.lock_path(flow_id))
+        while lock is None and not give_up():
             time.sleep(0.01)
+            lock = locks.acquire(store.lock_path(flow_id))
     except OSError as error:
         raise StoreError(f"Flow {flow_id} cannot be locked in {store.root}: {error.strerror}.") from error
     return lock

@@ -15,9 +15,11 @@ MOST_CORES = 512  # each slot is an open file
 
 def core_budget() -> int:
     """$ATOMATIC_CORES, else the configured `cores`, else the physical cores that this process may use."""
-    if text := os.environ.get("ATOMATIC_CORES", "").strip():
+    text = os.environ.get("ATOMATIC_CORES", "").strip()
+    if text:
         return _checked(int(text) if text.isdecimal() else text, "$ATOMATIC_CORES")
-    if (cores := read_config().get("cores")) is not None:
+    cores = read_config().get("cores")
+    if cores is not None:
         return _checked(cores, f"{config_path()}: 'cores'")
     return max(1, min(_physical_cores(), *_cgroup_quotas(), MOST_CORES))
 
@@ -43,7 +45,8 @@ def _physical_cores() -> int:
 
 def memory_budget_MB() -> float:
     """The configured `memory_GB`, else nine tenths of what the machine or its control groups allow."""
-    if (given := read_config().get("memory_GB")) is not None:
+    given = read_config().get("memory_GB")
+    if given is not None:
         if type(given) not in (int, float) or not given > 0:
             raise InputError(f"{config_path()}: 'memory_GB' must be a number above 0, not {given!r}.")
         return 1000.0 * given
@@ -69,7 +72,10 @@ def _cgroup_limits(
     with suppress(OSError):
         groups += [Path(line.split(":", 2)[-1].lstrip("/")) for line in membership.read_text().splitlines()]
     limits = []
-    for group in {ancestor for own in groups for ancestor in (own, *own.parents)}:
+    with_ancestors = set(groups)
+    for group in groups:
+        with_ancestors.update(group.parents)
+    for group in with_ancestors:
         for folder, files in ((root / group, names), (root / controller / group, names_in_version_1)):
             with suppress(OSError, ValueError):  # "max" is no limit
                 text = " ".join((folder / f"{controller}.{name}").read_text() for name in files)

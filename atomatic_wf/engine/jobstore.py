@@ -59,7 +59,8 @@ class FlowJobStore(JobStore):
             return self.docs_store.query(criteria, properties, sort, skip=skip, limit=limit)
         if uuid not in self._latest:
             self._latest[uuid] = self._read(job_id(self.flow_id, uuid))
-        return iter([document] if (document := self._latest[uuid]) else [])
+        document = self._latest[uuid]
+        return iter([document] if document else [])
 
     def update(self, docs: Any, key: Any = None, save: Any = None) -> None:
         if not hasattr(docs, "output"):

@@ -25,7 +25,8 @@ def clear_attempts(store: Store, flow_id: str, job_id: str = "") -> None:
 
 
 def remove_attempt(folder: Path, log_path: Path) -> None:
-    if text := live_output(folder):
+    text = live_output(folder)
+    if text:
         append_log(log_path, f"--- end of the program's output when it was stopped ---\n{text}")
     shutil.rmtree(folder, ignore_errors=True)
 

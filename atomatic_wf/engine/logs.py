@@ -30,11 +30,12 @@ def read_log(store: Store, identifier: str) -> str:
     lines = []
     if is_flow:
         lines += [f"flow {flow.id} '{flow.name}': {flow.state}", *_indent(flow.error)]
-        lines += [line for event in events[None] for line in _indent(_describe(event))]
+        for event in events[None]:
+            lines += _indent(_describe(event))
     else:
-        family = {identifier}.union(
-            *(job.members for job in status(store, flow_id, [identifier]).jobs.values())
-        )
+        family = {identifier}
+        for job in status(store, flow_id, [identifier]).jobs.values():
+            family.update(job.members)
         rows = [row for row in rows if row.id in family]
     # In a large flow, the jobs that need attention come before those that are merely done or waiting.
     shown = sorted(rows, key=lambda row: row.state in ("finished", "waiting", "skipped"))[:MOST_JOBS]
@@ -42,7 +43,8 @@ def read_log(store: Store, identifier: str) -> str:
         lines += ["", *_job_lines(store, row, events[row.id], with_files=not is_flow)]
     if len(rows) > len(shown):
         lines += ["", f"{len(rows) - len(shown)} more jobs are left out. `atomatic log JOB` shows one."]
-    if is_flow and (output := read_tail(store.flow_folder(flow_id) / OUTPUT_FILE)):
+    output = read_tail(store.flow_folder(flow_id) / OUTPUT_FILE) if is_flow else ""
+    if output:
         lines += ["", "--- end of what the coordinator and the workers printed ---", output]
     return "\n".join(lines).strip() + "\n"
 
@@ -57,15 +59,20 @@ def _job_lines(store: Store, row: JobRow, events: list[dict[str, Any]], with_fil
     texts.append(read_tail(store.log_path(row.flow_id, row.id), LOG_LINES))
     queue_note = store.flow_folder(row.flow_id) / catalog.QUEUE_NOTES / row.id
     for folder in (store.work_folder(row.flow_id) / row.id, queue_note / "attempt"):
-        if output := live_output(folder):
+        output = live_output(folder)
+        if output:
             texts.append(f"--- the program's output so far ---\n{output}")
     with suppress(StoreError):
-        if row.state == "finished" and (record := store.job(row.id)):
+        record = store.job(row.id) if row.state == "finished" else None
+        if record:
             how = f"reused from {record.reused_from}" if record.reused_from else "finished"
             texts.append(f"{record.header['completed_at'][:19]}Z {how} ({row.core_seconds:.2f} core-seconds)")
             files = record.files if with_files else {}
             texts += [f"--- end of {name} ---\n{tail(text, FILE_LINES)}" for name, text in files.items()]
-    return [f"job {row.id} '{row.name}': {row.state}", *(line for text in texts for line in _indent(text))]
+    lines = [f"job {row.id} '{row.name}': {row.state}"]
+    for text in texts:
+        lines += _indent(text)
+    return lines
 
 
 def _describe(event: dict[str, Any]) -> str:

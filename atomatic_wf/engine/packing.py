@@ -29,7 +29,7 @@ def pack_job(job: Job) -> tuple[dict[str, Any], list[str]]:
             "function": _pack(job.function, []),
             "function_args": [_pack(argument, references) for argument in job.function_args],
             "function_kwargs": _pack(job.function_kwargs, references),
-            **{name: _pack(value, []) for name in OPTIONAL_FIELDS if (value := getattr(job, name))},
+            **{name: _pack(getattr(job, name), []) for name in OPTIONAL_FIELDS if getattr(job, name)},
             **{name: _pack(value, []) for name, value in job._kwargs.items()},
         }
         if job.config != DEFAULT_CONFIG:
@@ -54,14 +54,22 @@ def _pack(value: Any, references: list[str]) -> Any:
         references.append(value.uuid)
         return {"@reference": [value.uuid, _pack(value.attributes, [])]}
     if type(value) is dict or (isinstance(value, dict) and not hasattr(value, "as_dict")):
-        if value.get("@class") == "OutputReference":
-            references.append(value["uuid"])
-        if all(type(key) is str and not key.startswith("@") for key in value):
-            return {key: _pack(item, references) for key, item in value.items()}
-        return {"@items": [[_pack(key, references), _pack(item, references)] for key, item in value.items()]}
+        return _pack_dict(value, references)
     if isinstance(value, list | tuple) and not hasattr(value, "as_dict"):
         items = [_pack(item, references) for item in value]
         return items if isinstance(value, list) else {"@tuple": items}
+    return _pack_object(value, references)
+
+
+def _pack_dict(value: dict, references: list[str]) -> dict[str, Any]:
+    if value.get("@class") == "OutputReference":
+        references.append(value["uuid"])
+    if all(type(key) is str and not key.startswith("@") for key in value):
+        return {key: _pack(item, references) for key, item in value.items()}
+    return {"@items": [[_pack(key, references), _pack(item, references)] for key, item in value.items()]}
+
+
+def _pack_object(value: Any, references: list[str]) -> dict[str, Any]:
     name = getattr(value, "__qualname__", None) or type(value).__qualname__
     if "<" in name:
         raise TypeError(f"{name} cannot be imported. Define it at the top level of a module.")

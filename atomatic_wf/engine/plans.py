@@ -5,7 +5,7 @@ and only a worker unpacks it.
 """
 
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from jobflow import Flow, Job, JobOrder, OnMissing, Response
@@ -26,12 +26,8 @@ OPTION_TYPES = {
     "parents": list,
     "as_json": list,  # members that are bookkeeping, and far quicker to store as one text than as datasets
 }
-ABOUT_ONE_FUNCTION = (
-    "version",
-    "max_cores",
-    "memory_MB",
-    "expensive",
-)  # so a replacement does not inherit them
+# A replacement does not inherit these.
+ABOUT_ONE_FUNCTION = ("version", "max_cores", "memory_MB", "expensive")
 
 
 def plan_flow(flow: Flow | Job) -> list[dict[str, Any]]:
@@ -62,7 +58,8 @@ def plan_response(job: Job, response: Response, output_refers_to: set[str]) -> d
     """What a job asked of its flow, with everything left out that it did not ask."""
     new_jobs = []
     for relation in ("replace", "detour", "addition"):
-        if (flow := getattr(response, relation)) is not None:
+        flow = getattr(response, relation)
+        if flow is not None:
             _hand_on_options(job, flow)
             for planned in _plan(flow):
                 planned["awaited"] = relation != "addition" or planned["uuid"] in output_refers_to
@@ -88,7 +85,8 @@ def _hand_on_options(job: Job, flow: Flow | Job) -> None:
     elif flow.uuid == job.uuid:
         flow.index = job.index + 1
         options = job.metadata.get(OPTIONS_KEY, {})
-        if inherited := {key: value for key, value in options.items() if key not in ABOUT_ONE_FUNCTION}:
+        inherited = {key: value for key, value in options.items() if key not in ABOUT_ONE_FUNCTION}
+        if inherited:
             flow.metadata = flow.metadata | {OPTIONS_KEY: inherited | flow.metadata.get(OPTIONS_KEY, {})}
 
 
@@ -97,15 +95,16 @@ def _plan(flow: Flow | Job) -> list[dict[str, Any]]:
         return [_plan_job(flow)]
     if not isinstance(flow, Flow):
         raise InputError(f"A jobflow Flow or Job is needed, not a {type(flow).__name__}.")
-    parts = [part for item in flow if (part := _plan(item))]
+    parts = [part for part in map(_plan, flow) if part]
     if flow.order == JobOrder.LINEAR:
         for earlier, later in pairwise(parts):
             _chain(earlier, later)
-    return [planned for part in parts for planned in part]
+    return list(chain.from_iterable(parts))
 
 
 def _chain(earlier: list[dict[str, Any]], later: list[dict[str, Any]]) -> None:
-    with_children = {uuid for planned in earlier for uuid in planned["after"]}
+    """Make the first jobs of the later part wait for the last jobs of the earlier one."""
+    with_children = set(chain.from_iterable(planned["after"] for planned in earlier))
     leaves = [planned["uuid"] for planned in earlier if planned["uuid"] not in with_children]
     among_later = {planned["uuid"] for planned in later}
     for planned in later:

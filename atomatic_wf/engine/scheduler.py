@@ -32,7 +32,7 @@ class Scheduler:
         self.slot_MB = memory_budget_MB() / self.slots.budget
         self.workers = workers
         self.narrow: deque[Node] = deque()  # to run on one core
-        self.underway: deque[Node] = deque()  # likewise, and planned by a job that waits for them
+        self.underway: deque[Node] = deque()  # to run on one core, for a job that waits for them
         self.unchecked: deque[Node] = deque()  # to look up, before they join one of the next two
         self.wide: deque[Node] = deque()  # to run on as many cores as can be had
         self.outbound: deque[Node] = deque()  # to send to Slurm
@@ -69,15 +69,22 @@ class Scheduler:
     def _enqueue(self, node: Node) -> None:
         if self.cluster and self.cluster.adopt(node.id):
             node.phase = "running"
-            if (key := self.cluster.reuse_key(node.id)) is not None:
+            key = self.cluster.reuse_key(node.id)
+            if key is not None:
                 self._claim(node, key)
         elif not self._is_outbound(node) and self._most_cores(node) == self._least_slots(node) == 1:
             # What has begun is finished first, while its workers still have it in memory.
-            (self.underway if node.owner or node.planned["index"] > 1 else self.narrow).append(node)
+            has_begun = node.owner or node.planned["index"] > 1
+            queue = self.underway if has_begun else self.narrow
+            queue.append(node)
         elif self.flow.reuse and "version" in node.options:
             self.unchecked.append(node)
         else:
-            (self.outbound if self._is_outbound(node) else self.wide).append(node)
+            self._queue_to_compute(node)
+
+    def _queue_to_compute(self, node: Node) -> None:
+        queue = self.outbound if self._is_outbound(node) else self.wide
+        queue.append(node)
 
     def _is_outbound(self, node: Node) -> bool:
         return bool(self.cluster and node.options.get("expensive"))
@@ -99,7 +106,8 @@ class Scheduler:
             queue.clear()
 
     def _start_local(self) -> None:
-        while (queue := self.underway or self.narrow) and self.slots.collect(1):
+        while (self.underway or self.narrow) and self.slots.collect(1):
+            queue = self.underway or self.narrow
             self._start(queue.popleft(), 1)
         # Every checked job holds a claim, an open file, so only enough are checked to fill the cores.
         while self._may_check() and self.slots.collect(1):
@@ -112,7 +120,7 @@ class Scheduler:
                 return  # with the spare slots and the turn, so that a busy flow cannot take them meanwhile
             self.holding_back_since = None
             self._start(self.wide.popleft(), cores)
-        self.slots.end_turn(is_waiting=bool(queue or self.wide or self._may_check()))
+        self.slots.end_turn(is_waiting=bool(self.underway or self.narrow or self.wide or self._may_check()))
 
     def _may_check(self) -> bool:
         return bool(self.unchecked) and len(self.wide) + len(self.outbound) < 2 * self.slots.budget
@@ -153,15 +161,15 @@ class Scheduler:
         if isinstance(reply, NotStored):
             self.graph.put_back(node)
             if was_look_up and self._claim(node, reply.key):
-                (self.outbound if self._is_outbound(node) else self.wide).append(node)
+                self._queue_to_compute(node)
             else:
                 self.parked.setdefault(reply.key, []).append(node)
             return
         # A worker can die between committing its record and saying so.
-        if isinstance(reply, Failure) and (
-            record := find_record(self.store, node.id, node.planned["index"], True)
-        ):
-            reply = Completion.of(record)
+        if isinstance(reply, Failure):
+            record = find_record(self.store, node.id, node.planned["index"], repair=True)
+            if record:
+                reply = Completion.of(record)
         self._drop_claim(node)
         if isinstance(reply, Completion):
             self.graph.finish(node, reply)

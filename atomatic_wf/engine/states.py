@@ -54,8 +54,11 @@ def status(store: Store, flow_id: str, only: Collection[str] | None = None) -> F
     for row in rows:
         if row.is_member:
             members[row.owner].append(row)
-    wanted = None if only is None else set(only)
-    chosen = [row for row in rows if (row.owner is None if wanted is None else row.id in wanted)]
+    if only is None:
+        chosen = [row for row in rows if row.owner is None]
+    else:
+        wanted = set(only)
+        chosen = [row for row in rows if row.id in wanted]
     jobs = {row.id: _rolled_up(row, members) for row in chosen}
     if flow.state == "interrupted" and catalog.queued_jobs(store, flow_id):
         _correct_by_queue(store, flow_id, list(jobs.values()))
@@ -122,8 +125,10 @@ def wait(
         if timeout is not None and now - began >= timeout:
             break
         if on_progress and now >= next_report:
-            if (current := status(store, flow_id)) != reported:
-                on_progress(reported := current)
+            current = status(store, flow_id)
+            if current != reported:
+                reported = current
+                on_progress(current)
             # However large the flow, watching it takes a twentieth of a core at most.
             next_report = now + max(PROGRESS_EVERY_SECONDS, 20 * (time.monotonic() - now))
         time.sleep(min(max((now - began) / 100, 0.003), 0.1))

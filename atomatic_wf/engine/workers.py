@@ -109,7 +109,8 @@ def _serve(store: Store, script: bytes, tasks: Connection, replies: Connection, 
         while True:
             task = tasks.recv()
             if task.cores != cores:
-                limit_threads(cores := task.cores)
+                cores = task.cores
+                limit_threads(cores)
             reply = make_attempt(store, task, script)
             with suppress(OSError):
                 sys.stdout.flush()
@@ -129,5 +130,6 @@ def limit_threads(cores: int) -> None:
 
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(cores)))  # for libraries that are yet to be loaded
     threadpool_limits(cores)
-    if torch := sys.modules.get("torch"):
+    torch = sys.modules.get("torch")
+    if torch:
         torch.set_num_threads(cores)

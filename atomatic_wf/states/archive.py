@@ -52,11 +52,14 @@ def _pack_flow(store: Store, flow_id: str) -> tuple[Group, set[str]]:
     flow, rows = catalog.reindex(store, flow_id)  # the index would not show a record that is gone
     if flow.error and flow.error.startswith(LOST):
         raise StoreError(f"Flow {flow_id} cannot be exported. {flow.error}")
-    pending = [name for row in rows for name in (row.id, *row.parents.split())]
+    pending = []
+    for row in rows:
+        pending += [row.id, *row.parents.split()]
     own, seen = {row.id for row in rows}, set()
     needed = outside_parents(flow_record.plan())
     while pending:
-        if (name := pending.pop()) in seen:
+        name = pending.pop()
+        if name in seen:
             continue
         seen.add(name)
         if name not in own and name in needed and not store.job_paths(name):
@@ -65,15 +68,16 @@ def _pack_flow(store: Store, flow_id: str) -> tuple[Group, set[str]]:
                 "`atomatic verify` tells more."
             )
         for path in store.job_paths(name):
-            job = JobRecord(store, path, content := path.read_bytes())
+            content = path.read_bytes()
+            job = JobRecord(store, path, content)
             if job.flow_id != flow_id:
                 ancestors.add(job.flow_id)
                 break
             jobs[path.name] = content
             pending += [*job.parents, *filter(None, [job.reused_from])]
             needed.update(filter(None, [job.reused_from]))
-        if name in own and (log := store.log_path(flow_id, name)).exists():
-            logs[name] = log.read_bytes()
+        if name in own and store.log_path(flow_id, name).exists():
+            logs[name] = store.log_path(flow_id, name).read_bytes()
     packed.update(jobs=jobs, logs=logs)
     return packed, ancestors
 
@@ -127,9 +131,8 @@ def _unpack_flow(trial: Store, flow_id: str, packed: dict[str, Any]) -> dict[Pat
         files[job.path] = job.rewritten()
     files |= {trial.log_path(flow_id, name): log for name, log in packed["logs"].items()}
     files[events_path(trial, flow_id)] = packed["events"]
-    files[trial.flow_path(flow_id)] = FlowRecord(
-        trial, trial.flow_path(flow_id), packed["record"]
-    ).rewritten()
+    flow = FlowRecord(trial, trial.flow_path(flow_id), packed["record"])
+    files[flow.path] = flow.rewritten()
     return {path.relative_to(trial.root): content for path, content in files.items()}
 
 

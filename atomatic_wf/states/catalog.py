@@ -72,13 +72,11 @@ def look_up(
     store: Store, flow_id: str, only: Collection[str] | None = ()
 ) -> tuple[IndexedFlow, list[JobRow]]:
     """A flow's row, with at least the jobs in `only` and their members, or with all its jobs."""
-    indexed = Index(store).flow(flow_id, only)
-    if indexed and (flow := _checked(store, indexed[0])):
-        return flow, indexed[1]
-    # The coordinator may have written its last rows and ended since they were read.
-    indexed = Index(store).flow(flow_id, only)
-    if indexed and (flow := _checked(store, indexed[0])):
-        return flow, indexed[1]
+    # Twice, as the coordinator may have written its last rows and ended since they were first read.
+    for _ in range(2):
+        indexed = Index(store).flow(flow_id, only)
+        if indexed and _checked(store, indexed[0]):
+            return indexed
     return reindex(store, flow_id)
 
 
@@ -108,17 +106,14 @@ def reindex(store: Store, flow_id: str, as_lock_holder: bool = False) -> tuple[I
             break
     if before == HALF_REMOVED:
         graph.halt()
-        return flow_row(store, flow, "failed", half_removed_text(flow_id)), job_rows(
-            graph, graph.nodes.values()
-        )
+        row = flow_row(store, flow, "failed", half_removed_text(flow_id))
+        return row, job_rows(graph, graph.nodes.values())
     if alive:
         graph.settle()
         return flow_row(store, flow, "running"), job_rows(graph, graph.nodes.values())
     graph.halt()
-    row, jobs = (
-        flow_row(store, flow, *graph.verdict())._replace(stamp=before),
-        job_rows(graph, graph.nodes.values()),
-    )
+    row = flow_row(store, flow, *graph.verdict())._replace(stamp=before)
+    jobs = job_rows(graph, graph.nodes.values())
     # Jobs that are with Slurm go on writing records with no coordinator to tell of it.
     stored = row._replace(stamp="") if queued_jobs(store, flow_id) else row
     Index(store).replace(stored, jobs, still_true=lambda: stamp(store, flow_id) == before)

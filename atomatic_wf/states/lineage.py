@@ -11,6 +11,7 @@ from atomatic_wf.states.catalog import look_up
 from atomatic_wf.states.index import JobRow
 from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store.ids import job_id
+from atomatic_wf.store.records import FlowRecord
 from atomatic_wf.store.store import Store
 from atomatic_wf.store.values import strict_json
 
@@ -31,16 +32,17 @@ def lineage(store: Store, identifier: str) -> dict[str, Any]:
     in_order = sorted(rows.values(), key=lambda row: (order[row.flow_id], row.position))
     return {
         "jobs": [_described(row, walk.history(row.id), rows) for row in in_order],
-        "flows": [
-            {
-                "flow_id": flow.id,
-                "name": flow.name,
-                "created": flow.created,
-                "imported": flow.imported,
-                "files": {name: hashlib.sha256(data).hexdigest() for name, data in flow.files.items()},
-            }
-            for flow in flows
-        ],
+        "flows": [_described_flow(flow) for flow in flows],
+    }
+
+
+def _described_flow(flow: FlowRecord) -> dict[str, Any]:
+    return {
+        "flow_id": flow.id,
+        "name": flow.name,
+        "created": flow.created,
+        "imported": flow.imported,
+        "files": {name: hashlib.sha256(data).hexdigest() for name, data in flow.files.items()},
     }
 
 
@@ -65,7 +67,8 @@ class _Walk:
         planners: dict[str, JobRow] = {}
         while pending:
             name = pending.pop()
-            if name in causes or not (row := self._row(name)):
+            row = None if name in causes else self._row(name)
+            if row is None:
                 continue
             causes[name] = row
             pending += [*row.parents.split(), *self.members[name], *self.history(name).reused_from]
@@ -78,7 +81,8 @@ class _Walk:
 
     def _row(self, name: str) -> JobRow | None:
         """None for a job that its flow no longer knows: a damaged planner ran again, and planned anew."""
-        if name not in self.rows and (record := self.store.job(name)):
+        record = None if name in self.rows else self.store.job(name)
+        if record:
             self.load_flow(record.flow_id)
         return self.rows.get(name)
 
@@ -89,12 +93,11 @@ class _Walk:
                 self.members[row.owner].append(row.id)
 
     def _history(self, name: str) -> _History:
-        records = [record for path in self.store.job_paths(name) if (record := self.store.read_job(path))]
-        planned = {
-            job_id(record.flow_id, job["uuid"]): record.parents
-            for record in records
-            for job in record.response.get("new_jobs", [])
-        }
+        records = list(filter(None, map(self.store.read_job, self.store.job_paths(name))))
+        planned = {}
+        for record in records:
+            for job in record.response.get("new_jobs", []):
+                planned[job_id(record.flow_id, job["uuid"])] = record.parents
         reused = [record.reused_from for record in records if record.reused_from]
         return _History(strict_json(records[0].metadata) if records else {}, reused, planned)
 

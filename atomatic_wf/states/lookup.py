@@ -32,8 +32,10 @@ def resolve(store: Store, text: str) -> str:
 
 def flow_of(store: Store, job_id: str) -> str:
     with suppress(DamagedRecordError):
-        if record := store.job(job_id):
+        record = store.job(job_id)
+        if record:
             return record.flow_id
-    if flow_id := find_jobs(store, job_id).get(job_id):
+    flow_id = find_jobs(store, job_id).get(job_id)
+    if flow_id:
         return flow_id
     raise store.unknown(job_id)

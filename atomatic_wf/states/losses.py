@@ -18,8 +18,10 @@ def find_loss(flow: FlowRecord, graph: Graph, events: list[dict[str, Any]]) -> s
         if flow.imported
         else f"Copy them back into jobs/, or let `atomatic resume {flow.id}` compute them again."
     )
-    if ended := [event for event in events if event["event"] == ENDED]:
-        is_short = isinstance(had := ended[-1].get("records"), int) and graph.n_records < had
+    ended = [event for event in events if event["event"] == ENDED]
+    if ended:
+        had = ended[-1].get("records")
+        is_short = isinstance(had, int) and graph.n_records < had
         return f"{LOST}: it ended with {had}. {way_out}" if is_short else None
     if _has_orphans(graph) or wound_down_with_gaps(flow, graph, events):
         return f"{LOST}, as its log and its other records show. {way_out}"
@@ -32,10 +34,9 @@ def note_end(flow: FlowRecord, graph: Graph) -> None:
 
 def _has_orphans(graph: Graph) -> bool:
     """A job that has begun, though one whose output it needs has no record."""
-    return any(
-        parent.phase == "waiting"
-        for node in graph.nodes.values()
-        if (node.phase == "finished" or (node.started and node.planned["index"] == 1))
-        and not node.planned["tolerant"]
-        for parent in node.parents
-    )
+    for node in graph.nodes.values():
+        has_begun = node.phase == "finished" or (node.started and node.planned["index"] == 1)
+        needs_parents = has_begun and not node.planned["tolerant"]
+        if needs_parents and any(parent.phase == "waiting" for parent in node.parents):
+            return True
+    return False

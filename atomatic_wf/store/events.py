@@ -43,7 +43,8 @@ def begin_run(store: Layout, flow_id: str) -> None:
 def _append(store: Layout, flow_id: str, line: str, durable: bool) -> None:
     with open(events_path(store, flow_id), "ab+", opener=open_shared) as file:
         is_torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
-        file.write(b"\n" * is_torn + line.encode() + b"\n")
+        start = b"\n" if is_torn else b""
+        file.write(start + line.encode() + b"\n")
         if durable:
             file.flush()
             os.fsync(file.fileno())

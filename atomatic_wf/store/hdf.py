@@ -85,7 +85,8 @@ def read_member(image: bytes, path: str) -> Any:
 
 
 def _write(parent: Any, name: str, value: Any, units: str | None) -> None:
-    units = unit.stored if (unit := find_unit(name)) else units  # inherited, as in frequencies_THz/G
+    unit = find_unit(name)
+    units = unit.stored if unit else units  # inherited, as in frequencies_THz/G
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     kind = type(value)
@@ -122,7 +123,8 @@ def _is_text(text: str) -> bool:
 def _as_array(value: list) -> np.ndarray | None:
     """The array that gives back exactly this list, if there is one."""
     types = leaf_types(value)
-    if len(types) != 1 or (kind := types.pop()) not in ARRAY_TYPES:
+    kind = types.pop() if len(types) == 1 else None
+    if kind not in ARRAY_TYPES:
         return None
     try:
         array = np.array(value, dtype=ARRAY_TYPES[kind])

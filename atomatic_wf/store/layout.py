@@ -87,7 +87,8 @@ class Layout:
         paths: list[Path] = []
         while (path := self.job_path(job_id, len(paths) + 1)).exists():
             paths.append(path)
-        return paths + [path for path in [self.job_path(job_id)] if path.exists()]
+        last = self.job_path(job_id)
+        return [*paths, last] if last.exists() else paths
 
     def unknown(self, text: str) -> InputError:
         return InputError(

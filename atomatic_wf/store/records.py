@@ -57,14 +57,17 @@ def job_content(
             return value
         return {key: Json(item) if key in as_json else marked(item) for key, item in value.items()}
 
-    if type(output := parts["output"]) is dict and len(output) > _FEW_MEMBERS:
+    output = parts["output"]
+    if type(output) is dict and len(output) > _FEW_MEMBERS:
         text = to_json(output)
-        parts = parts | ({OUTPUT_COPY: text} if len(text) < _LONGEST_COPY else {})
+        if len(text) < _LONGEST_COPY:
+            parts = parts | {OUTPUT_COPY: text}
+    part_names = [*parts, "response"] if response else list(parts)
     members = {
         "TYPE": PYIRON_TYPE,
         "VERSION": str(FORMAT_VERSION),
         "status": "finished",
-        "record": Json(header | {"parts": list(parts) + ["response"] * bool(response)}),
+        "record": Json(header | {"parts": part_names}),
         **(marked(parts) if as_json else parts),
         **({"response": Json(response)} if response else {}),
     }
@@ -120,10 +123,10 @@ class FlowRecord(_Record):
     def named_by_steps(self) -> dict[str, list[str]]:
         """The distinct formulas and calculators of its planned steps, for listings."""
         steps = self.info.get("steps", [])
-        return {
-            key: list(dict.fromkeys(str(step[key]) for step in steps if step.get(key)))
-            for key in ("formula", "calculator")
-        }
+        named = {}
+        for key in ("formula", "calculator"):
+            named[key] = list(dict.fromkeys(str(step[key]) for step in steps if step.get(key)))
+        return named
 
     @cached_property
     def files(self) -> dict[str, bytes]:

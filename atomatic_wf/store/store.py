@@ -25,7 +25,8 @@ class Store(Layout):
 
     def job(self, job_id: str) -> JobRecord | None:
         """The job's record with the highest index, or None if it has not run."""
-        if record := self.read_job(self.job_path(job_id)):
+        record = self.read_job(self.job_path(job_id))
+        if record:
             return record
         paths = self.job_paths(job_id)
         return self.read_job(paths[-1]) if paths else None

@@ -25,7 +25,8 @@ _STATE = re.compile(r"^ *\d+ +(\d+) +[A-Z]\w* +(?:\S+ +)?\d+ +(\d) +\d *\n", re.
 def run_bands(structure: Structure, method: Method, goal: BandStructure) -> BandEnergies:
     with current_attempt().scratch() as folder:
         runner = Runner(structure, method, folder, keeps_orbitals=False)
-        if densities := shared_densities(structure, method):
+        densities = shared_densities(structure, method)
+        if densities:
             runner.last = densities.fetch(structure, folder / SAVE)
         outcome = runner.single_point(structure)
         n_electrons = runner.n_valence - runner.parameters.get("tot_charge", 0)
@@ -60,7 +61,8 @@ def _projections(
     n_points, n_spins, n_bands = shape
     weights: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(shape))
     try:
-        if lack := runner.program.lack_of("projwfc.x"):
+        lack = runner.program.lack_of("projwfc.x")
+        if lack:
             raise CalculationError(lack)
         runner.run_sibling("projwfc.x", _PROJWFC, structure, n_points)
     except CalculationError as error:  # no reason to lose the bands

@@ -26,10 +26,8 @@ class Densities:
     def __init__(self, folder: Path, structure: Structure, method: Method) -> None:
         parameters = {k: v for k, v in method["parameters"].items() if k not in _LEAVE_DENSITY_ALIKE}
         kind = [structure.numbers.tolist(), method["pseudopotentials"], parameters]
-        self._folder, self._key = (
-            folder,
-            hashlib.sha256(json.dumps(kind, sort_keys=True).encode()).hexdigest(),
-        )
+        self._folder = folder
+        self._key = hashlib.sha256(json.dumps(kind, sort_keys=True).encode()).hexdigest()
 
     @staticmethod
     def suit(method: Method) -> bool:
@@ -50,14 +48,15 @@ class Densities:
     def keep(self, structure: Structure, save: Path) -> None:
         with suppress(OSError):  # a full disk is no reason to lose a result
             token = secrets.token_hex(8)
-            (draft := self._folder / token).mkdir(parents=True)
-            for file in (file for pattern in _FILES for file in save.glob(pattern)):
-                file.rename(draft / file.name)
+            draft = self._folder / token
+            draft.mkdir(parents=True)
+            for pattern in _FILES:
+                for file in save.glob(pattern):
+                    file.rename(draft / file.name)
             (draft / "structure.json").write_text(json.dumps(structure.to_dict()))
             draft.rename(self._folder / f"{self._key}-{token}")
-            for old in sorted(self._folder.glob("*-*"), key=lambda entry: entry.stat().st_mtime)[
-                :-_MOST_KEPT
-            ]:
+            by_age = sorted(self._folder.glob("*-*"), key=lambda entry: entry.stat().st_mtime)
+            for old in by_age[:-_MOST_KEPT]:
                 shutil.rmtree(old.rename(self._folder / secrets.token_hex(8)))
 
 

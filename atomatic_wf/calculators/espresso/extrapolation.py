@@ -26,7 +26,12 @@ def carry_density(save: Path, old: Structure, new: Structure, files: dict[str, P
         total = (total - _of_atoms(old, miller, files)) * dilution + _of_atoms(new, miller, files)
         return [miller[order], total[order], *(dilution * moment[order] for moment in moments)]
 
-    if (path := save / "charge-density.hdf5").exists():
+    path = save / "charge-density.hdf5"
+    if not path.exists():
+        path = save / "charge-density.dat"
+    if not path.exists():
+        return False
+    if path.suffix == ".hdf5":
         import h5py
 
         with h5py.File(path, "r+") as file:
@@ -36,7 +41,7 @@ def carry_density(save: Path, old: Structure, new: Structure, files: dict[str, P
             miller[:], *waves = carried(miller[:], *(density[:].view(complex) for density in densities))
             for density, values in zip(densities, waves, strict=True):
                 density[:] = values.view(float)
-    elif (path := save / "charge-density.dat").exists():
+    else:
         with FortranFile(path) as file:
             sizes, axes, indices = file.read_ints(np.int32), file.read_reals(), file.read_ints(np.int32)
             records = carried(
@@ -45,7 +50,7 @@ def carry_density(save: Path, old: Structure, new: Structure, files: dict[str, P
         with FortranFile(path, "w") as file:
             for record in (sizes, axes, *records):
                 file.write_record(record)
-    return path.exists()
+    return True
 
 
 def _order_in(cell: np.ndarray, miller: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ def input_text(
     valences: dict[str, float],
     points: np.ndarray | None = None,
 ) -> str:
-    """With `points`, for the bands there from the density that is stored."""
+    """Return the input of an SCF run, or with `points` that of the bands there from the stored density."""
     labels, species = _species(structure, starting_moments(structure, method))
     has_forces = method.get("has_forces", True)
     has_stress = "vacuum_A" not in method and not parameters.get("tefield")  # pw.x has none in a field
@@ -46,31 +46,38 @@ def input_text(
     if method["moments"] is not None:
         for index, (element, moment) in enumerate(species.values(), start=1):
             # A fraction of the valence; from 1 upward pw.x would read all of them in μB.
-            values[f"starting_magnetization({index})"] = round(
-                float(np.clip(moment / valences[element], -0.9, 0.9)), 4
-            )
+            fraction = float(np.clip(moment / valences[element], -0.9, 0.9))
+            values[f"starting_magnetization({index})"] = round(fraction, 4)
 
+    lines = [*_namelists(values), "ATOMIC_SPECIES"]
+    for label, (element, _) in species.items():
+        lines.append(f"{label} {atomic_masses[atomic_numbers[element]]:.4f} {element}.upf")
+    lines += ["CELL_PARAMETERS angstrom", *map(_vector, structure.cell), "ATOMIC_POSITIONS angstrom"]
+    for label, position in zip(labels, structure.positions, strict=True):
+        lines.append(f"{label} {_vector(position)}")
+    lines += _kpoints(method, points)
+    lines += _hubbard_card(method, species)
+    return "\n".join([*lines, ""])
+
+
+def _namelists(values: dict[str, Any]) -> list[str]:
     lines = []
     for namelist in NAMELISTS:
         entries = [
             f"  {key} = {_fortran(value)}" for key, value in values.items() if namelist_of(key) == namelist
         ]
         lines += [f"&{namelist.upper()}", *entries, "/"]
-    lines.append("ATOMIC_SPECIES")
-    for label, (element, _) in species.items():
-        lines.append(f"{label} {atomic_masses[atomic_numbers[element]]:.4f} {element}.upf")
-    lines += ["CELL_PARAMETERS angstrom", *map(_vector, structure.cell), "ATOMIC_POSITIONS angstrom"]
-    lines += [
-        f"{label} {_vector(position)}" for label, position in zip(labels, structure.positions, strict=True)
-    ]
-    lines += _kpoints(method, points)
-    hubbard = [
-        f"U {label}-{manifold.partition('-')[2]} {value}"
-        for manifold, value in method["hubbard_U_eV"].items()
-        for label, (element, _) in species.items()
-        if manifold.partition("-")[0] == element
-    ]
-    return "\n".join([*lines, *(["HUBBARD ortho-atomic", *hubbard] if hubbard else []), ""])
+    return lines
+
+
+def _hubbard_card(method: Method, species: dict[str, tuple[str, float]]) -> list[str]:
+    rows = []
+    for shell, U in method["hubbard_U_eV"].items():
+        its_element, _, orbital = shell.partition("-")
+        for label, (element, _moment) in species.items():
+            if element == its_element:
+                rows.append(f"U {label}-{orbital} {U}")
+    return ["HUBBARD ortho-atomic", *rows] if rows else []
 
 
 def _kpoints(method: Method, points: np.ndarray | None) -> list[str]:

@@ -105,15 +105,18 @@ def find_program() -> Program:
     command = profile.command_of(IN_EXECUTOR) if profile else None
     if command:
         return Program(_words(command), "executor")
-    if command := read_section(EspressoConfig, "espresso").command:
+    command = read_section(EspressoConfig, "espresso").command
+    if command:
         return Program(_words(command), "configuration")
-    if command := os.environ.get("ASE_ESPRESSO_COMMAND") or ase_setting("command"):
+    command = os.environ.get("ASE_ESPRESSO_COMMAND") or ase_setting("command")
+    if command:
         # ASE's older form names the files too, and both fix a number of ranks that the engine must choose.
         command = re.sub(r"\s+(-in?\b|-inp\b|<).*", "", command)
         return Program(
             _words(re.sub(r"(?<=\s)(-np?)\s+\d+", rf"\1 {_CORES}", command)), "ASE's configuration"
         )
-    if found := shutil.which("pw.x"):
+    found = shutil.which("pw.x")
+    if found:
         return _beside_mpirun(Path(found), "PATH")
     return _beside_mpirun(cache_prefix() / "bin" / "pw.x", "cache")
 

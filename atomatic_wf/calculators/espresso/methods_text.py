@@ -1,7 +1,10 @@
 """What a report says of pw.x."""
 
+from collections.abc import Iterator
+
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.dispersion import dispersion_text
+from atomatic_wf.calculators.sampling import mesh_text
 from atomatic_wf.prose import Citation, listed, values_of
 
 _ESPRESSO = Citation(
@@ -16,47 +19,79 @@ _DESCRIBED = ("ecutwfc", "ecutrho", "occupations", "smearing", "degauss", "input
 
 
 def methods_text(used: list[Method]) -> str:
-    parameters = [method["parameters"] for method in used]
-    files = listed(found["file"] for method in used for found in method["pseudopotentials"].values())
-    occupations = listed(
-        f"{given.get('smearing', 'gaussian')} smearing of {given.get('degauss')} Ry"
-        if given["occupations"] == "smearing"
-        else f"{given['occupations']} occupations"
-        for given in parameters
-    )
-    hubbard = listed(f"{u} eV on {shell}" for method in used for shell, u in method["hubbard_U_eV"].items())
-    overridden = listed(
-        f"{name} = {method['parameters'][name]}"
-        for method in used
-        for name in method["overridden"]
-        if name not in _DESCRIBED
-    )
-    functionals = listed(given.get("input_dft", f"PBE {_PBE}") for given in parameters)
-    magnetic = [given.get("nspin") == 2 for given in parameters]
-    vacuum = values_of(used, "vacuum_A")
-    meshes = {
-        shift: listed(_times(m["kpoints"]) for m in used if m.get("mesh_is_shifted", False) is shift)
-        for shift in (False, True)
-    }
+    """Return the report's paragraph on the calculations that were done with these methods."""
     sentences = [
-        f"Density-functional calculations used Quantum ESPRESSO {_ESPRESSO} ({values_of(used, 'version')}), "
-        f"the functional {functionals}, and the SSSP {values_of(used, 'library')} pseudopotentials {_SSSP} "
-        f"({files}).",
-        f"The cutoffs were {values_of(parameters, 'ecutwfc')} Ry for wave functions and "
-        f"{values_of(parameters, 'ecutrho')} Ry for the density, with {occupations}.",
-        meshes[False] and f"Meshes of {meshes[False]} k-points passed through Γ.",
-        meshes[True] and f"For the response to a field, meshes of {meshes[True]} were shifted off Γ.",
-        any(magnetic) and f"{'All' if all(magnetic) else 'Some'} calculations were spin-polarised.",
-        vacuum and f"Molecules and atoms lay in boxes with {vacuum} Å of vacuum.",
+        _code_sentence(used),
+        _cutoff_sentence(used),
+        *_mesh_sentences(used),
+        *_spin_and_box_sentences(used),
         dispersion_text(used),
-        hubbard
-        and f"{'The' if all(method['hubbard_U_eV'] for method in used) else 'Where one was used, the'} "
-        f"Hubbard U was {hubbard}, in Dudarev's form {_DUDAREV}, with Löwdin-orthogonalised atomic orbitals "
-        "as projectors (ortho-atomic).",
-        overridden and f"Other pw.x settings were {overridden}.",
+        _hubbard_sentence(used),
+        _other_settings_sentence(used),
     ]
     return " ".join(sentence for sentence in sentences if sentence)
 
 
-def _times(counts: list[int]) -> str:
-    return "×".join(map(str, counts))
+def _code_sentence(used: list[Method]) -> str:
+    files = []
+    for method in used:
+        files += [found["file"] for found in method["pseudopotentials"].values()]
+    functionals = listed(method["parameters"].get("input_dft", f"PBE {_PBE}") for method in used)
+    return (
+        f"Density-functional calculations used Quantum ESPRESSO {_ESPRESSO} ({values_of(used, 'version')}), "
+        f"the functional {functionals}, and the SSSP {values_of(used, 'library')} pseudopotentials {_SSSP} "
+        f"({listed(files)})."
+    )
+
+
+def _cutoff_sentence(used: list[Method]) -> str:
+    parameters = [method["parameters"] for method in used]
+    occupations = []
+    for given in parameters:
+        if given["occupations"] == "smearing":
+            occupations.append(f"{given.get('smearing', 'gaussian')} smearing of {given.get('degauss')} Ry")
+        else:
+            occupations.append(f"{given['occupations']} occupations")
+    return (
+        f"The cutoffs were {values_of(parameters, 'ecutwfc')} Ry for wave functions and "
+        f"{values_of(parameters, 'ecutrho')} Ry for the density, with {listed(occupations)}."
+    )
+
+
+def _mesh_sentences(used: list[Method]) -> Iterator[str]:
+    centred = [mesh_text(method) for method in used if not method.get("mesh_is_shifted")]
+    shifted = [mesh_text(method) for method in used if method.get("mesh_is_shifted")]
+    if centred:
+        yield f"Meshes of {listed(centred)} k-points passed through Γ."
+    if shifted:
+        yield f"For the response to a field, meshes of {listed(shifted)} were shifted off Γ."
+
+
+def _spin_and_box_sentences(used: list[Method]) -> Iterator[str]:
+    has_spin = [method["parameters"].get("nspin") == 2 for method in used]
+    if any(has_spin):
+        yield f"{'All' if all(has_spin) else 'Some'} calculations were spin-polarised."
+    vacuum = values_of(used, "vacuum_A")
+    if vacuum:
+        yield f"Molecules and atoms lay in boxes with {vacuum} Å of vacuum."
+
+
+def _hubbard_sentence(used: list[Method]) -> str:
+    values = []
+    for method in used:
+        values += [f"{U} eV on {shell}" for shell, U in method["hubbard_U_eV"].items()]
+    if not values:
+        return ""
+    start = "The" if all(method["hubbard_U_eV"] for method in used) else "Where one was used, the"
+    return (
+        f"{start} Hubbard U was {listed(values)}, in Dudarev's form {_DUDAREV}, with Löwdin-orthogonalised "
+        "atomic orbitals as projectors (ortho-atomic)."
+    )
+
+
+def _other_settings_sentence(used: list[Method]) -> str:
+    others = []
+    for method in used:
+        names = [name for name in method["overridden"] if name not in _DESCRIBED]
+        others += [f"{name} = {method['parameters'][name]}" for name in names]
+    return f"Other pw.x settings were {listed(others)}." if others else ""

@@ -85,7 +85,8 @@ class PwOutput:
         return self._root.findtext("output/band_structure/lsda") == "true"
 
     def _site_moments(self, n_atoms: int) -> np.ndarray | None:
-        if self._has(sites := "magnetization/Scalar_Site_Magnetic_Moments/*"):
+        sites = "magnetization/Scalar_Site_Magnetic_Moments/*"
+        if self._has(sites):
             return self._numbers(sites)
         printed = re.findall(r"^ +atom.*magn[:=] *(-?[\d.]+)", self._text, re.MULTILINE)  # all that 6.8 gives
         return np.array(printed[-n_atoms:], dtype=float) if len(printed) >= n_atoms else None
@@ -107,15 +108,14 @@ class PwOutput:
     def _bands(self, quantity: str) -> np.ndarray:
         """Indexed by k-point, spin and band."""
         n_kpoints = int(self._numbers("band_structure/nks")[0])
-        return self._numbers(f"band_structure/ks_energies/{quantity}").reshape(
-            n_kpoints, 1 + self._is_magnetic, -1
-        )
+        n_spins = 2 if self._is_magnetic else 1
+        return self._numbers(f"band_structure/ks_energies/{quantity}").reshape(n_kpoints, n_spins, -1)
 
     def _has(self, path: str) -> bool:
         return self._root.find(f"output/{path}") is not None
 
     def _numbers(self, path: str) -> np.ndarray:
-        words = [word for node in self._root.iterfind(f"output/{path}") for word in (node.text or "").split()]
+        words = " ".join(node.text or "" for node in self._root.iterfind(f"output/{path}")).split()
         try:
             # Fortran drops the E from a three-digit exponent.
             numbers = np.array([float(re.sub(r"(?<=\d)(?=[+-]\d{3}$)", "E", word)) for word in words])

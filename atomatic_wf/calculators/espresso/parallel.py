@@ -38,11 +38,12 @@ class Needs:
     def layout(self, cores: int, uses_all: bool = False, memory_MB: float = math.inf) -> Layout:
         """The quickest, with no rank that adds nothing. Each pool has its own copy of the density."""
         most_pools = int(min(self.n_points, cores, max((memory_MB - self.orbitals_MB) / self.pool_MB, 1)))
-        choices = [
-            Layout(cores if uses_all else pools * min(cores // pools, self.most_in_pool), pools)
-            for pools in range(1, most_pools + 1)
-            if not (uses_all and cores % pools)
-        ]
+        choices = []
+        for pools in range(1, most_pools + 1):
+            if not uses_all:
+                choices.append(Layout(pools * min(cores // pools, self.most_in_pool), pools))
+            elif cores % pools == 0:
+                choices.append(Layout(cores, pools))
         return min(choices, key=lambda choice: (round(self._time(choice), 6), choice.ranks))
 
     def _time(self, layout: Layout) -> float:

@@ -41,9 +41,13 @@ _NAME = re.compile(r"([a-z_][a-z0-9_]*)(\(\d+(?:,\d+)*\))?")
 
 @cache
 def namelist_by_parameter() -> dict[str, str]:
+    """Return every parameter of pw.x, with the namelist that it belongs in."""
     from ase.io.espresso_namelist.keys import pw_keys
 
-    return {key: namelist for namelist in NAMELISTS for key in pw_keys[namelist]}
+    namelists: dict[str, str] = {}
+    for namelist in NAMELISTS:
+        namelists |= dict.fromkeys(pw_keys[namelist], namelist)
+    return namelists
 
 
 def namelist_of(parameter: str) -> str:
@@ -74,30 +78,30 @@ def _known_name(name: str) -> str:
 
 
 def _check_value(name: str, value: Any) -> Any:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    """Return the value in the type that pw.x takes for this parameter, or raise ValueError."""
     if name in _CHOICES:
-        choices = {str(choice).lower(): choice for choice in _CHOICES[name]}
-        if str(value).lower() in choices:
-            return choices[str(value).lower()]
+        checked = {str(choice).lower(): choice for choice in _CHOICES[name]}.get(str(value).lower())
         expected = "one of " + ", ".join(map(str, _CHOICES[name]))
     elif name in _LOGICAL.split():
-        if isinstance(value, bool):
-            return value
+        checked = value if isinstance(value, bool) else None
         expected = "true or false"
     elif name in _WORDS.split():
-        if isinstance(value, str) and re.fullmatch(r"[A-Za-z0-9+_. -]{1,60}", value):
-            return value
+        is_word = isinstance(value, str) and re.fullmatch(r"[A-Za-z0-9+_. -]{1,60}", value)
+        checked = value if is_word else None
         expected = "a word of letters, digits and + - _ ."
-    elif name in _COUNTS.split():
-        if is_number and value == int(value) and value > 0:
-            return int(value)
-        expected = "a whole number above 0"
-    elif name in _POSITIVE.split():
-        if is_number and value > 0:
-            return float(value)
-        expected = "a number above 0"
-    elif is_number:
-        return value
     else:
-        expected = "a number"
-    raise ValueError(f"the pw.x parameter {name} must be {expected}, not {str(value)[:60]!r}.")
+        checked, expected = _as_number(name, value)
+    if checked is None:
+        raise ValueError(f"the pw.x parameter {name} must be {expected}, not {str(value)[:60]!r}.")
+    return checked
+
+
+def _as_number(name: str, value: Any) -> tuple[float | None, str]:
+    """Return the number, or None if it is not what the parameter takes; and what that is, in words."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    if name in _COUNTS.split():
+        is_count = is_number and value == int(value) and value > 0
+        return int(value) if is_count else None, "a whole number above 0"
+    if name in _POSITIVE.split():
+        return float(value) if is_number and value > 0 else None, "a number above 0"
+    return value if is_number else None, "a number"

@@ -73,10 +73,10 @@ def lasting_cause(text: str, status: int) -> str | None:
     )
     if is_killed or re.search("Cannot allocate memory|Error allocating|Allocation would exceed", text):
         estimates = re.findall(r"Estimated (?:max|total) dynamical RAM[^>]*>\s*(\S+ [MG]B)", text)
+        what = "was killed, most likely for lack of" if is_killed else "ran out of"
+        need = f"; by its own estimate it needs over {estimates[-1]}" if estimates else ""
         return (
-            f"pw.x {'was killed, most likely for lack of' if is_killed else 'ran out of'} memory"
-            + (f"; by its own estimate it needs over {estimates[-1]}" if estimates else "")
-            + ". Lower memory_GB or cores in the configuration, so that less runs beside it, "
-            "or use a smaller cell"
+            f"pw.x {what} memory{need}. Lower memory_GB or cores in the configuration, so that less runs "
+            "beside it, or use a smaller cell"
         )
     return None

@@ -28,7 +28,8 @@ _ROW = r"\(\s*(-?\d+\.\d+)\s+(-?\d+\.\d+)\s+(-?\d+\.\d+)\s*\)"
 def run_response(structure: Structure, method: Method) -> Polarisation:
     with current_attempt().scratch() as folder:
         runner = Runner(structure, method, folder, keeps_orbitals=True)
-        if densities := shared_densities(structure, method):
+        densities = shared_densities(structure, method)
+        if densities:
             runner.last = densities.fetch(structure, folder / SAVE)
         outcome = runner.single_point(structure)
         if not outcome.gap.eV:

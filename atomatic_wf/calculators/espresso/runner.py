@@ -21,6 +21,7 @@ from atomatic_wf.calculators.espresso.pseudopotentials import find_pseudopotenti
 from atomatic_wf.calculators.espresso.shell_filling import refill_shells
 from atomatic_wf.calculators.espresso.versions import BANNER, forget_version
 from atomatic_wf.calculators.goals import Outcome
+from atomatic_wf.calculators.hubbard import element_of
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.engine.cores import core_budget, memory_budget_MB
 from atomatic_wf.errors import CalculationError
@@ -49,7 +50,7 @@ class Runner:
         self.attempts: list[dict[str, Any]] = []
         self.warnings: list[str] = []
         self.program = installation.find_program()
-        with_U = {shell.partition("-")[0] for shell in method["hubbard_U_eV"]}
+        with_U = {element_of(shell) for shell in method["hubbard_U_eV"]}
         has_U = not with_U.isdisjoint(structure.elements)
         self.files = {
             element: find_pseudopotential(element, method["library"]) for element in structure.elements
@@ -88,6 +89,7 @@ class Runner:
         return outcome
 
     def _converged(self, structure: Structure) -> Outcome:
+        """Run pw.x until it gives a sound result, with a remedy after each failure."""
         seen: list[recovery.Fault] = []
         while True:
             output, text, problem = self._run(structure)
@@ -100,29 +102,32 @@ class Runner:
                     "The gap closed in a calculation with fixed occupations. Give occupations: smearing."
                 )
             if output is not None and not output.top_band_is_occupied:
-                if output.functional != "PBE" and "input_dft" not in self.parameters:
-                    self.warnings.append(
-                        f"The pseudopotentials set the functional to {output.functional}, not PBE."
-                    )
-                has_forces = self.method.get("has_forces", True)
-                if has_forces and output.is_hybrid and (lack := hybrids.lack_of_forces(self.files)):
-                    raise CalculationError(lack)  # a hybrid that the plan did not know by its name
-                self.last = structure
-                return output.outcome(structure, has_forces)
+                return self._accept(output, structure)
+
             failure = recovery.TOO_FEW_BANDS if output is not None else recovery.recognise(text)
             if failure is None:
                 self.fail(recovery.error_message(text) or problem)
-            if failure is recovery.TOO_FEW_BANDS:
-                had = max(self.filled_bands, output.n_bands if output else 0)
-                remedy: dict[str, Any] = {"nbnd": max(had + 4, round(had * 1.25))}
-            else:
-                remedy = recovery.next_remedy(
-                    failure, seen.count(failure), self.parameters, self.method["overridden"]
-                )
+            remedy = self._remedy(failure, seen.count(failure), output)
             if not remedy or len(seen) == recovery.MAX_REMEDIES:
                 self.fail(f"{failure.cause[0].upper()}{failure.cause[1:]}, in {len(seen) + 1} attempts")
             seen.append(failure)
             self._apply(failure, remedy)
+
+    def _accept(self, output: PwOutput, structure: Structure) -> Outcome:
+        if output.functional != "PBE" and "input_dft" not in self.parameters:
+            self.warnings.append(f"The pseudopotentials set the functional to {output.functional}, not PBE.")
+        has_forces = self.method.get("has_forces", True)
+        lack = hybrids.lack_of_forces(self.files) if has_forces and output.is_hybrid else None
+        if lack:
+            raise CalculationError(lack)  # a hybrid that the plan did not know by its name
+        self.last = structure
+        return output.outcome(structure, has_forces)
+
+    def _remedy(self, failure: recovery.Fault, n_tried: int, output: PwOutput | None) -> dict[str, Any]:
+        if failure is recovery.TOO_FEW_BANDS:
+            had = max(self.filled_bands, output.n_bands if output else 0)
+            return {"nbnd": max(had + 4, round(had * 1.25))}
+        return recovery.next_remedy(failure, n_tried, self.parameters, self.method["overridden"])
 
     def energies_at(self, structure: Structure, points: np.ndarray, n_bands: int) -> np.ndarray:
         """In the density of the last single point."""
@@ -183,7 +188,8 @@ class Runner:
         attempt.attach(f"{name}.out", text)
         self.log_tail = f"The end of {program}'s log:\n{_tail(text)}"
         self._check_program(text)
-        if cause := recovery.lasting_cause(text, status):
+        cause = recovery.lasting_cause(text, status)
+        if cause:
             self.fail(cause.replace("pw.x", program))
         return text, status
 

@@ -32,7 +32,8 @@ def known_version(program: Program) -> str | None:
     """None where only a job in the queue can tell."""
     if program.origin == "cache":
         return PACKAGED_VERSION
-    if (profile := active_profile()) is None:
+    profile = active_profile()
+    if profile is None:
         return _ask_here(tuple(program.argv(1)), tuple(run_environment(program).items()), _stamps(program))
     note = _note(program, profile)
     return profile.version_of(IN_EXECUTOR) or (note.exists() and note.read_text()) or None
@@ -42,7 +43,8 @@ def find_version(program: Program) -> str:
     """On a cluster this waits for a short job, once for each command."""
     from atomatic_wf.engine.slurm.errand import output_on_node
 
-    if version := known_version(program):
+    version = known_version(program)
+    if version:
         return version
     profile = active_profile()
     assert profile is not None
@@ -59,7 +61,8 @@ def find_version(program: Program) -> str:
 
 def forget_version(program: Program) -> None:
     """For a cluster's pw.x that has turned out to be another."""
-    if profile := active_profile():
+    profile = active_profile()
+    if profile:
         _note(program, profile).unlink(missing_ok=True)
 
 
@@ -120,7 +123,8 @@ def _ask_here(argv: tuple[str, ...], settings: tuple[tuple[str, str], ...], stam
 
 
 def _version_in(output: str, argv: tuple[str, ...] | list[str]) -> str:
-    if banner := BANNER.search(output):
+    banner = BANNER.search(output)
+    if banner:
         return banner[1]
     raise InputError(
         f"{' '.join(argv)} did not start as pw.x: {output.strip()[-300:]} "

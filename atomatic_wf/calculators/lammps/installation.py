@@ -53,7 +53,8 @@ def is_installed() -> bool:
 
 def command(cores: int = 1) -> list[str]:
     """Installs it on first need."""
-    if own := own_command():
+    own = own_command()
+    if own:
         return [word.replace(CORES, str(cores)) for word in own]
     conda.install_packages([f"lammps =={_VERSION} cpu*nompi*"], _prefix())
     return [str(_prefix() / "bin" / "lmp")]
@@ -74,7 +75,8 @@ def _version(words: tuple[str, ...]) -> str:
         ran = subprocess.run(argv, input="", capture_output=True, text=True, env=environment(), timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise InputError(f"LAMMPS cannot be started: {error}. Check command under [lammps].") from None
-    if not (found := re.search(r"LAMMPS \((.+)\)", ran.stdout)):
+    found = re.search(r"LAMMPS \((.+)\)", ran.stdout)
+    if not found:
         raise InputError(f"{words[-1]} does not answer as LAMMPS: {ran.stderr[-300:]} Check [lammps].")
     return f"LAMMPS {found[1]}"
 
@@ -82,15 +84,18 @@ def _version(words: tuple[str, ...]) -> str:
 def included_potential(name: str) -> Path | None:
     """A file that comes with LAMMPS. Letter case does not matter."""
     for folder in _own_folders():
-        if found := _named(folder, name):
+        found = _named(folder, name)
+        if found:
             return found
     return _named(install_potentials(), name)
 
 
 def present_potentials() -> list[Path]:
     """Those that are on this machine already."""
-    folders = [*_own_folders(), _fetched_potentials()]
-    return [path for folder in folders for path in folder.glob("*")]
+    paths: list[Path] = []
+    for folder in (*_own_folders(), _fetched_potentials()):
+        paths += folder.glob("*")
+    return paths
 
 
 def install_potentials() -> Path:
@@ -101,8 +106,10 @@ def install_potentials() -> Path:
         start = package.rindex(b"data.tar.xz") + 60
         with tarfile.open(fileobj=io.BytesIO(package[start:]), mode="r:xz") as archive:
             for member in archive:
-                if Path(member.name).parent.name == "potentials" and (file := archive.extractfile(member)):
-                    replace_file(folder / Path(member.name).name, file.read())
+                path = Path(member.name)
+                file = archive.extractfile(member) if path.parent.name == "potentials" else None
+                if file:
+                    replace_file(folder / path.name, file.read())
         (folder / ".complete").touch()
     return folder
 

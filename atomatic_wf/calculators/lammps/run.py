@@ -47,12 +47,14 @@ def single_points(potential: Potential) -> Iterator[SinglePoint]:
         script = write_inputs(folder, {"atoms.data": box.data(), "in.lammps": "\n".join(commands) + "\n"})
         with suppress(BrokenPipeError):
             program.stdin.write(f"clear\n{script}".encode())
-        if not (answer := program.stdout.readline().split()):
+        answer = program.stdout.readline().split()
+        if not answer:
             raise failure(folder / "log.lammps", program.wait())
         energy, xx, xy, xz, yy, yz, zz = map(float, answer)
         stress = -GPA_PER_BAR * box.turn @ [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]] @ box.turn.T
         forces = np.loadtxt(folder / "forces.dump", skiprows=HEADER_LINES, ndmin=2) @ box.turn.T
-        return Outcome(structure, energy, forces, full_3x3_to_voigt_6_stress(stress) * structure.pbc.all())
+        voigt = full_3x3_to_voigt_6_stress(stress) if structure.pbc.all() else np.zeros(6)
+        return Outcome(structure, energy, forces, voigt)
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with (

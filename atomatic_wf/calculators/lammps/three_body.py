@@ -41,13 +41,18 @@ class ThreeBodyPotential(Potential):
 
 def is_three_body(file: PotentialFile) -> bool:
     """Whether it starts with three labels and a number."""
-    words = [word for line in file.lines[:4] for word in line.words][:4]
-    return [is_number(word) for word in words] == [False, False, False, True]
+    words = []
+    for line in file.lines[:4]:
+        words += line.words
+    return [is_number(word) for word in words[:4]] == [False, False, False, True]
 
 
 def read_three_body(file: PotentialFile, chosen: Sequence[str]) -> ThreeBodyPotential:
     entries = _read_entries(file)
-    styles = [style for style in _N_NUMBERS if all(_fits(style, numbers) for numbers in entries.values())]
+    styles = []
+    for style in _N_NUMBERS:
+        if all(_fits(style, numbers) for numbers in entries.values()):
+            styles.append(style)
     if not styles:
         counts = " or ".join(map(str, sorted({len(numbers) for numbers in entries.values()})))
         raise InputError(

@@ -63,7 +63,8 @@ class _Search:
             step *= min(1, self._radius / max(_size(step), 1e-300))
             is_under_way = self._try(step, slope, curvature) and _size(step) > 0.01
             left = float(np.linalg.norm(slope))
-            least, idle = min(least, left), 0 if left < least or is_under_way else idle + 1
+            idle = 0 if left < least or is_under_way else idle + 1
+            least = min(least, left)
         raise self._goal.missed(self._here, count)
 
     def _try(self, step: np.ndarray, slope: np.ndarray, curvature: Curvature) -> bool:

@@ -44,7 +44,10 @@ def search_volume(evaluate: Callable[[Structure], Outcome], structure: Structure
         # A soft crystal needs a smaller stress for the same error in volume.
         if goal.is_met(outcome) and abs(excess) <= max(1e-3 * modulus, goal.max_stress_GPa / 5):
             return outcome
-        too_small, too_large = (volume, too_large) if excess > 0 else (too_small, volume)
+        if excess > 0:
+            too_small = volume
+        else:
+            too_large = volume
         wanted = volume * np.exp(volume_step(outcome.pressure, goal.pressure_GPa, modulus))
         if not too_small < wanted < too_large:
             wanted = (too_small + too_large) / 2

@@ -94,10 +94,8 @@ class Cluster:
         return self.sent[job_id].reuse_key
 
     def submit(self, task: Assignment, reuse_key: str | None) -> None:
-        folder, sent = (
-            self.folder / task.job_id,
-            _Sent(task.planned["index"], reuse_key, clusters_of(self.profile)),
-        )
+        folder = self.folder / task.job_id
+        sent = _Sent(task.planned["index"], reuse_key, clusters_of(self.profile))
         try:
             shutil.rmtree(folder, ignore_errors=True)
             make_shared_folder(folder)
@@ -212,7 +210,8 @@ class Cluster:
         folder, log_path = self.folder / job_id, self.store.log_path(self.flow_id, job_id)
         self.sent.pop(job_id, None)
         remove_attempt(folder / "attempt", log_path)
-        if output := read_tail(folder / SLURM_LOG):
+        output = read_tail(folder / SLURM_LOG)
+        if output:
             append_log(log_path, f"--- end of Slurm's output ---\n{output}")
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -233,11 +232,11 @@ def _places(store: Store, flow_id: str) -> dict[str, str]:
 
 
 def _entries(places: dict[str, str]) -> list[QueueEntry]:
-    return [
-        entry
-        for clusters in set(places.values())
-        for entry in read_queue([name for name in places if places[name] == clusters], clusters)
-    ]
+    entries = []
+    for clusters in set(places.values()):
+        names = [name for name in places if places[name] == clusters]
+        entries += read_queue(names, clusters)
+    return entries
 
 
 def _explain(folder: Path, number: int, state: str | None, is_late: bool) -> Failure | None:

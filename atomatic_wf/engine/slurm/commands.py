@@ -112,7 +112,10 @@ def cancel_job(name: str, clusters: str = "") -> None:
 
 
 def _whose_and_where(clusters: str) -> list[str]:
-    return [f"--user={os.getuid()}", *[f"--clusters={clusters}"] * bool(clusters)]
+    options = [f"--user={os.getuid()}"]
+    if clusters:
+        options.append(f"--clusters={clusters}")
+    return options
 
 
 def _adapter(execute: Any) -> Any:

@@ -79,9 +79,8 @@ def _distinct_supercells(host: Structure, most_cells: int) -> Iterator[np.ndarra
     rotations = np.unique(operations_of(host, host.numbers, SYMPREC).integer, axis=0).transpose(0, 2, 1)
     for size in range(1, most_cells + 1):
         kept: list[np.ndarray] = []
-        for a, c, f in (
-            diagonal for diagonal in product(range(1, size + 1), repeat=3) if np.prod(diagonal) == size
-        ):
+        diagonals = [three for three in product(range(1, size + 1), repeat=3) if np.prod(three) == size]
+        for a, c, f in diagonals:
             for b, d, e in product(range(a), range(a), range(c)):
                 matrix = np.array([[a, 0, 0], [b, c, 0], [d, e, f]])
                 if not any(_is_whole(matrix @ rotations @ np.linalg.inv(other)).any() for other in kept):
@@ -98,10 +97,8 @@ def _distinct_choices(cell: Structure, sites: np.ndarray, n_elements: int, host:
     permutations = np.searchsorted(sites, atom_images(cell, symmetry)[:, sites])
     shifts = symmetry.translations @ cell.cell @ np.linalg.inv(host.cell)
     is_hosts_shift = (symmetry.integer == np.eye(3)).all(axis=(1, 2)) & _is_whole(shifts[:, None])
-    choices, digits = (
-        np.array(list(product(range(n_elements), repeat=len(sites)))),
-        n_elements ** np.arange(len(sites))[::-1],
-    )
+    choices = np.array(list(product(range(n_elements), repeat=len(sites))))
+    digits = n_elements ** np.arange(len(sites))[::-1]
     choices = choices[np.ptp(choices, axis=1) > 0]
     for permutation, repeats_host in zip(permutations, is_hosts_shift, strict=True):
         own, image = choices @ digits, choices[:, permutation] @ digits

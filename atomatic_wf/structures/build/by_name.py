@@ -26,7 +26,8 @@ def build_named(
     site_order: Sequence[str] = (),
 ) -> Imported:
     """A known crystal comes first. `prototype` may also be molecule, atom or monolayer."""
-    if prototype is None and (form := _FORM_IN_NAME.search(text.strip())):
+    form = _FORM_IN_NAME.search(text.strip())
+    if form and prototype is None:
         text, prototype = _FORM_IN_NAME.sub("", text.strip(), count=1), form[1] or form[2]
     kind = _FORMS.get(as_name(prototype or ""))
     is_layer = kind == "monolayer" or (prototype is None and as_name(text) in LAYER_NAMES)
@@ -54,7 +55,8 @@ def formula_of(text: str) -> str | None:
     with suppress(InputError):
         if as_name(text) in POLYMORPH_NAMES:
             return POLYMORPH_NAMES[as_name(text)][0]
-        if (formula := LAYER_NAMES.get(as_name(text)) or normalise_formula(text)) in CRYSTALS:
+        formula = LAYER_NAMES.get(as_name(text)) or normalise_formula(text)
+        if formula in CRYSTALS:
             return formula
     with suppress(InputError):
         return build_molecule(text).structure.formula if find_molecule(text) else normalise_formula(text)
@@ -63,7 +65,8 @@ def formula_of(text: str) -> str | None:
 
 def kind_of(text: str, prototype: str | None = None) -> str:
     """What `build_named` makes of it: the prototype's name, "monolayer" or "molecule"."""
-    if form := (prototype is None and _FORM_IN_NAME.search(text.strip())):
+    form = _FORM_IN_NAME.search(text.strip())
+    if form and prototype is None:
         prototype = form[1] or form[2]
     with suppress(InputError):
         if prototype:
@@ -72,6 +75,7 @@ def kind_of(text: str, prototype: str | None = None) -> str:
             return "monolayer"
         if as_name(text) in POLYMORPH_NAMES:
             return POLYMORPH_NAMES[as_name(text)][1]
-        if usual := known_prototype(text):
+        usual = known_prototype(text)
+        if usual:
             return usual
     return prototype or ("molecule" if find_molecule(text) else "unknown")

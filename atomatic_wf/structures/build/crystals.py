@@ -81,10 +81,10 @@ def build(
     sentences = [f"Built {formula} in the {name} prototype{reason}, with {lattice} ({origin})."]
     is_usual = name == USUAL_PROTOTYPE.get(formula)
     if len(sites) > 1 and (site_order or not is_usual):
-        places = (
-            f"{symbol} at ({', '.join(f'{x:.3g}' for x in orbit[0])})"
-            for symbol, orbit in zip(sites, entry.sites, strict=True)
-        )
+        places = []
+        for symbol, orbit in zip(sites, entry.sites, strict=True):
+            coordinates = ", ".join(f"{x:.3g}" for x in orbit[0])
+            places.append(f"{symbol} at ({coordinates})")
         sentences.append(f"Sites in space group {entry.space_group}: {', '.join(places)}.")
     if entry.has_free_coordinates:
         sentences.append("Its internal coordinates start at typical values.")
@@ -185,7 +185,9 @@ def _lattice_constants(
 
 def _crystal(entry: Prototype, sites: dict[str, np.ndarray], a: float, c: float) -> Structure:
     cell = entry.cell(a, c)
-    numbers = [atomic_numbers[symbol] for symbol, orbit in sites.items() for _ in orbit]
+    numbers = []
+    for symbol, orbit in sites.items():
+        numbers += [atomic_numbers[symbol]] * len(orbit)
     return Structure(np.array(numbers), np.vstack(list(sites.values())) @ cell, cell)
 
 

@@ -60,7 +60,8 @@ def find_molecule(text: str, is_meant: bool = False) -> str | None:
 
 def build_molecule(text: str) -> Imported:
     """A molecule, or an element's free atom."""
-    if key := find_molecule(text, is_meant=True):
+    key = find_molecule(text, is_meant=True)
+    if key:
         molecule = _molecules()[key]
         which = "" if key == molecule.formula else f" ({key})"
         note = (
@@ -69,7 +70,8 @@ def build_molecule(text: str) -> Imported:
         return Imported(molecule, [note])
     if text.strip().capitalize() not in ELEMENT_NAMES and as_name(text) not in ELEMENT_NAMES.values():
         raise InputError(f"No molecule '{text[:60]}' is known. Give its coordinates in an XYZ file.")
-    return Imported(free_atom(symbol := element_symbol(text)), [f"Built one free {symbol} atom."])
+    symbol = element_symbol(text)
+    return Imported(free_atom(symbol), [f"Built one free {symbol} atom."])
 
 
 def free_atom(symbol: str) -> Structure:
@@ -85,7 +87,8 @@ def with_charge_and_spin(imported: Imported, charge: int | None, multiplicity: i
     structure = imported.structure
     if charge is not None and charge != structure.charge:
         structure = structure.replace(charge=charge, multiplicity=None, magmoms=None, charges=None)
-    if multiplicity := multiplicity or structure.multiplicity:
+    multiplicity = multiplicity or structure.multiplicity
+    if multiplicity:
         return replace(imported, structure=_with_multiplicity(structure, multiplicity))
     imported = replace(imported, structure=structure)
     return with_usual_spin(imported) if structure.charge or _lacks_spin(structure) else imported
@@ -138,15 +141,13 @@ def _with_multiplicity(structure: Structure, multiplicity: int) -> Structure:
 def _molecules() -> dict[str, Structure]:
     from ase.collections import g2
 
-    return {
-        key: Structure(
-            atoms.numbers,
-            atoms.positions,
-            np.zeros((3, 3)),
-            np.zeros(3, bool),
-            moments := atoms.get_initial_magnetic_moments(),
-            multiplicity=1 + round(moments.sum()),
-        )
-        for key, atoms in zip(g2.names, g2, strict=True)
-        if len(atoms) > 1
-    }
+    molecules = {}
+    no_cell, no_periods = np.zeros((3, 3)), np.zeros(3, bool)
+    for key, atoms in zip(g2.names, g2, strict=True):
+        if len(atoms) > 1:
+            moments = atoms.get_initial_magnetic_moments()
+            multiplicity = 1 + round(moments.sum())
+            molecules[key] = Structure(
+                atoms.numbers, atoms.positions, no_cell, no_periods, moments, multiplicity=multiplicity
+            )
+    return molecules

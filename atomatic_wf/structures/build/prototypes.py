@@ -84,7 +84,9 @@ def _measured(
     group: int, sites: list[list[Site]], aliases: str, *lengths: float, beta: float = 90.0
 ) -> Prototype:
     """With the coordinates and the a, [b,] c of the crystal that it is named after."""
-    a, b, c = lengths if len(lengths) == 3 else (lengths[0], *lengths) if lengths else (1, 1, 0)
+    if len(lengths) == 2:
+        lengths = (lengths[0], *lengths)
+    a, b, c = lengths or (1, 1, 0)
     return Prototype(group, tuple(map(tuple, sites)), aliases, c / a or None, False, True, b / a, beta)
 
 
@@ -218,7 +220,15 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_-]", "", plain.replace("β", "beta").replace("α", "alpha").replace("ω", "omega"))
 
 
-_BY_KEY = {_key(alias): name for name, entry in CATALOGUE.items() for alias in (name, *entry.aliases.split())}
+def _names_by_key() -> dict[str, str]:
+    names = {}
+    for name, entry in CATALOGUE.items():
+        for alias in (name, *entry.aliases.split()):
+            names[_key(alias)] = name
+    return names
+
+
+_BY_KEY = _names_by_key()
 
 
 def is_prototype(text: str) -> bool:

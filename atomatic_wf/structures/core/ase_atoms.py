@@ -67,7 +67,8 @@ def _refuse_disorder(atoms: Atoms) -> None:
     sites = atoms.info.get("occupancy")
     shares = np.ravel(atoms.arrays.get("occupancy", [])).tolist()
     if isinstance(sites, dict):
-        shares += [share / len(site) for site in sites.values() for share in site.values()]
+        for site in sites.values():
+            shares += [share / len(site) for share in site.values()]
     if any(not isinstance(share, str) and abs(share - 1) > OCCUPANCY_TOLERANCE for share in shares):
         raise InputError(f"The structure is disordered: it has partial occupancy. {DISORDER_ADVICE}")
 

@@ -37,7 +37,9 @@ def conventional_axes(structure: Structure) -> Axes:
     best = fitting[0]
     for cell in fitting:
         difference = _intensities(structure, cell) - _intensities(structure, best)
-        best = cell if next(iter(difference[np.abs(difference) > 1e-3]), 0) > 0 else best
+        clear = difference[np.abs(difference) > 1e-3]
+        if len(clear) and clear[0] > 0:
+            best = cell
     is_open = [
         np.abs(_intensities(structure, cell) - _intensities(structure, best)).max() > 1e-3 for cell in fitting
     ]

@@ -27,7 +27,8 @@ def parse_structure(stored: Any) -> Structure:
     for key in given:
         if key not in FIELD_OF_KEY:
             raise InputError(f"A structure has no key '{key}'. {suggest(str(key), FIELD_OF_KEY)}")
-    if missing := [key for key in ("numbers", "positions_A", "cell_A") if key not in given]:
+    missing = [key for key in ("numbers", "positions_A", "cell_A") if key not in given]
+    if missing:
         raise InputError(f"The structure lacks {' and '.join(missing)}.")
     structure = Structure.from_dict(given)
     validate(structure)

@@ -27,11 +27,8 @@ def supercell(structure: Structure, repeat: ArrayLike) -> Structure:
     """
     matrix = _supercell_matrix(repeat)
     rows = matrix.tolist()  # Python's integers do not overflow
-    cells = abs(
-        sum(
-            rows[0][i] * (rows[1][i - 2] * rows[2][i - 1] - rows[1][i - 1] * rows[2][i - 2]) for i in range(3)
-        )
-    )
+    (a, b, c), (d, e, f), (g, h, i) = rows
+    cells = abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
     if cells == 0:
         raise InputError("The supercell has no volume: a repeat is zero, or the matrix is singular.")
     check_atom_count(cells * len(structure))
@@ -109,14 +106,17 @@ def rattle(structure: Structure, amplitude_A: float, strain: float, seed: int) -
         np.eye(3) + (tensor + tensor.T) / 2
     )
     validate(edited)
-    alone = "A cell of one atom only moves as a whole. Make a supercell first, or give a strain."
-    return Imported(edited, [], [alone] * (len(structure) == 1 and not strain))
+    warnings = []
+    if len(structure) == 1 and not strain:
+        warnings.append("A cell of one atom only moves as a whole. Make a supercell first, or give a strain.")
+    return Imported(edited, [], warnings)
 
 
 def with_moments(structure: Structure, given: list[float] | dict[str, float]) -> Structure:
     """By site, or by element."""
     if isinstance(given, dict):
-        if absent := sorted(set(given) - set(structure.elements)):
+        absent = sorted(set(given) - set(structure.elements))
+        if absent:
             raise InputError(
                 f"magmoms_muB names {', '.join(absent)}, which {structure.formula} does not hold."
             )
@@ -184,7 +184,10 @@ def _lattice_points(rows: list[list[int]]) -> np.ndarray:
     """
     sizes = []
     for column in range(3):
-        while len(active := sorted((r for r in rows if r[column]), key=lambda r: abs(r[column]))) > 1:
+        while True:
+            active = sorted((row for row in rows if row[column]), key=lambda row: abs(row[column]))
+            if len(active) == 1:
+                break
             quotient = active[1][column] // active[0][column]
             active[1][:] = [x - quotient * y for x, y in zip(active[1], active[0], strict=True)]
         sizes.append(abs(active[0][column]))

@@ -73,11 +73,9 @@ def _with_standard_vacuum(layer: Structure) -> Structure:
         period = across @ normal
         heights = np.sort(positions @ normal / period % 1)
         gaps = np.diff(heights, append=heights[0] + 1)
-        positions = (
-            positions
-            - np.floor(positions @ normal / period - heights[gaps.argmax()] - gaps.max() / 2)[:, None]
-            * across
-        )
+        # Cut the cell in the middle of its widest gap.
+        periods = np.floor(positions @ normal / period - heights[gaps.argmax()] - gaps.max() / 2)
+        positions = positions - periods[:, None] * across
     vectors = reduced_vectors(vectors)
     vectors[1] *= np.sign(np.cross(*vectors) @ normal)
     height = math.ceil(round(plane.thickness, 3)) + VACUUM_A
@@ -110,7 +108,9 @@ def _conventional_vectors(standing: Structure, types: np.ndarray, normal: np.nda
 def _ordered(vectors: np.ndarray) -> np.ndarray:
     """Of equally short choices, the one with a nearest to x, and b at a right or obtuse angle to its left."""
     a, b = vectors
-    choices = [sign * vector for vector in (a, b, a + b, a - b) for sign in (1, -1)]
+    choices = []
+    for vector in (a, b, a + b, a - b):
+        choices += [vector, -vector]
     first = min(choices, key=lambda v: (round(float(v @ v), 5), -round(v[0], 5), round(v[1], 5)))
     left = [v for v in choices if np.cross(first, v)[2] > 1e-6]
     return np.array([first, min(left, key=lambda v: (round(float(v @ v), 5), round(float(v @ first), 5)))])

@@ -43,7 +43,9 @@ _BY_FORMULAS = {
     "Fe3O4": KnownOrder(227, (0, 0, 4), "tetrahedral against octahedral sites", "ferrimagnetic"),
     "LiCoO2": KnownOrder(166, (0, 0, 0), "low-spin Co³⁺", "nonmagnetic"),
 }
-KNOWN_ORDERS = {formula: known for formulas, known in _BY_FORMULAS.items() for formula in formulas.split()}
+KNOWN_ORDERS: dict[str, KnownOrder] = {}
+for _formulas, _known in _BY_FORMULAS.items():
+    KNOWN_ORDERS |= dict.fromkeys(_formulas.split(), _known)
 
 
 def known_order(structure: Structure) -> KnownOrder | None:

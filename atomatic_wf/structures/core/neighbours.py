@@ -1,6 +1,7 @@
 """Nearest neighbours in any cell, however skewed, in time and memory proportional to the atoms."""
 
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ def reduced_vectors(vectors: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=64)
 def _reduced(vectors: bytes) -> np.ndarray:
     basis = np.frombuffer(vectors).reshape(-1, 3).copy()
-    steps = np.array([[i, j] for i in (0, -1, 1) for j in (0, -1, 1)])
+    steps = np.array(list(product((0, -1, 1), repeat=2)))
     while len(basis) > 1:
         basis = basis[np.argsort((basis**2).sum(axis=1))]
         before = (basis**2).sum()

@@ -26,7 +26,9 @@ _STATES = {
     (5, 4, 3): "V Nb N",
     (6, 4, 5): "Mo W U S Se Te",
 }
-_CATIONS = {element: states for states, elements in _STATES.items() for element in elements.split()}
+_CATIONS: dict[str, tuple[int, ...]] = {}
+for _states, _elements in _STATES.items():
+    _CATIONS |= dict.fromkeys(_elements.split(), _states)
 
 
 def formal_charges(counts: Mapping[str, int]) -> dict[str, float] | None:
@@ -43,11 +45,12 @@ def formal_charges(counts: Mapping[str, int]) -> dict[str, float] | None:
         return sum(counts[element] * charge for element, charge in charges.items())
 
     ranks = sorted(product(*(range(len(_CATIONS[element])) for element in cations)), key=sum)
-    sets: list[dict[str, float]] = [
-        {**anions, **{element: _CATIONS[element][n] for element, n in zip(cations, rank, strict=True)}}
-        for rank in ranks
-    ]
-    if neutral := next((charges for charges in sets if not excess(charges)), None):
+    sets: list[dict[str, float]] = []
+    for rank in ranks:
+        positive = {element: _CATIONS[element][n] for element, n in zip(cations, rank, strict=True)}
+        sets.append({**anions, **positive})
+    neutral = next((charges for charges in sets if not excess(charges)), None)
+    if neutral:
         return neutral
     variable = [element for element in cations if len(_CATIONS[element]) > 1]
     if len(variable) != 1:

@@ -23,11 +23,9 @@ def is_same_crystal(first: Structure, second: Structure) -> bool:
     if cells[0].composition != cells[1].composition or len(cells[0]) > _MOST_ATOMS:
         return False
     ours, theirs = map(_distances, cells)
-    return (
-        abs(cells[0].volume / cells[1].volume - 1) < _SAME_A
-        and ours.keys() == theirs.keys()
-        and all(np.allclose(a, b, atol=_SAME_A) for key in ours for a, b in [_common(ours[key], theirs[key])])
-    )
+    if abs(cells[0].volume / cells[1].volume - 1) >= _SAME_A or ours.keys() != theirs.keys():
+        return False
+    return all(np.allclose(*_common(ours[key], theirs[key]), atol=_SAME_A) for key in ours)
 
 
 def _distances(cell: Structure) -> dict[tuple[float, ...], np.ndarray]:

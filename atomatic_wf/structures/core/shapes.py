@@ -49,7 +49,8 @@ def connected_dimensions(structure: Structure, radii_by_element: np.ndarray) -> 
 def require_dimensions(structure: Structure, accepted: tuple[int, ...], what: str) -> None:
     if accepted == (3,):
         require_bulk(structure, what)
-    elif len(accepted) < len(_SHAPES) and (found := periodic_dimensions(structure)) not in accepted:
+    elif len(accepted) < len(_SHAPES) and periodic_dimensions(structure) not in accepted:
+        found = periodic_dimensions(structure)
         needed = " or ".join(_SHAPES[dimensions] for dimensions in accepted)
         raise InputError(f"{what} needs {needed}, but {structure.composition} is {_SHAPES[found]}.")
 

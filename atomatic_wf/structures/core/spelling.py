@@ -32,8 +32,8 @@ def _material_names() -> dict[str, str]:
     names = {name: symbol for symbol, name in ELEMENT_NAMES.items()}
     for formula in CRYSTALS:
         counts = count_atoms(formula) or Counter()
-        if len(counts) == 2 and (anion := list(counts)[1]) in _ANIONS:
-            cation = next(iter(counts))
+        if len(counts) == 2 and list(counts)[1] in _ANIONS:
+            cation, anion = counts
             prefixes = ["", "di"] if (counts[cation], counts[anion]) == (1, 2) else [""]
             names |= {f"{ELEMENT_NAMES[cation]} {prefix}{_ANIONS[anion]}": formula for prefix in prefixes}
     names = {name: formula for name, formula in names.items() if name not in _UNCLEAR_NAMES} | COMMON_NAMES
@@ -94,7 +94,11 @@ def _counts_in_any_case(compact: str, typed: str) -> Counter[str]:
             f"'{typed}' has fractional amounts. Build an ordered cell: a supercell with atoms substituted."
         )
     spellings = islice(_capitalisations(compact.lower()), _MAX_READINGS)
-    readings = {spelling: counts for spelling in spellings if (counts := count_atoms(spelling))}
+    readings = {}
+    for spelling in spellings:
+        counts = count_atoms(spelling)
+        if counts:
+            readings[spelling] = counts
     if compact in CRYSTALS:
         return readings[compact]
     likely = [s for s in readings if s in ELEMENT_NAMES or s in CRYSTALS or s in MOLECULES]
@@ -118,11 +122,10 @@ def _capitalisations(lower: str) -> Iterator[str]:
     """Every way to cut lower-case text into element symbols, those with two letters first."""
     endings: dict[int, list[str]] = {len(lower): [""], len(lower) + 1: []}
     for start in reversed(range(len(lower))):
-        heads = [(lower[start : start + size].capitalize(), size) for size in (2, 1)]
-        endings[start] = [
-            head + ending
-            for head, size in heads
-            if head in ELEMENT_NAMES or (size == 1 and not head.isalpha())
-            for ending in endings[start + size]
-        ][:_MAX_READINGS]
+        found = []
+        for size in (2, 1):
+            head = lower[start : start + size].capitalize()
+            if head in ELEMENT_NAMES or (size == 1 and not head.isalpha()):
+                found += [head + ending for ending in endings[start + size]]
+        endings[start] = found[:_MAX_READINGS]
     yield from endings[0]

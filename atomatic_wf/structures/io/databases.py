@@ -16,7 +16,8 @@ def is_entry(text: str) -> bool:
 
 
 def fetch_entry(entry: str, database: str | None) -> Fetched:
-    known = _ENTRY.fullmatch(entry := entry.strip())
+    entry = entry.strip()
+    known = _ENTRY.fullmatch(entry)
     if known and known.lastgroup and (database or known.lastgroup).lower() == known.lastgroup:
         entry, database = known[known.lastgroup].lower(), known.lastgroup
     if database is None:

@@ -135,7 +135,9 @@ def _format_of_contents(head: str) -> str | None:
         if re.search(signature, head, re.IGNORECASE | re.MULTILINE):
             return name
     start = head[:20_000]
-    return "poscar" if poscar.looks_like(start) else "xyz" if xyz.looks_like(start) else None
+    if poscar.looks_like(start):
+        return "poscar"
+    return "xyz" if xyz.looks_like(start) else None
 
 
 def _format_of_name(file_name: str) -> str | None:
@@ -145,7 +147,8 @@ def _format_of_name(file_name: str) -> str | None:
 
 def _check_plausibility(imported: Imported) -> None:
     structure = imported.structure
-    if contact := close_contact(structure):
+    contact = close_contact(structure)
+    if contact:
         imported.warnings.append(contact)
     if structure.masses is None:
         return
@@ -165,10 +168,12 @@ def _summary(imported: Imported) -> str:
     structure = imported.structure
     facts = [structure.composition]
     if structure.pbc.all():
-        if group := space_group(structure):
+        group = space_group(structure)
+        if group:
             facts.append(f"space group {group.symbol} ({group.number})")
         facts.append(f"{structure.volume:.3f} Å³")
-    if shape := shape_name(structure):
+    shape = shape_name(structure)
+    if shape:
         facts.append(f"{shape} in vacuum")
     if structure.fixed is not None:
         how = "fixed wholly or in part" if structure.has_partly_fixed_atoms else "fixed"

@@ -103,14 +103,18 @@ def _encode(kind: str, structures: list[Structure], warnings: list[str]) -> byte
 
         return trajectory.write(structures)
     if kind == "CIF":
-        from atomatic_wf.structures.io.formats import cif
+        from atomatic_wf.structures.io.formats import cif_writing
 
         suffixes = [f"_{index}" for index in range(len(structures))] if len(structures) > 1 else [""]
         return "\n".join(
-            cif.write(s, s.formula + end) for s, end in zip(structures, suffixes, strict=True)
+            cif_writing.write(s, s.formula + end) for s, end in zip(structures, suffixes, strict=True)
         ).encode()
     from atomatic_wf.structures.io.formats import poscar, xyz
 
-    written = [(poscar if kind == "POSCAR" else xyz).write(structure) for structure in structures]
-    warnings += [warning for _, remarks in written for warning in remarks]
-    return "".join(text for text, _ in written).encode()
+    write = poscar.write if kind == "POSCAR" else xyz.write
+    texts = []
+    for structure in structures:
+        text, remarks = write(structure)
+        texts.append(text)
+        warnings += remarks
+    return "".join(texts).encode()

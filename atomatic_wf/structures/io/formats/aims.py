@@ -15,14 +15,16 @@ def read_input(text: str, choices: Choices) -> Imported:
     for line in content_lines(text, "#"):
         words = line.text.lower().split()
         if words[0] in ("atom", "atom_frac"):
-            if len(words) != 5 or not (symbol := label_element(words[4])):
+            symbol = label_element(words[4]) if len(words) == 5 else None
+            if not symbol:
                 raise line.error("three coordinates and an element")
             words[1:] = [*map(repr, line.floats(3, "three coordinates", 1)), symbol]
         elif words[0] == "lattice_vector":
             words[1:] = map(repr, line.floats(3, "a lattice vector", 1))
         elif words[0] not in _KEPT and not words[0].startswith(_HARMLESS):
             raise line.error(f"one of {', '.join(_KEPT)}")
-        lines += [" ".join(words)] if words[0] in _KEPT else []
+        if words[0] in _KEPT:
+            lines.append(" ".join(words))
     keywords = [line.split()[0] for line in lines]
     if keywords.count("lattice_vector") != (3 if {"lattice_vector", "atom_frac"} & set(keywords) else 0):
         raise InputError("It needs three lattice_vector lines, or none and Cartesian atoms.")

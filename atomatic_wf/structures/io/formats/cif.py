@@ -23,19 +23,19 @@ from atomatic_wf.structures.io.formats.cif_sites import (
     stated_formula,
 )
 from atomatic_wf.structures.io.formats.cif_symmetry import Symmetry
-from atomatic_wf.structures.io.formats.cif_syntax import Block, parse
+from atomatic_wf.structures.io.formats.cif_syntax import ANGLE_TAGS, LENGTH_TAGS, Block, parse
 from atomatic_wf.structures.io.formats.common import Choices, shown, to_numbers
 
 _DEUTERIUM_MASS = 2.0141
 _MOST_COMPARED = 10  # blocks
-_LENGTH_TAGS = [f"_cell_length_{axis}" for axis in "abc"]
-_ANGLE_TAGS = [f"_cell_angle_{angle}" for angle in ("alpha", "beta", "gamma")]
 
 
 def read(text: str, choices: Choices) -> Imported:
     blocks = [block for block in parse(text) if has_sites(block)]
-    if choices.block is None and 1 < len(blocks) <= _MOST_COMPARED and (same := _if_all_the_same(blocks)):
-        return same
+    if choices.block is None and 1 < len(blocks) <= _MOST_COMPARED:
+        same = _if_all_the_same(blocks)
+        if same:
+            return same
     return _read_block(*_choose_block(blocks, choices.block))
 
 
@@ -54,7 +54,7 @@ def _read_block(block: Block, notes: list[str]) -> Imported:
     if any("_ssg_" in tag or tag.startswith("_atom_site_fourier") for tag in block.columns):
         raise InputError("It is a modulated (superspace or incommensurate magnetic) CIF, which has no cell.")
     warnings: list[str] = []
-    if not block.column(*_LENGTH_TAGS) and not block.column("_atom_site_fract_x"):
+    if not block.column(*LENGTH_TAGS) and not block.column("_atom_site_fract_x"):
         sites = read_sites(block, np.eye(3), warnings)
         molecule = _expand(block, sites, cif_symmetry.identity(), np.eye(3), warnings)
         notes.append("The file has no cell, so it is not periodic.")
@@ -62,7 +62,8 @@ def _read_block(block: Block, notes: list[str]) -> Imported:
     cell = _cell(block, warnings)
     sites = read_sites(block, cell, warnings)
     check_atom_count(len(sites))
-    if listed := cif_symmetry.listed_symmetry(block):
+    listed = cif_symmetry.listed_symmetry(block)
+    if listed:
         structure = _by_listed_symmetry(block, sites, listed, cell, warnings)
     else:
         structure = _by_named_symmetry(block, sites, cell, notes, warnings)
@@ -70,31 +71,10 @@ def _read_block(block: Block, notes: list[str]) -> Imported:
         notes.append(f"Symmetry made {len(structure)} atoms of the {len(sites)} listed.")
     if structure.magmoms is not None:
         notes.append("The magnetic CIF's moments are collinear; their sizes and signs were kept.")
-    if mismatch := _contents_mismatch(block, structure):
+    mismatch = _contents_mismatch(block, structure)
+    if mismatch:
         warnings.append(mismatch)
     return Imported(structure, notes, warnings)
-
-
-def write(structure: Structure, name: str) -> str:
-    """One block in P1, with moments as a magnetic CIF gives them."""
-    # CIF cells are right-handed. Inverting the vectors along with the coordinates leaves each atom in place.
-    scaled = structure.scaled_positions * np.sign(np.linalg.det(structure.cell)) + 0.0
-    counts = Counter(structure.symbols)
-    parameters = zip(_LENGTH_TAGS + _ANGLE_TAGS, Cell(structure.cell).cellpar(), strict=True)
-    lines = [f"data_{name}", f"_chemical_formula_sum '{' '.join(f'{s}{n}' for s, n in counts.items())}'"]
-    lines += [f"{tag} {value:.12f}" for tag, value in parameters]
-    lines += ["_symmetry_space_group_name_H-M 'P 1'", "_symmetry_Int_Tables_number 1"]
-    lines += ["loop_", "_symmetry_equiv_pos_as_xyz", "'x, y, z'", "loop_"]
-    lines += [
-        f"_atom_site_{tag}" for tag in ("label", "type_symbol", "fract_x", "fract_y", "fract_z", "occupancy")
-    ]
-    labels = [f"{symbol}{index}" for index, symbol in enumerate(structure.symbols, 1)]
-    for label, symbol, (x, y, z) in zip(labels, structure.symbols, scaled, strict=True):
-        lines.append(f"{label} {symbol} {x:.12f} {y:.12f} {z:.12f} 1")
-    if structure.magmoms is not None:
-        lines += ["loop_", "_atom_site_moment_label", *(f"_atom_site_moment_crystalaxis_{x}" for x in "xyz")]
-        lines += [f"{label} 0 0 {m}" for label, m in zip(labels, structure.magmoms.tolist(), strict=True)]
-    return "\n".join(lines) + "\n"
 
 
 def _choose_block(blocks: list[Block], choice: str | int | None) -> tuple[Block, list[str]]:
@@ -119,10 +99,10 @@ def _choose_block(blocks: list[Block], choice: str | int | None) -> tuple[Block,
 
 
 def _cell(block: Block, warnings: list[str]) -> np.ndarray:
-    lengths = [block.number(tag) or 0 for tag in _LENGTH_TAGS]
+    lengths = [block.number(tag) or 0 for tag in LENGTH_TAGS]
     if min(lengths) <= 0:
-        raise InputError(f"Its {_LENGTH_TAGS[lengths.index(min(lengths))]} is missing or not positive.")
-    given = [block.number(tag) for tag in _ANGLE_TAGS]
+        raise InputError(f"Its {LENGTH_TAGS[lengths.index(min(lengths))]} is missing or not positive.")
+    given = [block.number(tag) for tag in ANGLE_TAGS]
     angles = np.array([90.0 if angle is None else angle for angle in given])
     if None in given:
         warnings.append("The file leaves out cell angles, which were taken to be 90°.")
@@ -162,7 +142,8 @@ def _by_named_symmetry(
         raise InputError("It is a magnetic CIF that does not list its magnetic symmetry operations.")
     candidates = cif_symmetry.named_symmetries(block, cell)
     if not candidates:
-        if name := cif_symmetry.group_name(block) or block.text("_space_group_name_hall"):
+        name = cif_symmetry.group_name(block) or block.text("_space_group_name_hall")
+        if name:
             raise InputError(
                 f"Its space group {shown(name)} is unknown or does not fit its cell, and it lists no "
                 "symmetry operations."
@@ -217,7 +198,8 @@ def _expand(
         if len(symmetry) > 1:
             images, operations = symmetry.orbit(site.coordinates, cell)
         keys = cif_symmetry.point_keys(images).tolist()
-        if (other := owners.get(keys[0])) and other.symbol != site.symbol:
+        other = owners.get(keys[0])
+        if other and other.symbol != site.symbol:
             raise InputError(
                 f"It is disordered: {shown(other.label)} and {shown(site.label)} overlap on one mixed site. "
                 + DISORDER_ADVICE
@@ -243,14 +225,13 @@ def _expand(
     check_atom_count(len(symbols))
     numbers = to_numbers(["H" if symbol == DEUTERIUM else symbol for symbol in symbols])
     is_deuterium = np.array(symbols) == DEUTERIUM
+    masses = np.where(is_deuterium, _DEUTERIUM_MASS, atomic_masses[numbers])
     return Structure(
         numbers,
         np.vstack(points) @ cell,
         cell,
         magmoms=_signed_moments(np.vstack(moments), cell) if has_moments(block) else None,
-        masses=np.where(is_deuterium, _DEUTERIUM_MASS, atomic_masses[numbers])
-        if is_deuterium.any()
-        else None,
+        masses=masses if is_deuterium.any() else None,
     )
 
 

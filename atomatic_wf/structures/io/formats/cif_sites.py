@@ -93,9 +93,8 @@ def read_sites(block: Block, cell: np.ndarray, warnings: list[str]) -> list[Site
             Site(label, symbol, point @ to_fractional, multiplicity, moments.get(label, np.zeros(3)))
         )
     warnings += [remark for remark in remarks if remark][:5]
-    if any(value not in ("", "0") for value in column("attached_hydrogens")) and "H" not in {
-        site.symbol for site in sites
-    }:
+    counts_hydrogen = any(value not in ("", "0") for value in column("attached_hydrogens"))
+    if counts_hydrogen and all(site.symbol != "H" for site in sites):
         warnings.append("The file counts hydrogen atoms that it gives no positions for, so they are missing.")
     return sites
 
@@ -138,10 +137,12 @@ def _moments(block: Block, cell: np.ndarray, labels: list[str]) -> dict[str, np.
     for kind in ("crystalaxis", "cartn"):
         columns = [block.column(f"_atom_site_moment_{kind}_{axis}") or [] for axis in "xyz"]
         if owners and all(len(column) == len(owners) for column in columns) and set(owners) <= set(labels):
-            moments = np.array(
-                [[number(value, "A magnetic moment") for value in column] for column in columns]
-            ).T
+            moments = np.array([_components(column) for column in columns]).T
             if kind == "cartn":
                 moments = moments @ np.linalg.inv(cell / np.linalg.norm(cell, axis=1, keepdims=True))
             return dict(zip(owners, moments, strict=True))
     raise InputError("It is a magnetic CIF whose moments are not given by site label and x, y and z.")
+
+
+def _components(column: list[str]) -> list[float]:
+    return [number(value, "A magnetic moment") for value in column]

@@ -92,7 +92,8 @@ def group_name(block: Block) -> str:
 
 def named_symmetries(block: Block, cell: np.ndarray) -> list[Symmetry]:
     """The settings that the file's name or number for its space group may mean, given its cell."""
-    if hall := block.text("_space_group_name_hall", "_symmetry_space_group_name_hall"):
+    hall = block.text("_space_group_name_hall", "_symmetry_space_group_name_hall")
+    if hall:
         try:
             by_hall = _from_gemmi(gemmi.symops_from_hall(hall), f"Hall symbol {shown(hall)}")
             if by_hall.fits(cell):

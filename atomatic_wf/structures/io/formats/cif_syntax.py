@@ -17,6 +17,8 @@ _WANTED = re.compile(
     re.IGNORECASE,
 )
 _MAX_VALUES = 30 * MAX_ATOMS
+LENGTH_TAGS = [f"_cell_length_{axis}" for axis in "abc"]
+ANGLE_TAGS = [f"_cell_angle_{angle}" for angle in ("alpha", "beta", "gamma")]
 DOT = "."  # "does not apply", which some writers put for a coordinate of zero
 
 
@@ -71,9 +73,12 @@ def _columns(block: gemmi.cif.Block) -> dict[str, list[str]]:
         pair: Any = item.pair
         if item.loop and item.loop.length() > MAX_ATOMS:
             raise InputError(f"It lists {item.loop.length():,} sites; the limit is {MAX_ATOMS:,} atoms.")
-        tags, values = (
-            (item.loop.tags, item.loop.values) if item.loop else (pair[:1], pair[1:]) if pair else ([], [])
-        )
+        if item.loop:
+            tags, values = item.loop.tags, item.loop.values
+        elif pair:
+            tags, values = pair[:1], pair[1:]
+        else:
+            continue
         names = [tag.lower().replace(".", "_") for tag in tags]
         for index, name in enumerate(names):
             kept = (DOT,) if name.startswith("_atom_site_fract") else ()
@@ -86,33 +91,46 @@ def _columns(block: gemmi.cif.Block) -> dict[str, list[str]]:
 
 
 def _wanted_lines(text: str) -> Iterator[Line]:
-    """Only the items that describe the structure, so that a slip in the references does no harm."""
-    lacks_header = not re.search(r"^[ \t]*data_", text, re.IGNORECASE | re.MULTILINE)
-    if lacks_header:
-        yield Line(1, "data_unnamed ")
+    """Yield only the items that describe the structure, so that a slip in the references does no harm."""
     loop_header: list[Line] = []
     keep = False
-    for line in _without_text_fields(text):
+    for line in _with_data_line(text):
         lower = line.text.lower()
+        words = lower.partition("#")[0].split()
+        passed: list[Line] = []
         if lower.startswith("data_"):
             loop_header, keep = [], False
-            yield Line(line.number, "data_" + ("_".join(line.text[5:].split("#")[0].split()) or "unnamed"))
-        elif lower.startswith("loop_"):
+            passed = [_block_heading(line)]
+        elif lower.startswith("loop_") and _are_tags(words[1:]):
             loop_header, keep = [line], False
-            if not all(word[0] == "_" for word in lower.partition("#")[0].split()[1:]):  # values too
-                loop_header, keep = [], bool(_WANTED.search(lower))
-                yield from [line] * keep
-        elif loop_header and all(word[0] == "_" for word in lower.partition("#")[0].split()):
+        elif lower.startswith("loop_"):  # with its values on the same line
+            loop_header, keep = [], bool(_WANTED.search(lower))
+            passed = [line] if keep else []
+        elif loop_header and _are_tags(words):
             loop_header.append(line)
         else:
             if lower[0] == "_":  # GULP leaves a loop empty before such an item
-                keep = bool(_WANTED.search(lower))
+                loop_header, keep = [], bool(_WANTED.search(lower))
             elif loop_header:
                 keep = any(_WANTED.search(tag.text) for tag in loop_header)
-                yield from loop_header * keep
+            passed = [*loop_header, Line(line.number, _quoted(line.text))] if keep else []
             loop_header = []
-            if keep:
-                yield Line(line.number, _quoted(line.text))
+        yield from passed
+
+
+def _with_data_line(text: str) -> Iterator[Line]:
+    if not re.search(r"^[ \t]*data_", text, re.IGNORECASE | re.MULTILINE):
+        yield Line(1, "data_unnamed")
+    yield from _without_text_fields(text)
+
+
+def _block_heading(line: Line) -> Line:
+    name = "_".join(line.text[5:].split("#")[0].split()) or "unnamed"
+    return Line(line.number, f"data_{name} ")  # the blank parts it from an item on the same line
+
+
+def _are_tags(words: list[str]) -> bool:
+    return all(word[0] == "_" for word in words)
 
 
 def _without_text_fields(text: str) -> Iterator[Line]:

@@ -87,7 +87,8 @@ def to_float(word: str) -> float | None:
 def leading_floats(words: Sequence[str]) -> list[float]:
     values = []
     for word in words:
-        if (value := to_float(word)) is None:
+        value = to_float(word)
+        if value is None:
             break
         values.append(value)
     return values

@@ -69,7 +69,8 @@ class _System:
     def number(self, name: str, index: int = 1) -> float:
         text = self._values.get((name, index), "0")
         is_split = name in ("a", "b", "c") and (name, 2) in self._values  # by a decimal comma
-        if (value := to_float(text)) is None or is_split:
+        value = to_float(text)
+        if value is None or is_split:
             raise InputError(f"Its {name} should be one number with a decimal point, not {shown(text)}.")
         return value
 
@@ -90,24 +91,33 @@ def read(text: str, choices: Choices) -> Imported:
         notes.append("ATOMIC_POSITIONS names no unit, so it is alat, as for pw.x.")
     species = dict(map(_species, cards.get("atomic_species", ("", []))[1]))
     structure = atoms_of_card(rows, unit or "alat", cell, alat, species)
-    warnings = []
+    imported = Imported(structure, notes)
+    _add_magnetism(imported, system, species, rows)
+    if system.number("tot_charge"):
+        imported.warnings.append("Its tot_charge was left out: the structure is neutral.")
+    if "constraints" in cards:
+        imported.warnings.append("Its CONSTRAINTS card was dropped: only fixed atoms and axes are kept.")
+    imported.notes.append("Only the structure was taken, and none of the settings of the calculation.")
+    return imported
+
+
+def _add_magnetism(
+    imported: Imported, system: _System, species: dict[str, Species], rows: list[Line]
+) -> None:
+    structure = imported.structure
     if system.has("starting_magnetization") and (system.number("nspin") > 1 or system.is_true("noncolin")):
-        structure = structure.replace(magmoms=_moments(system, species, rows))
-        notes.append(
+        imported.structure = structure.replace(magmoms=_moments(system, species, rows))
+        imported.notes.append(
             "It is magnetic. The moments are starting_magnetization: in μB if any is 1 or more, as from QE "
             "7.3, and else times the outer electrons."
         )
     elif system.number("nspin") == 2:
-        warnings.append("It is spin-polarised, but gives no starting_magnetization to take moments from.")
+        imported.warnings.append(
+            "It is spin-polarised, but gives no starting_magnetization to take moments from."
+        )
     elif system.number("nspin") == 1:
-        structure = structure.replace(magmoms=np.zeros(len(structure)))
-        notes.append("It sets nspin = 1, so it is kept non-magnetic.")
-    if system.number("tot_charge"):
-        warnings.append("Its tot_charge was left out: the structure is neutral.")
-    if "constraints" in cards:
-        warnings.append("Its CONSTRAINTS card was dropped: only fixed atoms and axes are kept.")
-    notes.append("Only the structure was taken, and none of the settings of the calculation.")
-    return Imported(structure, notes, warnings)
+        imported.structure = structure.replace(magmoms=np.zeros(len(structure)))
+        imported.notes.append("It sets nspin = 1, so it is kept non-magnetic.")
 
 
 def atoms_of_card(
@@ -149,7 +159,8 @@ def _cards(lines: Iterable[Line]) -> dict[str, Card]:
     cards: dict[str, Card] = {}
     rows: list[Line] = []
     for line in lines:
-        if card := _CARD.match(line.text):
+        card = _CARD.match(line.text)
+        if card:
             rows = []
             if card[1].lower() in cards:
                 raise InputError(f"It has two {card[1].upper()} cards. Keep one.")
@@ -186,10 +197,16 @@ def _cell(system: _System, card: Card | None) -> tuple[np.ndarray, float, list[s
         if ibrav == -13:
             notes.append("pw.x before 6.5 gave this lattice other vectors; today's were used.")
         return alat * bravais_cell(ibrav, celldm), alat, notes
+    return _cell_of_card(card, alat)
+
+
+def _cell_of_card(card: Card | None, alat: float) -> tuple[np.ndarray, float, list[str]]:
+    """Read CELL_PARAMETERS. `alat` is 0 if &SYSTEM gives no lattice parameter."""
     if card is None or len(card[1]) != 3:
         raise InputError("With ibrav = 0 it needs CELL_PARAMETERS with three vectors.")
     is_stated = card[0] not in ("", "cubic", "hexagonal")  # the last two are old options, not units
-    unit = card[0] if is_stated else "alat" if alat else "bohr"
+    usual_unit = "alat" if alat else "bohr"
+    unit = card[0] if is_stated else usual_unit
     scales = {"alat": alat, "bohr": BOHR_A, "angstrom": 1.0}
     if unit not in scales:
         raise InputError(f"Its cell's unit {shown(unit)} is none of {', '.join(scales)}.")
@@ -205,12 +222,14 @@ def _moments(system: _System, species: dict[str, Species], rows: list[Line]) -> 
     indices = range(1, len(species) + 1)
     sizes = np.array([system.number("starting_magnetization", index) for index in indices])
     labels = [row.words[0].lower() for row in rows]
-    if unknown := set(labels) - set(species):
+    unknown = set(labels) - set(species)
+    if unknown:
         raise InputError(f"Its ATOMIC_SPECIES lacks {shown(min(unknown))}.")
     if np.abs(sizes).max() < 1:  # a share of the valence charge
         sizes *= [_outer_electrons(atomic_numbers[element]) for element, _ in species.values()]
     if system.is_true("noncolin"):
-        tilt, turn = np.radians([[system.number(f"angle{n}", index) for index in indices] for n in (1, 2)])
+        tilt = np.radians([system.number("angle1", index) for index in indices])
+        turn = np.radians([system.number("angle2", index) for index in indices])
         directions = np.column_stack([np.sin(tilt) * np.cos(turn), np.sin(tilt) * np.sin(turn), np.cos(tilt)])
         sizes = collinear_moments(sizes[:, None] * directions)
     return sizes[[list(species).index(label) for label in labels]]
@@ -223,7 +242,8 @@ def _outer_electrons(number: int) -> int:
 
 def _evaluate(word: str) -> float | None:
     """A coordinate, which pw.x lets be arithmetic such as 1/3 or 1/2*3^(-1/2)."""
-    if (value := to_float(word)) is not None or not re.fullmatch(r"[-+*/^().0-9edED]{1,60}", word):
+    value = to_float(word)
+    if value is not None or not re.fullmatch(r"[-+*/^().0-9edED]{1,60}", word):
         return value
 
     def compute(node: Any) -> float:

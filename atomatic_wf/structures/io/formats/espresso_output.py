@@ -39,7 +39,8 @@ def read(text: str, choices: Choices) -> Imported:
     index, notes = choose_frame(len(frames), choices.frame)
     frame = frames[index]
     check_atom_count(frame.count)
-    if frame.positions + frame.count >= len(lines) - (not text.endswith("\n")):
+    n_whole_lines = len(lines) if text.endswith("\n") else len(lines) - 1
+    if frame.positions + frame.count >= n_whole_lines:
         raise InputError("It is cut off within its last positions. Choose an earlier `frame`, such as -2.")
     cell = _cell(lines[frame.cell : frame.cell + 4], frame.alat)
     heading, *rows = lines[frame.positions : frame.positions + frame.count + 1]
@@ -52,7 +53,8 @@ def read(text: str, choices: Choices) -> Imported:
     warnings = list({warning: None for sign, warning in _TROUBLE.items() if sign in last_run})
     if "JOB DONE" not in last_run:
         warnings.append("The pw.x run did not finish, so this may not be its final structure.")
-    if moments := _moments(lines, frame):
+    moments = _moments(lines, frame)
+    if moments:
         structure = structure.replace(magmoms=moments)
         notes.append("The moments are the last that pw.x printed for each site, rounded to 0.1 μB.")
     elif "total magnetization" in last_run:
@@ -64,11 +66,12 @@ def read(text: str, choices: Choices) -> Imported:
 def _species(text: str) -> dict[str, Species]:
     """Its table names the element that each pseudopotential holds."""
     rows = re.findall(r"(?m)^ *(\S+) +\d+\.\d+ +(\d+\.\d+) +([A-Za-z]{1,2}) ?\( *1\.00\)", text)
-    return {
-        label.lower(): Species(symbol, float(mass))
-        for label, mass, name in rows
-        if (symbol := label_element(name))
-    }
+    species = {}
+    for label, mass, name in rows:
+        symbol = label_element(name)
+        if symbol:
+            species[label.lower()] = Species(symbol, float(mass))
+    return species
 
 
 def _frames(lines: list[Line]) -> list[_Frame]:

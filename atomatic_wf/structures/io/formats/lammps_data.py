@@ -88,7 +88,8 @@ def read(text: str, choices: Choices) -> Imported:
     )
     if structure.tags is not None:
         notes.append("Several types share an element, so the types were kept as tags.")
-    if unused := [name for name in sections if name not in _WANTED_SECTIONS]:
+    unused = [name for name in sections if name not in _WANTED_SECTIONS]
+    if unused:
         notes.append(f"These sections were left out: {', '.join(unused)[:200]}.")
     return Imported(structure, notes)
 
@@ -133,25 +134,26 @@ def _split(text: str) -> tuple[dict[str, list[float]], dict[str, list[Line]], di
 def _style(comment: str, rows: list[Line], type_of: dict[str, int]) -> tuple[str, list[str]]:
     stated = re.split(r"[\s/]", comment.lower())[0]
     if stated in _STYLES:
-        if odd := [row for row in rows if len(row.words) - _STYLES[stated][2] not in (3, 6)]:
+        odd = [row for row in rows if len(row.words) - _STYLES[stated][2] not in (3, 6)]
+        if odd:
             raise odd[0].error(f"an atom in the {stated} style")
         return stated, []
     if stated in ("sphere", "spin", "dipole", "ellipsoid", "hybrid", "electron", "body", "template"):
         raise InputError(f"Its atom style {stated} is not read. These are: {', '.join(_STYLES)}.")
 
-    def fits(style: str) -> bool:
-        type_column, _, x_column = _STYLES[style]
-        return all(
-            len(words) - x_column in (3, 6)
-            and words[type_column] in type_of
-            and all(flag.lstrip("+-").isdecimal() for flag in words[x_column + 3 :])
-            for words in (row.words for row in rows)
-        )
-
-    fitting = [style for style in ("atomic", "charge", "molecular", "full") if fits(style)]
+    fitting = []
+    for style in ("atomic", "charge", "molecular", "full"):
+        if all(_fits_style(row.words, style, type_of) for row in rows):
+            fitting.append(style)
     if len(fitting) != 1:
         raise InputError("Its atom style cannot be told from its columns. Name it, as in 'Atoms # charge'.")
     return fitting[0], [f"The file names no atom style; its columns fit {fitting[0]}."]
+
+
+def _fits_style(words: list[str], style: str, type_of: dict[str, int]) -> bool:
+    type_column, _, x_column = _STYLES[style]
+    has_whole_images = all(flag.lstrip("+-").isdecimal() for flag in words[x_column + 3 :])
+    return len(words) - x_column in (3, 6) and words[type_column] in type_of and has_whole_images
 
 
 def element_of_type(kind: int, name: str, mass: float | None) -> str:
@@ -166,9 +168,7 @@ def element_of_type(kind: int, name: str, mass: float | None) -> str:
     if mass and not is_dummy:
         misses = np.abs(atomic_masses[1:95] - mass)
         best, second = np.argsort(misses)[:2]
-        # Strict, since a united atom such as CH2 (14.027) lies close to nitrogen (14.007).
-        tolerance = 0.5 if mass % 1 == 0 else 0.11 if mass == round(mass, 1) else 0.012 if mass < 20 else 0.06
-        if misses[best] < tolerance < misses[second]:
+        if misses[best] < _mass_tolerance(mass) < misses[second]:
             if word in ELEMENTS and len(word) == 2:
                 conflict = f"Atom type {kind} is called {word}, but has the mass of {ELEMENTS[best]}."
                 raise InputError(f"{conflict} {HOW_TO_NAME_ELEMENTS}")
@@ -178,6 +178,16 @@ def element_of_type(kind: int, name: str, mass: float | None) -> str:
     raise InputError(
         f"It has no element name for atom type {kind}{label}, and {reason}. {HOW_TO_NAME_ELEMENTS}"
     )
+
+
+def _mass_tolerance(mass: float) -> float:
+    """Return how far a mass may be from its element's, by the digits that it is given with."""
+    if mass % 1 == 0:
+        return 0.5
+    if mass == round(mass, 1):
+        return 0.11
+    # Strict, since a united atom such as CH2 (14.027) lies close to nitrogen (14.007).
+    return 0.012 if mass < 20 else 0.06
 
 
 def _box(header: dict[str, list[float]]) -> tuple[np.ndarray, np.ndarray]:

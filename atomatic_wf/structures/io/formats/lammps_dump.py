@@ -16,7 +16,7 @@ from atomatic_wf.structures.io.formats.common import (
 from atomatic_wf.structures.io.formats.lammps_data import element_of_type, length_unit
 from atomatic_wf.structures.io.formats.through_ase import chosen_frame, frames_in, tidy
 
-_POSITIONS = [[axis + kind for axis in "xyz"] for kind in ("", "s", "u", "su")]
+_POSITIONS = [("x", "y", "z"), ("xs", "ys", "zs"), ("xu", "yu", "zu"), ("xsu", "ysu", "zsu")]
 
 
 def read(text: str, choices: Choices) -> Imported:
@@ -29,7 +29,8 @@ def read(text: str, choices: Choices) -> Imported:
     if not {"number", "box", "atoms"} <= set(items):
         raise InputError("Its frame lacks the number of atoms, the box or the atoms. Is it cut off?")
     (_, *columns), rows = items["atoms"]
-    check_atom_count(count := int(items["number"][1][0]))
+    count = int(items["number"][1][0])
+    check_atom_count(count)
     table = [dict(zip(columns, row.split(), strict=False)) for row in rows]
     if len(table) != count or any(len(row.split()) != len(columns) for row in rows):
         raise InputError(f"Its frame does not hold {count} whole atoms. If it is cut off, choose `frame` -2.")
@@ -51,11 +52,13 @@ def read(text: str, choices: Choices) -> Imported:
         f"ITEM: BOX BOUNDS{bounded[1]}{bounded[2] or ' pp pp pp'}",
     ]
     lines += [*bounds, f"ITEM: ATOMS element {' '.join(kept)}"]
-    lines += [" ".join([symbol, *(row[c] for c in kept)]) for symbol, row in zip(symbols, table, strict=True)]
+    for symbol, row in zip(symbols, table, strict=True):
+        lines.append(" ".join([symbol, *(row[column] for column in kept)]))
     (atoms,) = frames_in("\n".join(lines) + "\n", "lammps-dump-text")
     if "s" not in axes[0]:
         atoms.positions -= atoms.get_celldisp().ravel()
-    scale, note = length_unit(units[1] if (units := re.search(r"(?i)ITEM: *UNITS\s+(\w+)", text)) else None)
+    units = re.search(r"(?i)ITEM: *UNITS\s+(\w+)", text)
+    scale, note = length_unit(units[1] if units else None)
     atoms.set_cell(scale * atoms.cell.array, scale_atoms=True)
     if "mass" in columns:
         masses = [float(row["mass"]) for row in sorted(table, key=lambda row: int(row.get("id", 0)))]
@@ -78,9 +81,10 @@ def _symbols(table: list[dict[str, str]], choices: Choices) -> list[str]:
     is_unnamed = {name.upper() for _, name, _ in kinds} == {"C"} and (len(kinds) > 1 or "mass" in first)
     found: dict[tuple[str, str, str | None], str] = {}
     for kind, name, mass in kinds:
+        symbol = label_element(name)
         if mass is not None:
             found[kind, name, mass] = element_of_type(int(kind), "" if is_unnamed else name, float(mass))
-        elif (symbol := label_element(name)) and not is_unnamed:
+        elif symbol and not is_unnamed:
             found[kind, name, mass] = symbol
         else:
             raise InputError(f"It does not tell the element of type {shown(kind)}. {HOW_TO_NAME_ELEMENTS}")

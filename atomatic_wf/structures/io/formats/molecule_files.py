@@ -23,7 +23,8 @@ def read_pdb(text: str, choices: Choices) -> Imported:
             cell = line
         elif line.startswith(("ATOM", "HETATM")):
             # ASE forgets the cell after each model.
-            lines += [cell] if cell and (not lines or lines[-1] == "END") else []
+            if cell and (not lines or lines[-1] == "END"):
+                lines.append(cell)
             occupancy = line[54:60] if float(line[54:60].strip() or 0) else "1.00"  # many write 0 for unknown
             lines.append(f"{line[:54]}{occupancy:>6}{'':16}{_pdb_element(line):>2}")
         elif line.startswith("END"):
@@ -31,11 +32,8 @@ def read_pdb(text: str, choices: Choices) -> Imported:
         elif not re.match(r"[A-Z]{3}", line):
             raise InputError(f"Its line {shown(line)} is no PDB record.")
     imported = chosen_frame(frames_in("\n".join([*lines, "END\n"]), "proteindatabank"), choices)
-    if (
-        "C" in (elements := imported.structure.elements)
-        and "H" not in elements
-        and set(elements) & {"N", "O"}
-    ):
+    elements = set(imported.structure.elements)
+    if "C" in elements and "H" not in elements and elements & {"N", "O"}:
         imported.warnings.append(_NO_HYDROGEN)
     return imported
 
@@ -46,7 +44,8 @@ def _pdb_element(line: str) -> str:
         raise InputError(f"The columns of {shown(line)} have moved, and a PDB file is read by them.")
     name = line[76:78].strip() or line[12:14].strip(" 0123456789")
     is_unclear = not line[76:78].strip() and len(name) == 2 and name[0] in "CHNOS"
-    if is_unclear or not (symbol := label_element(name)):
+    symbol = label_element(name)
+    if is_unclear or not symbol:
         raise InputError(f"The element of {shown(line[:30])} is unclear. Give it in columns 77 and 78.")
     return symbol.upper()
 
@@ -68,13 +67,7 @@ def read_mol(text: str, choices: Choices) -> Imported:
     if n_atoms > 2 and not atoms.positions[:, 2].any() and re.search(r"(?i)\d2D", text[: starts[0].start()]):
         raise InputError("It is a 2D drawing, with no true distances. Give a 3D conformer.")
 
-    def listed(key: str) -> list[int]:
-        return [int(word) for row in re.findall(rf"(?im)^M +{key}(.*)", text) for word in row.split()[2::2]]
-
-    in_table = [
-        4 - code for row in rows[:n_atoms] if (code := int([*row.split(), "0", "0"][5])) not in (0, 4)
-    ]
-    charges = listed("CHG") or in_table
+    charges = _mol_property(text, "CHG") or _charges_in_table(rows[:n_atoms])
     atoms.info = {"charge": sum(charges)} if sum(charges) else {}
     imported = chosen_frame([atoms], choices)
     orders = np.zeros(n_atoms)
@@ -83,10 +76,24 @@ def read_mol(text: str, choices: Choices) -> Imported:
     is_short = any(
         order < _VALENCES.get(symbol, 0) for symbol, order in zip(atoms.symbols, orders, strict=True)
     )
-    if n_bonds and is_short and not (charges or listed("RAD")):
+    if n_bonds and is_short and not (charges or _mol_property(text, "RAD")):
         imported.warnings.append(
             "Some atoms have open valences: the file may leave hydrogen out. None was added."
         )
-    if listed("ISO") or listed("RAD"):
+    if _mol_property(text, "ISO") or _mol_property(text, "RAD"):
         imported.warnings.append("Its isotopes and radicals were left out. Give multiplicity for the spin.")
     return imported
+
+
+def _mol_property(text: str, key: str) -> list[int]:
+    """Return the values on lines such as `M  CHG`, which alternate with their atoms' numbers."""
+    values = []
+    for row in re.findall(rf"(?im)^M +{key}(.*)", text):
+        values += [int(word) for word in row.split()[2::2]]
+    return values
+
+
+def _charges_in_table(atom_rows: list[str]) -> list[int]:
+    """The sixth column codes a charge as 4 less its value. The code 0 is none, and 4 is a radical."""
+    codes = [int([*row.split(), "0", "0"][5]) for row in atom_rows]
+    return [4 - code for code in codes if code not in (0, 4)]

@@ -50,7 +50,7 @@ def read(text: str, choices: Choices) -> Imported:
     names, counts, rest = _species(lines[start + 4 :])
     rest += islice(unread, 2 * sum(counts))
     is_selective = rest[0].text[0] in "sS"
-    mode, *rest = rest[is_selective:]
+    mode, *rest = rest[1:] if is_selective else rest
     if mode.text[0] not in "cCkKdDfF":
         raise mode.error("Direct or Cartesian")
     rows = _position_rows(rest, sum(counts))
@@ -82,7 +82,8 @@ def write(structure: Structure) -> tuple[str, list[str]]:
     # Runs of equal elements keep the atoms in order, so that site numbers stay valid.
     runs = [(symbol, len(list(run))) for symbol, run in groupby(structure.symbols)]
     lines = [structure.composition, "1.0", *map(_triple, structure.cell)]
-    lines += [" ".join(f"{run[column]:>4}" for run in runs) for column in (0, 1)]
+    lines.append(" ".join(f"{symbol:>4}" for symbol, _ in runs))
+    lines.append(" ".join(f"{count:>4}" for _, count in runs))
     lines += ["Direct"] if fixed is None else ["Selective dynamics", "Direct"]
     for index, position in enumerate(structure.scaled_positions):
         flags = "" if fixed is None else "".join(" F" if held else " T" for held in fixed[index])
@@ -139,12 +140,12 @@ def _species(lines: list[Line]) -> tuple[list[str], list[int], list[Line]]:
     count_lines = list(takewhile(_is_counts, rest[: max(len(name_lines), 1)]))
     if not count_lines or len(rest) < len(count_lines) + 2:
         raise (rest or lines)[0].error("the number of atoms of each element, followed by their positions")
-    words = [word for line in count_lines for word in line.words]
+    words = " ".join(line.text for line in count_lines).split()
     counts = [int(word) for word in takewhile(str.isdecimal, words)]
     if leading_floats(words[len(counts) :]):
         raise count_lines[0].error("whole numbers of atoms")
     check_atom_count(sum(counts))
-    names = [word for line in name_lines for word in line.words]
+    names = " ".join(line.text for line in name_lines).split()
     if names and len(names) != len(counts):
         raise InputError(f"Line {lines[0].number} names {len(names)} elements for {len(counts)} counts.")
     return names, counts, rest[len(count_lines) :]
@@ -179,7 +180,7 @@ def _elements(
 ) -> tuple[list[str], list[str], list[str]]:
     """One element per count, with notes and warnings on where they came from."""
     given = choices.elements_for(len(counts))
-    named = [symbol for name in names if (symbol := label_element(name))]
+    named = [symbol for symbol in map(label_element, names) if symbol]
     labelled = _elements_from_labels(rows, counts)
     if len(named) == len(counts):
         if given and given != named:
@@ -192,7 +193,8 @@ def _elements(
         raise InputError(f"Not all of {shown(' '.join(names))} are elements. {HOW_TO_NAME_ELEMENTS}")
     if labelled:
         return labelled, [f"The element names ({' '.join(labelled)}) came from the positions' labels."], []
-    if titled := _elements_from_title(title, counts):
+    titled = _elements_from_title(title, counts)
+    if titled:
         found = " ".join(f"{symbol}{count}" for symbol, count in zip(titled, counts, strict=True))
         note = f"The file has no element names, so they came from its title: {found}."
         return titled, [], [f"{note} If that is wrong, name them with `elements`."]
@@ -208,7 +210,8 @@ def _elements_from_labels(rows: list[Line], counts: list[int]) -> list[str] | No
         extra = row.words[3:]
         if len(extra) >= 3 and None not in map(to_flag, extra[:3]):
             extra = extra[3:]
-        labels.append(label_element(extra[0]) or "" if extra else "")
+        symbol = label_element(extra[0]) if extra else None
+        labels.append(symbol or "")
     groups = [set(group) for group in np.split(np.array(labels), np.cumsum(counts)[:-1])]
     return [str(group.pop()) for group in groups] if all(labels) and {*map(len, groups)} == {1} else None
 

@@ -76,7 +76,7 @@ def _from_pymatgen(entry: dict[str, Any]) -> Imported:
     free = np.array([values.get("selective_dynamics") or [True] * 3 for values in properties])
     if free.dtype.kind not in "bi":
         raise InputError("Its selective_dynamics should be true or false for each axis.")
-    names = {name for values in properties for name in values}
+    names = set().union(*properties)
     structure = Structure(
         numbers,
         positions,
@@ -97,7 +97,8 @@ def _element(index: int, species: list[dict[str, Any]]) -> str:
         raise InputError(
             f"It is disordered: site {index} is mixed or has partial occupancy. {DISORDER_ADVICE}"
         )
-    if (symbol := label_element(species[0].get("element", ""))) is None:
+    symbol = label_element(species[0].get("element", ""))
+    if symbol is None:
         raise InputError(f"Site {index} holds {shown(species[0].get('element'))}, which is no element.")
     return symbol
 

@@ -19,7 +19,8 @@ def frames_in(text: str, ase_format: str, **options: Any) -> list[Atoms]:
 
     # Alone in its folder, since some of ASE's readers look for files beside it.
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "structure")).write_text(text, encoding="ascii", errors="replace")
+        path = Path(folder, "structure")
+        path.write_text(text, encoding="ascii", errors="replace")
         return [atoms for atoms in read(path, ":", ase_format, parallel=False, **options) if len(atoms)]
 
 
@@ -67,8 +68,8 @@ def read_xsf(text: str, choices: Choices) -> Imported:
 def read_ase_json(text: str, choices: Choices) -> Imported:
     from ase.io.jsonio import decode
 
-    is_bare = '"__ase_objtype__"' in text and isinstance(atoms := decode(text), Atoms)
-    frames = [atoms] if is_bare else frames_in(text, "json")
+    bare = decode(text) if '"__ase_objtype__"' in text else None
+    frames = [bare] if isinstance(bare, Atoms) else frames_in(text, "json")
     if len(frames) > 1 and choices.frame is None:
         raise InputError(f"It holds {len(frames)} structures. Choose one with `frame`, counting from 0.")
     return chosen_frame(frames, choices)

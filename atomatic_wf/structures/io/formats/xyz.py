@@ -75,9 +75,11 @@ def read(text: str, choices: Choices) -> Imported:
     if fields["magmoms"] is not None and fields["magmoms"].ndim == 2:
         fields["magmoms"] = collinear_moments(fields["magmoms"])
     fields |= {"fixed": table.fixed(), "fixed_along": header.get("fixed_along", "cartesian").lower()}
-    fields |= {} if any(pbc) else charge_and_spin(header)
+    if not any(pbc):
+        fields |= charge_and_spin(header)
     structure = Structure(_numbers(table, choices), positions, cell, pbc, **fields)
-    if unused := table.unused() + [key for key in ("energy", "stress", "virial") if key in header]:
+    unused = table.unused() + [key for key in ("energy", "stress", "virial") if key in header]
+    if unused:
         notes.append(f"Left out, as every result is computed afresh: {', '.join(unused)[:200]}.")
     return Imported(structure, notes, warnings)
 
@@ -85,7 +87,8 @@ def read(text: str, choices: Choices) -> Imported:
 def write(structure: Structure) -> tuple[str, list[str]]:
     columns: dict[str, Any] = {"species:S:1": structure.symbols, "pos:R:3": structure.positions}
     for name, (column, *_) in _OPTIONAL_COLUMNS.items():
-        if (values := getattr(structure, name)) is not None:
+        values = getattr(structure, name)
+        if values is not None:
             columns[f"{column}:{'I' if name == 'tags' else 'R'}:1"] = values
     if structure.fixed is not None:
         width = 3 if structure.has_partly_fixed_atoms else 1
@@ -207,17 +210,19 @@ class _Table:
         return [row.words[span[0]].strip("\"'") for row in self.rows] if span else None
 
     def floats(self, *names: str) -> np.ndarray | None:
-        if (span := self._span(*names)) is None:
+        span = self._span(*names)
+        if span is None:
             return None
         start, width = span
         values = np.array([row.floats(width, f"numbers for {names[0]}", start) for row in self.rows])
         return values[:, 0] if width == 1 else values
 
     def fixed(self) -> np.ndarray | None:
-        if (span := self._span("move_mask", "selective_dynamics")) is None:
+        span = self._span("move_mask", "selective_dynamics")
+        if span is None:
             return None
         start, width = span
-        flags = [[to_flag(word) for word in row.words[start : start + width]] for row in self.rows]
+        flags = [list(map(to_flag, row.words[start : start + width])) for row in self.rows]
         if width not in (1, 3) or any(None in row for row in flags):
             raise InputError("Its move_mask should be one or three columns of T or F.")
         return np.broadcast_to(~np.array(flags), (len(flags), 3))
