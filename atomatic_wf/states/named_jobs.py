@@ -10,7 +10,7 @@ from typing import Any
 
 from atomatic_wf.store import FlowRecord, job_id
 from atomatic_wf.store.ids import ID_PREFIX, JOB_FILE, JOB_ID
-from atomatic_wf.store.layout import Layout
+from atomatic_wf.store.layout import ProjectFolder
 
 _NO_PARAMETERS = ("id", "task")
 
@@ -28,7 +28,7 @@ def outside_parents(plan: list[dict[str, Any]]) -> set[str]:
 
 
 def with_named_jobs(
-    store: Layout, flow_id: str, info: dict[str, Any], plan: list[dict[str, Any]]
+    store: ProjectFolder, flow_id: str, info: dict[str, Any], plan: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
     named = _named_by_step(store, info)
     if not named:
@@ -49,7 +49,7 @@ def with_named_jobs(
     return linked
 
 
-def _named_by_step(store: Layout, info: dict[str, Any]) -> dict[Any, set[str]]:
+def _named_by_step(store: ProjectFolder, info: dict[str, Any]) -> dict[Any, set[str]]:
     """Only the steps that name a job which has a record."""
     document = {key.strip().lower(): value for key, value in (info.get("document") or {}).items()}
     names = list(dict.fromkeys(step["step"] for step in info.get("steps", [])))  # in document order
@@ -70,7 +70,7 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _jobs_starting_with(store: Layout, prefix: str) -> set[str]:
+def _jobs_starting_with(store: ProjectFolder, prefix: str) -> set[str]:
     if JOB_ID.fullmatch(prefix):
         return {prefix} if store.job_paths(prefix) else set()
     if not (prefix.startswith("j") and ID_PREFIX.fullmatch(prefix)):

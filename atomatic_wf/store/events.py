@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from atomatic_wf import __version__
-from atomatic_wf.store.layout import Layout
+from atomatic_wf.store.layout import ProjectFolder
 from atomatic_wf.store.sealed import FORMAT_VERSION
 from atomatic_wf.store.sharing import open_shared
 
@@ -22,25 +22,27 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
-def events_path(store: Layout, flow_id: str) -> Path:
+def events_path(store: ProjectFolder, flow_id: str) -> Path:
     return store.flow_folder(flow_id) / "events.jsonl"
 
 
-def add_event(store: Layout, flow_id: str, event: str, *, durable: bool = False, **details: Any) -> None:
+def add_event(
+    store: ProjectFolder, flow_id: str, event: str, *, durable: bool = False, **details: Any
+) -> None:
     line = json.dumps({"time": now(), "event": event, **details})
     # On a full disk the flow must still wind down in order.
     with suppress(OSError):
         _append(store, flow_id, line, durable)
 
 
-def begin_run(store: Layout, flow_id: str) -> None:
+def begin_run(store: ProjectFolder, flow_id: str) -> None:
     """Mark a submission or a resume. Failures and cancellations before the mark no longer count."""
     mark = {"time": now(), "event": "run", "format": FORMAT_VERSION, "host": socket.gethostname()}
     mark["atomatic"] = __version__
     _append(store, flow_id, json.dumps(mark), durable=False)
 
 
-def _append(store: Layout, flow_id: str, line: str, durable: bool) -> None:
+def _append(store: ProjectFolder, flow_id: str, line: str, durable: bool) -> None:
     with open(events_path(store, flow_id), "ab+", opener=open_shared) as file:
         is_torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
         start = b"\n" if is_torn else b""
@@ -50,7 +52,7 @@ def _append(store: Layout, flow_id: str, line: str, durable: bool) -> None:
             os.fsync(file.fileno())
 
 
-def read_events(store: Layout, flow_id: str) -> list[dict[str, Any]]:
+def read_events(store: ProjectFolder, flow_id: str) -> list[dict[str, Any]]:
     try:
         return parse_events(events_path(store, flow_id).read_bytes())
     except FileNotFoundError:

@@ -12,7 +12,7 @@ FLOW_RECORD = "flow.hdf5"
 RESERVE = "reserve"  # a file in the work folder for as long as a coordinator has not wound down
 
 
-class Layout:
+class ProjectFolder:
     def __init__(self, root: Path) -> None:
         self.root = Path(root).resolve()
         self.flows_folder = self.root / "flows"

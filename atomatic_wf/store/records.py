@@ -7,7 +7,7 @@ from typing import Any
 
 from atomatic_wf.errors import StoreError
 from atomatic_wf.store.ids import JOB_ID
-from atomatic_wf.store.layout import Layout
+from atomatic_wf.store.layout import ProjectFolder
 from atomatic_wf.store.sealed import FORMAT_VERSION, DamagedRecordError, seal, unseal
 from atomatic_wf.store.values import defuse, from_json, to_json
 
@@ -77,7 +77,9 @@ def job_content(
 class _Record:
     """A file's bytes, checked at once and decoded on demand. Nothing here imports what a record names."""
 
-    def __init__(self, store: Layout, path: Path, kind: str, content: bytes | None, group: str) -> None:
+    def __init__(
+        self, store: ProjectFolder, path: Path, kind: str, content: bytes | None, group: str
+    ) -> None:
         self.store, self.path, self._group = store, path, group
         try:
             content = path.read_bytes() if content is None else content
@@ -103,7 +105,7 @@ class _Record:
 
 
 class FlowRecord(_Record):
-    def __init__(self, store: Layout, path: Path, content: bytes | None = None) -> None:
+    def __init__(self, store: ProjectFolder, path: Path, content: bytes | None = None) -> None:
         super().__init__(store, path, "flow", content, "")
         self.id: str = self.header["id"]
         self.name: str = self.header["name"]
@@ -150,7 +152,7 @@ class FlowRecord(_Record):
 
 
 class JobRecord(_Record):
-    def __init__(self, store: Layout, path: Path, content: bytes | None = None) -> None:
+    def __init__(self, store: ProjectFolder, path: Path, content: bytes | None = None) -> None:
         super().__init__(store, path, "job", content, f"{path.stem}/")
         self.id: str = self.header["id"]
         self.flow_id: str = self.header["flow_id"]

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from atomatic_wf.store.layout import Layout
+from atomatic_wf.store.layout import ProjectFolder
 from atomatic_wf.store.records import FlowRecord, JobRecord
 from atomatic_wf.store.sealed import DamagedRecordError
 
 
-class Store(Layout):
+class Store(ProjectFolder):
     """A project's folder, with the means to read the records in it."""
 
     def is_here_to_stay(self, record: JobRecord) -> bool:
