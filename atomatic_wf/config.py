@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound="BaseModel")
 
-SECTIONS = (
+_SECTIONS = (
     "agent",
     "calculators",
     "cores",
@@ -27,18 +27,21 @@ SECTIONS = (
 
 
 def config_path() -> Path:
+    """Return the path of the configuration file: $ATOMATIC_CONFIG, or the platform's usual place."""
     from platformdirs import user_config_path
 
     return with_home(os.environ.get("ATOMATIC_CONFIG") or user_config_path("atomatic") / "config.toml")
 
 
 def cache_folder() -> Path:
+    """Return where programs and potentials are installed: $ATOMATIC_CACHE, or the platform's usual place."""
     from platformdirs import user_cache_path
 
     return with_home(os.environ.get("ATOMATIC_CACHE") or user_cache_path("atomatic")).absolute()
 
 
 def read_config() -> dict[str, Any]:
+    """Return the whole file as it is at this moment, or nothing if the user has none."""
     path = config_path()
     try:
         config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -49,13 +52,13 @@ def read_config() -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"The configuration file {path} cannot be read as TOML: {error}") from error
     for key in config:
-        if key not in SECTIONS:
-            raise InputError(f"{path}: unknown key '{key}'. {suggest(key, SECTIONS)}")
+        if key not in _SECTIONS:
+            raise InputError(f"{path}: unknown key '{key}'. {suggest(key, _SECTIONS)}")
     return config
 
 
 def read_section(model: type[Model], *keys: str) -> Model:
-    """One table of the file, such as ("executors", "cluster"), checked by the model that its reader owns."""
+    """Return one table, such as ("executors", "cluster"), checked by the model that its reader owns."""
     from pydantic import ValidationError
 
     table: Any = read_config()

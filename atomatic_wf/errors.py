@@ -27,7 +27,7 @@ class CalculationError(AtomaticError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that points from a mistyped word to the valid ones."""
+    """Return a sentence that points from a mistyped word to the valid ones."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     lower = word.lower()
     close = get_close_matches(lower, by_lower_case, n=1, cutoff=0.7) or [

@@ -14,12 +14,15 @@ GROUP = "atomatic.plugins"
 
 @dataclass(frozen=True)
 class Plugin:
+    """A class that another package offers, or the reason why it cannot be used."""
+
     name: str
     package: str  # with its version
     offered: type | None
     problem: str | None = None
 
     def refusal(self) -> InputError:
+        """Return the error that tells a user what is wrong with it."""
         return InputError(
             f"The plug-in '{self.name}' of {self.package} {self.problem}. Mend or uninstall it."
         )
@@ -27,7 +30,7 @@ class Plugin:
 
 @cache
 def plugins() -> dict[str, Plugin]:
-    """By name. One that is broken keeps no other from working."""
+    """Return all plug-ins by name. One that is broken keeps no other from working."""
     from importlib.metadata import entry_points
 
     found: dict[str, Plugin] = {}
@@ -81,17 +84,19 @@ def _flush_output() -> None:
 
 
 def plugin_classes(base: type) -> dict[str, type]:
+    """Return, by name, the working plug-ins that extend this class."""
     return {name: p.offered for name, p in plugins().items() if p.offered and issubclass(p.offered, base)}
 
 
 def refuse_if_broken(name: str) -> None:
+    """Raise InputError if a plug-in of this name is installed and cannot be used."""
     plugin = plugins().get(name)
     if plugin and plugin.problem:
         raise plugin.refusal()
 
 
 def package_of(offered: type) -> str | None:
-    """None for a class of our own."""
+    """Return the name and version of the package that offers a class, or None for one of our own."""
     if offered.__module__.startswith("atomatic_wf."):
         return None
     return next((plugin.package for plugin in plugins().values() if plugin.offered is offered), None)

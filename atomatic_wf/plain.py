@@ -4,18 +4,18 @@ import io
 import math
 from typing import Any
 
-ARRAY_TAG = "@npy"
+_ARRAY_TAG = "@npy"
 # jobflow makes lists of arrays, at twenty times the memory. From this many numbers they pass it as bytes.
-LARGE_ARRAY = 250_000
+_LARGE_ARRAY = 250_000
 
 
 def plain(value: Any, pack_arrays: bool = False) -> Any:
-    """Strict JSON: arrays and tuples become lists, and NaN or infinity becomes None.
+    """Return the value as strict JSON: arrays and tuples become lists, and NaN or infinity becomes None.
 
     With `pack_arrays`, a large array becomes bytes, which the store writes as a dataset.
     """
     if hasattr(value, "tolist"):
-        if pack_arrays and getattr(value, "size", 0) >= LARGE_ARRAY:
+        if pack_arrays and getattr(value, "size", 0) >= _LARGE_ARRAY:
             return pack_array(value)
         value = value.tolist()
     if isinstance(value, dict):
@@ -26,23 +26,25 @@ def plain(value: Any, pack_arrays: bool = False) -> Any:
 
 
 def pack_array(array: Any) -> dict[str, bytes]:
+    """Return an array as tagged bytes, which jobflow passes on untouched."""
     import numpy as np
 
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
-    return {ARRAY_TAG: buffer.getvalue()}
+    return {_ARRAY_TAG: buffer.getvalue()}
 
 
 def is_packed_array(value: Any) -> bool:
-    return isinstance(value, dict) and len(value) == 1 and isinstance(value.get(ARRAY_TAG), bytes)
+    """Tell whether the value came from `pack_array`."""
+    return isinstance(value, dict) and len(value) == 1 and isinstance(value.get(_ARRAY_TAG), bytes)
 
 
 def with_arrays(value: Any) -> Any:
-    """The value with its packed arrays as arrays again."""
+    """Return the value with its packed arrays as arrays again."""
     if is_packed_array(value):
         import numpy as np
 
-        return np.load(io.BytesIO(value[ARRAY_TAG]), allow_pickle=False)
+        return np.load(io.BytesIO(value[_ARRAY_TAG]), allow_pickle=False)
     if isinstance(value, dict):
         return {key: with_arrays(item) for key, item in value.items()}
     if isinstance(value, list) and value and isinstance(value[0], dict | list):

@@ -21,11 +21,12 @@ class Citation:
 
 
 def unique(values: Iterable[Any]) -> list[Any]:
+    """Return the values without repeats, in the order in which they first come."""
     return list(dict.fromkeys(values))
 
 
 def listed(values: Iterable[Any]) -> str:
-    """The distinct values in words; many numbers as their range."""
+    """Return the distinct values in words, and many numbers as their range."""
     distinct = sorted(set(values))
     words = [f"{value:.4g}" if isinstance(value, float) else str(value) for value in distinct]
     words = list(dict.fromkeys(words))
@@ -37,8 +38,10 @@ def listed(values: Iterable[Any]) -> str:
 
 
 def values_of(rows: Iterable[Mapping[str, Any]], key: str) -> str:
+    """Return, in words, the distinct values that these rows have for a key."""
     return listed(row[key] for row in rows if row.get(key) is not None)
 
 
 def with_subscripts(formula: str) -> str:
+    """Return Al₂O₃ for Al2O3."""
     return formula.translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))

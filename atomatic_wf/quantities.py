@@ -35,11 +35,13 @@ _NAMES = {
 
 
 def unit_of(key: str) -> str:
+    """Return the symbol of the unit that a key ends in, or an empty text."""
     unit = find_unit(key)
     return unit.symbol if unit else ""
 
 
 def label_of(key: str, short: bool = True) -> str:
+    """Return what people call a key: its symbol if it has one and `short` is set, else its words."""
     unit = find_unit(key)
     stem = key.removesuffix(unit.suffix) if unit else key
     return (short and _SYMBOLS.get(key)) or _NAMES.get(key) or stem.replace("_", " ")
@@ -51,7 +53,7 @@ def is_uncertainty(key: str) -> bool:
 
 
 def format_value(key: str, value: Any, size: float | None = None) -> str:
-    """Without the unit. The numbers of one array take their digits from its largest, `size`."""
+    """Return the value as text, without its unit. An array's numbers take their digits from `size`."""
     if isinstance(value, list):
         separator = "×" if key == "kpoints" else ", "
         size = size or largest(value)
@@ -83,13 +85,14 @@ def _format_float(key: str, value: float, size: float) -> str:
 
 
 def largest(value: Any) -> float:
+    """Return the largest magnitude in a number or a nest of lists. Only floats count."""
     if isinstance(value, list):
         return max(map(largest, value), default=0.0)
     return abs(value) if isinstance(value, float) else 0.0
 
 
 def format_quantities(values: dict[str, Any]) -> str:
-    """Such as "a = 4.056 Å, B = 173.8 GPa"."""
+    """Return the values in one line, such as "a = 4.056 Å, B = 173.8 GPa"."""
     parts = []
     for key, value in values.items():
         if value is not None:
@@ -98,17 +101,19 @@ def format_quantities(values: dict[str, Any]) -> str:
 
 
 def with_unit(key: str, value: Any) -> str:
+    """Return the value as text, followed by the unit that its key ends in."""
     return with_symbol(format_value(key, value), unit_of(key))
 
 
 def with_symbol(number: str, unit: str) -> str:
+    """Join a number and a unit as they are printed: 90°, 4.05 Å and 1728 cm⁻¹."""
     if unit.startswith("1/") and unit.count("/") == 1 and unit[2:].isalpha():
         unit = f"{unit[2:]}⁻¹"  # "1728 1/cm" reads as a fraction
     return number + (unit if unit in ("", "°") else f" {unit}")
 
 
 def significant(value: Any, figures: int) -> str:
-    """For a value that has no key to say how many decimals are usual."""
+    """Return a value with that many figures, where it has no key to say how many decimals are usual."""
     if isinstance(value, list):
         return ", ".join(significant(item, figures) for item in value)
     if value == 0 or not 1e-4 <= abs(value) < 1e7:
@@ -145,6 +150,7 @@ def _lattice_parts(key: str, value: list[float]) -> list[str]:
 
 
 def material_text(formula: str | None, variant: dict[str, Any]) -> str:
+    """Return a formula, followed by the ranged values that tell this variant from the others."""
     variant = variant | ({"file": str(variant["file"]).rpartition("/")[2]} if "file" in variant else {})
     details = [f"{key}={value}" for key, value in variant.items() if key != "calculator" and value != formula]
     return " ".join(filter(None, [formula, *details]))

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Unit(NamedTuple):
+    """The ending of a key, and how that unit is shown and stored."""
+
     suffix: str
     symbol: str  # for people, and for expressions
     stored: str  # the `units` attribute in HDF5
@@ -62,7 +64,7 @@ _ONLY_WITH = {"e": "charge", "V": "voltage"}  # a word that the key must hold, s
 
 @lru_cache(maxsize=4096)
 def find_unit(key: str) -> Unit | None:
-    """None also for the end of a longer unit that the table lacks, such as `_per_Ry` or `_GPa_K`."""
+    """Return the unit that a key ends in. The end of a longer one, as in `_per_Ry` or `_GPa_K`, is none."""
     unit = next((unit for unit in _LONGEST_FIRST if key.endswith(unit.suffix)), None)
     if unit is None or _ONLY_WITH.get(unit.symbol, "") not in key:
         return None

@@ -9,6 +9,7 @@ from atomatic_wf.text import readable
 
 
 def replace_file(path: Path, content: bytes | str) -> None:
+    """Write the file in place of any earlier one, and make its folder if need be."""
     data = readable(content).encode() if isinstance(content, str) else content
     try:
         target = path.resolve()  # through a link, which stays one

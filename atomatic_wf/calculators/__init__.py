@@ -82,11 +82,12 @@ def _built_in_class(name: str) -> "type[Calculator]":
 
 
 def load_calculator(settings: dict[str, Any]) -> "Calculator":
+    """Return the calculator that these settings describe. They hold its `name`."""
     return calculator_class(settings["name"]).model_validate(settings)
 
 
 def named_calculator(name: str) -> "Calculator":
-    """With its default settings."""
+    """Return the calculator that a user named, with its default settings."""
     return load_calculator({"name": canonical_name(name)})
 
 

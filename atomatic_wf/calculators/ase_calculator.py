@@ -5,6 +5,8 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
+from typing_extensions import override
+
 from atomatic_wf.calculators.ase_driver import compute_with_ase
 from atomatic_wf.calculators.base import Calculator, Diagnosis, Method, Purpose
 from atomatic_wf.calculators.checksums import checksum, require_unchanged
@@ -20,13 +22,14 @@ class AseCalculator(Calculator):
 
     @abstractmethod
     def make(self) -> Any:
-        """An ASE calculator with energy, forces and stress. It is called once for each calculation."""
+        """Return an ASE calculator with energy, forces and stress. It is called for each calculation."""
 
     def identity(self) -> dict[str, Any]:
-        """All that decides a result, besides the settings. Extend it with the checksums of your files."""
+        """Return all that decides a result, besides the settings. Extend it with your files' checksums."""
         source = Path(inspect.getfile(type(self)))
         return {"version": package_of(type(self)) or source.stem, "source_sha256": checksum(source)}
 
+    @override
     def method(self, structure: Structure, gap: Gap, purpose: Purpose = "standard") -> Method:
         return self._method()
 
@@ -34,10 +37,12 @@ class AseCalculator(Calculator):
         """Return its method, if that holds all that decides a step, so that whole steps can be reused."""
         return self._method()
 
+    @override
     def diagnose(self) -> Diagnosis:
         return Diagnosis("ok", self.identity()["version"])
 
     @classmethod
+    @override
     def compute(cls, structure: Structure, method: Method, goal: Goal | AseGoal) -> GoalResult:
         settings = {key: method[key] for key in cls.model_fields if key in method}
         calculator = cls.model_validate(settings | {"name": method["calculator"]})

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def compute_with_ase(calculator: Any, structure: Structure, goal: Goal) -> Outcome:
+    """Meet the goal with an ASE calculator, and keep a log of its steps in the job's record."""
     lines = ["step  energy (eV)  force left (eV/Å)  stress left (GPa)"]
 
     def measure(geometry: Structure) -> Outcome:
@@ -39,7 +40,7 @@ def _energy(atoms: "Atoms") -> float:
 
 
 def as_ase_calculator(measure: SinglePoint, start: Structure) -> Any:
-    """For a code that gives single points, so that it can meet an `AseGoal`."""
+    """Wrap a code that gives single points as an ASE calculator, so that it can meet an `AseGoal`."""
     from ase.calculators.calculator import BaseCalculator
 
     class Measured(BaseCalculator):

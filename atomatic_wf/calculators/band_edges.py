@@ -14,12 +14,13 @@ _MOST_ROUNDS = 12
 
 
 def frontier(energies: np.ndarray, n_electrons: float) -> tuple[np.ndarray, np.ndarray]:
-    """At each point, the last state that the electrons fill and the next, of either spin."""
+    """Return, at each point, the last state that the electrons fill and the next, of either spin."""
     states = np.sort(np.tile(energies, 2 // energies.shape[1]).reshape(len(energies), -1))
     return states[:, round(n_electrons) - 1], states[:, round(n_electrons)]
 
 
 def gap_among(energies: np.ndarray, n_electrons: float) -> Gap:
+    """Return the gap among these energies, which are indexed by point, spin and band."""
     if abs(n_electrons / 2 * energies.shape[1] - round(n_electrons / 2 * energies.shape[1])) > 1e-6:
         return Gap(is_metal=True)  # a band is partly filled
     valence, conduction = frontier(energies, n_electrons)
@@ -34,7 +35,7 @@ class EdgeSearch:
         self._solve, self._n_electrons = solve, n_electrons
 
     def run(self, axes: np.ndarray) -> bool:
-        """`axes` are steps of 1/Å, as fractions. Returns whether both edges have settled."""
+        """Search along the axes, which are steps of 1/Å as fractions, and tell whether both edges settled."""
         steps = {0: _FIRST_STEP_PER_A, 1: _FIRST_STEP_PER_A}  # by edge
         for _ in range(_MOST_ROUNDS):
             if not steps or self._width < TOUCHING_EV:
@@ -70,7 +71,7 @@ class EdgeSearch:
         return gap_among(self.energies, self._n_electrons).eV or 0.0
 
     def _depths(self, edge: int) -> np.ndarray:
-        """Least at that edge."""
+        """Return a value for each point that is least at the valence (0) or conduction (1) edge."""
         return frontier(self.energies, self._n_electrons)[edge] * (1 if edge else -1)
 
     def _add(self, points: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from atomatic_wf.errors import CalculationError
 
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:
+    """Return a file's digest in hexadecimal. The file is read again only if it has changed."""
     status = path.stat()
     return _checksum(path, algorithm, (status.st_ino, status.st_size, status.st_ctime_ns))
 
@@ -20,7 +21,7 @@ def _checksum(path: Path, algorithm: str, stamp: tuple[int, ...]) -> str:
 
 
 def require_unchanged(what: str, planned: Any, found: Any) -> None:
-    """A result must never be stored under the identity of something else."""
+    """Fail the job if something is not as planned, so that no result is stored under a false identity."""
     if planned != found:
         raise CalculationError(
             f"{what} changed after this step was planned ({planned} is now {found}). Submit it again."

@@ -14,11 +14,12 @@ _COMPLETE = ".atomatic-complete"
 
 
 def is_installed(prefix: Path) -> bool:
+    """Tell whether an installation into this folder ran to its end."""
     return (prefix / _COMPLETE).exists()
 
 
 def install_packages(specs: list[str], prefix: Path) -> None:
-    """Does nothing if the folder is complete. Safe against a second installer, and against a kill."""
+    """Install the packages unless the folder is complete. A second installer or a kill does no harm."""
     if is_installed(prefix):
         return
     prefix.parent.mkdir(parents=True, exist_ok=True)

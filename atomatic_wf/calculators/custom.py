@@ -11,6 +11,7 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar, NoReturn
 
 from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.ase_calculator import AseCalculator
 from atomatic_wf.calculators.base import Knowledge, Method
@@ -24,7 +25,7 @@ from atomatic_wf.installed import printing_to_standard_error
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.value import Structure
 
-ENTRY_POINT_GROUP = "atomatic.calculators"
+_ENTRY_POINT_GROUP = "atomatic.calculators"
 
 
 class Registration(BaseModel):
@@ -45,6 +46,7 @@ class Registration(BaseModel):
 
 
 def configured_names() -> list[str]:
+    """Return the names of the `[calculators.NAME]` tables in the configuration."""
     configured = read_config().get("calculators", {})
     if not isinstance(configured, dict):
         raise InputError(f"{config_path()}: calculators must be tables, such as [calculators.mine].")
@@ -52,12 +54,13 @@ def configured_names() -> list[str]:
 
 
 def registered_names() -> list[str]:
+    """Return the names of the user's own calculators, from the configuration and from entry points."""
     return sorted({*configured_names(), *_offered_factories()})
 
 
 @cache
 def _offered_factories() -> dict[str, str]:
-    return {entry.name: entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}
+    return {entry.name: entry.value for entry in entry_points(group=_ENTRY_POINT_GROUP)}
 
 
 class Custom(AseCalculator):
@@ -65,40 +68,49 @@ class Custom(AseCalculator):
 
     calibration: ClassVar[Calibration] = Calibration(stress_is_trusted=False)
 
+    @override
     def make(self) -> Any:
         registration = _registration(self.name)
         return resolve_name(str(registration.factory))(**registration.arguments)
 
+    @override
     def identity(self) -> dict[str, Any]:
         return _identity(self.name)
 
     def only_method(self) -> None:
-        """Its table also sets tolerances and limits."""
+        """Return None, since its table also sets tolerances and limits, which the method does not hold."""
 
+    @override
     def knows(self, what: Knowledge) -> bool:
         return what in _registration(self.name).knows
 
+    @override
     def served_elements(self) -> list[str] | None:
         return _registration(self.name).elements
 
     @classmethod
+    @override
     def methods_text(cls, methods: list[Method]) -> str:
         factories, versions = values_of(methods, "factory"), values_of(methods, "version")
         return f"Energies and forces came from the ASE calculator {factories} ({versions})."
 
+    @override
     def tolerances(self) -> tuple[float, float]:
         registration = _registration(self.name)
         return registration.max_force_eV_A, registration.max_stress_GPa
 
+    @override
     def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
         n_atoms = len(structure) * n_cells
         return 30.0 * n_atoms**2 if _registration(self.name).expensive else 0.05 * n_atoms
 
+    @override
     def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:
         registration = _registration(self.name)
         return {"max_cores": registration.cores, "expensive": registration.expensive}
 
     @classmethod
+    @override
     def compute(cls, structure: Structure, method: Method, goal: Goal | AseGoal) -> GoalResult:
         # File-based calculators write where they stand.
         with current_attempt().scratch() as folder, chdir(folder):
@@ -110,11 +122,13 @@ class Missing(Custom):
 
     model_config = ConfigDict(extra="allow")
 
+    @override
     def served_elements(self) -> NoReturn:
         raise InputError(f"The calculator {self.name} is not installed. Install it again, or name another.")
 
     identity = served_elements
 
+    @override
     def knows(self, what: Knowledge) -> bool:
         return False  # so that another calculator can go on from its results
 

@@ -213,12 +213,12 @@ class Dft(HasUsualSettings, ShiftsReferences):
 
     @property
     def accuracy(self) -> Protocol:
-        """The numbers behind the name in `protocol`."""
+        """Return the numbers behind the name in `protocol`."""
         return PROTOCOLS[self.protocol]
 
     @property
     def metal_smearing(self) -> Smearing:
-        """The smearing of whatever has no clear gap."""
+        """Return the smearing of whatever has no clear gap."""
         return Smearing("cold", self.accuracy.smearing)
 
     def spacing(self, gap_eV: float | None) -> float:
@@ -248,7 +248,7 @@ class Dft(HasUsualSettings, ShiftsReferences):
 
     @property
     def elements_with_U(self) -> set[str]:
-        """The elements that have a Hubbard U on one of their shells."""
+        """Return the elements that have a Hubbard U on one of their shells."""
         return {element_of(shell) for shell in self.hubbard_U_eV}
 
     def has_U(self, structure: Structure) -> bool:

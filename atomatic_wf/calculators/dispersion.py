@@ -24,6 +24,7 @@ _DAMPINGS = {"d3": "zero damping", "d3bj": f"Becke–Johnson damping {_BJ}"}
 
 
 def dispersion_text(methods: list[dict]) -> str:
+    """Return the report's sentence on dispersion, or an empty text if no method had it."""
     names = {method.get("dispersion") for method in methods}
     used = [text for name, text in _DAMPINGS.items() if name in names]
     which = "Dispersion" if all(method.get("dispersion") for method in methods) else "In some, dispersion"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from ase import units
+from typing_extensions import override
 
 from atomatic_wf.calculators.goals import AseGoal, GoalResult
 from atomatic_wf.errors import CalculationError
@@ -24,6 +25,8 @@ _PS = 1000 * units.fs
 
 @dataclass
 class Segment(GoalResult):
+    """What one stretch of dynamics gives, with all that the next needs to go on."""
+
     structure: Structure  # at its end, with no atom wrapped
     velocities_A_ps: np.ndarray
     samples: np.ndarray  # rows of K, potential energy in eV, GPa and Å³
@@ -35,6 +38,7 @@ class Segment(GoalResult):
         if not np.isfinite(self.samples).all():
             raise CalculationError("The dynamics blew up. Give a smaller timestep_fs.")
 
+    @override
     def to_dict(self) -> dict[str, Any]:
         stored = super().to_dict() | {"frames": pack_array(self.frames)}
         return stored | {"cells": None if self.cells is None else pack_array(self.cells)}
@@ -68,6 +72,7 @@ class Dynamics(AseGoal[Segment]):
     shape_is_free: bool = False
     revision: int = 0  # changes only the key, for the cells whose stored segments must not be reused
 
+    @override
     def meet(self, atoms: "Atoms") -> Segment:
         from ase.constraints import FixCom
         from ase.md.bussi import Bussi

@@ -38,6 +38,8 @@ class BandStructure(BaseGoal[BandEnergies]):
 
 @dataclass
 class Polarisation(GoalResult):
+    """The electrons' response to a field: the dielectric tensor ε∞ and the Born charges."""
+
     dielectric: np.ndarray
     born_charges_e: np.ndarray  # by atom, field and force; as computed, so their sum is not quite zero
 

@@ -3,6 +3,7 @@
 import numpy as np
 from ase import Atoms
 from ase.calculators.emt import EMT
+from typing_extensions import override
 
 from atomatic_wf.structures.core.neighbours import nearest_pairs, pair_vectors
 from atomatic_wf.structures.core.value import Structure
@@ -12,6 +13,9 @@ _ALL = 2_000  # neighbours of one atom
 
 
 class QuickEmt(EMT):
+    """EMT that gives ASE's numbers, and finds the neighbours in a small cell sooner."""
+
+    @override
     def initialize(self, atoms: Atoms) -> None:
         super().initialize(atoms)
         if len(atoms) <= _MOST_ATOMS:

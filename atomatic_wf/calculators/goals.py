@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar, get_type_hints
 
 import numpy as np
+from typing_extensions import override
 
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.value import Structure
@@ -26,10 +27,12 @@ class GoalResult:
     warnings: list[str] = field(default_factory=list, kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the form in which the result is stored."""
         return {name: _stored(value) for name, value in vars(self).items()}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild a stored result, with arrays and structures where its fields declare them."""
         return cls(**_restored(cls, stored))
 
 
@@ -48,10 +51,12 @@ class BaseGoal(ABC, Generic[R]):
     result: ClassVar[type[GoalResult]]
 
     def to_dict(self) -> dict[str, Any]:
+        """Return its kind and the fields that are not at their defaults, which go into the reuse key."""
         return {"kind": self.kind, **self._set_fields()}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild a stored goal, with arrays and structures where its fields declare them."""
         return cls(**_restored(cls, {name: value for name, value in stored.items() if name != "kind"}))
 
     def _set_fields(self) -> dict[str, Any]:
@@ -70,7 +75,7 @@ class AseGoal(BaseGoal[R]):
 
     @abstractmethod
     def meet(self, atoms: "Atoms") -> R:
-        """`atoms` has the calculator attached."""
+        """Compute the result for these atoms, which have the calculator attached."""
 
 
 def _stored(value: Any) -> Any:
@@ -96,14 +101,16 @@ class Gap:
 
     @classmethod
     def of_width(cls, eV: float) -> "Gap":
-        """From the lowest empty state less the highest filled one."""
+        """Return the gap for the lowest empty state less the highest filled one. An overlap is a metal."""
         return cls(is_metal=True) if eV < -TOUCHING_EV else cls(0.0 if eV < TOUCHING_EV else float(eV))
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the keys under which a result stores its gap."""
         return {"gap_eV": self.eV} | ({"is_metal": True} if self.is_metal else {})
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Gap":
+        """Read the gap from a stored result, which may have none."""
         return cls(stored.get("gap_eV"), stored.get("is_metal", False))
 
 
@@ -128,14 +135,18 @@ class Outcome(GoalResult):
 
     @property
     def pressure(self) -> float:
+        """Return the pressure in GPa, which is positive under compression."""
         return -float(np.mean(self.stress[:3]))
 
     def enthalpy(self, pressure: float) -> float:
+        """Return the cell's E + PV in eV, at a pressure in GPa."""
         return self.energy + pressure * self.structure.volume / GPA_PER_EV_A3
 
     def stress_beyond(self, pressure: float) -> float:
+        """Return the largest component of the stress, in GPa, that this pressure does not account for."""
         return float(np.abs(self.stress + pressure * np.array([1, 1, 1, 0, 0, 0])).max())
 
+    @override
     def to_dict(self) -> dict[str, Any]:
         return {
             "structure": self.structure.to_dict(),
@@ -150,6 +161,7 @@ class Outcome(GoalResult):
         } | ({} if self.secants is None else {"secants": self.secants.tolist()})
 
     @classmethod
+    @override
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         structure, has_forces = Structure.from_dict(data["structure"]), data["forces_eV_A"] is not None
         return cls(
@@ -186,12 +198,12 @@ class Goal(BaseGoal[Outcome]):
     hint: list[float] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """Stored keys hold these fields even at their defaults, and no kind."""
+        """Return the stored form, which holds these six fields even at their defaults, and no kind."""
         always = ("move", "pressure_GPa", "max_force_eV_A", "max_stress_GPa", "max_steps", "hint")
         return {name: getattr(self, name) for name in always} | self._set_fields()
 
     def leftover(self, outcome: Outcome) -> tuple[float, float]:
-        """The largest force and stress that this goal asks to be zero."""
+        """Return the largest force and stress that this goal asks to be zero."""
         force = float(np.linalg.norm(outcome.forces, axis=1).max()) if self.move != "nothing" else 0.0
         if self.move in ("nothing", "ions"):
             return force, 0.0
@@ -200,10 +212,12 @@ class Goal(BaseGoal[Outcome]):
         return force, outcome.stress_beyond(self.pressure_GPa if self.move == "cell" else outcome.pressure)
 
     def is_met(self, outcome: Outcome) -> bool:
+        """Tell whether the force and the stress that are left lie within the limits."""
         force, stress = self.leftover(outcome)
         return force <= self.max_force_eV_A and stress <= self.max_stress_GPa
 
     def missed(self, outcome: Outcome, steps: int) -> CalculationError:
+        """Return the error for a relaxation that ended short of its limits after that many steps."""
         force, stress = self.leftover(outcome)
         left = (
             f"force {force:.2g} eV/Å (limit {self.max_force_eV_A:g}) and stress {stress:.2g} GPa "

@@ -7,19 +7,20 @@ from atomatic_wf.structures.core.value import Structure
 
 
 def is_isolated(structure: Structure) -> bool:
-    """A cluster that comes in a box, and with no charge or spin of its own, is left in that box."""
+    """Tell whether it needs a box of ours. A cluster that has one, and no charge or spin, keeps its own."""
     return not structure.pbc.any() and bool(
         structure.multiplicity or structure.charge or structure.volume < 1e-6
     )
 
 
 def vacuum_for(structure: Structure) -> float:
-    """Between the outer atoms of two images, in Å. Large atoms and extra electrons reach further."""
+    """Return the Å to leave between the outer atoms of two images. Large atoms and anions need more."""
     reach = 6 + 3.5 * covalent_radii[structure.numbers].max()
     return float(np.ceil(max(reach, 14 if structure.charge < 0 else 10)))
 
 
 def in_box(structure: Structure, vacuum_A: float) -> Structure:
+    """Return the molecule in an upright cell with that much vacuum."""
     extents = np.ptp(structure.positions, axis=0)
     # The correction for a charge needs a box of twice the molecule's size.
     sides = np.ceil(extents * (2 if structure.charge else 1) + vacuum_A)

@@ -34,6 +34,7 @@ def spacing_for_gap(protocol: Protocol, gap_eV: float | None) -> float:
 
 
 def mesh_for_spacing(structure: Structure, spacing: float, even: bool = False) -> list[int]:
+    """Return the coarsest mesh with the crystal's symmetry whose spacing (1/Å, with 2π) is at most this."""
     lengths = 2 * np.pi * np.linalg.norm(np.linalg.inv(structure.cell), axis=0)
     counts = np.ceil(lengths / spacing - 1e-6).astype(int)
     if even:  # takes in the faces of the zone, where bands often cross
@@ -55,13 +56,14 @@ def _lies_flat(structure: Structure) -> bool:
 def count_irreducible(
     structure: Structure, mesh: list[int], without_symmetry: bool = False, is_shifted: bool = False
 ) -> int:
+    """Count the points of the mesh that neither symmetry nor time reversal relates."""
     return len(irreducible_mesh(structure, mesh, without_symmetry, is_shifted)[0])
 
 
 def irreducible_mesh(
     structure: Structure, mesh: list[int], without_symmetry: bool = False, is_shifted: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct points, and in the mesh's shape the one behind each. Time reversal always counts."""
+    """Return the distinct points, and in the mesh's shape the one behind each. Time reversal counts."""
     import spglib
 
     symmetry = Operations.identity() if without_symmetry else operations(structure, symprec=1e-5)

@@ -13,6 +13,8 @@ from atomatic_wf.errors import InputError
 
 
 class Quantity(NamedTuple):
+    """A property on which potentials were measured, and the error that is tolerated in it."""
+
     in_words: str
     tolerance: float  # the error up to which a value counts as right
     is_relative: bool = (
@@ -55,27 +57,33 @@ class Miss:
 
     @property
     def error(self) -> float:
+        """Return the size of the error: as a share of the reference, or in eV where that may be near zero."""
         difference = abs(self.value - self.reference)
         return difference / abs(self.reference) if QUANTITIES[self.quantity].is_relative else difference
 
     @property
     def in_tolerances(self) -> float:
+        """Return the error as a multiple of its quantity's tolerance."""
         return self.error / QUANTITIES[self.quantity].tolerance
 
     @property
     def is_right(self) -> bool:
+        """Tell whether the error lies within its quantity's tolerance."""
         return self.in_tolerances <= 1
 
     @property
     def percent(self) -> str:
+        """Return the error as text, with its unit."""
         return error_text(self.error, self.quantity)
 
     @property
     def subject(self) -> str:
+        """Return words such as "the bulk modulus of Cu"."""
         return f"the {QUANTITIES[self.quantity].in_words} of {self.formula}"
 
 
 def error_text(error: float, quantity: str) -> str:
+    """Return an error in this quantity as text, in per cent or in eV."""
     if not QUANTITIES[quantity].is_relative:
         return f"{error:.2f} eV"
     return f"{100 * error:.0f} %" if error > 0.02 else f"{max(100 * error, 0.1):.1f} %"

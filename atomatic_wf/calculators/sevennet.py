@@ -1,3 +1,5 @@
+"""The calculator `sevennet`: a machine-learned potential, with its published weights."""
+
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -6,6 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from ase.data import chemical_symbols
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.anions import anion_shifts
 from atomatic_wf.calculators.ase_calculator import AseCalculator
@@ -58,6 +61,7 @@ class SevenNet(AseCalculator, HasUsualSettings, ShiftsReferences):
     calibration: ClassVar[Calibration] = Calibration(least_volume_ratio=0.75)
     elements: ClassVar[tuple[str, ...]] = (*chemical_symbols[1:84], *chemical_symbols[89:95])
 
+    @override
     def make(self) -> Any:
         import torch
 
@@ -75,25 +79,30 @@ class SevenNet(AseCalculator, HasUsualSettings, ShiftsReferences):
             calculator
         )
 
+    @override
     def identity(self) -> dict[str, Any]:
         self._require_extra()
         versions = f"sevenn {version('sevenn')}" + (f", dftd3 {version('dftd3')}" if self.dispersion else "")
         return {"weights_sha256": checksum(_weights(self.model)), "version": versions}
 
+    @override
     def knows(self, what: Knowledge) -> bool:
         return bool(self.dispersion) if what == "dispersion" else super().knows(what)
 
+    @override
     def open_settings(self) -> set[str]:
         return {"dispersion"}
 
     def _method(self) -> Method:
-        """Stored keys lack what is not set."""
+        """Leave out what is not set, as the stored keys do."""
         return {key: value for key, value in super()._method().items() if value is not None}
 
+    @override
     def check(self, structure: Structure) -> None:
         self._require_extra()
         super().check(structure)
 
+    @override
     def doubts(self, structure: Structure) -> list[str]:
         doubts = super().doubts(structure)
         is_solid = structure.pbc.all() and structure.volume / len(structure) < _LOOSEST_SOLID_A3
@@ -109,9 +118,11 @@ class SevenNet(AseCalculator, HasUsualSettings, ShiftsReferences):
         if self.dispersion and not find_spec("dftd3"):
             raise InputError("dispersion needs dftd3. In atomatic's folder, run: pip install '.[mlip]'")
 
+    @override
     def title(self) -> str:
         return "SevenNet"
 
+    @override
     def diagnose(self) -> Diagnosis:
         return (
             super().diagnose()
@@ -120,6 +131,7 @@ class SevenNet(AseCalculator, HasUsualSettings, ShiftsReferences):
         )
 
     @classmethod
+    @override
     def methods_text(cls, methods: list[Method]) -> str:
         return (
             f"Energies and forces came from the machine-learned potential SevenNet {_PAPER} "
@@ -127,15 +139,18 @@ class SevenNet(AseCalculator, HasUsualSettings, ShiftsReferences):
             f"{dispersion_text(methods)}"
         ).strip()
 
+    @override
     def reference_shifts(self, compound: Structure) -> dict[str, float]:
         shifts = anion_shifts(compound, _ANION_SHIFTS)
         if "O" in compound.elements or "F" in compound.elements:
             shifts |= {metal: shift for metal, shift in _HUBBARD_SHIFTS.items() if metal in compound.elements}
         return shifts
 
+    @override
     def tolerances(self) -> tuple[float, float]:
         return 5e-4, 5e-3  # single precision
 
+    @override
     def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:
         density = len(structure) / structure.volume if structure.pbc.all() else _USUAL_DENSITY
         n_pairs = len(structure) * max(_PAIRS_PER_DENSITY * density, 20)
@@ -153,7 +168,7 @@ def _weights(model: str) -> Path:
 
 @cache
 def _load(model: str, weights_sha256: str) -> Any:
-    """Once per worker; `auto` takes a GPU when there is one."""
+    """Load the model once for each worker. The device `auto` takes a GPU when there is one."""
     from sevenn.calculator import SevenNetCalculator
 
     return SevenNetCalculator(str(_weights(model)), device="auto")

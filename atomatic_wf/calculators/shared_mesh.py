@@ -12,11 +12,12 @@ _SAME_DENSITY = 1.5  # a cell that needs this many times the points is another p
 
 
 def shared_mesh(method: Method, structure: Structure) -> SharedMesh | None:
+    """Return the method's mesh with the shape of the cell that it is for, or None if it has no mesh."""
     return {"kpoints": method["kpoints"], "shape": _shape(structure)} if "kpoints" in method else None
 
 
 def with_shared_mesh(method: Method, structure: Structure, shared: SharedMesh | None) -> Method:
-    """Unless the cell has become another, or needs a much finer one."""
+    """Return the method with the shared mesh, unless the cell has become another or needs a finer one."""
     if shared is None or not np.allclose(_shape(structure), shared["shape"], rtol=0.25):
         return method
     is_enough = np.all(np.array(method["kpoints"]) < _SAME_DENSITY * np.array(shared["kpoints"]))

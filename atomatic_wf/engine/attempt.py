@@ -35,13 +35,13 @@ from atomatic_wf.store.links import no_new_removal
 from atomatic_wf.store.records import job_content
 from atomatic_wf.store.sealed import make_folder, write_once
 
-REPORTED_PACKAGES = ("atomatic_wf", "jobflow", "numpy", "scipy", "ase", "spglib", "phonopy")
-WORTH_AN_FSYNC_SECONDS = 1.0
-LONGEST_ERROR = 2_000
+_REPORTED_PACKAGES = ("atomatic_wf", "jobflow", "numpy", "scipy", "ase", "spglib", "phonopy")
+_WORTH_AN_FSYNC_SECONDS = 1.0
+_LONGEST_ERROR = 2_000
 
 
 def make_attempt(store: Store, task: Assignment, script: bytes = b"") -> Reply:
-    """Never raises for a job's own fault: that is a Failure, with its traceback in the job's log."""
+    """Try the job once. Its own fault is returned as a Failure, with the traceback in the job's log."""
     tag = process_tag(store, task.flow_id, task.job_id)
     if task.on_cluster:
         folder, shared_folder = store.flow_folder(task.flow_id) / QUEUE_NOTES / task.job_id / "attempt", None
@@ -183,7 +183,7 @@ class _JobRun:
         as_json = [*as_json, "input"] if as_json and is_replaced else as_json
         path = self.store.job_path(task.job_id, job.index if is_replaced else None)
         if self.key and not origin:
-            reuse.offer(self.store, self.key, task.job_id, durable=seconds > WORTH_AN_FSYNC_SECONDS)
+            reuse.offer(self.store, self.key, task.job_id, durable=seconds > _WORTH_AN_FSYNC_SECONDS)
         if origin and "files" not in origin.header["parts"]:  # raw text is kept only once
             content = origin.copied(header)
         else:
@@ -197,7 +197,7 @@ class _JobRun:
 
 
 def _named_arguments(job: Job) -> dict[str, Any]:
-    """All that the function is given. For a Maker's method that includes the Maker, but not its name."""
+    """Return all that the function is given. For a Maker's method that includes the Maker, less its name."""
     function = getattr(job.function, "original", getattr(job.function, "__func__", job.function))
     args, owner = job.function_args, getattr(job.function, "__self__", None)
     if isinstance(owner, Maker):
@@ -213,7 +213,7 @@ def _named_arguments(job: Job) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _defaults(function: Callable) -> dict[str, Any]:
-    """Those that can be stored. They are inputs too: an edited default must not get the old result."""
+    """Return the defaults that can be stored. They are inputs too, so an edited one gets a new result."""
     defaults = {}
     for name, parameter in _signature(function).parameters.items():
         if parameter.default is not parameter.empty:
@@ -243,7 +243,7 @@ def _referred_uuids(value: Any) -> set[str]:
 
 
 def _versions() -> dict[str, str]:
-    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in REPORTED_PACKAGES}
+    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _REPORTED_PACKAGES}
     return {"python": platform.python_version()} | {
         name: str(found) for name, found in loaded.items() if found
     }
@@ -263,7 +263,7 @@ def _report(attempt: Attempt, error: BaseException) -> Failure:
     message = str(error) if isinstance(error, AtomaticError) else f"{type(error).__name__}: {error}"
     is_disk_full = any(getattr(e, "errno", 0) in DISK_FULL for e in (error, error.__cause__))
     state = "interrupted" if is_disk_full or isinstance(error, StoreError) else "failed"
-    return Failure(state, _without_secrets(message)[:LONGEST_ERROR], is_disk_full)
+    return Failure(state, _without_secrets(message)[:_LONGEST_ERROR], is_disk_full)
 
 
 def _without_secrets(text: str) -> str:

@@ -41,7 +41,7 @@ class Attempt:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A fresh, empty folder that is removed afterwards."""
+        """Give a fresh, empty folder that is removed afterwards."""
         if self.folder:
             make_shared_folder(self.folder)
         path = Path(tempfile.mkdtemp(prefix="scratch-", dir=self.folder))
@@ -93,7 +93,7 @@ class Attempt:
 
 
 def _require_room(folder: Path) -> None:
-    """By writing, since a quota does not show in the free space."""
+    """Raise StoreError if the disk is full. It tries by writing, as a quota does not show in free space."""
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
             probe.write(os.urandom(_ROOM_BYTES))
@@ -108,7 +108,7 @@ _current: Attempt | None = None
 
 
 def current_attempt() -> Attempt:
-    """The attempt that this process is making, or a stand-in outside the engine."""
+    """Return the attempt that this process is making, or a stand-in outside the engine."""
     if _current:
         return _current
     cores = os.environ.get("ATOMATIC_CORES", "")
@@ -117,6 +117,7 @@ def current_attempt() -> Attempt:
 
 @contextmanager
 def attempting(attempt: Attempt) -> Iterator[None]:
+    """Make this the attempt that `current_attempt` returns, within the block."""
     global _current
     _current = attempt
     try:
@@ -126,6 +127,7 @@ def attempting(attempt: Attempt) -> Iterator[None]:
 
 
 def append_log(path: Path, text: str) -> None:
+    """Add lines to a log, and carry on if it cannot be written."""
     # A log that cannot be written, as on a full disk, is no reason to give up a calculation.
     with suppress(OSError):
         make_shared_folder(path.parent)
@@ -134,11 +136,12 @@ def append_log(path: Path, text: str) -> None:
 
 
 def tail(text: str, lines: int = 40) -> str:
+    """Return the last lines of a text, from no more than its last 16,000 characters."""
     return "\n".join(text[-16_000:].splitlines()[-lines:])
 
 
 def read_tail(path: Path, lines: int = 40) -> str:
-    """The end of a file that may be huge, or gone."""
+    """Return the end of a file that may be huge, or gone."""
     try:
         with path.open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - 16_000, 0))

@@ -135,7 +135,7 @@ def cancel(store: Store, flow_id: str) -> None:
 
 
 def _wake_coordinator(store: Store, flow_id: str) -> None:
-    """One that was stopped by a signal holds the lock, and reads no request."""
+    """Wake a coordinator that a signal has stopped, since it holds the lock and reads no request."""
     import psutil
 
     for event in [event for event in read_events(store, flow_id) if event["event"] == "coordinator"][-1:]:
@@ -158,7 +158,7 @@ def _own_flow(store: Store, flow_id: str, verb: str) -> FlowRecord:
 
 
 def _check_not_removed(store: Store, flow_id: str) -> None:
-    """For the holder of the flow's lock. Any later removal finds that lock, and refuses."""
+    """Refuse a removed flow. The caller holds the flow's lock, so any later removal is refused."""
     with no_new_removal(store):
         refuse_if_half_removed(store, flow_id)
         if not store.flow_path(flow_id).exists():

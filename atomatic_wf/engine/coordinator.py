@@ -23,12 +23,15 @@ from atomatic_wf.store.events import add_event
 from atomatic_wf.store.layout import RESERVE
 
 CANCEL_REQUEST = "cancel-requested"  # a file, because the coordinator may be on another host
-INDEX_EVERY_SECONDS = 0.25
-RESERVE_BYTES = 16_384
+_INDEX_EVERY_SECONDS = 0.25
+_RESERVE_BYTES = 16_384
 
 
 def coordinate(store: Store, flow_id: str, lock: int, script: bytes) -> None:
-    """`script` is for the workers. Unpacked here, it could start threads in the process that forks them."""
+    """Run the flow to its end, and release its lock.
+
+    `script` is for the workers. Unpacked here, it could start threads in the process that forks them.
+    """
     add_event(store, flow_id, "coordinator", pid=os.getpid())
     try:
         flow = store.flow(flow_id)
@@ -43,7 +46,7 @@ def coordinate(store: Store, flow_id: str, lock: int, script: bytes) -> None:
 
 
 def enter_submitters_place(flow: FlowRecord) -> None:
-    """Jobs import the modules and see the folder that they would under `run_locally`."""
+    """Take the submitter's import path and folder, so that jobs see what `run_locally` would show them."""
     # Its own folders stand before the standard library's archive, and win over installed modules as they did.
     entries = flow.header["python_path"]
     own = takewhile(lambda entry: not entry.endswith(".zip"), entries)
@@ -67,10 +70,10 @@ class _Coordinator:
         scheduler = Scheduler(self.store, self.flow, self.graph, workers, self.cluster)
         # Freed with the scratch files, to leave room for saying that the disk is full.
         with suppress(OSError):
-            (self.store.work_folder(self.flow.id) / RESERVE).write_bytes(bytes(RESERVE_BYTES))
+            (self.store.work_folder(self.flow.id) / RESERVE).write_bytes(bytes(_RESERVE_BYTES))
         try:
             while not (cancelled := self.cancel_request.exists()) and scheduler.step():
-                if self.graph.changed and time.monotonic() - self.indexed_at > INDEX_EVERY_SECONDS:
+                if self.graph.changed and time.monotonic() - self.indexed_at > _INDEX_EVERY_SECONDS:
                     self._index("running", None)
         finally:
             workers.close()

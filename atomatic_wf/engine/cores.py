@@ -10,23 +10,23 @@ from atomatic_wf.config import config_path, read_config
 from atomatic_wf.errors import InputError
 from atomatic_wf.store import Store, locks
 
-MOST_CORES = 512  # each slot is an open file
+_MOST_CORES = 512  # each slot is an open file
 
 
 def core_budget() -> int:
-    """$ATOMATIC_CORES, else the configured `cores`, else the physical cores that this process may use."""
+    """Return $ATOMATIC_CORES, else the configured `cores`, else the physical cores that we may use."""
     text = os.environ.get("ATOMATIC_CORES", "").strip()
     if text:
         return _checked(int(text) if text.isdecimal() else text, "$ATOMATIC_CORES")
     cores = read_config().get("cores")
     if cores is not None:
         return _checked(cores, f"{config_path()}: 'cores'")
-    return max(1, min(_physical_cores(), *_cgroup_quotas(), MOST_CORES))
+    return max(1, min(_physical_cores(), *_cgroup_quotas(), _MOST_CORES))
 
 
 def _checked(cores: object, where: str) -> int:
-    if type(cores) is not int or not 1 <= cores <= MOST_CORES:
-        raise InputError(f"{where} must be a whole number from 1 to {MOST_CORES}, not {cores!r}.")
+    if type(cores) is not int or not 1 <= cores <= _MOST_CORES:
+        raise InputError(f"{where} must be a whole number from 1 to {_MOST_CORES}, not {cores!r}.")
     return cores
 
 
@@ -44,7 +44,7 @@ def _physical_cores() -> int:
 
 
 def memory_budget_MB() -> float:
-    """The configured `memory_GB`, else nine tenths of what the machine or its control groups allow."""
+    """Return the configured `memory_GB`, else nine tenths of what the machine or its cgroups allow."""
     given = read_config().get("memory_GB")
     if given is not None:
         if type(given) not in (int, float) or not given > 0:
@@ -67,7 +67,7 @@ def _cgroup_limits(
     root: Path = Path("/sys/fs/cgroup"),
     membership: Path = Path("/proc/self/cgroup"),
 ) -> list[list[int]]:
-    """Those of this process's control groups and their ancestors, as a container sets them."""
+    """Return the limits of this process's control groups and their ancestors, as a container sets them."""
     groups = [Path()]
     with suppress(OSError):
         groups += [Path(line.split(":", 2)[-1].lstrip("/")) for line in membership.read_text().splitlines()]
@@ -104,6 +104,7 @@ class Slots:
         return len(self.spare)
 
     def grant(self, cores: int, may_pass_soon: bool) -> list[int]:
+        """Hand that many spare slots to a job, and mark for other flows whether it may end soon."""
         granted = [self.spare.pop() for _ in range(cores)]
         for slot in granted:
             with suppress(OSError):
@@ -111,6 +112,7 @@ class Slots:
         return granted
 
     def release(self, slots: list[int]) -> None:
+        """Give these slots back, for any flow to take."""
         for slot in slots:
             locks.unlock(slot)
             self._held.remove(slot)
@@ -123,6 +125,6 @@ class Slots:
             locks.unlock(self._turn)
 
     def recently_taken(self, seconds: float) -> int:
-        """How many slots are busy with one-core jobs that began a moment ago, in any flow."""
+        """Count the slots that are busy with one-core jobs that began a moment ago, in any flow."""
         since = time.time() - seconds
         return sum(os.fstat(slot).st_mtime > since for slot in self._files if slot not in self.spare)

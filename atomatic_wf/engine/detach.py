@@ -39,7 +39,10 @@ class _Order:
 
 
 def start_coordinator(store: Store, flow_id: str, lock: int, script: bytes, may_fork: bool) -> None:
-    """Only our own command may be forked, which saves it loading jobflow again, and only with one thread."""
+    """Start the flow's coordinator as a process that outlives this one.
+
+    Only our own command may be forked, which saves it loading jobflow again, and only with one thread.
+    """
     ours = {name: value for name, value in os.environ.items() if name.startswith(_OUR_VARIABLES)}
     order = _Order(store.root, flow_id, ours, script)
     with open(store.flow_folder(flow_id) / OUTPUT_FILE, "ab", opener=open_shared) as output:
@@ -108,7 +111,7 @@ def _new_launcher(output: int) -> socket.socket:
 
 
 def _surroundings() -> object:
-    """What a coordinator inherits from the launcher."""
+    """Return what a coordinator inherits from the launcher."""
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
     variables = {name: value for name, value in os.environ.items() if not name.startswith(_OUR_VARIABLES)}
     return os.getpid(), os.geteuid(), variables, cores
@@ -146,6 +149,7 @@ def _orphan(order: _Order, lock: int) -> None:
 
 
 def main() -> None:
+    """Become the launcher. Its starter runs this in a fresh interpreter, and waits only for the fork."""
     fork_child(_serve)
 
 
@@ -163,7 +167,7 @@ def _serve() -> None:
 
 
 def _start_next(channel: socket.socket) -> bool:
-    """False when no more orders will come."""
+    """Start the coordinator of the next order, and return False when no more orders will come."""
     if not select.select([channel], [], [], _IDLE_SECONDS)[0]:
         channel.shutdown(socket.SHUT_RD)  # what was sent before this still arrives
     length, descriptors, *_ = socket.recv_fds(channel, _LENGTH_BYTES, 2)

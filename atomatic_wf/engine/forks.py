@@ -10,7 +10,7 @@ from typing import NoReturn
 
 
 def has_one_thread() -> bool:
-    """As the kernel counts, since Python does not see the pools of OpenMP, BLAS, torch or Rust.
+    """Ask the kernel whether we have one thread: Python does not see those of OpenMP, BLAS, torch or Rust.
 
     A fork copies no other thread, and the child would wait for ever on a pool or a lock of theirs. Where
     there is no /proc, nobody can tell.

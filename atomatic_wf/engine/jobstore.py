@@ -5,14 +5,15 @@ from typing import Any
 
 from jobflow import JobStore
 from maggma.stores import MemoryStore
+from typing_extensions import override
 
 from atomatic_wf.errors import StoreError
 from atomatic_wf.states.replay import replay
 from atomatic_wf.store import Store, job_id
 from atomatic_wf.store.values import from_json, to_json
 
-MOST_REMEMBERED = 256
-LARGEST_REMEMBERED_BYTES = 200_000
+_MOST_REMEMBERED = 256
+_LARGEST_REMEMBERED_BYTES = 200_000
 _recent: dict[str, str] = {}  # by job ID; as text, so that no job can change what the next one reads
 
 
@@ -33,7 +34,7 @@ class FlowJobStore(JobStore):
 
     @property
     def docs_store(self) -> MemoryStore:  # type: ignore[override]
-        """All the flow's records, for a job with `expose_store` that wants more than a latest output."""
+        """Return all the flow's records, for a job with `expose_store` that wants more than an output."""
         documents: list[dict[str, Any]] = []
         replay(
             self.store,
@@ -45,6 +46,7 @@ class FlowJobStore(JobStore):
         memory.update(documents, key=["uuid", "index"])
         return memory
 
+    @override
     def query(
         self,
         criteria: dict | None = None,
@@ -62,6 +64,7 @@ class FlowJobStore(JobStore):
         document = self._latest[uuid]
         return iter([document] if document else [])
 
+    @override
     def update(self, docs: Any, key: Any = None, save: Any = None) -> None:
         if not hasattr(docs, "output"):
             raise StoreError(
@@ -69,9 +72,11 @@ class FlowJobStore(JobStore):
             )
         self.output = docs.output
 
+    @override
     def connect(self, force_reset: bool = False) -> None:
         pass
 
+    @override
     def close(self) -> None:
         pass
 
@@ -88,9 +93,9 @@ class FlowJobStore(JobStore):
 
 def remember(header: dict[str, Any], output: Any, file_bytes: int) -> None:
     """Keep a job's last record at hand for its children. It cannot change, and a worker serves one flow."""
-    if file_bytes <= LARGEST_REMEMBERED_BYTES:
+    if file_bytes <= _LARGEST_REMEMBERED_BYTES:
         _recent[header["id"]] = to_json(_document(header, output))
-        if len(_recent) > MOST_REMEMBERED:
+        if len(_recent) > _MOST_REMEMBERED:
             del _recent[next(iter(_recent))]
 
 

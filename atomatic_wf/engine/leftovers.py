@@ -11,7 +11,7 @@ from atomatic_wf.store import Store
 
 
 def clear_attempts(store: Store, flow_id: str, job_id: str = "") -> None:
-    """For one job whose worker is dead, or for a whole flow with no workers."""
+    """End the programs and delete the scratch of a job whose worker is dead, or of a flow with no workers."""
     work = store.work_folder(flow_id)
     entries = list(work.glob(job_id or "*"))
     if any(entry.is_dir() for entry in entries):  # every external program has a folder
@@ -25,6 +25,7 @@ def clear_attempts(store: Store, flow_id: str, job_id: str = "") -> None:
 
 
 def remove_attempt(folder: Path, log_path: Path) -> None:
+    """Delete an attempt's folder, once the end of its program's output is in the job's log."""
     text = live_output(folder)
     if text:
         append_log(log_path, f"--- end of the program's output when it was stopped ---\n{text}")
@@ -32,6 +33,7 @@ def remove_attempt(folder: Path, log_path: Path) -> None:
 
 
 def live_output(folder: Path) -> str:
+    """Return the end of what an attempt's external program has written so far."""
     try:
         return read_tail(Path((folder / LIVE_OUTPUT).read_text()))
     except OSError:

@@ -12,12 +12,13 @@ from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import Store
 from atomatic_wf.store.events import read_events
 
-MOST_JOBS = 200
-LOG_LINES = 200
-FILE_LINES = 15
+_MOST_JOBS = 200
+_LOG_LINES = 200
+_FILE_LINES = 15
 
 
 def read_log(store: Store, identifier: str) -> str:
+    """Return the text that `atomatic log` shows for the full ID of a flow or a job."""
     from atomatic_wf.engine.context import read_tail
     from atomatic_wf.engine.detach import OUTPUT_FILE
 
@@ -38,7 +39,7 @@ def read_log(store: Store, identifier: str) -> str:
             family.update(job.members)
         rows = [row for row in rows if row.id in family]
     # In a large flow, the jobs that need attention come before those that are merely done or waiting.
-    shown = sorted(rows, key=lambda row: row.state in ("finished", "waiting", "skipped"))[:MOST_JOBS]
+    shown = sorted(rows, key=lambda row: row.state in ("finished", "waiting", "skipped"))[:_MOST_JOBS]
     for row in sorted(shown, key=lambda row: row.position):
         lines += ["", *_job_lines(store, row, events[row.id], with_files=not is_flow)]
     if len(rows) > len(shown):
@@ -56,7 +57,7 @@ def _job_lines(store: Store, row: JobRow, events: list[dict[str, Any]], with_fil
     texts = [_describe(event) for event in events]
     if row.error and not any(event.get("error") == row.error for event in events):
         texts.append(row.error)
-    texts.append(read_tail(store.log_path(row.flow_id, row.id), LOG_LINES))
+    texts.append(read_tail(store.log_path(row.flow_id, row.id), _LOG_LINES))
     queue_note = store.flow_folder(row.flow_id) / catalog.QUEUE_NOTES / row.id
     for folder in (store.work_folder(row.flow_id) / row.id, queue_note / "attempt"):
         output = live_output(folder)
@@ -68,7 +69,7 @@ def _job_lines(store: Store, row: JobRow, events: list[dict[str, Any]], with_fil
             how = f"reused from {record.reused_from}" if record.reused_from else "finished"
             texts.append(f"{record.header['completed_at'][:19]}Z {how} ({row.core_seconds:.2f} core-seconds)")
             files = record.files if with_files else {}
-            texts += [f"--- end of {name} ---\n{tail(text, FILE_LINES)}" for name, text in files.items()]
+            texts += [f"--- end of {name} ---\n{tail(text, _FILE_LINES)}" for name, text in files.items()]
     lines = [f"job {row.id} '{row.name}': {row.state}"]
     for text in texts:
         lines += _indent(text)

@@ -11,6 +11,8 @@ from atomatic_wf.store import Store
 
 @dataclass
 class Assignment:
+    """All that a worker or a cluster's node is told to make one attempt at a job."""
+
     root: str
     flow_id: str
     job_id: str
@@ -27,6 +29,8 @@ class Assignment:
 
 @dataclass
 class Failure:
+    """Why an attempt left no record, and the state that the job is in for it."""
+
     state: str  # failed, interrupted or cancelled
     error: str
     is_disk_full: bool = False
@@ -43,5 +47,5 @@ Reply = Completion | Failure | NotStored
 
 
 def process_tag(store: Store, flow_id: str, job_id: str = "") -> str:
-    """Marks the external programs of one job. Without `job_id` it is the start of all the flow's tags."""
+    """Return the mark of one job's external programs. Without `job_id` it starts all the flow's tags."""
     return f"{hashlib.sha256(os.fsencode(store.root)).hexdigest()[:12]}-{flow_id}-{job_id}"

@@ -14,6 +14,10 @@ from atomatic_wf.store import Store
 
 
 def main(folder: Path) -> int:
+    """Make the attempt that the folder describes, and return the exit status.
+
+    A failure leaves a file there.
+    """
     task, _ = read_task(folder)
     store = Store(Path(task.root))
     enter_submitters_place(store.flow(task.flow_id))

@@ -17,22 +17,29 @@ from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.store.former_names import present_module
 
 PLAIN = {str, int, float, bool, type(None)}
-DEFAULT_CONFIG = JobConfig()
-OPTIONAL_FIELDS = ("output_schema", "metadata", "hosts", "metadata_updates", "config_updates", "name_updates")
+_DEFAULT_CONFIG = JobConfig()
+_OPTIONAL_FIELDS = (
+    "output_schema",
+    "metadata",
+    "hosts",
+    "metadata_updates",
+    "config_updates",
+    "name_updates",
+)
 
 
 def pack_job(job: Job) -> tuple[dict[str, Any], list[str]]:
-    """The job as JSON, and the uuids whose outputs it refers to."""
+    """Return the job as JSON, and the uuids whose outputs it refers to."""
     references: list[str] = []
     try:
         packed = {
             "function": _pack(job.function, []),
             "function_args": [_pack(argument, references) for argument in job.function_args],
             "function_kwargs": _pack(job.function_kwargs, references),
-            **{name: _pack(getattr(job, name), []) for name in OPTIONAL_FIELDS if getattr(job, name)},
+            **{name: _pack(getattr(job, name), []) for name in _OPTIONAL_FIELDS if getattr(job, name)},
             **{name: _pack(value, []) for name, value in job._kwargs.items()},
         }
-        if job.config != DEFAULT_CONFIG:
+        if job.config != _DEFAULT_CONFIG:
             packed["config"] = _pack(job.config, [])
     except (TypeError, AttributeError, NotImplementedError, RecursionError) as error:
         raise InputError(f"Job '{job.name}' cannot be stored for a worker to run: {error}") from error
@@ -40,6 +47,7 @@ def pack_job(job: Job) -> tuple[dict[str, Any], list[str]]:
 
 
 def unpack_job(planned: dict[str, Any]) -> Job:
+    """Rebuild a planned job, which imports its function."""
     fields = {name: _unpack(value) for name, value in planned["job"].items()}
     fields["function_args"] = tuple(fields["function_args"])
     return Job(uuid=planned["uuid"], index=planned["index"], name=planned["name"], **fields)

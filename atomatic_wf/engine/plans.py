@@ -18,7 +18,7 @@ from atomatic_wf.limits import MAX_JOBS
 from atomatic_wf.store.ids import JOB_ID
 
 OPTIONS_KEY = "atomatic"
-OPTION_TYPES = {
+_OPTION_TYPES = {
     "version": str,
     "max_cores": int,
     "memory_MB": int,
@@ -27,10 +27,11 @@ OPTION_TYPES = {
     "as_json": list,  # members that are bookkeeping, and far quicker to store as one text than as datasets
 }
 # A replacement does not inherit these.
-ABOUT_ONE_FUNCTION = ("version", "max_cores", "memory_MB", "expensive")
+_ABOUT_ONE_FUNCTION = ("version", "max_cores", "memory_MB", "expensive")
 
 
 def plan_flow(flow: Flow | Job) -> list[dict[str, Any]]:
+    """Return the plan of a new flow, or raise InputError for one that could never run to its end."""
     plan = _plan(flow)
     if len(plan) > MAX_JOBS:
         raise InputError(f"The flow has {len(plan):,} jobs, and the limit is {MAX_JOBS:,}. Split it.")
@@ -55,7 +56,7 @@ def plan_flow(flow: Flow | Job) -> list[dict[str, Any]]:
 
 
 def plan_response(job: Job, response: Response, output_refers_to: set[str]) -> dict[str, Any]:
-    """What a job asked of its flow, with everything left out that it did not ask."""
+    """Return what a job asked of its flow, with everything left out that it did not ask."""
     new_jobs = []
     for relation in ("replace", "detour", "addition"):
         flow = getattr(response, relation)
@@ -74,7 +75,7 @@ def plan_response(job: Job, response: Response, output_refers_to: set[str]) -> d
 
 
 def passes_output_on(job: Job) -> bool:
-    """Whether this is the job that jobflow adds to give a replacement's output the uuid of the original."""
+    """Tell whether jobflow added this job to give a replacement's output the uuid of the original."""
     return getattr(job.function, "original", job.function) is store_inputs.original  # type: ignore[attr-defined]
 
 
@@ -85,7 +86,7 @@ def _hand_on_options(job: Job, flow: Flow | Job) -> None:
     elif flow.uuid == job.uuid:
         flow.index = job.index + 1
         options = job.metadata.get(OPTIONS_KEY, {})
-        inherited = {key: value for key, value in options.items() if key not in ABOUT_ONE_FUNCTION}
+        inherited = {key: value for key, value in options.items() if key not in _ABOUT_ONE_FUNCTION}
         if inherited:
             flow.metadata = flow.metadata | {OPTIONS_KEY: inherited | flow.metadata.get(OPTIONS_KEY, {})}
 
@@ -131,10 +132,10 @@ def _options(job: Job) -> dict[str, Any]:
     where = f"Job '{job.name}': metadata['{OPTIONS_KEY}']"
     if not isinstance(given, dict):
         raise InputError(f"{where} must be a dict.")
-    options = {key: given[key] for key in OPTION_TYPES if given.get(key) is not None}
+    options = {key: given[key] for key in _OPTION_TYPES if given.get(key) is not None}
     for key, value in options.items():
-        if not isinstance(value, OPTION_TYPES[key]):
-            raise InputError(f"{where}['{key}'] must be of type {OPTION_TYPES[key].__name__}.")
+        if not isinstance(value, _OPTION_TYPES[key]):
+            raise InputError(f"{where}['{key}'] must be of type {_OPTION_TYPES[key].__name__}.")
     if options.get("max_cores", 1) < 1:
         raise InputError(f"{where}['max_cores'] must be at least 1.")
     if not all(isinstance(parent, str) and JOB_ID.fullmatch(parent) for parent in options.get("parents", [])):

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     import psutil
 
 TAG_VARIABLE = "ATOMATIC_ATTEMPT"
-POLITE_SECONDS = 1.0  # lets mpirun and srun end their ranks on other nodes
+_POLITE_SECONDS = 1.0  # lets mpirun and srun end their ranks on other nodes
 PATIENCE_SECONDS = 10.0
-GUARD = 'trap "" TERM INT HUP; read _; exec "$@"'  # Slurm signals every process of a job, this one too
+_GUARD = 'trap "" TERM INT HUP; read _; exec "$@"'  # Slurm signals every process of a job, this one too
 
 
 def end_tagged(prefix: str, known_sessions: Collection[int] = ()) -> None:
@@ -31,7 +31,7 @@ def end_tagged(prefix: str, known_sessions: Collection[int] = ()) -> None:
     while (living := _find(prefix, sessions)) and time.monotonic() - began < PATIENCE_SECONDS:
         for process in living:
             with suppress(psutil.Error):
-                if time.monotonic() - began > POLITE_SECONDS:
+                if time.monotonic() - began > _POLITE_SECONDS:
                     process.kill()
                 elif process not in asked:
                     process.terminate()
@@ -63,7 +63,7 @@ def guarded(tag: str) -> Iterator[list[int]]:
     sessions: list[int] = []
     # The shell sleeps on a pipe that closes only when this process dies, and costs nothing until then.
     guard = subprocess.Popen(
-        ["/bin/sh", "-c", GUARD, "guard", sys.executable, "-P", __file__, tag],
+        ["/bin/sh", "-c", _GUARD, "guard", sys.executable, "-P", __file__, tag],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

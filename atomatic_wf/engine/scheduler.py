@@ -18,11 +18,13 @@ from atomatic_wf.states.replay import find_record
 from atomatic_wf.store import FlowRecord, Store, locks, reuse
 from atomatic_wf.store.events import add_event
 
-PASSING_SECONDS = 3.0  # a one-core job that is younger than this may well end in a moment
-LONGEST_HOLD_BACK_SECONDS = 6.0
+_PASSING_SECONDS = 3.0  # a one-core job that is younger than this may well end in a moment
+_LONGEST_HOLD_BACK_SECONDS = 6.0
 
 
 class Scheduler:
+    """The queues of one flow's ready jobs. The coordinator calls `step` until nothing is left."""
+
     def __init__(
         self, store: Store, flow: FlowRecord, graph: Graph, workers: Workers, cluster: Cluster | None
     ) -> None:
@@ -129,11 +131,11 @@ class Scheduler:
         return max(self._least_slots(node), min(self._most_cores(node), ceil(free / len(self.wide))))
 
     def _should_hold_back(self, node: Node, free: int, cores: int) -> bool:
-        """Whether waiting a moment may give a long job more cores."""
-        if self._share(node, free + self.slots.recently_taken(PASSING_SECONDS)) == cores:
+        """Tell whether waiting a moment may give a long job more cores."""
+        if self._share(node, free + self.slots.recently_taken(_PASSING_SECONDS)) == cores:
             return False
         self.holding_back_since = self.holding_back_since or time.monotonic()
-        return time.monotonic() - self.holding_back_since < LONGEST_HOLD_BACK_SECONDS
+        return time.monotonic() - self.holding_back_since < _LONGEST_HOLD_BACK_SECONDS
 
     def _task(self, node: Node, **details: Any) -> Assignment:
         place = str(self.store.root), self.flow.id, node.id

@@ -23,7 +23,7 @@ SCRIPT = "__main__"
 
 
 def pack_script(plan: list[dict[str, Any]]) -> bytes:
-    """All that the planned jobs need of the running script. It is empty if they need nothing."""
+    """Return all that the planned jobs need of the running script. It is empty if they need nothing."""
     script = vars(sys.modules[SCRIPT])
     definitions = {}
     for name in _names_in(plan):
@@ -59,7 +59,7 @@ def unpack_script(packed: bytes) -> None:
 
 
 def _names_in(plan: list[dict[str, Any]]) -> list[str]:
-    """The top-level names by which the plan refers to the script."""
+    """Return the top-level names by which the plan refers to the script."""
     names = set()
 
     def note(encoded: dict[str, Any]) -> None:
@@ -92,7 +92,7 @@ def _pickled(value: Any) -> bytes:
 
 
 def _home_of(item: object) -> tuple[ModuleType, str]:
-    """The first module that holds this very object, and its name there."""
+    """Return the first module that holds this very object, and its name there."""
     for module_name, module in list(sys.modules.items()):
         if (
             type(module) is ModuleType

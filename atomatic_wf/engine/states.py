@@ -9,7 +9,7 @@ from atomatic_wf.states import catalog
 from atomatic_wf.states.index import JobRow
 from atomatic_wf.store import Store, locks
 
-PROGRESS_EVERY_SECONDS = 0.25
+_PROGRESS_EVERY_SECONDS = 0.25
 
 
 @dataclass
@@ -29,6 +29,8 @@ class JobStatus:
 
 @dataclass
 class FlowStatus:
+    """A flow's state, and those of its jobs by their IDs."""
+
     id: str
     name: str
     state: str
@@ -38,6 +40,8 @@ class FlowStatus:
 
 @dataclass
 class FlowSummary:
+    """What a listing shows of a flow."""
+
     id: str
     name: str
     state: str
@@ -48,7 +52,7 @@ class FlowSummary:
 
 
 def status(store: Store, flow_id: str, only: Collection[str] | None = None) -> FlowStatus:
-    """The flow with its top-level jobs, or with those in `only`, which may also be inner jobs."""
+    """Return the flow with its top-level jobs, or with those in `only`, which may also be inner jobs."""
     flow, rows = catalog.look_up(store, flow_id, only)
     members = defaultdict(list)
     for row in rows:
@@ -94,7 +98,7 @@ def _rolled_up(job: JobRow, members: dict[str | None, list[JobRow]]) -> JobStatu
 
 
 def list_flows(store: Store, limit: int | None = None) -> list[FlowSummary]:
-    """Newest first. A flow whose record is damaged is listed as failed, with the reason."""
+    """Return the flows, the newest first. One whose record is damaged is listed as failed."""
     rows = catalog.newest_flows(store, limit)
     return [
         FlowSummary(
@@ -130,7 +134,7 @@ def wait(
                 reported = current
                 on_progress(current)
             # However large the flow, watching it takes a twentieth of a core at most.
-            next_report = now + max(PROGRESS_EVERY_SECONDS, 20 * (time.monotonic() - now))
+            next_report = now + max(_PROGRESS_EVERY_SECONDS, 20 * (time.monotonic() - now))
         time.sleep(min(max((now - began) / 100, 0.003), 0.1))
     final = status(store, flow_id)
     if on_progress and final != reported:

@@ -10,7 +10,11 @@ VERSIONS: dict[Callable, Callable[..., str | None]] = {}
 
 
 def reused_whole(version: Callable[..., str | None]) -> Callable[[Function], Function]:
-    """`version` gets each round's arguments, and names all else that decides the result. None: no reuse."""
+    """Let a function's last result answer for all its rounds.
+
+    `version` gets each round's arguments, and names all else that decides the result. If it returns None,
+    nothing is reused.
+    """
 
     def register(function: Function) -> Function:
         VERSIONS[function] = version

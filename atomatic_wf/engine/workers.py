@@ -15,7 +15,7 @@ from atomatic_wf.engine.leftovers import clear_attempts
 from atomatic_wf.engine.messages import Assignment, Failure, Reply
 from atomatic_wf.store import Store
 
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 @dataclass
@@ -26,6 +26,8 @@ class _Worker:
 
 
 class Workers:
+    """The pool of one flow's worker processes, which grows as jobs need them."""
+
     def __init__(self, store: Store, script: bytes) -> None:
         self.store, self.script = store, script
         self.idle: list[_Worker] = []
@@ -34,6 +36,7 @@ class Workers:
         self.lifeline, self._lifeline_end = os.pipe()  # never written to: it closes when this process dies
 
     def start(self, task: Assignment) -> None:
+        """Hand a job to an idle worker, or to a new one."""
         while True:
             # The worker that ran last has the modules imported and the models loaded.
             worker = self.idle.pop() if self.idle else self._fork()
@@ -46,12 +49,14 @@ class Workers:
         self.poller.register(worker.replies, select.POLLIN)
 
     def replies(self, timeout: float) -> list[tuple[Assignment, Reply]]:
+        """Wait up to `timeout` seconds, and return the jobs that have ended. A dead worker is a Failure."""
         ready = [descriptor for descriptor, _ in self.poller.poll(timeout * 1000)]
         # A process that a job forked can keep a dead worker's pipe open.
         ready = ready or [descriptor for descriptor, (worker, _) in self.busy.items() if _has_died(worker)]
         return [self._receive(descriptor) for descriptor in ready]
 
     def close(self) -> None:
+        """Kill all workers, and whatever their jobs started."""
         for worker in self.idle + [worker for worker, _ in self.busy.values()]:
             _end(worker)
         self.idle, self.busy = [], {}
@@ -126,9 +131,10 @@ def _die_with_coordinator(lifeline: int) -> None:
 
 
 def limit_threads(cores: int) -> None:
+    """Hold the threads of BLAS, OpenMP and torch in this process to that number."""
     from threadpoolctl import threadpool_limits
 
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(cores)))  # for libraries that are yet to be loaded
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(cores)))  # for libraries that are yet to be loaded
     threadpool_limits(cores)
     torch = sys.modules.get("torch")
     if torch:

@@ -83,7 +83,7 @@ def _pack_flow(store: Store, flow_id: str) -> tuple[Group, set[str]]:
 
 
 def import_archive(store: Store, path: Path) -> list[str]:
-    """Returns the IDs of the archive's flows. Those that the project itself ran are left as they are."""
+    """Read an archive into the project, and return its flows' IDs. Flows that ran here stay as they are."""
     try:
         content = Path(path).read_bytes()
     except OSError as error:
@@ -118,7 +118,10 @@ def _take_in(store: Store, path: Path, files: dict[str, dict[Path, bytes]], head
 
 
 def _unpack_flow(trial: Store, flow_id: str, packed: dict[str, Any]) -> dict[Path, bytes]:
-    """The flow's files, by their paths within a project. Its own record, the commit point, comes last."""
+    """Return the flow's files, by their paths within a project.
+
+    Its own record, the commit point, comes last.
+    """
     if not FLOW_ID.fullmatch(flow_id) or not all(map(JOB_ID.fullmatch, packed["logs"])):
         raise ValueError("It holds an ID of the wrong form.")
     files = {trial.flow_folder(flow_id) / "imported": b""}

@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 QUEUE_NOTES = "queue"  # in a flow's folder: one folder for each job that is with Slurm
 QUEUED_TASK = "task.json"
-HALF_REMOVED = "half-removed"  # a stamp that the index never holds
+_HALF_REMOVED = "half-removed"  # a stamp that the index never holds
 _JUST_REMOVED = (InputError, FileNotFoundError)  # what reading a flow raises once it is gone
 
 
 def stamp(store: Store, flow_id: str) -> str:
-    """Changes when the flow's record is damaged, when anything is added to its events, or at a removal."""
+    """Return a text that changes when the flow's record is damaged, it gets an event, or it is removed."""
     if store.is_half_removed(flow_id):
-        return HALF_REMOVED
+        return _HALF_REMOVED
     try:
         record = store.flow_path(flow_id).stat()
     except FileNotFoundError:
@@ -37,6 +37,7 @@ def stamp(store: Store, flow_id: str) -> str:
 
 
 def flow_row(store: Store, flow: FlowRecord, state: str, error: str | None = None) -> IndexedFlow:
+    """Return the index's row for a flow in this state, stamped as its files are at this moment."""
     named = ("\n".join(flow.named_by_steps[key]) for key in ("formula", "calculator"))
     return IndexedFlow(
         flow.id, _text(flow.name), flow.created, state, error and _text(error), stamp(store, flow.id), *named
@@ -44,6 +45,7 @@ def flow_row(store: Store, flow: FlowRecord, state: str, error: str | None = Non
 
 
 def job_rows(graph: "Graph", nodes: Iterable["Node"]) -> list[JobRow]:
+    """Return the index's rows for these jobs of a graph."""
     return [
         JobRow(
             node.id,
@@ -71,7 +73,7 @@ def _text(text: str) -> str:
 def look_up(
     store: Store, flow_id: str, only: Collection[str] | None = ()
 ) -> tuple[IndexedFlow, list[JobRow]]:
-    """A flow's row, with at least the jobs in `only` and their members, or with all its jobs."""
+    """Return a flow's row, with at least the jobs in `only` and their members, or with all its jobs."""
     # Twice, as the coordinator may have written its last rows and ended since they were first read.
     for _ in range(2):
         indexed = Index(store).flow(flow_id, only)
@@ -81,7 +83,7 @@ def look_up(
 
 
 def _checked(store: Store, row: IndexedFlow) -> IndexedFlow | None:
-    """The row if it is still true."""
+    """Return the row if it is still true."""
     if row.state != "running" and row.stamp == stamp(store, row.id):
         return row
     if row.state == "running" and locks.is_held(store.lock_path(row.id)):
@@ -90,11 +92,12 @@ def _checked(store: Store, row: IndexedFlow) -> IndexedFlow | None:
 
 
 def index_graph(store: Store, flow: FlowRecord, graph: "Graph", state: str, error: str | None) -> bool:
-    """For the holder of the flow's lock."""
+    """Write all of a flow's rows, and tell whether that worked. The caller holds the flow's lock."""
     return Index(store).replace(flow_row(store, flow, state, error), job_rows(graph, graph.nodes.values()))
 
 
 def reindex(store: Store, flow_id: str, as_lock_holder: bool = False) -> tuple[IndexedFlow, list[JobRow]]:
+    """Replay a flow from its files, and return its true rows. They are indexed unless it is running."""
     from atomatic_wf.states.replay import replay
 
     while True:
@@ -104,7 +107,7 @@ def reindex(store: Store, flow_id: str, as_lock_holder: bool = False) -> tuple[I
         graph = replay(store, flow)
         if alive or stamp(store, flow_id) == before:  # otherwise it was resumed meanwhile
             break
-    if before == HALF_REMOVED:
+    if before == _HALF_REMOVED:
         graph.halt()
         row = flow_row(store, flow, "failed", half_removed_text(flow_id))
         return row, job_rows(graph, graph.nodes.values())
@@ -121,10 +124,12 @@ def reindex(store: Store, flow_id: str, as_lock_holder: bool = False) -> tuple[I
 
 
 def queued_jobs(store: Store, flow_id: str) -> list[str]:
+    """Return the IDs of the flow's jobs that were sent to Slurm and whose fate is not recorded yet."""
     return [task.parent.name for task in (store.flow_folder(flow_id) / QUEUE_NOTES).glob(f"*/{QUEUED_TASK}")]
 
 
 def newest_flows(store: Store, limit: int | None = None) -> list[IndexedFlow]:
+    """Return true rows of the project's flows, the newest first."""
     indexed = Index(store).flows()
     fresh = _index_the_rest(store, indexed)
     folders = set(store.flow_folders())
@@ -168,7 +173,7 @@ def complete_index(store: Store) -> None:
 
 
 def find_jobs(store: Store, prefix: str) -> dict[str, str]:
-    """The IDs that start with `prefix`, each with its flow."""
+    """Return the IDs that start with `prefix`, each with its flow."""
     index = Index(store)
     rows = index.flows()
     found = index.jobs_starting_with(prefix)

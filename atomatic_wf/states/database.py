@@ -21,14 +21,18 @@ class Database:
         self.schema = schema
 
     def discard(self) -> None:
+        """Delete the file, so that it is built again from the records."""
         with suppress(OSError):
             self.path.unlink(missing_ok=True)
             self.path.with_name(self.path.name + "-journal").unlink(missing_ok=True)
 
     def read(self, read: Callable[[sqlite3.Connection], Value]) -> Value | None:
+        """Call `read` within one transaction, and return its value, or None if the file cannot be used."""
         return self._transact("rw", "BEGIN", read)
 
     def write(self, write: Callable[[sqlite3.Connection], bool]) -> bool:
+        """Call `write` within one transaction, making the tables if need be, and tell whether it worked."""
+
         def with_tables(database: sqlite3.Connection) -> bool:
             if database.execute("PRAGMA user_version").fetchone() == (0,):
                 for statement in (*self.schema, "PRAGMA user_version = 1"):
@@ -42,7 +46,7 @@ class Database:
         return bool(self._transact("rwc", "BEGIN IMMEDIATE", with_tables))
 
     def _transact(self, mode: str, begin: str, work: Callable[[sqlite3.Connection], Value]) -> Value | None:
-        """None if the file is missing, damaged, read-only or on a full disk."""
+        """Return the work's value, or None if the file is missing, damaged, read-only or on a full disk."""
         # The default rollback journal stays, because WAL does not work on shared file systems.
         address = f"{self.path.as_uri()}?mode={mode}"
         try:

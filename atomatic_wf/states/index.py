@@ -9,14 +9,14 @@ from atomatic_wf.states.database import Database
 from atomatic_wf.store.store import Store
 
 VERSION = 3
-SCHEMA = (
+_SCHEMA = (
     "CREATE TABLE flows (id TEXT PRIMARY KEY, name, created, state, error, stamp, materials, calculators)",
     "CREATE TABLE jobs (id TEXT PRIMARY KEY, flow_id TEXT, position, owner TEXT, is_member, name, state,"
     " error, total, done, reused, core_seconds, parents) WITHOUT ROWID",
     "CREATE INDEX jobs_by_flow ON jobs (flow_id, position)",
     "CREATE INDEX jobs_by_owner ON jobs (owner) WHERE owner IS NOT NULL",
 )
-WITH_MEMBERS = """
+_WITH_MEMBERS = """
     WITH RECURSIVE wanted(id) AS (
         SELECT value FROM json_each(?)
         UNION SELECT jobs.id FROM wanted CROSS JOIN jobs ON jobs.owner = wanted.id WHERE jobs.is_member)
@@ -25,6 +25,8 @@ WITH_MEMBERS = """
 
 
 class IndexedFlow(NamedTuple):
+    """A flow's row in the index."""
+
     id: str
     name: str
     created: str
@@ -36,6 +38,8 @@ class IndexedFlow(NamedTuple):
 
 
 class JobRow(NamedTuple):
+    """A job's row in the index. `total`, `done` and `reused` count its calculations."""
+
     id: str
     flow_id: str
     position: int
@@ -52,29 +56,33 @@ class JobRow(NamedTuple):
 
 
 class Index(Database):
+    """The states of a project's flows and jobs, as they were when they were last written."""
+
     def __init__(self, store: Store) -> None:
-        super().__init__(store, "states", VERSION, SCHEMA)
+        super().__init__(store, "states", VERSION, _SCHEMA)
 
     def flows(self) -> dict[str, IndexedFlow]:
+        """Return the rows of all indexed flows by their IDs, whether or not they are still true."""
         rows = self.read(lambda database: database.execute("SELECT * FROM flows").fetchall())
         return {row[0]: IndexedFlow(*row) for row in rows or []}
 
     def flow(
         self, flow_id: str, only: Collection[str] | None = ()
     ) -> tuple[IndexedFlow, list[JobRow]] | None:
-        """A flow with the jobs in `only` and their members, or with all its jobs."""
+        """Return a flow with the jobs in `only` and their members, or with all its jobs."""
 
         def read(database: sqlite3.Connection) -> tuple[IndexedFlow, list[JobRow]] | None:
             flow = database.execute("SELECT * FROM flows WHERE id = ?", [flow_id]).fetchone()
             if only is None:
                 jobs = database.execute("SELECT * FROM jobs WHERE flow_id = ? ORDER BY position", [flow_id])
             else:
-                jobs = database.execute(WITH_MEMBERS, [json.dumps(list(only)), flow_id])
+                jobs = database.execute(_WITH_MEMBERS, [json.dumps(list(only)), flow_id])
             return (IndexedFlow(*flow), [JobRow(*job) for job in jobs]) if flow else None
 
         return self.read(read)
 
     def jobs_starting_with(self, prefix: str) -> dict[str, str]:
+        """Return up to ten IDs of jobs that start with this text, each with its flow."""
         query = "SELECT id, flow_id FROM jobs WHERE id >= ? AND id < ? LIMIT 10"
         return self.read(lambda database: dict(database.execute(query, [prefix, prefix + "~"]))) or {}
 

@@ -17,7 +17,7 @@ from atomatic_wf.store.values import strict_json
 
 
 def lineage(store: Store, identifier: str) -> dict[str, Any]:
-    """A job, or all of a flow's jobs, with everything that led to them. Older flows come first.
+    """Return a job, or all of a flow's jobs, with everything that led to them. Older flows come first.
 
     Each job names its `parents`, the job that planned it (`created_by`), and the job that computed it if it
     was `reused_from` one. All of these are in the graph.
@@ -80,7 +80,7 @@ class _Walk:
         return planners | causes
 
     def _row(self, name: str) -> JobRow | None:
-        """None for a job that its flow no longer knows: a damaged planner ran again, and planned anew."""
+        """Return a job's row, or None if its flow lacks it because a damaged planner ran again."""
         record = None if name in self.rows else self.store.job(name)
         if record:
             self.load_flow(record.flow_id)

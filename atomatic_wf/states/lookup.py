@@ -10,7 +10,7 @@ from atomatic_wf.store.sealed import DamagedRecordError
 
 
 def resolve(store: Store, text: str) -> str:
-    """The full ID of the one flow or job whose ID starts with `text`."""
+    """Return the full ID of the one flow or job whose ID starts with `text`."""
     prefix = text.strip().lower()
     if len(prefix) < SHORTEST_PREFIX:
         raise InputError(f"{text!r} is too short for an ID: give at least {SHORTEST_PREFIX} characters.")
@@ -31,6 +31,7 @@ def resolve(store: Store, text: str) -> str:
 
 
 def flow_of(store: Store, job_id: str) -> str:
+    """Return the ID of the flow that a job belongs to, even if the job has no sound record."""
     with suppress(DamagedRecordError):
         record = store.job(job_id)
         if record:

@@ -16,11 +16,12 @@ _NO_PARAMETERS = ("id", "task")
 
 
 def linked_plan(flow: FlowRecord) -> list[dict[str, Any]]:
-    """The flow's plan, in which each job has all that its step names among its `parents`."""
+    """Return the flow's plan, in which each job has all that its step names among its `parents`."""
     return with_named_jobs(flow.store, flow.id, flow.info, flow.plan())
 
 
 def outside_parents(plan: list[dict[str, Any]]) -> set[str]:
+    """Return the IDs of the stored jobs of other flows that a plan starts from."""
     parents = set()
     for planned in plan:
         parents.update(planned["options"].get("parents", []))
@@ -30,6 +31,7 @@ def outside_parents(plan: list[dict[str, Any]]) -> set[str]:
 def with_named_jobs(
     store: ProjectFolder, flow_id: str, info: dict[str, Any], plan: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
+    """Return the plan with each stored job that a step names added to the `parents` of the step's jobs."""
     named = _named_by_step(store, info)
     if not named:
         return plan
@@ -50,7 +52,7 @@ def with_named_jobs(
 
 
 def _named_by_step(store: ProjectFolder, info: dict[str, Any]) -> dict[Any, set[str]]:
-    """Only the steps that name a job which has a record."""
+    """Return, by step, the jobs that it names and that have a record."""
     document = {key.strip().lower(): value for key, value in (info.get("document") or {}).items()}
     names = list(dict.fromkeys(step["step"] for step in info.get("steps", [])))  # in document order
     named = defaultdict(set)

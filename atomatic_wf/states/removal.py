@@ -22,6 +22,10 @@ from atomatic_wf.store.sealed import DamagedRecordError, sync_folder
 
 
 def remove_flows(store: Store, flow_ids: list[str], dry_run: bool) -> dict[str, Any]:
+    """Delete these flows, and return their IDs and size.
+
+    Any that runs or is needed stops the whole removal.
+    """
     flow_ids = list(dict.fromkeys(flow_ids))
     _refuse_if_busy(store, flow_ids)
     contents = _Contents(store, flow_ids)

@@ -17,7 +17,10 @@ from atomatic_wf.store.store import Store
 def replay(
     store: Store, flow: FlowRecord, *, repair: bool = False, visit: Callable[[JobRecord], None] | None = None
 ) -> Graph:
-    """With `repair`, a damaged record is moved aside, and its job runs again. Without, it has failed."""
+    """Return the flow's graph as its records and events have it.
+
+    With `repair`, a damaged record is moved aside, and its job runs again. Without, that job has failed.
+    """
     # Events are read before records: a job that ends in between then counts as finished, not as never begun.
     events = latest_run(read_events(store, flow.id))
     graph = Graph(flow.id, linked_plan(flow))
@@ -43,7 +46,7 @@ def replay(
 
 
 def find_record(store: Store, job_id: str, index: int, repair: bool = False) -> JobRecord | None:
-    """The record that answers for one index of a job."""
+    """Return the record that answers for one index of a job."""
     for path in (store.job_path(job_id, index), store.job_path(job_id)):
         try:
             record = store.read_job(path)

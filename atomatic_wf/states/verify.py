@@ -15,7 +15,7 @@ from atomatic_wf.store.store import Store
 
 
 def verify(store: Store) -> dict[str, Any]:
-    """Changes no record. `atomatic resume` computes damaged and missing ones again.
+    """Report the project's damaged and missing records, which `atomatic resume` computes again.
 
     Half-removed flows are named and not checked: what they lack was meant to go, and nothing needs them.
     """

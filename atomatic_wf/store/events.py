@@ -19,16 +19,19 @@ from atomatic_wf.store.sharing import open_shared
 
 
 def now() -> str:
+    """Return the time in UTC, in the form that records and events hold."""
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def events_path(store: ProjectFolder, flow_id: str) -> Path:
+    """Return the path of the flow's diary, which has one JSON object on each line."""
     return store.flow_folder(flow_id) / "events.jsonl"
 
 
 def add_event(
     store: ProjectFolder, flow_id: str, event: str, *, durable: bool = False, **details: Any
 ) -> None:
+    """Add a line to the diary. With `durable`, it survives a power cut."""
     line = json.dumps({"time": now(), "event": event, **details})
     # On a full disk the flow must still wind down in order.
     with suppress(OSError):
@@ -53,13 +56,15 @@ def _append(store: ProjectFolder, flow_id: str, line: str, durable: bool) -> Non
 
 
 def read_events(store: ProjectFolder, flow_id: str) -> list[dict[str, Any]]:
+    """Return the sound lines of the diary, the oldest first."""
     try:
-        return parse_events(events_path(store, flow_id).read_bytes())
+        return _parse_events(events_path(store, flow_id).read_bytes())
     except FileNotFoundError:
         return []
 
 
-def parse_events(content: bytes) -> list[dict[str, Any]]:
+def _parse_events(content: bytes) -> list[dict[str, Any]]:
+    """Return the events in a diary's bytes, without any line that is torn or of the wrong form."""
     events = []
     for line in content.splitlines():
         with suppress(ValueError, RecursionError):
@@ -71,5 +76,6 @@ def parse_events(content: bytes) -> list[dict[str, Any]]:
 
 
 def latest_run(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the events since the flow was last submitted or resumed."""
     marks = [position for position, event in enumerate(events) if event["event"] == "run"]
     return events[marks[-1] :] if marks else events

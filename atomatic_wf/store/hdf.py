@@ -14,12 +14,12 @@ from atomatic_wf.plain import is_packed_array, pack_array, with_arrays
 from atomatic_wf.store.values import from_json, leaf_types, to_json
 from atomatic_wf.units import find_unit
 
-MOST_GROUP_MEMBERS = 500  # a larger dict is a table of data, and far quicker as JSON
-COMPRESS_FROM_BYTES = 16_384
-BEST_COMPRESSION = 1_100  # deflate cannot do better
-KEPT_ARRAY = b"KEPT"  # marks a dataset that is never to become a list
-ARRAY_TYPES: dict[type, str] = {float: "f8", int: "i8", bool: "?"}
-SCALAR_TITLES: dict[type, bytes] = {float: b"float", int: b"int", bool: b"np_bool"}
+_MOST_GROUP_MEMBERS = 500  # a larger dict is a table of data, and far quicker as JSON
+_COMPRESS_FROM_BYTES = 16_384
+_BEST_COMPRESSION = 1_100  # deflate cannot do better
+_KEPT_ARRAY = b"KEPT"  # marks a dataset that is never to become a list
+_ARRAY_TYPES: dict[type, str] = {float: "f8", int: "i8", bool: "?"}
+_SCALAR_TITLES: dict[type, bytes] = {float: b"float", int: b"int", bool: b"np_bool"}
 
 
 class Json:
@@ -34,6 +34,7 @@ class Group(dict[str, Any]):
 
 
 def build_image(members: dict[str, Any]) -> bytes:
+    """Return the bytes of an HDF5 file with these members. Equal values give equal bytes."""
     creation = h5p.create(h5p.FILE_CREATE)
     creation.set_obj_track_times(False)  # so that equal values give equal bytes
     file = h5f.create(os.urandom(8).hex().encode(), h5f.ACC_TRUNC, fcpl=creation, fapl=_in_memory())
@@ -47,7 +48,7 @@ def build_image(members: dict[str, Any]) -> bytes:
 
 
 def changed_image(image: bytes, old_name: str, name: str, members: dict[str, Any]) -> bytes:
-    """A copy in which one group has another name, and other values for some of its members."""
+    """Return a copy in which one group has another name, and other values for some of its members."""
     access = _in_memory()
     access.set_file_image(image)
     file = h5f.open(os.urandom(8).hex().encode(), h5f.ACC_RDWR, fapl=access)
@@ -72,7 +73,7 @@ def _in_memory() -> Any:
 
 
 def read_member(image: bytes, path: str) -> Any:
-    """The value at `path`. The image may be a stranger's, so links and data that lead out are refused."""
+    """Return the value at `path`. The image may be a stranger's, so links that lead out are refused."""
     file = h5f.open_file_image(image)
     try:
         *groups, name = path.encode().split(b"/")
@@ -92,13 +93,13 @@ def _write(parent: Any, name: str, value: Any, units: str | None) -> None:
     kind = type(value)
     if is_packed_array(value):
         dataset = _write_dataset(parent, name, np.ascontiguousarray(with_arrays(value)), b"ndarray", units)
-        _write_attribute(dataset, KEPT_ARRAY, b"yes")
-    elif kind is Group or (kind is dict and len(value) <= MOST_GROUP_MEMBERS and all(map(_is_name, value))):
+        _write_attribute(dataset, _KEPT_ARRAY, b"yes")
+    elif kind is Group or (kind is dict and len(value) <= _MOST_GROUP_MEMBERS and all(map(_is_name, value))):
         group = h5g.create(parent, name.encode(), gcpl=_group_options())
         for key, item in value.items():
             _write(group, key, item, units)
-    elif kind in SCALAR_TITLES and (array := _as_array([value])) is not None:
-        _write_dataset(parent, name, array, SCALAR_TITLES[kind], units)
+    elif kind in _SCALAR_TITLES and (array := _as_array([value])) is not None:
+        _write_dataset(parent, name, array, _SCALAR_TITLES[kind], units)
     elif kind is list and (array := _as_array(value)) is not None:
         _write_dataset(parent, name, array, b"ndarray", units)
     elif kind is bytes and value:
@@ -121,13 +122,13 @@ def _is_text(text: str) -> bool:
 
 
 def _as_array(value: list) -> np.ndarray | None:
-    """The array that gives back exactly this list, if there is one."""
+    """Return the array that gives back exactly this list, if there is one."""
     types = leaf_types(value)
     kind = types.pop() if len(types) == 1 else None
-    if kind not in ARRAY_TYPES:
+    if kind not in _ARRAY_TYPES:
         return None
     try:
-        array = np.array(value, dtype=ARRAY_TYPES[kind])
+        array = np.array(value, dtype=_ARRAY_TYPES[kind])
     except (OverflowError, ValueError):
         return None
     return array if array.ndim <= 32 else None
@@ -136,12 +137,12 @@ def _as_array(value: list) -> np.ndarray | None:
 def _as_bytes(text: str) -> np.ndarray:
     # HDF5 compresses only arrays, so long text is an array of bytes and short text a string.
     data = text.encode()
-    return np.frombuffer(data, "u1") if len(data) >= COMPRESS_FROM_BYTES else np.array(data)
+    return np.frombuffer(data, "u1") if len(data) >= _COMPRESS_FROM_BYTES else np.array(data)
 
 
 def _write_dataset(parent: Any, name: str, array: np.ndarray, title: bytes, units: str | None) -> Any:
     options = _dataset_options()
-    if array.dtype == "u1" and array.size >= COMPRESS_FROM_BYTES:
+    if array.dtype == "u1" and array.size >= _COMPRESS_FROM_BYTES:
         options = options.copy()
         options.set_chunk((min(array.size, 2**20),))
         options.set_deflate(1)
@@ -207,7 +208,7 @@ def _read(parent: Any, name: bytes) -> Any:
     if options.get_external_count() or options.get_layout() == h5d.VIRTUAL:
         raise ValueError("its data lies in another file")
     array = np.empty(node.shape, node.dtype)
-    if array.nbytes > BEST_COMPRESSION * node.get_storage_size():
+    if array.nbytes > _BEST_COMPRESSION * node.get_storage_size():
         raise ValueError("it claims more data than it holds")
     node.read(h5s.ALL, h5s.ALL, array)
     attribute = h5a.open(node, b"TITLE")
@@ -221,5 +222,5 @@ def _read(parent: Any, name: bytes) -> Any:
         case b"void":
             return array.tobytes()
         case b"ndarray":
-            return pack_array(array) if h5a.exists(node, KEPT_ARRAY) else array.tolist()
+            return pack_array(array) if h5a.exists(node, _KEPT_ARRAY) else array.tolist()
     return array.item()

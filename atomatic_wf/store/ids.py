@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 
-ID_LENGTH = 12
+_ID_LENGTH = 12
 SHORTEST_PREFIX = 6
 FLOW_ID = re.compile(r"f[a-z2-7]{11}")
 JOB_ID = re.compile(r"j[a-z2-7]{11}")
@@ -14,13 +14,14 @@ ID_PREFIX = re.compile(r"[fj][a-z2-7]{5,11}")
 
 
 def new_flow_id(key: str | None = None) -> str:
-    """A random ID, or the one that belongs to `key`, so that a replayed submission gives the same flow."""
+    """Return a random ID, or the one that belongs to `key`, so that a replayed submission is one flow."""
     return "f" + _tail(os.urandom(16) if key is None else key.encode(errors="surrogatepass"))
 
 
 def job_id(flow_id: str, uuid: str) -> str:
+    """Return the ID of the job with this jobflow uuid in that flow. All its replacements share it."""
     return "j" + _tail(f"{flow_id}/{uuid}".encode())
 
 
 def _tail(seed: bytes) -> str:
-    return base64.b32encode(hashlib.sha256(seed).digest()[:10]).decode().lower()[: ID_LENGTH - 1]
+    return base64.b32encode(hashlib.sha256(seed).digest()[:10]).decode().lower()[: _ID_LENGTH - 1]

@@ -16,12 +16,12 @@ from atomatic_wf.store import locks
 from atomatic_wf.store.sharing import open_shared
 from atomatic_wf.store.store import Store
 
-LOCK_FILE = "removal.lock"
+_LOCK_FILE = "removal.lock"
 
 
 @contextmanager
 def no_new_removal(store: Store) -> Iterator[None]:
-    """Within this block no flow gets the mark. Those that have it may still lose their files."""
+    """Keep any flow from being marked within this block. Marked ones may still lose their files."""
     descriptor = _open_for_sharing(store)
     try:
         if descriptor is not None:
@@ -34,8 +34,8 @@ def no_new_removal(store: Store) -> Iterator[None]:
 
 @contextmanager
 def no_new_links(store: Store) -> Iterator[None]:
-    """Within this block nothing comes to depend on any flow."""
-    descriptor = locks.open_lock(store.root / LOCK_FILE)
+    """Keep anything from coming to depend on any flow within this block."""
+    descriptor = locks.open_lock(store.root / _LOCK_FILE)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
@@ -44,16 +44,17 @@ def no_new_links(store: Store) -> Iterator[None]:
 
 
 def _open_for_sharing(store: Store) -> int | None:
-    """None for a project that is not there, or that can only be read and never had a removal."""
+    """Open the lock, or return None for a project that is absent, or read-only and never had a removal."""
     with suppress(OSError):
-        return os.open(store.root / LOCK_FILE, os.O_RDONLY)
+        return os.open(store.root / _LOCK_FILE, os.O_RDONLY)
     if store.flows_folder.is_dir():
         with suppress(OSError):
-            return open_shared(store.root / LOCK_FILE, os.O_RDONLY)
+            return open_shared(store.root / _LOCK_FILE, os.O_RDONLY)
     return None
 
 
 def half_removed_text(flow_id: str) -> str:
+    """Return the message for a flow whose removal was cut short, with the way out."""
     return (
         f"Flow {flow_id} is half-removed, and cannot be used. Unless its removal is still under way, "
         f"`atomatic remove {flow_id}` finishes it."
@@ -61,5 +62,6 @@ def half_removed_text(flow_id: str) -> str:
 
 
 def refuse_if_half_removed(store: Store, flow_id: str) -> None:
+    """Raise InputError for a flow whose removal has begun."""
     if store.is_half_removed(flow_id):
         raise InputError(half_removed_text(flow_id))

@@ -9,6 +9,7 @@ from atomatic_wf.store.sharing import make_shared_folder, open_shared
 
 
 def open_lock(path: Path) -> int:
+    """Open a lock's file without locking it, and make it and its folder if need be."""
     try:
         return open_shared(path, os.O_RDWR)
     except FileNotFoundError:
@@ -17,6 +18,7 @@ def open_lock(path: Path) -> int:
 
 
 def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
+    """Take the lock if that needs no waiting, and tell whether it was taken."""
     try:
         fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -25,6 +27,7 @@ def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
 
 
 def unlock(descriptor: int) -> None:
+    """Give up the lock, and keep the descriptor open."""
     fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
@@ -35,7 +38,7 @@ def release(descriptor: int) -> None:
 
 
 def acquire(path: Path) -> int | None:
-    """A descriptor that holds the lock until it is closed, or None if another process has it."""
+    """Return a descriptor that holds the lock until it is closed, or None if another process has it."""
     descriptor = open_lock(path)
     while not try_lock(descriptor):
         # `is_held` shares the lock for an instant. Only an exclusive holder is a reason to give up.
@@ -48,6 +51,7 @@ def acquire(path: Path) -> int | None:
 
 
 def is_held(path: Path) -> bool:
+    """Tell whether any process holds the lock for itself."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError:

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 def to_pyiron(store: Store) -> "Project":
-    """Jobs are named by their IDs, and `job.content["output/…"]` reads a result."""
+    """Return the pyiron project.
+
+    Jobs are named by their IDs, and `job.content["output/…"]` reads a result.
+    """
     if not store.jobs_folder.is_dir():
         raise InputError(f"{store.root} holds no results yet, so there is nothing for pyiron to read.")
     if "pyiron_base" not in sys.modules:

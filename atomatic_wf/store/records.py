@@ -11,17 +11,17 @@ from atomatic_wf.store.layout import ProjectFolder
 from atomatic_wf.store.sealed import FORMAT_VERSION, DamagedRecordError, seal, unseal
 from atomatic_wf.store.values import defuse, from_json, to_json
 
-PYIRON_TYPE = "<class 'atomatic_wf.store.pyiron_job.AtomaticJob'>"
-OUTPUT_COPY = "output_json"  # one text is read thirty times sooner than the datasets that it repeats
+_PYIRON_TYPE = "<class 'atomatic_wf.store.pyiron_job.AtomaticJob'>"
+_OUTPUT_COPY = "output_json"  # one text is read thirty times sooner than the datasets that it repeats
 _FEW_MEMBERS, _LONGEST_COPY = 4, 16_000
 
-TEXT_OR_NONE = (str, type(None))
+_TEXT_OR_NONE = (str, type(None))
 NUMBER = (int, float)
-HEADER_TYPES: dict[str, dict[str, Any]] = {
-    "flow": {"id": str, "name": str, "created": str, "executor": TEXT_OR_NONE, "reuse": bool},
+_HEADER_TYPES: dict[str, dict[str, Any]] = {
+    "flow": {"id": str, "name": str, "created": str, "executor": _TEXT_OR_NONE, "reuse": bool},
     "job": {
         **dict.fromkeys(["id", "flow_id", "uuid", "name", "started", "completed_at"], str),
-        **dict.fromkeys(["reuse_key", "reused_from"], TEXT_OR_NONE),
+        **dict.fromkeys(["reuse_key", "reused_from"], _TEXT_OR_NONE),
         **dict.fromkeys(["seconds", "core_seconds"], NUMBER),
         **{
             "index": int,
@@ -36,6 +36,7 @@ HEADER_TYPES: dict[str, dict[str, Any]] = {
 
 
 def flow_content(header: dict[str, Any], info: dict, files: dict[str, bytes], plan: list[dict]) -> bytes:
+    """Return the bytes of a flow's sealed record."""
     from atomatic_wf.store.hdf import Json, build_image
 
     members = {"record": Json(header), "info": Json(info), "files": dict(files), "plan": Json(plan)}
@@ -49,7 +50,7 @@ def job_content(
     response: dict[str, Any],
     as_json: Collection[str] = (),
 ) -> bytes:
-    """`parts` holds `output`, and `input` and `files` if there are any."""
+    """Return the bytes of a job's sealed record. `parts` holds `output`, and perhaps `input` and `files`."""
     from atomatic_wf.store.hdf import Group, Json, build_image
 
     def marked(value: Any) -> Any:
@@ -61,10 +62,10 @@ def job_content(
     if type(output) is dict and len(output) > _FEW_MEMBERS:
         text = to_json(output)
         if len(text) < _LONGEST_COPY:
-            parts = parts | {OUTPUT_COPY: text}
+            parts = parts | {_OUTPUT_COPY: text}
     part_names = [*parts, "response"] if response else list(parts)
     members = {
-        "TYPE": PYIRON_TYPE,
+        "TYPE": _PYIRON_TYPE,
         "VERSION": str(FORMAT_VERSION),
         "status": "finished",
         "record": Json(header | {"parts": part_names}),
@@ -89,7 +90,7 @@ class _Record:
             raise StoreError(f"{path} cannot be read: {error.strerror}.") from error
         self._image = unseal(kind, content, path)
         self.header: dict[str, Any] = self._read("record")
-        fields = HEADER_TYPES[kind].items()
+        fields = _HEADER_TYPES[kind].items()
         if not isinstance(self.header, dict) or not all(
             isinstance(self.header.get(k, ...), t) for k, t in fields
         ):
@@ -105,6 +106,8 @@ class _Record:
 
 
 class FlowRecord(_Record):
+    """What a flow was asked to do: its plan, its document and the files that it read."""
+
     def __init__(self, store: ProjectFolder, path: Path, content: bytes | None = None) -> None:
         super().__init__(store, path, "flow", content, "")
         self.id: str = self.header["id"]
@@ -115,15 +118,17 @@ class FlowRecord(_Record):
 
     @cached_property
     def imported(self) -> bool:
+        """Tell whether it came from an archive."""
         return self.store.is_imported(self.id)
 
     @cached_property
     def info(self) -> dict[str, Any]:
+        """Return what its submitter stored with it, such as the document and the planned steps."""
         return defuse(self._read("info")) if self.imported else self._read("info")
 
     @cached_property
     def named_by_steps(self) -> dict[str, list[str]]:
-        """The distinct formulas and calculators of its planned steps, for listings."""
+        """Return the distinct formulas and calculators of its planned steps, for listings."""
         steps = self.info.get("steps", [])
         named = {}
         for key in ("formula", "calculator"):
@@ -132,10 +137,11 @@ class FlowRecord(_Record):
 
     @cached_property
     def files(self) -> dict[str, bytes]:
+        """Return the bytes of the user's files that it was planned from, by name."""
         return self._read("files")
 
     def plan(self) -> list[dict[str, Any]]:
-        """The jobs as they were submitted, in the form that `engine.plans` gives them."""
+        """Return the jobs as they were submitted, in the form that `engine.plans` gives them."""
         return self._read("plan")
 
     def check(self) -> None:
@@ -146,12 +152,14 @@ class FlowRecord(_Record):
             raise DamagedRecordError(f"{self.path} is damaged: a part is of the wrong kind.")
 
     def rewritten(self) -> bytes:
-        """A file with the same values, and nothing else."""
+        """Return a file with the same values, and nothing else."""
         self.check()
         return flow_content(self.header, self._read("info"), self.files, self.plan())
 
 
 class JobRecord(_Record):
+    """What one job was given and what it gave, with its cost and its links to other jobs."""
+
     def __init__(self, store: ProjectFolder, path: Path, content: bytes | None = None) -> None:
         super().__init__(store, path, "job", content, f"{path.stem}/")
         self.id: str = self.header["id"]
@@ -169,28 +177,30 @@ class JobRecord(_Record):
 
     @cached_property
     def metadata(self) -> dict[str, Any]:
+        """Return the job's jobflow metadata."""
         return self._safe(self.header["metadata"])
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
-        """The resolved arguments, by the function's names for them."""
+        """Return the resolved arguments, by the function's names for them."""
         return self._safe(self._optional("input"))
 
     @cached_property
     def output(self) -> Any:
-        has_copy = OUTPUT_COPY in self.header["parts"]
-        return self._safe(from_json(self._read(OUTPUT_COPY)) if has_copy else self._read("output"))
+        """Return the value that the job returned, as plain data."""
+        has_copy = _OUTPUT_COPY in self.header["parts"]
+        return self._safe(from_json(self._read(_OUTPUT_COPY)) if has_copy else self._read("output"))
 
     @cached_property
     def files(self) -> dict[str, str]:
-        """A program's raw input and output. A reused result shows those of the job that computed it."""
+        """Return a program's raw input and output. A reused result has those of the job that computed it."""
         paths = self.store.job_paths(self.reused_from) if self.reused_from else []
         origin = JobRecord(self.store, paths[-1]) if paths else self
         return origin._optional("files")
 
     @cached_property
     def response(self) -> dict[str, Any]:
-        """What the job asked of its flow: `new_jobs`, `stop_children`, `stop_jobflow`, `stored_data`."""
+        """Return what it asked of its flow: `new_jobs`, `stop_children`, `stop_jobflow` and `stored_data`."""
         return self._optional("response")
 
     def check(self) -> None:
@@ -204,7 +214,7 @@ class JobRecord(_Record):
             raise DamagedRecordError(f"{self.path} is damaged: a part is of the wrong kind.")
 
     def rewritten(self) -> bytes:
-        """A file with the same values, and nothing else."""
+        """Return a file with the same values, and nothing else."""
         self.check()
         parts = {
             name: self._read(name) for name in ("output", "input", "files") if name in self.header["parts"]
@@ -212,7 +222,7 @@ class JobRecord(_Record):
         return job_content(self.path.stem, self.header, parts, self.response)
 
     def copied(self, header: dict[str, Any]) -> bytes:
-        """The file of a job that reuses this one. Copying is ten times as quick as writing its values."""
+        """Return the file of a job that reuses this one. A copy is ten times as quick as writing it anew."""
         from atomatic_wf.store.hdf import Json, changed_image
 
         record = Json(header | {"parts": self.header["parts"]})

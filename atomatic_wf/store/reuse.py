@@ -20,6 +20,7 @@ from atomatic_wf.store.values import leaf_types, to_json
 
 
 def reuse_key(function: str, version: str, inputs: dict[str, Any]) -> str:
+    """Return the hash under which a function's result for these inputs is found again."""
     return hashlib.sha256(
         to_json([function, version, _canonical(inputs)], sort_keys=True).encode()
     ).hexdigest()
@@ -38,11 +39,15 @@ def _canonical(value: Any, as_float: bool = False) -> Any:
 
 
 def claim_path(store: Store, key: str) -> Path:
+    """Return the file that lists who computed this key. Its lock is the claim of who is computing it."""
     return store.index_folder / "reuse" / key
 
 
 def find(store: Store, key: str) -> JobRecord | None:
-    """The key's newest sound record. Imported ones never answer: anyone can put a key in an archive."""
+    """Return the key's newest sound record.
+
+    Imported ones never answer: anyone can put a key in an archive.
+    """
     for job_id in reversed(_offers(store, key)):
         with suppress(StoreError):
             record = store.read_job(store.job_path(job_id))
@@ -53,6 +58,7 @@ def find(store: Store, key: str) -> JobRecord | None:
 
 
 def offer(store: Store, key: str, job_id: str, durable: bool = False) -> None:
+    """List a job as one that computed this key. With `durable`, the line survives a power cut."""
     if job_id in _offers(store, key):
         return
     # A project that is read-only or full must still be readable, and the next replay offers the job again.
@@ -64,7 +70,7 @@ def offer(store: Store, key: str, job_id: str, durable: bool = False) -> None:
 
 
 def withdraw(store: Store, key: str) -> None:
-    """Once no job that computed it is left, and nobody is computing it."""
+    """Delete the key's file, if no job that computed it is left and nobody is computing it."""
     path = claim_path(store, key)
     if (
         re.fullmatch("[0-9a-f]{64}", key)

@@ -14,8 +14,8 @@ from atomatic_wf.errors import StoreError
 from atomatic_wf.store.sharing import make_shared_folder, share
 
 FORMAT_VERSION = 1
-SEAL_BYTES = 512
-SEAL = re.compile(rb"atomatic (\w+) record\nformat (\d+)\nsha256 ([0-9a-f]{64})\n\0*")
+_SEAL_BYTES = 512
+_SEAL = re.compile(rb"atomatic (\w+) record\nformat (\d+)\nsha256 ([0-9a-f]{64})\n\0*")
 
 
 class NewerFormatError(StoreError):
@@ -27,18 +27,19 @@ class DamagedRecordError(StoreError):
 
 
 def seal(kind: str, image: bytes) -> bytes:
+    """Return an HDF5 image behind a block that names its kind, its format and its checksum."""
     text = f"atomatic {kind} record\nformat {FORMAT_VERSION}\nsha256 {hashlib.sha256(image).hexdigest()}\n"
-    return text.encode().ljust(SEAL_BYTES, b"\0") + image
+    return text.encode().ljust(_SEAL_BYTES, b"\0") + image
 
 
 def unseal(kind: str, content: bytes, source: object) -> bytes:
-    """The HDF5 image within a sealed file. `source` names the file in errors."""
-    match = SEAL.fullmatch(content[:SEAL_BYTES])
+    """Return the HDF5 image within a sealed file. `source` names the file in errors."""
+    match = _SEAL.fullmatch(content[:_SEAL_BYTES])
     if not match or match[1].decode() != kind:
         raise DamagedRecordError(f"{source} is damaged: it does not begin like an atomatic {kind} file.")
     if int(match[2]) > FORMAT_VERSION:
         raise NewerFormatError(f"{source} has format {int(match[2])}. Update atomatic to read it.")
-    image = content[SEAL_BYTES:]
+    image = content[_SEAL_BYTES:]
     if hashlib.sha256(image).hexdigest() != match[3].decode():
         raise DamagedRecordError(f"{source} is damaged: its checksum does not match.")
     return image
@@ -78,6 +79,7 @@ def _publish(temporary: Path, path: Path) -> bool:
 
 
 def sync_folder(folder: Path) -> None:
+    """Make the folder's list of names survive a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -9,7 +9,7 @@ _OF_A_GROUP = stat.S_ISGID | stat.S_IWGRP
 
 
 def share(path: Path) -> None:
-    """Does nothing outside a folder that is set-group-ID and that its group may write to."""
+    """Give the group the owner's rights to a file, if its folder is set-group-ID and group-writable."""
     with suppress(OSError):  # another member's file is not ours to change
         if path.parent.stat().st_mode & _OF_A_GROUP == _OF_A_GROUP:
             mode = path.stat().st_mode
@@ -17,7 +17,7 @@ def share(path: Path) -> None:
 
 
 def open_shared(path: str | Path, flags: int) -> int:
-    """An opener for files that any member may have to add to, or lock."""
+    """Open or make a file that any member may have to add to, or lock. It serves as `open`'s opener."""
     with suppress(FileNotFoundError):
         return os.open(path, flags & ~os.O_CREAT)
     descriptor = os.open(path, flags | os.O_CREAT, 0o666)
@@ -26,6 +26,7 @@ def open_shared(path: str | Path, flags: int) -> int:
 
 
 def make_shared_folder(folder: Path) -> None:
+    """Make a folder and its missing parents, each open to the group where its parent is."""
     if not folder.is_dir():
         make_shared_folder(folder.parent)
         folder.mkdir(exist_ok=True)

@@ -11,10 +11,11 @@ class Store(ProjectFolder):
     """A project's folder, with the means to read the records in it."""
 
     def is_here_to_stay(self, record: JobRecord) -> bool:
-        """Whether a link to it may be stored. The answer holds within `links.no_new_removal`."""
+        """Tell whether a link to it may be stored. The answer holds within `links.no_new_removal`."""
         return not self.is_half_removed(record.flow_id) and record.path.exists()  # the mark goes last
 
     def flow(self, flow_id: str) -> FlowRecord:
+        """Return a flow's record, or raise InputError if the project has no such flow."""
         try:
             record = FlowRecord(self, self.flow_path(flow_id))
         except FileNotFoundError:
@@ -24,7 +25,7 @@ class Store(ProjectFolder):
         return record
 
     def job(self, job_id: str) -> JobRecord | None:
-        """The job's record with the highest index, or None if it has not run."""
+        """Return the job's record with the highest index, or None if it has not run."""
         record = self.read_job(self.job_path(job_id))
         if record:
             return record
@@ -32,6 +33,7 @@ class Store(ProjectFolder):
         return self.read_job(paths[-1]) if paths else None
 
     def read_job(self, path: Path) -> JobRecord | None:
+        """Return the record in this file, or None if there is no file. A damaged one raises."""
         try:
             return JobRecord(self, path)
         except FileNotFoundError:

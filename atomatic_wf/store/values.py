@@ -8,7 +8,7 @@ from typing import Any
 
 
 def leaf_types(value: list) -> set[type]:
-    """The types at the bottom of a rectangular nest of lists. A ragged one gives `list` among them."""
+    """Return the types at the bottom of a rectangular nest of lists. A ragged one has `list` among them."""
     level = value
     while (types := set(map(type, level))) == {list} and len(set(map(len, level))) == 1:
         level = list(chain.from_iterable(level))
@@ -16,11 +16,12 @@ def leaf_types(value: list) -> set[type]:
 
 
 def to_json(value: Any, sort_keys: bool = False) -> str:
-    """JSON that also holds NaN, and the bytes and times that jobflow lets through."""
+    """Return JSON that also holds NaN, and the bytes and times that jobflow lets through."""
     return json.dumps(value, default=_tag, separators=(",", ":"), sort_keys=sort_keys)
 
 
 def from_json(text: str | bytes) -> Any:
+    """Read what `to_json` wrote, with its bytes and times."""
     text = text if isinstance(text, str) else text.decode()
     tagged = '{"@bytes":' in text or '{"@datetime":' in text
     return json.loads(text, object_hook=_untag if tagged else None)
@@ -45,12 +46,12 @@ def _untag(value: dict[str, Any]) -> Any:
 
 
 def strict_json(value: Any) -> Any:
-    """The value as any JSON parser takes it: NaN becomes null."""
+    """Return the value as any JSON parser takes it: NaN becomes null."""
     return json.loads(to_json(value), parse_constant=lambda _: None)
 
 
 def defuse(value: Any) -> Any:
-    """Someone else's value, made safe to hand to jobflow, which imports any `@module` that it meets."""
+    """Return someone else's value, made safe for jobflow, which imports any `@module` that it meets."""
     if isinstance(value, dict):
         return {"_module" if key == "@module" else key: defuse(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -102,8 +102,9 @@ def test_nothing_is_guessed(arguments, message):
 
 def test_building_and_checking_a_crystal_needs_no_heavy_import():
     code = (
-        "import sys; from atomatic_wf.structures import build, shapes;"
-        "s = build.build('Au').structure; shapes.require_bulk(s, 'this'); s.to_atoms();"
+        "import sys; from atomatic_wf.structures.build import crystals;"
+        "from atomatic_wf.structures.core import shapes;"
+        "s = crystals.build('Au').structure; shapes.require_bulk(s, 'this'); s.to_atoms();"
         "print([m for m in ('scipy', 'ase.io', 'ase.build', 'ase.constraints', 'gemmi') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -23,6 +23,7 @@ _STATE = re.compile(r"^ *\d+ +(\d+) +[A-Z]\w* +(?:\S+ +)?\d+ +(\d) +\d *\n", re.
 
 
 def run_bands(structure: Structure, method: Method, goal: BandStructure) -> BandEnergies:
+    """Compute the density, then the bands on the mesh and the path, and search for the edges of a gap."""
     with current_attempt().scratch() as folder:
         runner = Runner(structure, method, folder, keeps_orbitals=False)
         densities = shared_densities(structure, method)
@@ -57,7 +58,11 @@ def run_bands(structure: Structure, method: Method, goal: BandStructure) -> Band
 def _projections(
     runner: Runner, structure: Structure, shape: tuple[int, ...]
 ) -> tuple[list[str], np.ndarray]:
-    """Summed over an element's atoms and a shell's orbitals, so that points alike by symmetry are equal."""
+    """Return the orbitals' names and weights.
+
+    The weights are summed over an element's atoms and a shell's orbitals, so that points alike by symmetry
+    are equal.
+    """
     n_points, n_spins, n_bands = shape
     weights: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(shape))
     try:

@@ -29,13 +29,14 @@ def single_point_seconds(
     basis = Basis(*settings.cutoffs(structure), settings.parameters, all(f.is_norm_conserving for f in files))
     if is_isolated(structure):
         boxed = in_box(structure, vacuum_for(structure))
-        return scf_seconds(boxed, 1, n_spins, 1, basis) / 2  # orbitals at Γ are real
+        return _scf_seconds(boxed, 1, n_spins, 1, basis) / 2  # orbitals at Γ are real
     mesh = settings.mesh(structure, 1.0 if GAP_FORMERS & set(structure.elements) else None)
-    n_points = n_spins * irreducible_points(structure, mesh, n_operations, n_cells)
-    return scf_seconds(structure, n_cells, n_points, max(math.prod(mesh) / n_cells, 1), basis)
+    n_points = n_spins * _irreducible_points(structure, mesh, n_operations, n_cells)
+    return _scf_seconds(structure, n_cells, n_points, max(math.prod(mesh) / n_cells, 1), basis)
 
 
-def irreducible_points(structure: Structure, mesh: list[int], n_operations: int, n_cells: int) -> float:
+def _irreducible_points(structure: Structure, mesh: list[int], n_operations: int, n_cells: int) -> float:
+    """Estimate the distinct k-points of one spin, in a supercell of n_cells with that many operations."""
     has_inversion = (np.trace(operations(structure).integer, axis1=1, axis2=2) == -3).any()
     count = np.prod(np.ceil(np.array(mesh) / n_cells ** (1 / 3) - 0.2).clip(min=1))
     # Time reversal adds an inversion, and the points on mirror planes have fewer images.
@@ -53,7 +54,8 @@ class Basis:
     is_norm_conserving: bool
 
 
-def band_count(n_electrons: float, parameters: dict[str, Any]) -> float:
+def _band_count(n_electrons: float, parameters: dict[str, Any]) -> float:
+    """Estimate the number of bands that pw.x computes."""
     return max(n_electrons / 2 + 3, parameters.get("nbnd", 0))
 
 
@@ -64,11 +66,16 @@ def grid_points(volume_A3: float, ecutrho: float, parameters: dict[str, Any]) ->
     return max(needed, given)
 
 
-def scf_seconds(structure: Structure, n_cells: int, n_points: float, n_in_mesh: float, basis: Basis) -> float:
-    """`n_points` counts the irreducible k-points of each spin, and `n_in_mesh` all those of one spin."""
+def _scf_seconds(
+    structure: Structure, n_cells: int, n_points: float, n_in_mesh: float, basis: Basis
+) -> float:
+    """Estimate the CPU time of one SCF.
+
+    `n_points` counts the irreducible k-points of each spin, and `n_in_mesh` all those of one spin.
+    """
     n_atoms, volume = len(structure) * n_cells, structure.volume * n_cells
     n_electrons = sum(map(usual_valence, structure.symbols)) * n_cells
-    n_bands = band_count(n_electrons, basis.parameters)
+    n_bands = _band_count(n_electrons, basis.parameters)
     waves = volume * basis.ecutwfc**1.5
     grid = grid_points(volume, basis.ecutrho, basis.parameters)
     orbitals = 1.4e-6 * n_points * n_bands * waves * (1 + n_bands / 100)

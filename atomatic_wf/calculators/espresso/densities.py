@@ -23,6 +23,8 @@ _LEAVE_DENSITY_ALIKE = ("conv_thr", "occupations", "smearing", "degauss", "mixin
 
 
 class Densities:
+    """The kept densities of calculations with the same atoms, files and parameters as this one."""
+
     def __init__(self, folder: Path, structure: Structure, method: Method) -> None:
         parameters = {k: v for k, v in method["parameters"].items() if k not in _LEAVE_DENSITY_ALIKE}
         kind = [structure.numbers.tolist(), method["pseudopotentials"], parameters]
@@ -31,7 +33,7 @@ class Densities:
 
     @staticmethod
     def suit(method: Method) -> bool:
-        """Not where the start may decide which state is found."""
+        """Tell whether the method may start from another density: not if that may decide the state found."""
         is_plain = method["moments"] is None and not method["hubbard_U_eV"] and "vacuum_A" not in method
         return is_plain and "startingpot" not in method["parameters"]
 
@@ -46,6 +48,7 @@ class Densities:
         return None
 
     def keep(self, structure: Structure, save: Path) -> None:
+        """Move the density out of pw.x's `save` folder for later jobs, and drop the oldest that are kept."""
         with suppress(OSError):  # a full disk is no reason to lose a result
             token = secrets.token_hex(8)
             draft = self._folder / token

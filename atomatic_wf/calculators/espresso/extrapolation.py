@@ -76,7 +76,7 @@ def _of_atoms(structure: Structure, miller: np.ndarray, files: dict[str, Path]) 
 
 @cache
 def _form_factor(path: Path) -> np.ndarray:
-    """Zero for a file that lists no density: then all of it moves with the cell."""
+    """Return the transform of a free atom's density. It is zero for a file that lists none."""
     text = path.read_text(errors="replace")
     tables = [re.search(rf"<{tag}(?:\s[^>]*)?>([^<]*)", text) for tag in ("PP_R", "PP_RAB", "PP_RHOATOM")]
     try:

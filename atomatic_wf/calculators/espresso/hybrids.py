@@ -18,6 +18,7 @@ _PARAMETERS = re.compile(
 
 
 def is_hybrid(parameters: Mapping[str, Any]) -> bool:
+    """Tell whether `input_dft` is one of pw.x's own names for a hybrid functional."""
     return bool(_NAMES.search(parameters.get("input_dft", "")))
 
 

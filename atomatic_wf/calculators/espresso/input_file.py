@@ -14,6 +14,7 @@ _MAX_SPECIES = 10  # compiled into pw.x
 
 
 def starting_moments(structure: Structure, method: Method) -> np.ndarray:
+    """Return the moment in μB that the method gives each atom to start from."""
     if method["moments"] is None:
         return np.zeros(len(structure))
     if method["moments"] == "structure" and structure.magmoms is not None:
@@ -90,7 +91,10 @@ def _kpoints(method: Method, points: np.ndarray | None) -> list[str]:
 
 
 def _species(structure: Structure, moments: np.ndarray) -> tuple[list[str], dict[str, tuple[str, float]]]:
-    """A label for each atom. Atoms of one element with different moments must be different species."""
+    """Return a label for each atom, and each label's element and moment.
+
+    Unlike moments need unlike labels.
+    """
     for step in (0.01, 0.5, 2.0):
         rounded = np.sign(moments) * np.ceil(np.round(np.abs(moments), 2) / step - 1e-6) * step + 0.0
         kinds = list(zip(structure.symbols, rounded.tolist(), strict=True))

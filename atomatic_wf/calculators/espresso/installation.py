@@ -33,6 +33,8 @@ class EspressoConfig(BaseModel):
 
 @dataclass(frozen=True)
 class Program:
+    """The command that starts pw.x, and where it was found."""
+
     command: tuple[str, ...]  # may hold {cores}, and {program} for pw.x and its siblings
     origin: str
     on_one_machine: dict[str, str] = field(default_factory=dict)
@@ -40,19 +42,22 @@ class Program:
 
     @property
     def is_parallel(self) -> bool:
+        """Tell whether the command takes the number of cores."""
         return any(_CORES in word for word in self.command)
 
     @property
     def executable(self) -> str:
+        """Return the word of the command that names pw.x itself."""
         words = self._words_for("pw.x")
         return next((word for word in words if "pw" in Path(word).name), words[-1])
 
     def argv(self, cores: int, name: str = "pw.x") -> list[str]:
+        """Return the command line that starts pw.x, or the sibling of that name, on that many cores."""
         words = [word.replace(_CORES, str(cores)) for word in self._words_for(name)]
         return words[-1:] if cores == 1 and self.launcher_is_optional else words
 
     def lack_of(self, name: str) -> str | None:
-        """Why a sibling of pw.x cannot be started, as far as can be told from here."""
+        """Say why a sibling of pw.x cannot be started, as far as can be told from here."""
         changed = [
             new for new, old in zip(self._words_for(name), self._words_for("pw.x"), strict=True) if new != old
         ]
@@ -73,32 +78,36 @@ class Program:
 
 
 def cache_prefix() -> Path:
+    """Return the folder in the user's cache for our own copy of Quantum ESPRESSO."""
     return cache_folder() / f"espresso-{PACKAGED_VERSION}"
 
 
 def install() -> Path:
+    """Install our own copy, with SSSP, unless it is there. Return its folder."""
     conda.install_packages(_PACKAGES, cache_prefix())
     return cache_prefix()
 
 
 def sssp_prefix() -> Path:
-    """With a pw.x of one's own only the pseudopotentials are installed: they fit every platform."""
+    """Return the folder that SSSP is installed in. With a pw.x of the user's own it is installed alone."""
     is_whole = conda.is_installed(cache_prefix()) or find_program().origin == "cache"
     return cache_prefix() if is_whole else cache_folder() / _SSSP.replace("=", "-")
 
 
 def install_sssp() -> None:
+    """Install the pseudopotentials, and pw.x with them unless the user has one."""
     install() if sssp_prefix() == cache_prefix() else conda.install_packages([_SSSP], sssp_prefix())
 
 
 def ase_setting(key: str) -> str | None:
+    """Return a value of the `[espresso]` section in ASE's own configuration, if it has one."""
     from ase.config import cfg
 
     return cfg.parser.get("espresso", key, fallback=None)
 
 
 def find_program() -> Program:
-    """Installs nothing: the copy in the cache may still be missing."""
+    """Return the pw.x to use. This installs nothing, so the copy in the cache may still be missing."""
     from atomatic_wf.engine.slurm.profiles import active_profile
 
     profile = active_profile()
@@ -122,7 +131,7 @@ def find_program() -> Program:
 
 
 def run_environment(program: Program) -> dict[str, str]:
-    """What is added to the user's own."""
+    """Return the variables that are added to the user's environment for a run."""
     environment = {
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",

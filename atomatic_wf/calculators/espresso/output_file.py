@@ -32,32 +32,38 @@ class PwOutput:
 
     @property
     def functional(self) -> str:
+        """Return pw.x's name for the functional that it used."""
         return self._root.findtext("output/dft/functional", "").strip()
 
     @property
     def is_hybrid(self) -> bool:
+        """Tell whether the run had exact exchange."""
         return self._has("dft/hybrid")
 
     @property
     def n_bands(self) -> int:
+        """Return the number of bands of each spin."""
         return self._bands("eigenvalues").shape[2]
 
     @property
     def energies(self) -> np.ndarray:
-        """In eV, by k-point, spin and band."""
+        """Return the band energies in eV, by k-point, spin and band."""
         return self._bands("eigenvalues") * Hartree
 
     @property
     def top_band_is_occupied(self) -> bool:
+        """Tell whether smearing put electrons in the highest band, so that more bands are needed."""
         smeared = self._root.findtext("output/band_structure/occupations_kind") != "fixed"
         return smeared and np.abs(self._bands("occupations")[:, :, -1]).max() > 5e-3
 
     @property
     def bands_overlap(self) -> bool:
+        """Tell whether an empty band dips below the top of a filled one."""
         has_empty_band = 2 * self.n_bands > self._numbers("band_structure/nelec")[0] + 1
         return has_empty_band and self._gap().is_metal
 
     def outcome(self, structure: Structure, has_forces: bool = True) -> Outcome:
+        """Return the results in our units, once they are seen to belong to this structure."""
         positions = self._numbers("atomic_structure/atomic_positions/atom").reshape(-1, 3) * Bohr
         cell = self._numbers("atomic_structure/cell/*").reshape(3, 3) * Bohr
         if not (
@@ -92,7 +98,7 @@ class PwOutput:
         return np.array(printed[-n_atoms:], dtype=float) if len(printed) >= n_atoms else None
 
     def _gap(self) -> Gap:
-        """On this mesh."""
+        """Return the gap among the points of this run's mesh."""
         bands = self.energies
         electrons = self._numbers("band_structure/nelec")[0]
         moment = self._numbers("magnetization/total")[0] if self._is_magnetic else 0.0
@@ -106,7 +112,7 @@ class PwOutput:
         return Gap.of_width(min(bands[:, spin, count].min() for spin, count in enumerate(filled)) - top)
 
     def _bands(self, quantity: str) -> np.ndarray:
-        """Indexed by k-point, spin and band."""
+        """Return the eigenvalues or the occupations, by k-point, spin and band."""
         n_kpoints = int(self._numbers("band_structure/nks")[0])
         n_spins = 2 if self._is_magnetic else 1
         return self._numbers(f"band_structure/ks_energies/{quantity}").reshape(n_kpoints, n_spins, -1)

@@ -16,13 +16,17 @@ _RANK_MB = 80
 
 
 class Layout(NamedTuple):
+    """A number of MPI ranks, and of the pools among which pw.x shares out the k-points."""
+
     ranks: int
     pools: int
 
 
 class Needs:
+    """An estimate of a calculation's k-points and memory, from which its layout follows."""
+
     def __init__(self, structure: Structure, method: Method, n_points: int | None = None) -> None:
-        """`n_points` takes the place of the method's mesh."""
+        """Estimate them for the method's mesh, or for `n_points` wave vectors in its place."""
         parameters = method["parameters"]
         n_spins = parameters.get("nspin", 1)
         symmetry = parameters.get("nosym", False), method.get("mesh_is_shifted", False)
@@ -36,7 +40,7 @@ class Needs:
         self.pool_MB = _RANK_MB + (7 * n_bands + 40 * len(structure)) * orbital_MB + 80 * n_spins * grid_MB
 
     def layout(self, cores: int, uses_all: bool = False, memory_MB: float = math.inf) -> Layout:
-        """The quickest, with no rank that adds nothing. Each pool has its own copy of the density."""
+        """Return the quickest layout with no rank that adds nothing. Each pool has its own density."""
         most_pools = int(min(self.n_points, cores, max((memory_MB - self.orbitals_MB) / self.pool_MB, 1)))
         choices = []
         for pools in range(1, most_pools + 1):

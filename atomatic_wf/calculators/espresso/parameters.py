@@ -51,11 +51,12 @@ def namelist_by_parameter() -> dict[str, str]:
 
 
 def namelist_of(parameter: str) -> str:
+    """Return the namelist of a parameter, which may have an index, as in `starting_charge(1)`."""
     return namelist_by_parameter()[parameter.partition("(")[0]]
 
 
 def check_parameters(given: dict[str, Any]) -> dict[str, Any]:
-    """A flat, lower-case table, from one that may be grouped by namelist. Raises ValueError."""
+    """Return a flat, lower-case table from one that may be grouped by namelist, or raise ValueError."""
     checked: dict[str, Any] = {}
     for key, entry in given.items():
         grouped = key.lower() in NAMELISTS and isinstance(entry, dict)

@@ -22,17 +22,20 @@ LIBRARIES = {"fast": "efficiency", "balanced": "efficiency", "stringent": "preci
 
 @dataclass(frozen=True)
 class Pseudopotential:
+    """An element's UPF file, with what SSSP's table says of it."""
+
     path: Path
     cutoffs: tuple[float, float] | None  # Ry, for wavefunctions and density; None outside SSSP
     sssp_md5: str | None
 
     @property
     def md5(self) -> str:
+        """Return the checksum of the file as it is on disk."""
         return checksum(self.path, "md5")
 
     @property
     def is_norm_conserving(self) -> bool:
-        """For a file of SSSP, this is known before it is installed."""
+        """Tell whether it is neither ultrasoft nor PAW. For SSSP the file need not be installed."""
         if self.sssp_md5:
             return "oncv" in self.path.name.lower()
         text = self.path.read_text(errors="replace")
@@ -40,6 +43,7 @@ class Pseudopotential:
 
     @property
     def valence(self) -> float:
+        """Return the number of electrons that the file leaves outside the core."""
         text = self.path.read_text(errors="replace")
         found = re.search(r'z_valence\s*=\s*"\s*([\d.eE+-]+)|([\d.eE+-]+)\s+Z valence', text)
         if found is None:
@@ -54,7 +58,7 @@ def _table() -> dict[tuple[str, str], dict[str, str]]:
 
 
 def usual_valence(element: str) -> float:
-    """Known before any file is installed."""
+    """Return the valence electrons of SSSP's file for the element, which need not be installed."""
     return float(_table().get(("efficiency", element), {"valence": "12"})["valence"])
 
 
@@ -64,7 +68,7 @@ def usual_file(element: str) -> str:
 
 
 def find_pseudopotential(element: str, library: str) -> Pseudopotential:
-    """Installs nothing: a file in the cache may still be missing."""
+    """Return the element's file. This installs nothing, so a file in the cache may still be missing."""
     config = read_section(EspressoConfig, "espresso")
     row = _table().get((library, element))
     name = config.pseudopotentials.get(element) or (row and row["file"])

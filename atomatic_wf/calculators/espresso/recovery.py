@@ -11,6 +11,8 @@ MAX_REMEDIES = 3
 
 @dataclass(frozen=True)
 class Fault:
+    """A way in which pw.x fails, the pattern that shows it in the output, and the remedies in order."""
+
     cause: str
     pattern: str
     remedies: tuple[dict[str, Any], ...] = ()
@@ -42,13 +44,14 @@ _FAILURES = (
 
 
 def recognise(text: str) -> Fault | None:
+    """Return the first known fault that pw.x's output shows, if there is one."""
     return next((failure for failure in _FAILURES if re.search(failure.pattern, text, re.IGNORECASE)), None)
 
 
 def next_remedy(
     failure: Fault, tried: int, parameters: dict[str, Any], overridden: list[str]
 ) -> dict[str, Any]:
-    """Empty when nothing is left to try."""
+    """Return the parameters to change after that many tries, or none if nothing is left to try."""
     if tried >= len(failure.remedies):
         return {}
     remedy = dict(failure.remedies[tried])
@@ -58,12 +61,13 @@ def next_remedy(
 
 
 def error_message(text: str, program: str = "pw.x") -> str | None:
+    """Return the program's own reason for stopping, if its output gives one."""
     found = re.search(r"Error in routine\s+(\S+)\s*\(\S+\):\s*\n\s*(.*)", text)
     return f"{program} stopped in {found[1]}: {found[2].strip()}" if found else None
 
 
 def lasting_cause(text: str, status: int) -> str | None:
-    """Of a stop that no remedy helps against, whatever else the output says."""
+    """Return the cause of a stop that no remedy helps against, whatever else the output says."""
     if "Maximum CPU time exceeded" in text:
         return "pw.x stopped at your max_seconds, before it had converged. Raise that, or leave it out"
     if "too many k" in text:

@@ -26,6 +26,7 @@ _ROW = r"\(\s*(-?\d+\.\d+)\s+(-?\d+\.\d+)\s+(-?\d+\.\d+)\s*\)"
 
 
 def run_response(structure: Structure, method: Method) -> Polarisation:
+    """Compute the ground state with fixed occupations, and then its dielectric tensor and Born charges."""
     with current_attempt().scratch() as folder:
         runner = Runner(structure, method, folder, keeps_orbitals=True)
         densities = shared_densities(structure, method)

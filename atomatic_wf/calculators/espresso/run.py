@@ -22,6 +22,7 @@ from atomatic_wf.structures.core.value import Structure
 
 
 def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
+    """Compute a single point or a relaxation, starting from a like geometry's density if one is kept."""
     given, attempt = structure, current_attempt()
     if "vacuum_A" in method:
         structure = in_box(structure, method["vacuum_A"])
@@ -41,6 +42,7 @@ def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
 
 
 def run_dynamics(structure: Structure, method: Method, goal: Dynamics) -> Segment:
+    """Run one segment of dynamics, in which ASE moves the atoms and pw.x gives the forces."""
     with current_attempt().scratch() as folder:
         runner = Runner(structure, method, folder, keeps_orbitals=goal.ensemble != "npt")
         atoms = structure.to_atoms()
@@ -51,11 +53,13 @@ def run_dynamics(structure: Structure, method: Method, goal: Dynamics) -> Segmen
 
 
 def shared_densities(structure: Structure, method: Method) -> Densities | None:
+    """Return the flow's kept densities, or None if this calculation must start afresh."""
     folder = current_attempt().shared_folder
     return Densities(folder, structure, method) if folder and Densities.suit(method) else None
 
 
 def scheduling(structure: Structure, method: Method) -> dict[str, Any]:
+    """Return the cores that the calculation can use and the memory that it needs, for the engine."""
     program, profile = installation.find_program(), active_profile()
     needs = Needs(in_box(structure, method["vacuum_A"]) if "vacuum_A" in method else structure, method)
     ranks = needs.layout(profile.cores if profile else core_budget()).ranks
@@ -67,6 +71,7 @@ def scheduling(structure: Structure, method: Method) -> dict[str, Any]:
 
 
 def magnetic_warnings(outcome: Outcome, method: Method) -> list[str]:
+    """Warn of moments that collapsed or changed sign during the calculation."""
     if outcome.magmoms is None or outcome.structure.multiplicity:
         return []
     started = starting_moments(outcome.structure, method)

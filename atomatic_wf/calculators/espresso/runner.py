@@ -78,6 +78,7 @@ class Runner:
         self.log_tail = ""
 
     def single_point(self, structure: Structure) -> Outcome:
+        """Return the converged result. A metal with a Hubbard U is tried again as an insulator."""
         outcome = self._converged(structure)
         if self.may_refill and outcome.gap.is_metal and refill_shells(self.folder / SAVE, len(structure)):
             self.attempts[-1] |= {"problem": "a half-filled pair of orbitals", "remedy": "whole occupations"}
@@ -130,7 +131,7 @@ class Runner:
         return recovery.next_remedy(failure, n_tried, self.parameters, self.method["overridden"])
 
     def energies_at(self, structure: Structure, points: np.ndarray, n_bands: int) -> np.ndarray:
-        """In the density of the last single point."""
+        """Return the band energies at these wave vectors, in the density of the last single point."""
         for spare in (0, 4):  # the last band is slow to part from a close one above it
             parameters = self.parameters | _FOR_BANDS | {"nbnd": n_bands + spare}
             output, text, problem = self._run_pw(structure, parameters, points)
@@ -142,7 +143,7 @@ class Runner:
         return output.energies[:, :, :n_bands]
 
     def run_sibling(self, name: str, written: str, structure: Structure, n_points: int | None = None) -> str:
-        """Its output, for a program that works on what pw.x has just left."""
+        """Run a program that works on what pw.x has just left, and return its output."""
         text, status = self._execute(name, written, self._command(structure, name, n_points))
         if status != 0 or "JOB DONE" not in text:
             self.fail(recovery.error_message(text, name) or f"{name} ended with status {status}")
@@ -224,10 +225,11 @@ class Runner:
             require_unchanged("pw.x", self.method["version"], f"pw.x {versions[0]}")
 
     def fail(self, cause: str) -> NoReturn:
+        """Fail the job with this cause, followed by the end of the last program's log."""
         raise CalculationError(f"{cause.rstrip('.')}. {self.log_tail}")
 
 
 def _tail(text: str) -> str:
-    """The last lines that say something: not the timing table, nor MPI's notice of the abort."""
+    """Return the last lines that say something: not the timing table, nor MPI's notice of the abort."""
     text = re.split(r"\n\s+init_run\s+:|\n-{60,}\nMPI_ABORT", text)[0]
     return "\n".join([line.rstrip() for line in text.splitlines() if line.strip(" %")][-10:])

@@ -98,7 +98,7 @@ class EspressoSettings(Dft):
 
     @property
     def library(self) -> str:
-        """The part of SSSP that the protocol takes."""
+        """Return the part of SSSP that the protocol takes."""
         return LIBRARIES[self.protocol]
 
     def pseudopotentials(self, elements: Collection[str]) -> dict[str, Pseudopotential]:

@@ -29,7 +29,7 @@ _DIAGONALIZATIONS = {"ppcg": ((6, 5), (7, 5)), "rmm-davidson": ((7, 0), (99,)), 
 
 
 def known_version(program: Program) -> str | None:
-    """None where only a job in the queue can tell."""
+    """Return the version of this pw.x, or None where only a job in the queue can tell."""
     if program.origin == "cache":
         return PACKAGED_VERSION
     profile = active_profile()
@@ -40,7 +40,7 @@ def known_version(program: Program) -> str | None:
 
 
 def find_version(program: Program) -> str:
-    """On a cluster this waits for a short job, once for each command."""
+    """Return the version of this pw.x. On a cluster this waits for a short job, once for each command."""
     from atomatic_wf.engine.slurm.errand import output_on_node
 
     version = known_version(program)
@@ -60,17 +60,19 @@ def find_version(program: Program) -> str:
 
 
 def forget_version(program: Program) -> None:
-    """For a cluster's pw.x that has turned out to be another."""
+    """Drop the noted version of a cluster's pw.x, which has turned out to be another."""
     profile = active_profile()
     if profile:
         _note(program, profile).unlink(missing_ok=True)
 
 
 def lacks_hubbard_card(version: str) -> bool:
+    """Tell whether this version of pw.x would pass over a HUBBARD card in silence."""
     return _numbers(version) < _HUBBARD_CARD
 
 
 def check_can_do(version: str, parameters: dict[str, Any], has_hubbard_U: bool) -> None:
+    """Raise InputError if this version of pw.x is too old, or lacks something that is asked of it."""
     way_out = f"Use another pw.x, such as atomatic's own {PACKAGED_VERSION}"
     if _numbers(version) < _OLDEST:
         raise InputError(f"pw.x {version} is too old. {way_out}.")
@@ -90,7 +92,7 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 
 def _stamps(program: Program) -> tuple[int, ...]:
-    """Of the files that the command names, such as the program and a container's image."""
+    """Return when the command's files last changed, such as the program and a container's image."""
     paths = [shutil.which(word) or word for word in program.command]
     return tuple(os.stat(path).st_ctime_ns for path in paths if os.path.isfile(path))  # noqa: PTH113, PTH116
 
@@ -102,7 +104,7 @@ def _note(program: Program, profile: Profile) -> Path:
 
 @cache
 def _ask_here(argv: tuple[str, ...], settings: tuple[tuple[str, str], ...], stamps: tuple[int, ...]) -> str:
-    """The whole command, since a wrapper may be all that can start the program."""
+    """Start the whole command and read its version, since a wrapper may be all that can start pw.x."""
     with tempfile.TemporaryDirectory() as folder:
         try:
             ran = subprocess.run(

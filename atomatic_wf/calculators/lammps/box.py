@@ -13,6 +13,8 @@ START = ["units metal", "boundary p p p", "atom_style atomic", "box tilt large"]
 
 
 class Box:
+    """A structure's cell in LAMMPS's frame, and `turn`, the rotation that leads there."""
+
     def __init__(self, structure: Structure) -> None:
         if not structure.pbc.all():
             atoms = structure.replace(cell=structure.cell * structure.pbc[:, None]).to_atoms()
@@ -53,7 +55,7 @@ class Box:
         return bool((np.abs(tilts) > 0.5 - 1e-6).any())
 
     def forces_by(self, potential: Potential, folder: Path) -> list[str]:
-        """The masses come last, as an EAM file sets its own."""
+        """Return the commands that load the potential. The masses come last, as an EAM file sets its own."""
         masses = [f"mass {n} {mass!r}" for n, (_, mass) in enumerate(self._kinds, 1)]
         return [*potential.commands([symbol for symbol, _ in self._kinds], folder), *masses]
 

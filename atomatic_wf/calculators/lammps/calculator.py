@@ -1,9 +1,12 @@
+"""The calculator `lammps`, put together from the other modules of this folder."""
+
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
+from typing_extensions import override
 
 from atomatic_wf.calculators.ase_driver import as_ase_calculator
 from atomatic_wf.calculators.base import Diagnosis, Knowledge, Method, Purpose
@@ -54,6 +57,7 @@ class Lammps(ReadsFiles, RunsOwnDynamics):
     calibration: ClassVar[Calibration] = Calibration(strain=0.002, volume_step=0.01)
     thermostat: ClassVar[str] = "Nosé–Hoover chains"
 
+    @override
     def with_files(self, read: FindFile) -> Self:
         if self.potential is None or (self.checksums and all(map(copies.is_kept, self.checksums))):
             return self
@@ -62,6 +66,7 @@ class Lammps(ReadsFiles, RunsOwnDynamics):
             raise InputError(f"{self.potential} is not the file that checksums names. Leave those out.")
         return self.model_copy(update={"checksums": checksums})
 
+    @override
     def files(self) -> dict[str, bytes]:
         if self.potential is None:
             return {}
@@ -70,17 +75,21 @@ class Lammps(ReadsFiles, RunsOwnDynamics):
             name: copies.read(name, checksum) for name, checksum in zip(names, self.checksums, strict=False)
         }
 
+    @override
     def restore_files(self, stored_file: FindFile) -> None:
         for checksum in self.checksums:
             copies.find(checksum, stored_file)
 
+    @override
     def served_elements(self) -> tuple[str, ...] | None:
         return self._potential.elements if self.checksums else None
 
+    @override
     def check(self, structure: Structure) -> None:
         super().check(structure)
         _check(self._potential, structure, self.stands_alone)
 
+    @override
     def doubts(self, structure: Structure) -> list[str]:
         potential, elements = self._potential, structure.elements
         doubts = [*super().doubts(structure), *potential.doubts()]
@@ -90,25 +99,30 @@ class Lammps(ReadsFiles, RunsOwnDynamics):
                 doubts.append(f"{potential.name} runs by itself, as stands_alone asks, though {reason}.")
         return doubts
 
+    @override
     def title(self) -> str:
         return f"The potential {Path(self.potential or '').name}"
 
+    @override
     def describe(self, structure: Structure) -> dict[str, Any]:
         potential = self._potential
         if isinstance(potential, MeamPotential):
             return {"pair_style": potential.style, "element_order": potential.order}
         return {"pair_style": potential.style}
 
+    @override
     def diagnose(self) -> Diagnosis:
         if not installation.is_installed():
             return Diagnosis("absent", "installed on first need, or now by `atomatic setup lammps`")
         return Diagnosis("ok", f"{installation.version()} at {installation.command()[-1]}")
 
     @classmethod
+    @override
     def methods_text(cls, methods: list[Method]) -> str:
         potentials = listed(map(_cited, methods))
         return f"Energies and forces came from {values_of(methods, 'version')} {_PAPER}, with {potentials}."
 
+    @override
     def method(self, structure: Structure, gap: Gap, purpose: Purpose = "standard") -> Method:
         method = {
             "calculator": self.name,
@@ -121,27 +135,33 @@ class Lammps(ReadsFiles, RunsOwnDynamics):
         }
         return method | {"stands_alone": True} if self.stands_alone else method
 
+    @override
     def tolerances(self) -> tuple[float, float]:
         return 1e-4, 1e-3
 
+    @override
     def own_dynamics(self, cell: Structure, goal: Dynamics) -> Dynamics:
         # Stored segments in such a box may have been misread, so they must not share a key with new ones.
         return replace(goal, revision=1) if Box(cell).has_half_tilt() else goal
 
+    @override
     def prepare(self, elements: set[str]) -> None:
         installation.version()
         if self.potential is None:  # `atomatic setup`
             installation.install_potentials()
 
+    @override
     def core_seconds(self, structure: Structure, n_operations: int, n_cells: int = 1) -> float:
         return (4e-6 if self._potential.style.startswith("eam") else 2e-5) * len(structure) * n_cells
 
+    @override
     def scheduling(self, structure: Structure, method: Method) -> dict[str, Any]:
         cores = len(structure) // _ATOMS_PER_CORE
         is_parallel = installation.CORES in " ".join(installation.own_command() or [])
         return {"max_cores": cores if is_parallel else 1, "expensive": True} if cores else {}
 
     @classmethod
+    @override
     def compute(cls, structure: Structure, method: Method, goal: Goal | AseGoal) -> GoalResult:
         require_unchanged("LAMMPS", method["version"], installation.version())
         potential = _read(method["potential"], tuple(method["sha256"]), tuple(method["element_order"] or ()))

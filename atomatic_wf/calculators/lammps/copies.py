@@ -25,6 +25,7 @@ def keep(content: bytes) -> str:
 
 
 def is_kept(checksum: str) -> bool:
+    """Tell whether the cache holds an unaltered copy with this checksum."""
     return _read_if_sound(_path(checksum), checksum) is not None
 
 
@@ -41,6 +42,7 @@ def find(checksum: str, stored_file: FindFile) -> bytes | None:
 
 
 def read(name: str, checksum: str) -> bytes:
+    """Return the bytes with this checksum, or raise InputError. `name` is for the message."""
     content = find(checksum, current_attempt().stored_file)
     if content is None:
         raise InputError(

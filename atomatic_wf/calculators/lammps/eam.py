@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from ase.data import chemical_symbols
+from typing_extensions import override
 
 from atomatic_wf.calculators.lammps.potential import Potential, element_of_label, labels_by_element
 from atomatic_wf.calculators.lammps.potential_file import DataLine, PotentialFile, is_number
@@ -24,8 +25,11 @@ _ANIONS = ("O", "F", "Cl", "Br", "I")
 
 @dataclass(frozen=True, kw_only=True)
 class EamPotential(Potential):
+    """A potential of tabulated embedding, density and pair functions."""
+
     empty_pairs: frozenset[frozenset[str]]  # the labels whose pair function is zero throughout
 
+    @override
     def missing_part(self, elements: Sequence[str]) -> str | None:
         reason = super().missing_part(elements)
         if reason:
@@ -107,10 +111,15 @@ class _Layout(NamedTuple):
 
 
 def is_eam(file: PotentialFile) -> bool:
+    """Tell whether the file starts with a line of elements and a line with the sizes of tables."""
     return _find_head(file) is not None
 
 
 def read_eam(file: PotentialFile, chosen: Sequence[str]) -> EamPotential:
+    """Find the format whose tables fill the file, and check them.
+
+    `chosen` picks among an element's labels.
+    """
     head = _find_head(file)
     assert head is not None
     layout = _fitting_layout(file, head)

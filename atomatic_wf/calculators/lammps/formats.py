@@ -13,11 +13,12 @@ from atomatic_wf.errors import InputError
 
 
 def needs_library(file: PotentialFile) -> bool:
+    """Tell whether this is a MEAM parameter file, which is nothing without its library."""
     return is_parameter_file(file) and not is_eam(file)
 
 
 def read_potential(name: str, contents: Sequence[bytes], order: Sequence[str]) -> Potential:
-    """`contents` are the potential's bytes, and after them a MEAM library's."""
+    """Return the potential in these bytes: its own, and after them those of a MEAM library."""
     file, *libraries = [read_file(name, content) for content in contents]
     potential: Potential
     if libraries:

@@ -37,7 +37,7 @@ class LammpsConfig(BaseModel):
 
 
 def own_command() -> list[str] | None:
-    """It may hold {cores}."""
+    """Return the user's command for LAMMPS, configured or on the PATH. It may hold {cores}."""
     given = read_section(LammpsConfig, "lammps").command
     if given is None:
         return next(([found] for found in map(shutil.which, ("lmp", "lmp_serial")) if found), None)
@@ -48,11 +48,12 @@ def own_command() -> list[str] | None:
 
 
 def is_installed() -> bool:
+    """Tell whether there is a LAMMPS to run, the user's own or the cache's."""
     return bool(own_command()) or conda.is_installed(_prefix())
 
 
 def command(cores: int = 1) -> list[str]:
-    """Installs it on first need."""
+    """Return the command that starts LAMMPS on that many cores, and install it on first need."""
     own = own_command()
     if own:
         return [word.replace(CORES, str(cores)) for word in own]
@@ -61,10 +62,12 @@ def command(cores: int = 1) -> list[str]:
 
 
 def environment() -> dict[str, str]:
+    """Return the environment for a run, with one thread for each rank."""
     return os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def version() -> str:
+    """Return the name and date that LAMMPS gives itself. It is started once to ask."""
     return _version(tuple(command()))
 
 
@@ -82,7 +85,7 @@ def _version(words: tuple[str, ...]) -> str:
 
 
 def included_potential(name: str) -> Path | None:
-    """A file that comes with LAMMPS. Letter case does not matter."""
+    """Return the path of a file that comes with LAMMPS. Letter case does not matter."""
     for folder in _own_folders():
         found = _named(folder, name)
         if found:
@@ -91,7 +94,7 @@ def included_potential(name: str) -> Path | None:
 
 
 def present_potentials() -> list[Path]:
-    """Those that are on this machine already."""
+    """Return those of the files that come with LAMMPS that are on this machine already."""
     paths: list[Path] = []
     for folder in (*_own_folders(), _fetched_potentials()):
         paths += folder.glob("*")
@@ -99,6 +102,7 @@ def present_potentials() -> list[Path]:
 
 
 def install_potentials() -> Path:
+    """Fetch the files that come with LAMMPS into the cache, once, and return their folder."""
     folder = _fetched_potentials()
     if not (folder / ".complete").exists():
         package = _download()

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from typing_extensions import override
+
 from atomatic_wf.calculators.lammps.former_methods import implied_order
 from atomatic_wf.calculators.lammps.meam_clues import is_library_of_lammps
 from atomatic_wf.calculators.lammps.meam_files import Library, Parameters, read_library, read_parameters
@@ -18,17 +20,21 @@ _IBAR_WITH_PARAMETERS = (3, -5)
 
 @dataclass(frozen=True, kw_only=True)
 class MeamPotential(Potential):
+    """A MEAM parameter file, with the library entries that its numbers stand for."""
+
     parameters: Parameters
     library: Library
     order: list[str]  # the names of the entries that the parameter file numbers 1, 2, …
     implied_order: list[str]  # what a stored method without an element_order stands for
 
+    @override
     def missing_part(self, elements: Sequence[str]) -> str | None:
         for first, second in combinations(elements, 2):
             if not self.parameters.has_pair(self._index(first), self._index(second)):
                 return f"it says nothing of the pair {first}–{second}, for which LAMMPS would take defaults"
         return super().missing_part(elements)
 
+    @override
     def order_for_method(self) -> list[str] | None:
         return None if self.implied_order[: len(self.order)] == self.order else self.order
 
@@ -41,13 +47,17 @@ class MeamPotential(Potential):
 
 @dataclass(frozen=True, kw_only=True)
 class MeamLibraryAlone(Potential):
+    """A MEAM library with no parameter file, which describes only pure elements."""
+
     library: Library
 
+    @override
     def check(self, elements: Sequence[str]) -> None:
         if len(elements) > 1:
             raise InputError("A MEAM library alone describes pure elements. Give the alloy's parameter file.")
         super().check(elements)
 
+    @override
     def missing_part(self, elements: Sequence[str]) -> str | None:
         for element in elements:
             if self.library[self.label(element)].ibar in _IBAR_WITH_PARAMETERS:
@@ -57,6 +67,7 @@ class MeamLibraryAlone(Potential):
                 )
         return super().missing_part(elements)
 
+    @override
     def doubts(self) -> list[str]:
         if is_library_of_lammps(self.library):
             return []
@@ -70,6 +81,7 @@ class MeamLibraryAlone(Potential):
 
 
 def read_meam(file: PotentialFile, library_file: PotentialFile, given: Sequence[str]) -> MeamPotential:
+    """Read both files, and settle the order of the entries. `given` is the user's element_order."""
     parameters, library = read_parameters(file), read_library(library_file)
     entries, warnings = establish_order(parameters, library, given)
     labels: Labels = {}
@@ -89,6 +101,7 @@ def read_meam(file: PotentialFile, library_file: PotentialFile, given: Sequence[
 
 
 def read_library_alone(file: PotentialFile, chosen: Sequence[str]) -> MeamLibraryAlone:
+    """Read a library as a potential. `chosen` picks among several entries of one element."""
     library = read_library(file)
     labels = labels_by_element(file.name, {name: entry.element for name, entry in library.items()}, chosen)
     return MeamLibraryAlone(style="meam", files=(file,), header=file.comments, labels=labels, library=library)

@@ -25,10 +25,12 @@ _NUMBER_LAST = re.compile(rf"\b({_NAME})\s*=\s*(\d)(?![\w.])")
 
 
 def comes_with_lammps(parameters: Parameters) -> bool:
+    """Tell, by its values, whether this is one of the parameter files in LAMMPS's own distribution."""
     return parameters.fingerprint in _OF_LAMMPS
 
 
 def is_library_of_lammps(library: Library) -> bool:
+    """Tell, by entries that no other has, whether this is the library in LAMMPS's own distribution."""
     return library.keys() >= {"Ni4", "Si97"}
 
 

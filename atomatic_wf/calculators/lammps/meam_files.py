@@ -26,6 +26,8 @@ _MASS_TOLERANCE = 0.02
 
 @dataclass(frozen=True)
 class Entry:
+    """One element's set of parameters in a MEAM library."""
+
     name: str
     element: str | None
     lattice: str
@@ -38,20 +40,23 @@ Library = dict[str, Entry]  # by name, in the file's order
 
 @dataclass(frozen=True)
 class Parameters:
+    """The settings of a MEAM parameter file, in which elements are numbered from 1."""
+
     file: PotentialFile
     values: dict[tuple[str, tuple[int, ...]], str]  # by keyword and indices
 
     @property
     def n_elements(self) -> int:
+        """Return the highest number of an element that any setting uses."""
         return max((max(indices) for _, indices in self.values if indices), default=1)
 
     @property
     def fingerprint(self) -> str:
-        """It stays the same whatever the comments and spacing."""
+        """Return a short hash of the values, which stays the same whatever the comments and spacing."""
         return hashlib.sha256(repr(sorted(self.values.items())).encode()).hexdigest()[:12]
 
     def numbers_of(self, index: int) -> dict[str, float]:
-        """What the file says of one pure element, which the library says too."""
+        """Return what the file says of one pure element, which the library says too."""
         numbers = {}
         for keyword in "Ec", "re", "alpha":
             value = float(self.values.get((keyword, (index, index)), 0))
@@ -60,9 +65,11 @@ class Parameters:
         return numbers
 
     def lattice_of(self, index: int) -> str | None:
+        """Return the reference lattice that the file states for one pure element, if it does."""
         return self.values.get(("lattce", (index, index)))
 
     def has_pair(self, first: int, second: int) -> bool:
+        """Tell whether the file states anything for this pair of elements, in either order."""
         for keyword in _OF_A_PAIR:
             if (keyword, (first, second)) in self.values or (keyword, (second, first)) in self.values:
                 return True
@@ -70,6 +77,7 @@ class Parameters:
 
 
 def is_library(file: PotentialFile) -> bool:
+    """Tell whether one of the first lines starts like an entry: a name, a lattice and a number."""
     for line in file.lines[:10]:
         words = _unquoted(line.words)
         if len(words) > 2 and words[1] in _LATTICES and not is_number(words[0]) and is_number(words[2]):
@@ -78,11 +86,12 @@ def is_library(file: PotentialFile) -> bool:
 
 
 def is_parameter_file(file: PotentialFile) -> bool:
+    """Tell whether one of the first lines sets a MEAM keyword."""
     return any("=" in "".join(line.words) and _split(line.words)[0] in _KEYWORDS for line in file.lines[:10])
 
 
 def read_library(file: PotentialFile) -> Library:
-    """Of several entries with one name, LAMMPS takes the first."""
+    """Return the entries by name. Of several with one name the first counts, as for LAMMPS."""
     if not is_library(file):
         raise InputError(f"The library given with {file.name} is no MEAM library.")
     library: Library = {}
@@ -107,6 +116,7 @@ def read_library(file: PotentialFile) -> Library:
 
 
 def read_parameters(file: PotentialFile) -> Parameters:
+    """Return the file's settings, and refuse a line that LAMMPS would not know."""
     values = {}
     for line in file.lines:
         keyword, *rest = _split(line.words)

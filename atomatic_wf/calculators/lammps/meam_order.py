@@ -15,12 +15,17 @@ _WHERE_TO_LOOK = "They stand between the two files in the pair_coeff command tha
 
 
 class EntryOrder(NamedTuple):
+    """The library's entries as the parameter file numbers them, and any doubts about that."""
+
     entries: list[Entry]
     warnings: list[str]
 
 
 def establish_order(parameters: Parameters, library: Library, given: Sequence[str]) -> EntryOrder:
-    """The user's order and the header's must agree with each other, and with the file's numbers."""
+    """Return the order that the user, the header, LAMMPS's examples or the file's values give.
+
+    The user's order and the header's must agree with each other, and with the file's numbers.
+    """
     name = parameters.file.name
     in_header = clues.order_in_header(parameters, library)
     in_example = clues.order_in_example(parameters, library)
@@ -165,7 +170,7 @@ def _without_taken(candidates: list[list[Entry]]) -> list[list[Entry]]:
 
 
 def _library_disputes(in_name: list[str], entries: list[Entry]) -> bool:
-    """Whether the library was made for just these elements, and has them in another order than the name."""
+    """Tell whether the library has just these elements, and in another order than the name."""
     in_library = [entry.element for entry in entries]
     return len(in_library) == len(in_name) and in_library != in_name
 

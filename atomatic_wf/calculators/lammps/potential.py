@@ -23,6 +23,8 @@ Labels = dict[str, list[str]]  # by element: what the file calls it, as Si(B) an
 
 @dataclass(frozen=True, kw_only=True)
 class Potential:
+    """What potentials of all formats share. A subclass adds the checks of its own format."""
+
     style: str
     files: tuple[PotentialFile, ...]  # the potential's, and a MEAM library's
     header: str
@@ -31,18 +33,21 @@ class Potential:
 
     @property
     def name(self) -> str:
+        """Return the name of its main file."""
         return self.files[0].name
 
     @property
     def elements(self) -> tuple[str, ...]:
+        """Return the elements that it has parameters for."""
         return tuple(self.labels)
 
     @property
     def citation(self) -> str | None:
-        """As the headers give it."""
+        """Return the source that the header of one of its files cites, if any does."""
         return next((file.citation for file in self.files if file.citation), None)
 
     def label(self, element: str) -> str:
+        """Return what the file calls this element, or raise InputError if that is nothing or unclear."""
         choices = self.labels.get(element)
         if not choices:
             served = ", ".join(self.labels)
@@ -64,14 +69,15 @@ class Potential:
         return other_part(self.name, self.header, is_mixture=len(elements) > 1)
 
     def doubts(self) -> list[str]:
+        """Return the warnings that go with any result of this potential."""
         return list(self.warnings)
 
     def order_for_method(self) -> list[str] | None:
-        """The element_order that a calculation must be given, where the user gave none."""
+        """Return the element_order that a calculation must be given, where the user gave none."""
         return None
 
     def commands(self, symbols: list[str], folder: Path) -> list[str]:
-        """For these types of atom. It writes its files under plain names."""
+        """Write its files under plain names, and return the commands that load it for these types of atom."""
         for name, file in zip(_PLAIN_NAMES, self.files, strict=False):
             if not (folder / name).exists():
                 (folder / name).write_text(file.text, encoding="utf-8")

@@ -28,12 +28,15 @@ class DataLine(NamedTuple):
 
 @dataclass(frozen=True)
 class PotentialFile:
+    """A file's name, its cleaned text, and the source that it cites."""
+
     name: str
     text: str  # as LAMMPS is given it
     citation: str | None
 
     @cached_property
     def lines(self) -> list[DataLine]:
+        """Return the lines that hold data, cut into words and without their comments."""
         lines = []
         for number, line in enumerate(self.text.split("\n"), 1):
             words = line.partition("#")[0].split()
@@ -43,11 +46,12 @@ class PotentialFile:
 
     @cached_property
     def comments(self) -> str:
+        """Return all that stands after a #, line by line."""
         return "\n".join(re.findall("#(.*)", self.text))
 
 
 def read_file(name: str, content: bytes) -> PotentialFile:
-    """Only the encoding, the ends of lines and pasted signs are changed, so a plain file keeps its bytes."""
+    """Decode a file, and mend only its line ends and pasted signs, so that a plain file keeps its bytes."""
     try:
         text = decode(unpacked(content))
     except InputError as error:
@@ -61,6 +65,7 @@ def read_file(name: str, content: bytes) -> PotentialFile:
 
 
 def is_number(word: str) -> bool:
+    """Tell whether LAMMPS would read the word as a number."""
     return re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", word) is not None
 
 

@@ -27,7 +27,10 @@ HEADER_LINES = 9  # of a dump's frame
 
 @contextmanager
 def single_points(potential: Potential) -> Iterator[SinglePoint]:
-    """The process ends with its input, so also when this one is killed."""
+    """Start LAMMPS, and give a function that computes one structure with it.
+
+    The process ends with its input, so also when this one is killed.
+    """
     attempt, argv = current_attempt(), [*installation.command(), *OPTIONS, "-screen", "none"]
 
     def measure(structure: Structure) -> Outcome:
@@ -65,7 +68,7 @@ def single_points(potential: Potential) -> Iterator[SinglePoint]:
 
 
 def write_inputs(folder: Path, files: dict[str, str]) -> str:
-    """Returns the script. The record keeps the last of each."""
+    """Write the files, and return the script among them. The record keeps the last of each name."""
     for name, text in files.items():
         (folder / name).write_text(text)
         current_attempt().attach(name, text)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from typing_extensions import override
+
 from atomatic_wf.calculators.lammps.potential import Potential, element_of_label, labels_by_element
 from atomatic_wf.calculators.lammps.potential_file import PotentialFile, is_number
 from atomatic_wf.errors import InputError
@@ -18,8 +20,11 @@ _HEAVIEST_NUCLEUS = 118
 
 @dataclass(frozen=True, kw_only=True)
 class ThreeBodyPotential(Potential):
+    """A Tersoff or Stillinger–Weber potential, with the numbers of each triple."""
+
     entries: Entries
 
+    @override
     def check(self, elements: Sequence[str]) -> None:
         for triple in self._triples(elements):
             if triple not in self.entries:
@@ -28,6 +33,7 @@ class ThreeBodyPotential(Potential):
                     f"{' with '.join(elements)}. Use another potential."
                 )
 
+    @override
     def missing_part(self, elements: Sequence[str]) -> str | None:
         reason = super().missing_part(elements)
         repulsions = [self.entries[triple][_REPULSION[self.style]] for triple in self._triples(elements)]
@@ -40,7 +46,7 @@ class ThreeBodyPotential(Potential):
 
 
 def is_three_body(file: PotentialFile) -> bool:
-    """Whether it starts with three labels and a number."""
+    """Tell whether it starts with three labels and a number."""
     words = []
     for line in file.lines[:4]:
         words += line.words
@@ -48,6 +54,7 @@ def is_three_body(file: PotentialFile) -> bool:
 
 
 def read_three_body(file: PotentialFile, chosen: Sequence[str]) -> ThreeBodyPotential:
+    """Read the entries, and tell the style by their numbers. `chosen` picks among an element's labels."""
     entries = _read_entries(file)
     styles = []
     for style in _N_NUMBERS:
@@ -107,7 +114,7 @@ def _fits(style: str, numbers: list[float]) -> bool:
 
 
 def _style_by_name(name: str) -> str:
-    """For the rare numbers that suit both styles with 18 of them."""
+    """Tell the style by the file's name, for the rare numbers that suit both styles with 18 of them."""
     for ending, style in (".zbl", "tersoff/zbl"), (".modc", "tersoff/mod/c"):
         if name.lower().endswith(ending):
             return style

@@ -18,12 +18,13 @@ _EXACT_A = 1e-5  # a cell that is only nearly symmetric is relaxed in full
 
 
 def gradient(outcome: Outcome, pressure_GPa: float = 0.0) -> np.ndarray:
-    """Of the enthalpy, in eV."""
+    """Return the gradient of the enthalpy in these coordinates, in eV."""
     stress = (outcome.stress + pressure_GPa * HYDROSTATIC) * MANDEL / GPA_PER_EV_A3
     return np.concatenate([-outcome.forces.ravel(), outcome.structure.volume * stress])
 
 
 def moved(structure: Structure, step: np.ndarray) -> Structure:
+    """Return the structure after a step: its atoms shifted, and then its cell strained."""
     shifted = structure.replace(positions=structure.positions + step[:-6].reshape(-1, 3))
     if not step[-6:].any():
         return shifted
@@ -32,32 +33,33 @@ def moved(structure: Structure, step: np.ndarray) -> Structure:
 
 
 def step_between(start: Structure, end: Structure) -> np.ndarray:
-    """The inverse of `moved`, for periodic cells."""
+    """Return the inverse of `moved`, for periodic cells."""
     deformation = np.linalg.solve(start.cell, end.cell)
     squares, axes = np.linalg.eigh(deformation @ deformation.T)
     strain = np.tensordot(UNIT_STRAINS, axes * np.log(squares) / 2 @ axes.T, 2)
     return np.concatenate([(end.positions @ np.linalg.inv(deformation) - start.positions).ravel(), strain])
 
 
-def strain_rotations(rotations: np.ndarray) -> np.ndarray:
+def _strain_rotations(rotations: np.ndarray) -> np.ndarray:
+    """Return, for each 3×3 rotation, the 6×6 matrix that turns a strain in Mandel's components."""
     of_tensors = np.einsum("gik,gjl->gijkl", rotations, rotations).reshape(-1, 9, 9)
     return UNIT_STRAINS.reshape(6, 9) @ of_tensors @ UNIT_STRAINS.reshape(6, 9).T
 
 
 def turned(vector: np.ndarray, rotations: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """A step or gradient in each of several frames, where atom i takes the place of atom sources[·, i]."""
+    """Return a step or gradient in each of several frames, where atom i replaces atom sources[·, i]."""
     shifts = vector[:-6].reshape(-1, 3)[sources] @ rotations.transpose(0, 2, 1)
-    return np.hstack([shifts.reshape(len(rotations), -1), strain_rotations(rotations) @ vector[-6:]])
+    return np.hstack([shifts.reshape(len(rotations), -1), _strain_rotations(rotations) @ vector[-6:]])
 
 
 def free_basis(structure: Structure, move: str) -> "csr_array":
-    """Orthonormal columns that span the changes which symmetry, constraints and a goal's `move` allow."""
+    """Return orthonormal columns that span the changes that symmetry, constraints and `move` allow."""
     from scipy.sparse import block_diag
 
     symmetry = _symmetry(structure)
     strains = np.zeros((6, 6))
     if move in ("shape", "cell", "plane"):
-        strains = strain_rotations(np.unique(np.round(symmetry.cartesian, 10), axis=0)).mean(axis=0)
+        strains = _strain_rotations(np.unique(np.round(symmetry.cartesian, 10), axis=0)).mean(axis=0)
     if move == "shape":
         strains -= np.outer(HYDROSTATIC, HYDROSTATIC) / 3
     if move == "plane":
@@ -75,7 +77,7 @@ def _symmetry(structure: Structure) -> Operations:
 
 
 def _free_shifts(structure: Structure, symmetry: Operations) -> Any:
-    """Orbit by orbit: what a site's own symmetry leaves free, carried to each of its images."""
+    """Return, orbit by orbit, what a site's own symmetry leaves free, carried to each of its images."""
     from scipy.sparse import csr_array
     from scipy.spatial import KDTree
 
@@ -101,7 +103,7 @@ def _free_shifts(structure: Structure, symmetry: Operations) -> Any:
 
 
 def _not_held(structure: Structure, atom: int) -> np.ndarray:
-    """The projector onto the axes along which it may move."""
+    """Return the projector onto the axes along which it may move."""
     if structure.fixed is None:
         return np.eye(3)
     axes = structure.cell if structure.fixed_along == "lattice" else np.eye(3)

@@ -15,6 +15,8 @@ _DENSE_UP_TO = 150  # coordinates; so few are solved for sooner than an iteratio
 
 
 class Secant(NamedTuple):
+    """A step that was taken, and the change of the gradient along it."""
+
     step: np.ndarray
     change: np.ndarray  # of the gradient
 
@@ -33,10 +35,11 @@ class Curvature:
             self._vectors, self._signs = np.vstack([self._vectors, update]), np.append(self._signs, [1, -1])
 
     def times(self, step: np.ndarray) -> np.ndarray:
+        """Return the change of the gradient that is expected for this step."""
         return self._springs @ step + (self._signs * (self._vectors @ step)) @ self._vectors
 
     def newton_step(self, gradient: np.ndarray, basis: "csr_array") -> np.ndarray:
-        """To the minimum within the span of `basis`."""
+        """Return the step to the expected minimum within the span of `basis`."""
         if basis.shape[0] <= _DENSE_UP_TO:
             columns = basis.toarray()
             along = self._vectors @ columns
@@ -55,7 +58,7 @@ class Curvature:
 
 
 def conjugate(secants: Sequence[Secant]) -> list[Secant]:
-    """Of each, only the part that those before it leave open."""
+    """Return, of each secant, only the part that those before it leave open."""
     kept: list[Secant] = []
     for secant in secants:
         energy, (step, change) = secant.step @ secant.change, beyond(secant, kept)
@@ -66,7 +69,7 @@ def conjugate(secants: Sequence[Secant]) -> list[Secant]:
 
 
 def beyond(secant: Secant, known: Sequence[Secant]) -> Secant:
-    """Its part that these conjugate ones do not span."""
+    """Return the part of a secant that the known, conjugate ones do not span."""
     step, change = secant
     for other in known:
         share = other.change @ step / (other.change @ other.step)
@@ -75,7 +78,7 @@ def beyond(secant: Secant, known: Sequence[Secant]) -> Secant:
 
 
 def in_other_cell(secant: Secant, rotation: np.ndarray, sources: np.ndarray) -> Secant:
-    """For a cell of the same crystal whose atom i is like atom sources[i]."""
+    """Return the secant for a cell of the same crystal whose atom i is like atom sources[i]."""
     step, change = (turned(vector, rotation[None], sources[None])[0] for vector in secant)
     change[-6:] *= 3 * len(sources) / (len(secant.step) - 6)  # a strain's energy grows with the cell
     return Secant(step, change)

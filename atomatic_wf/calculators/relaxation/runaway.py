@@ -10,6 +10,7 @@ _USUAL_CHANGE = 1.3  # of the volume; within it nothing is looked at
 
 
 def check_holds_together(structure: Structure, start: Structure, goal: Goal) -> None:
+    """Raise CalculationError if a relaxing crystal has been torn apart, or its atoms overlap."""
     if goal.move != "cell" or 1 / _USUAL_CHANGE < structure.volume / start.volume < _USUAL_CHANGE:
         return
     pressure = f"The crystal cannot hold {goal.pressure_GPa:g} GPa with this calculator"

@@ -27,6 +27,7 @@ MOST_ATOMS_HANDED_ON = 200
 
 
 def meet_goal(evaluate: SinglePoint, structure: Structure, goal: Goal) -> Outcome:
+    """Return the outcome once all that the goal lets move has arrived, or raise CalculationError."""
     if goal.move == "nothing":
         return evaluate(structure)
 
@@ -106,7 +107,7 @@ class _Search:
         return replace(outcome, forces=symmetric[:-6].reshape(-1, 3), stress=symmetric[-6:] / MANDEL)
 
     def _with_secants(self) -> Outcome:
-        """Without the last ones, which may be mostly noise."""
+        """Return the outcome with its secants, but without the last ones, which may be mostly noise."""
         structure, goal = self._here.structure, self._goal
         if goal.move != "cell" or len(structure) > MOST_ATOMS_HANDED_ON:
             return self._here

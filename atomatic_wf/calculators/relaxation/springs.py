@@ -18,6 +18,7 @@ _FLOOR = 0.05  # eV/Å², so that what no spring holds has a finite step
 
 
 def spring_hessian(structure: Structure) -> "csr_array":
+    """Return a sparse, positive definite guess of the Hessian over all shifts and the six strains."""
     from scipy.sparse import bsr_array, csr_array, diags_array, eye_array, hstack, kron
 
     count, pairs = len(structure), nearest_pairs(structure, _REACH_A, per_atom=18)

@@ -13,25 +13,28 @@ _MAX_STEP = 0.15  # in ln V
 
 
 def only_volume_is_free(structure: Structure, goal: Goal) -> bool:
+    """Tell whether symmetry leaves this relaxation nothing to change but the volume."""
     return goal.move == "cell" and structure.fixed is None and free_parameters(structure) == (1, 0)
 
 
 def scaled(structure: Structure, volume_ratio: float) -> Structure:
+    """Return the structure stretched evenly to this multiple of its volume."""
     return structure.deformed(np.eye(3) * volume_ratio ** (1 / 3))
 
 
 def guess_modulus(structure: Structure) -> float:
-    """A bulk modulus in GPa from the density of atoms alone: mostly right within a factor of two."""
+    """Guess the bulk modulus in GPa from the density of atoms. It is mostly right to a factor of two."""
     return 100.0 * (18.0 * len(structure) / structure.volume) ** (4 / 3)
 
 
 def volume_step(pressure: float, target: float, modulus: float) -> float:
-    """The change of ln V that Murnaghan's equation of state predicts."""
+    """Return the change of ln V that Murnaghan's equation of state predicts."""
     stiffening = max(1 + MODULUS_DERIVATIVE * (target - pressure) / modulus, 0.1)
     return float(np.clip(-np.log(stiffening) / MODULUS_DERIVATIVE, -_MAX_STEP, _MAX_STEP))
 
 
 def search_volume(evaluate: Callable[[Structure], Outcome], structure: Structure, goal: Goal) -> Outcome:
+    """Follow Murnaghan's curve to the goal's pressure, and bisect where that would overshoot."""
     modulus = guess_modulus(structure)
     previous = goal.hint
     too_small, too_large = 0.0, np.inf
@@ -60,7 +63,7 @@ def search_volume(evaluate: Callable[[Structure], Outcome], structure: Structure
 
 
 def modulus_between(first: list[float], second: list[float]) -> float | None:
-    """The modulus at the second point of the Murnaghan curve through both; None if it is not positive."""
+    """Return the modulus at the second point of Murnaghan's curve through both, if it is positive."""
     stiffening = (second[0] / first[0]) ** MODULUS_DERIVATIVE - 1
     modulus = MODULUS_DERIVATIVE * (first[1] - second[1]) / stiffening
     return modulus if modulus > 0 else None

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from atomatic_wf.engine.slurm.profiles import Profile
 
 FAILURE_FILE = "failure.json"
-LOOK_EVERY_SECONDS = 0.5
+_LOOK_EVERY_SECONDS = 0.5
 CANCEL_PATIENCE_SECONDS = 90
 LATE_FILE_SECONDS = 75  # NFS remembers for up to 60 s that a file was missing
 _ON_NODE = [sys.executable, "-P", "-m", "atomatic_wf.engine.on_node", "."]
@@ -69,6 +69,8 @@ class _Sent:
 
 
 class Cluster:
+    """Sends one flow's jobs to Slurm, and finds out what became of them."""
+
     def __init__(self, store: Store, flow_id: str, profile: "Profile") -> None:
         self.store, self.flow_id, self.profile = store, flow_id, profile
         self.folder = store.flow_folder(flow_id) / QUEUE_NOTES
@@ -80,20 +82,25 @@ class Cluster:
         self.orphans = self._find_orphans()
 
     def has_room(self) -> bool:
+        """Tell whether another job may be sent, within our own limit and Slurm's."""
         return len(self.sent) < self.profile.max_queued and time.monotonic() >= self.full_until
 
     def is_busy(self) -> bool:
+        """Tell whether news of any job is still to come."""
         return bool(self.sent or self.refused)
 
     def adopt(self, job_id: str) -> bool:
+        """Take over a job that an earlier coordinator left in the queue, and tell whether it is there."""
         if job_id in self.orphans:
             self.sent[job_id] = self.orphans.pop(job_id)
         return job_id in self.sent
 
     def reuse_key(self, job_id: str) -> str | None:
+        """Return the reuse key that a sent job is computing, if it has one."""
         return self.sent[job_id].reuse_key
 
     def submit(self, task: Assignment, reuse_key: str | None) -> None:
+        """Send a job to Slurm. A refusal is not raised, but comes with the next `news`."""
         folder = self.folder / task.job_id
         sent = _Sent(task.planned["index"], reuse_key, clusters_of(self.profile))
         try:
@@ -122,10 +129,11 @@ class Cluster:
             )
 
     def news(self) -> list[tuple[str, News]]:
+        """Return what has happened to the sent jobs since the last call, by their IDs."""
         news, self.refused = self.refused, []
         if not self.sent or time.monotonic() < self.next_look:
             return news
-        self.next_look = time.monotonic() + min(LOOK_EVERY_SECONDS, self.profile.poll_seconds)
+        self.next_look = time.monotonic() + min(_LOOK_EVERY_SECONDS, self.profile.poll_seconds)
         # The queue is read first: a job that had ended by then has written all that it ever will.
         queue = self._poll()
         if any(sent.gone_since for sent in self.sent.values()):
@@ -185,7 +193,7 @@ class Cluster:
         return queue
 
     def _fate(self, job_id: str, sent: _Sent, queue: list[QueueEntry]) -> Failure | Lost | None:
-        """How a job with no record ended, or None if it has not."""
+        """Return how a job with no record ended, or None if it has not."""
         own = [entry for entry in queue if entry.name == job_id]
         if sent.number is None:
             # One that has just completed has written a record, which may not show here yet.
@@ -217,12 +225,13 @@ class Cluster:
 
 
 def read_task(folder: Path) -> tuple[Assignment, str | None]:
+    """Return the assignment that a queued job's folder holds, and its reuse key."""
     note = from_json((folder / QUEUED_TASK).read_text())
     return Assignment(**note["task"]), note["reuse_key"]
 
 
 def _places(store: Store, flow_id: str) -> dict[str, str]:
-    """The clusters that each queued job was sent to, whatever the profile says by now."""
+    """Return the clusters that each queued job was sent to, whatever the profile says by now."""
     places = dict.fromkeys(queued_jobs(store, flow_id), "")
     for job_id in places:
         with suppress(OSError, ValueError):
@@ -240,7 +249,7 @@ def _entries(places: dict[str, str]) -> list[QueueEntry]:
 
 
 def _explain(folder: Path, number: int, state: str | None, is_late: bool) -> Failure | None:
-    """None while a file that would tell may still be on its way.
+    """Say why a job left no record, or return None while a file that would tell may be on its way.
 
     Slurm's own verdict comes first, since a program that it killed reports only the symptom.
     """

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from atomatic_wf.engine.slurm.profiles import Profile
 
 SLURM_LOG = "slurm.log"
-COMMAND_PATIENCE_SECONDS = 60
-ENDED_STATES = ("bf", "ca", "cd", "dl", "f", "nf", "oom", "pr", "to")  # squeue's short codes
+_COMMAND_PATIENCE_SECONDS = 60
+_ENDED_STATES = ("bf", "ca", "cd", "dl", "f", "nf", "oom", "pr", "to")  # squeue's short codes
 
 # No path and no name of the user's appears here: the job starts in its own folder, and is named by its ID.
 SCRIPT = """#!/bin/bash{{ " -l" if setup }}
@@ -46,23 +46,29 @@ class NoAnswerError(SlurmError):
 
 
 class QueueEntry(NamedTuple):
+    """One job as squeue lists it."""
+
     number: int
     name: str
     state: str  # "pending", "running", or one of squeue's short codes
 
     @property
     def has_ended(self) -> bool:
-        return self.state in ENDED_STATES
+        """Tell whether Slurm is done with the job, however it ended."""
+        return self.state in _ENDED_STATES
 
 
 def clusters_of(profile: "Profile") -> str:
-    """Those that its jobs go to, as for --clusters. Empty for the local one."""
+    """Return the clusters that its jobs go to, as for --clusters. The local one is an empty text."""
     given = [o.partition("=")[2] for o in profile.options if o.startswith(("--clusters=", "--cluster="))]
     return given[-1] if given else os.environ.get("SBATCH_CLUSTERS") or os.environ.get("SLURM_CLUSTERS", "")
 
 
 def submit_job(folder: Path, name: str, cores: int, profile: "Profile", command: list[str]) -> int:
-    """The options go on the command line, since SBATCH_ variables override those in a script."""
+    """Queue a command that runs in the folder, and return Slurm's number for it.
+
+    The options go on the command line, since SBATCH_ variables override those in a script.
+    """
     named = {"ntasks": cores, "nodes": min(profile.nodes, cores), "time": profile.time}
     named |= {"partition": profile.partition, "account": profile.account, "clusters": clusters_of(profile)}
     options = [f"--{key}={value}" for key, value in named.items() if value]
@@ -94,7 +100,7 @@ def submit_job(folder: Path, name: str, cores: int, profile: "Profile", command:
 
 
 def read_queue(names: Collection[str], clusters: str = "") -> list[QueueEntry]:
-    """This user's jobs of these names. Slurm also remembers, for a few minutes, how ended ones ended."""
+    """Return this user's jobs of these names. Slurm lists ended ones too, for a few minutes."""
 
     def squeue(commands: list[str], **_: Any) -> str:
         chosen = ["--all", "--states=all", f"--name={','.join(names)}", *_whose_and_where(clusters)]
@@ -107,7 +113,7 @@ def read_queue(names: Collection[str], clusters: str = "") -> list[QueueEntry]:
 
 
 def cancel_job(name: str, clusters: str = "") -> None:
-    """By name, as on another cluster its number is a stranger's."""
+    """Cancel a job by its name, since on another cluster its number is a stranger's."""
     _run(["scancel", f"--name={name}", *_whose_and_where(clusters)])
 
 
@@ -135,10 +141,10 @@ def _run(argv: list[str], folder: Path | None = None) -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=COMMAND_PATIENCE_SECONDS,
+            timeout=_COMMAND_PATIENCE_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        raise SlurmError(f"{argv[0]} did not answer within {COMMAND_PATIENCE_SECONDS} s.") from None
+        raise SlurmError(f"{argv[0]} did not answer within {_COMMAND_PATIENCE_SECONDS} s.") from None
     except OSError as error:
         raise SlurmError(f"{argv[0]} cannot be started: {error.strerror}.") from error
     if ran.returncode:

@@ -12,7 +12,7 @@ _NAME = "atomatic-errand"
 
 
 def output_on_node(profile: Profile, command: list[str], awaited: re.Pattern[str]) -> str:
-    """What it printed on one core, once that holds the awaited text or the job has ended."""
+    """Run a command on one core, and return its output once that holds the awaited text or it has ended."""
     attempt, pause = current_attempt(), min(profile.poll_seconds, 10)
     with attempt.scratch() as folder:
         number = None

@@ -78,6 +78,6 @@ def _check_keys(profile: Profile, programs: Collection[str] | None, where: str) 
 
 
 def active_profile() -> Profile | None:
-    """The executor of the flow whose job is running in this process, in place or on Slurm."""
+    """Return the executor of the flow whose job is running in this process, in place or on Slurm."""
     profile = current_attempt().profile
     return None if profile is None else Profile.model_validate(profile)

@@ -19,8 +19,8 @@ from atomatic_wf.structures.core.spelling import element_symbol
 from atomatic_wf.structures.core.symmetry import SYMPREC, atom_images, operations_of
 from atomatic_wf.structures.core.value import Structure
 
-MOST_ARRANGEMENTS = 200_000  # of one cell, before symmetry
-MOST_ORDERINGS = 2_000
+_MOST_ARRANGEMENTS = 200_000  # of one cell, before symmetry
+_MOST_ORDERINGS = 2_000
 _LEAST_SITES, MOST_SQS_SITES = 32, 500
 _MOST_BOX_SITES = 128  # beyond that, a cell of another shape is far smaller
 _SITES_PER_ELEMENT = 16  # more elements make more kinds of pair, which all need their share
@@ -30,11 +30,14 @@ _TRIES = 200_000
 
 
 class Ordering(NamedTuple):
+    """A supercell's matrix, and the element on each of its shared sites."""
+
     repeat: list[list[int]]
     occupation: list[str]
 
 
 def mixing_sites(structure: Structure, replacing: str | None) -> np.ndarray:
+    """Return the indices of the sites to share: those of `replacing`, or all of a pure element's."""
     if replacing is None and len(structure.elements) > 1:
         raise InputError(
             f"Say which element's sites are shared, as `replacing`: {', '.join(structure.elements)}."
@@ -46,7 +49,10 @@ def mixing_sites(structure: Structure, replacing: str | None) -> np.ndarray:
 
 
 def occupied(host: Structure, sites: np.ndarray, symbols: list[str]) -> Structure:
-    """An alloy of metals starts at the mean of their volumes. The host's moments and masses are dropped."""
+    """Return the host with these elements on those sites, and without its moments and masses.
+
+    An alloy of metals starts at the mean of their volumes.
+    """
     numbers = host.numbers.copy()
     numbers[sites] = [atomic_numbers[symbol] for symbol in symbols]
     alloy = host.replace(numbers=numbers, magmoms=None, masses=None)
@@ -61,21 +67,21 @@ def occupied(host: Structure, sites: np.ndarray, symbols: list[str]) -> Structur
 def distinct_orderings(
     host: Structure, replacing: str | None, elements: list[str], most_cells: int
 ) -> list[Ordering]:
-    """With two elements or more. An ordering of a larger cell that a smaller one holds is listed once."""
+    """List every ordering with two elements or more, each once and in the smallest cell that holds it."""
     found: list[Ordering] = []
     for repeat in _distinct_supercells(host, most_cells):
         cell = edit.supercell(host, repeat)
         for choice in _distinct_choices(cell, mixing_sites(cell, replacing), len(elements), host):
             found.append(Ordering(repeat.tolist(), [elements[index] for index in choice]))
-        if len(found) > MOST_ORDERINGS:
+        if len(found) > _MOST_ORDERINGS:
             raise InputError(
-                f"There are over {MOST_ORDERINGS:,} orderings. Use a smaller cell, or fewer elements."
+                f"There are over {_MOST_ORDERINGS:,} orderings. Use a smaller cell, or fewer elements."
             )
     return found
 
 
 def _distinct_supercells(host: Structure, most_cells: int) -> Iterator[np.ndarray]:
-    """Hermite normal forms, less those that a rotation of the host turns into an earlier one."""
+    """Yield the Hermite normal forms, less those that a rotation of the host turns into an earlier one."""
     rotations = np.unique(operations_of(host, host.numbers, SYMPREC).integer, axis=0).transpose(0, 2, 1)
     for size in range(1, most_cells + 1):
         kept: list[np.ndarray] = []
@@ -89,9 +95,9 @@ def _distinct_supercells(host: Structure, most_cells: int) -> Iterator[np.ndarra
 
 
 def _distinct_choices(cell: Structure, sites: np.ndarray, n_elements: int, host: Structure) -> np.ndarray:
-    if n_elements ** min(len(sites), 64) > MOST_ARRANGEMENTS:
+    if n_elements ** min(len(sites), 64) > _MOST_ARRANGEMENTS:
         raise InputError(
-            f"{len(sites)} sites have over {MOST_ARRANGEMENTS:,} arrangements. Use a smaller cell, or `sqs`."
+            f"{len(sites)} sites have over {_MOST_ARRANGEMENTS:,} arrangements. Use a smaller cell, or `sqs`."
         )
     symmetry = operations_of(cell, cell.numbers, SYMPREC)
     permutations = np.searchsorted(sites, atom_images(cell, symmetry)[:, sites])
@@ -156,7 +162,7 @@ def _nearly_cubic_cell(host: Structure, replacing: str | None, fractions: list[f
 def quasirandom(
     host: Structure, sites: np.ndarray, counts: dict[str, int], seed: int
 ) -> tuple[list[str], float]:
-    """An element for each site, and the largest short-range order that is left among near neighbours."""
+    """Return an element for each site, and the largest short-range order that is left among neighbours."""
     counts = {symbol: number for symbol, number in counts.items() if number}
     if len(counts) == 1:
         return [*counts] * len(sites), 0.0
@@ -168,7 +174,7 @@ def quasirandom(
 
 
 def _shell_radii(lattice: Structure) -> tuple[float, ...]:
-    """Between shells. Distances within 4 % are one shell, as in a hexagonal metal."""
+    """Return radii that lie between shells. Distances within 4 % are one shell, as in a hexagonal metal."""
     reach = 2.6 * (lattice.volume / len(lattice)) ** (1 / 3)
     distances = np.sort(nearest_pairs(lattice, reach, per_atom=80).distance)
     radii = np.round(distances[:-1][distances[1:] > 1.04 * distances[:-1]] * 1.02, 6)

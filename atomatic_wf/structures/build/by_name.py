@@ -25,7 +25,7 @@ def build_named(
     c: float | None = None,
     site_order: Sequence[str] = (),
 ) -> Imported:
-    """A known crystal comes first. `prototype` may also be molecule, atom or monolayer."""
+    """Build what the text names, a known crystal first. `prototype` may be molecule, atom or monolayer."""
     form = _FORM_IN_NAME.search(text.strip())
     if form and prototype is None:
         text, prototype = _FORM_IN_NAME.sub("", text.strip(), count=1), form[1] or form[2]
@@ -51,7 +51,7 @@ def build_named(
 
 
 def formula_of(text: str) -> str | None:
-    """The formula under which what this names is reported, if it names anything."""
+    """Return the formula under which what this names is reported, if it names anything."""
     with suppress(InputError):
         if as_name(text) in POLYMORPH_NAMES:
             return POLYMORPH_NAMES[as_name(text)][0]
@@ -64,7 +64,7 @@ def formula_of(text: str) -> str | None:
 
 
 def kind_of(text: str, prototype: str | None = None) -> str:
-    """What `build_named` makes of it: the prototype's name, "monolayer" or "molecule"."""
+    """Return what `build_named` makes of it: the prototype's name, "monolayer" or "molecule"."""
     form = _FORM_IN_NAME.search(text.strip())
     if form and prototype is None:
         prototype = form[1] or form[2]

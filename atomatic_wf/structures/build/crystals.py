@@ -42,12 +42,12 @@ _EARLY_METALS = frozenset([*range(21, 25), *range(39, 43), *range(57, 75), *rang
 
 
 def known_prototype(formula: str) -> str | None:
-    """The prototype that `build` chooses when it is given none."""
+    """Return the prototype that `build` chooses when it is given none."""
     return USUAL_PROTOTYPE.get(normalise_formula(formula))
 
 
 def usual_rivals(formula: str) -> list[str]:
-    """The prototypes worth trying for it, the usual one first."""
+    """Return the prototypes worth trying for it, the usual one first."""
     formula = normalise_formula(formula)
     usual = USUAL_PROTOTYPE.get(formula)
     others = RIVALS.get(usual or "", ()) if formula != "C" else ()
@@ -61,7 +61,7 @@ def build(
     c: float | None = None,
     site_order: Sequence[str] = (),
 ) -> Imported:
-    """The primitive cell of a material, given by formula or name. `a` and `c` are conventional, in Å.
+    """Build the primitive cell of a material, by formula or name. `a` and `c` are conventional, in Å.
 
     Of elements with equal amounts, those in `site_order` take the prototype's sites first.
     """
@@ -95,7 +95,7 @@ def build(
 
 
 def _entry(formula: str, name: str) -> Prototype:
-    """With what is known of this crystal."""
+    """Return the prototype, with this crystal's own sites and b/a where they are known."""
     entry, known = CATALOGUE[name], CRYSTALS.get(formula, {}).get(name)
     b_over_a = known.b / known.a if known and known.b else entry.b_over_a
     return replace(entry, sites=OWN_SITES.get((formula, name), entry.sites), b_over_a=b_over_a)
@@ -165,7 +165,7 @@ def _assign_sites(formula: str, name: str, site_order: Sequence[str]) -> dict[st
 def _lattice_constants(
     formula: str, name: str, sites: dict[str, np.ndarray], a: float | None, c: float | None
 ) -> tuple[float, float, str]:
-    """a, c, and where they came from."""
+    """Return a, c, and where they came from."""
     entry, measured = CATALOGUE[name], CRYSTALS.get(formula, {}).get(name)
     for label, length in ("a", a), ("c", c):
         if length is not None and not 0 < length < 1000:
@@ -212,7 +212,7 @@ def _estimate_a(entry: Prototype, sites: dict[str, np.ndarray], c_over_a: float)
 
 
 def metallic_volume(symbol: str) -> float:
-    """Å³ per atom, or 0 where there is none to go by."""
+    """Return a metal's Å³ per atom, or 0 where there is none to go by."""
     if symbol in _METALLIC_VOLUMES or symbol in NONMETALS or symbol not in USUAL_PROTOTYPE:
         return _METALLIC_VOLUMES.get(symbol, 0.0)
     name, a, c, _ = CRYSTALS[symbol][USUAL_PROTOTYPE[symbol]]

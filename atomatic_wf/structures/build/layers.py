@@ -19,6 +19,7 @@ _VACUUM_A = 15.0
 
 
 def build_layer(formula: str, a: float | None = None) -> Imported:
+    """Build a known monolayer, with the lattice constant `a` in Å or else its usual one."""
     from ase.build import graphene, mx2
 
     if formula not in _LAYERS:

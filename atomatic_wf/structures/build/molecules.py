@@ -39,7 +39,7 @@ _MOST_ATOMS_FOR_SPIN = 30
 
 
 def find_molecule(text: str, is_meant: bool = False) -> str | None:
-    """The key of the molecule that this names. Unless one `is_meant`, nothing that is usually a solid."""
+    """Return the key of the molecule that this names. Unless one `is_meant`, a usual solid is none."""
     typed = unicodedata.normalize("NFKC", text).replace("\ufeff", "").strip()
     if as_name(typed) in MOLECULE_NAMES:
         return MOLECULE_NAMES[as_name(typed)]
@@ -59,7 +59,7 @@ def find_molecule(text: str, is_meant: bool = False) -> str | None:
 
 
 def build_molecule(text: str) -> Imported:
-    """A molecule, or an element's free atom."""
+    """Build the molecule that the text names, or else that element's free atom."""
     key = find_molecule(text, is_meant=True)
     if key:
         molecule = _molecules()[key]
@@ -75,7 +75,7 @@ def build_molecule(text: str) -> Imported:
 
 
 def free_atom(symbol: str) -> Structure:
-    """With the spin of its measured ground state."""
+    """Return one atom in no cell, with the spin of its measured ground state."""
     atom = Structure(
         np.array([atomic_numbers[symbol]]), np.zeros((1, 3)), np.zeros((3, 3)), np.zeros(3, bool)
     )
@@ -95,6 +95,7 @@ def with_charge_and_spin(imported: Imported, charge: int | None, multiplicity: i
 
 
 def with_usual_spin(imported: Imported) -> Imported:
+    """Give a molecule the spin of its ground state, and a note that says so."""
     structure, usual = imported.structure, _usual_multiplicity(imported.structure)
     if structure.pbc.any():  # in a periodic box the moments only start from it
         structure = structure.replace(magmoms=np.full(len(structure), (usual - 1) / len(structure)))
@@ -117,7 +118,7 @@ def _lacks_spin(structure: Structure) -> bool:
 
 
 def _usual_multiplicity(structure: Structure) -> int:
-    """The ground state's where it is known, else the lowest that the electrons allow."""
+    """Return the ground state's multiplicity if it is known, else the lowest that the electrons allow."""
     lowest = 1 + structure.n_electrons % 2
     if len(structure) == 1 and abs(structure.charge) <= 1 and 0 < structure.n_electrons < 104:
         # An ion is taken to be like the atom with as many electrons, which holds up to argon.
@@ -128,7 +129,7 @@ def _usual_multiplicity(structure: Structure) -> int:
 
 
 def _with_multiplicity(structure: Structure, multiplicity: int) -> Structure:
-    """Moments and charges add up to it too, as that is where ASE's calculators look."""
+    """Set the multiplicity, and make the moments and charges add up, since ASE's calculators read those."""
     count, magmoms, charges = len(structure), structure.magmoms, structure.charges
     if magmoms is None or abs(magmoms.sum() - (multiplicity - 1)) > 0.01:
         magmoms = np.full(count, (multiplicity - 1) / count)

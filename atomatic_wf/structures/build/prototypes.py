@@ -33,6 +33,8 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Prototype:
+    """A crystal's arrangement, without its elements and its size."""
+
     space_group: int
     sites: tuple[tuple[Site, ...], ...]  # for each element, one point of each orbit, in the conventional cell
     aliases: str = ""
@@ -43,14 +45,14 @@ class Prototype:
     beta_deg: float = 90.0
 
     def cell(self, a: float, c: float) -> np.ndarray:
-        """The primitive cell, with the conventional a along x, and c along z unless it is monoclinic."""
+        """Return the primitive cell, with the conventional a along x, and c along z unless monoclinic."""
         b = [-a / 2, a * 3**0.5 / 2, 0] if 143 <= self.space_group <= 194 else [0, a * self.b_over_a, 0]
         tilt = np.radians(self.beta_deg - 90)
         conventional = np.array([[a, 0, 0], b, [-c * np.sin(tilt) + 0.0, 0, c * np.cos(tilt)]])
         return _CENTRINGS[_SETTINGS[self.space_group][1]] @ conventional
 
     def orbits(self) -> list[np.ndarray]:
-        """Each element's fractional positions in the primitive cell."""
+        """Return each element's fractional positions in the primitive cell."""
         import spglib
 
         hall_number, centring = _SETTINGS[self.space_group]
@@ -83,7 +85,7 @@ def _bonded(
 def _measured(
     group: int, sites: list[list[Site]], aliases: str, *lengths: float, beta: float = 90.0
 ) -> Prototype:
-    """With the coordinates and the a, [b,] c of the crystal that it is named after."""
+    """Return a prototype with the coordinates and the a, [b,] c of the crystal that it is named after."""
     if len(lengths) == 2:
         lengths = (lengths[0], *lengths)
     a, b, c = lengths or (1, 1, 0)
@@ -232,11 +234,12 @@ _BY_KEY = _names_by_key()
 
 
 def is_prototype(text: str) -> bool:
+    """Tell whether the text names a prototype, by any alias and in any case."""
     return _key(text) in _BY_KEY
 
 
 def prototype_name(text: str) -> str:
-    """The catalogue's name for a prototype given by any alias, in any case."""
+    """Return the catalogue's name for a prototype given by any alias, in any case."""
     if _key(text) not in _BY_KEY:
         raise InputError(f"There is no prototype '{text[:40]}'. {suggest(text[:40], CATALOGUE)}")
     return _BY_KEY[_key(text)]

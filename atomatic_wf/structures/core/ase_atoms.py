@@ -15,7 +15,10 @@ DISORDER_ADVICE = "Calculations need an ordered cell: make a supercell, then sub
 
 
 def from_atoms(atoms: Atoms, warn: Callable[[str], None] | None = None) -> Structure:
-    """Whatever cannot be kept is reported to `warn`. A calculator's results are never kept."""
+    """Return the atoms as a structure, and tell `warn` what cannot be kept.
+
+    A calculator's results never are.
+    """
     warn = warn or (lambda message: None)
     check_atom_count(len(atoms))
     _refuse_disorder(atoms)
@@ -37,7 +40,7 @@ def from_atoms(atoms: Atoms, warn: Callable[[str], None] | None = None) -> Struc
 
 
 def charge_and_spin(info: Mapping[str, Any]) -> dict[str, Any]:
-    """A molecule's fields, from the `charge` and `multiplicity` of an ASE `info` or an XYZ comment."""
+    """Return a molecule's fields, from the `charge` and `multiplicity` of an ASE `info` or an XYZ comment."""
     fields = {}
     for key in info.keys() & {"charge", "multiplicity"}:
         if not re.fullmatch(r"[-+]?\d{1,4}(\.0*)?", str(info[key])):
@@ -47,7 +50,7 @@ def charge_and_spin(info: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def collinear_moments(vectors: np.ndarray) -> np.ndarray:
-    """Signed sizes of moments on one axis, whose direction is immaterial without spin–orbit coupling."""
+    """Return the signed sizes of moments on one axis, whose direction matters only for spin–orbit."""
     sizes = np.linalg.norm(vectors, axis=1)
     if not sizes.any():
         return sizes
@@ -93,7 +96,7 @@ def _fixed_fields(atoms: Atoms, warn: Callable[[str], None]) -> dict[str, Any]:
 
 
 def is_axis_aligned(cell: np.ndarray) -> bool:
-    """Whether a, b and c lie along x, y and z, so that both kinds of fixed axes mean the same."""
+    """Tell whether a, b and c lie along x, y and z, so that both kinds of fixed axes mean the same."""
     return bool(np.allclose(cell, np.diag(np.diag(cell)), atol=1e-8))
 
 

@@ -15,13 +15,16 @@ _REFLECTIONS = np.array([(1, 0, 1), (2, 1, 0), *product(range(1, 4), range(4), r
 
 
 class Axes(NamedTuple):
+    """A crystal's conventional cell, and the other settings that would fit it as well."""
+
     cell: np.ndarray  # a, b and c as rows, in the structure's frame
     others: list[np.ndarray]  # settings that name other faces, and that the given cell does not rule out
 
 
 def conventional_axes(structure: Structure) -> Axes:
-    """A crystal with less symmetry than its lattice has several settings with the same a, b, c and angles.
+    """Return the conventional a, b and c in the structure's own frame.
 
+    A crystal with less symmetry than its lattice has several settings with the same a, b, c and angles.
     The one along the given cell's vectors is taken, else the one along x and z, else by its reflections.
     """
     found = naming_dataset(structure)
@@ -47,7 +50,7 @@ def conventional_axes(structure: Structure) -> Axes:
 
 
 def is_parallel(vectors: np.ndarray, others: np.ndarray) -> bool:
-    """Row by row, all in the same sense or all in the opposite one."""
+    """Tell whether the vectors are parallel row by row, all in the same sense or all in the opposite one."""
     cosines = (
         (vectors * others).sum(axis=1) / np.linalg.norm(vectors, axis=1) / np.linalg.norm(others, axis=1)
     )
@@ -55,7 +58,7 @@ def is_parallel(vectors: np.ndarray, others: np.ndarray) -> bool:
 
 
 def whole_numbers(components: np.ndarray) -> list[int]:
-    """The smallest that stand in this ratio, to a part in a thousand."""
+    """Return the smallest whole numbers that stand in this ratio, to a part in a thousand."""
     ratios = components / np.abs(components).max()
     multiples = np.outer(np.arange(1, 500), ratios)
     misses = np.abs(multiples - np.rint(multiples)).max(axis=1) > 1e-3 * np.arange(1, 500).clip(max=10)
@@ -63,14 +66,14 @@ def whole_numbers(components: np.ndarray) -> list[int]:
 
 
 def indices_text(components: np.ndarray) -> str:
-    """Such as 1-10."""
+    """Return a direction as whole indices, such as 1-10, with the first that is not zero positive."""
     indices = whole_numbers(components)
     sign = 1 if next(index for index in indices if index) > 0 else -1
     return (" " if max(map(abs, indices)) > 9 else "").join(str(sign * index) for index in indices)
 
 
 def _settings(standard: np.ndarray, primitive_cell: np.ndarray) -> list[np.ndarray]:
-    """The conventional cell under each proper rotation of the bare lattice that keeps it as it is."""
+    """Return the conventional cell under each proper rotation of the bare lattice that keeps it as it is."""
     lattice = Structure(np.ones(1, dtype=int), np.zeros((1, 3)), primitive_cell)
     turns = operations_of(lattice, lattice.numbers, 1e-3).cartesian
     cells = [standard @ turn.T for turn in turns if np.linalg.det(turn) > 0]

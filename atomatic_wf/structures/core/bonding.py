@@ -13,7 +13,7 @@ _BOND_RADII = covalent_radii * [1.3 if symbol in NONMETALS else 1.45 for symbol 
 
 
 def loosely_bound_parts(structure: Structure) -> str | None:
-    """Its "layers", "chains" or "molecules", if only dispersion or hydrogen bonds join them."""
+    """Return "layers", "chains" or "molecules", if only dispersion or hydrogen bonds join such parts."""
     if NONMETALS.isdisjoint(structure.elements):
         return None
     bonded, periodic = connected_dimensions(structure, _BOND_RADII), periodic_dimensions(structure)

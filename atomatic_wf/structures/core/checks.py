@@ -11,14 +11,14 @@ from atomatic_wf.structures.core.neighbours import Pairs, nearest_pairs, reduced
 from atomatic_wf.structures.core.spelling import element_symbol
 from atomatic_wf.structures.core.value import FIELD_OF_KEY, Structure
 
-MAX_LENGTH_A = 1e6
+_MAX_LENGTH_A = 1e6
 # Atoms overlap below half the sum of their covalent radii, kept within these bounds: H2 has 0.74 Å, and
 # large atoms under extreme pressure stay above 1.5 Å.
 _OVERLAP_BOUNDS_A = (0.5, 1.5)
 
 
 def parse_structure(stored: Any) -> Structure:
-    """A checked structure from its stored form, with `symbols` allowed for `numbers`, and `pbc` optional."""
+    """Check and return a structure in its stored form. `symbols` may stand for `numbers`."""
     if not isinstance(stored, Mapping):
         raise InputError("A structure must be a mapping with numbers, positions_A and cell_A.")
     given = dict(stored)
@@ -37,8 +37,8 @@ def parse_structure(stored: Any) -> Structure:
 
 def validate(structure: Structure) -> None:
     """Refuse a degenerate cell or overlapping atoms. `Structure` itself ensures finite values and size."""
-    if max(np.abs(structure.cell).max(), np.abs(structure.positions).max()) > MAX_LENGTH_A:
-        raise InputError(f"The structure has lengths above {MAX_LENGTH_A:,.0f} Å. Check its units.")
+    if max(np.abs(structure.cell).max(), np.abs(structure.positions).max()) > _MAX_LENGTH_A:
+        raise InputError(f"The structure has lengths above {_MAX_LENGTH_A:,.0f} Å. Check its units.")
     if structure.masses is not None and structure.masses.min() <= 0:
         raise InputError("The structure has a mass that is zero or negative.")
     _check_cell(structure)
@@ -46,7 +46,7 @@ def validate(structure: Structure) -> None:
 
 
 def close_contact(structure: Structure) -> str | None:
-    """A warning if two atoms, though they do not overlap, are far closer than any bond between them."""
+    """Warn if two atoms, though they do not overlap, are far closer than any bond between them."""
     radii = np.minimum(covalent_radii[structure.numbers], 1.4)  # ions of large atoms are much smaller
     pairs = nearest_pairs(structure, 2.0, per_atom=6)
     ratios = pairs.distance / (radii[pairs.first] + radii[pairs.second])

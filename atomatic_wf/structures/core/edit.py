@@ -95,6 +95,7 @@ def remove(structure: Structure, *, sites: list[int] | None = None, element: str
 
 
 def rattle(structure: Structure, amplitude_A: float, strain: float, seed: int) -> Imported:
+    """Shift the free atoms and strain the cell at random, with these standard deviations."""
     generator = Random(seed)
     noise = np.array([NormalDist().inv_cdf(generator.random() or 0.5) for _ in range(3 * len(structure) + 9)])
     shifts, tensor = amplitude_A * noise[9:].reshape(-1, 3), strain * noise[:9].reshape(3, 3)
@@ -113,7 +114,7 @@ def rattle(structure: Structure, amplitude_A: float, strain: float, seed: int) -
 
 
 def with_moments(structure: Structure, given: list[float] | dict[str, float]) -> Structure:
-    """By site, or by element."""
+    """Return the structure with starting moments in μB, given by site or by element."""
     if isinstance(given, dict):
         absent = sorted(set(given) - set(structure.elements))
         if absent:
@@ -129,7 +130,7 @@ def with_moments(structure: Structure, given: list[float] | dict[str, float]) ->
 
 
 def primitive(structure: Structure) -> Imported:
-    """The smallest cell that keeps every distinction between atoms, in the input's orientation."""
+    """Return the smallest cell that keeps every distinction between atoms, in the input's orientation."""
     found = _symmetry(structure, "primitive")
     _, representatives = np.unique(found.mapping_to_primitive, return_index=True)
     if len(representatives) == len(structure):
@@ -142,7 +143,7 @@ def primitive(structure: Structure) -> Imported:
 
 
 def conventional(structure: Structure) -> Imported:
-    """The crystallographic cell, turned so that a lies along x and b in the xy plane."""
+    """Return the crystallographic cell, turned so that a lies along x and b in the xy plane."""
     from ase.cell import Cell
 
     smallest = primitive(structure).structure
@@ -178,7 +179,7 @@ def _supercell_matrix(repeat: ArrayLike) -> np.ndarray:
 
 
 def _lattice_points(rows: list[list[int]]) -> np.ndarray:
-    """One old lattice point for each old cell in the new one.
+    """Return one old lattice point for each old cell in the new one.
 
     Euclid's algorithm makes the matrix triangular, and its diagonal then spans a box of distinct points.
     """
@@ -196,7 +197,7 @@ def _lattice_points(rows: list[list[int]]) -> np.ndarray:
 
 
 def _in_cell(structure: Structure, cell: np.ndarray) -> Structure:
-    """The same atoms and constraints with other lattice vectors."""
+    """Return the same atoms and constraints with other lattice vectors."""
     if structure.fixed is None or structure.fixed_along == "cartesian":
         return structure.replace(cell=cell)
     for frame, axes in ("lattice", cell), ("cartesian", np.eye(3)):
@@ -261,6 +262,7 @@ def holds_share(fraction: float, total: int) -> bool:
 
 
 def whole_share(fraction: float, total: int) -> int:
+    """Return the number of sites that this fraction is, or refuse one that is no whole number."""
     if not 0 <= fraction <= 1:
         raise InputError(f"The fraction must be from 0 to 1, not {fraction}.")
     if not holds_share(fraction, total):

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def reexpress(fixed: np.ndarray, old_axes: np.ndarray, new_axes: np.ndarray) -> tuple[np.ndarray, int]:
-    """The same constraints along other axes (rows), and how many atoms were freed as theirs do not fit.
+    """Return the constraints along other axes (rows), and how many atoms were freed as theirs do not fit.
 
     An atom may move in the span of its free axes, so a constraint fits if new axes have the same span.
     """

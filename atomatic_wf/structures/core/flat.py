@@ -16,11 +16,12 @@ _THIN_A = 8.0
 
 
 def is_layer(structure: Structure) -> bool:
+    """Tell whether its atoms go on for ever in exactly two directions, whatever its cell."""
     return periodic_dimensions(structure) == 2
 
 
 def is_free_standing(structure: Structure) -> bool:
-    """As against a slab that stands for a surface, whose lattice is the bulk's."""
+    """Tell whether it is a thin sheet with a lattice of its own, and no slab that stands for a surface."""
     return (
         is_layer(structure)
         and structure.fixed is None
@@ -30,7 +31,7 @@ def is_free_standing(structure: Structure) -> bool:
 
 
 def reduce_layer(layer: Structure, types: np.ndarray | None = None) -> Reduction:
-    """The primitive cell lies in the xy plane, has an axis along x, and is periodic along z too."""
+    """Reduce a layer to a primitive cell in the xy plane, with an axis along x, and periodic along z too."""
     types = distinct_sites(layer) if types is None else types
     standing = _with_standard_vacuum(layer)
     whole = reduce_cell(standing, types)
@@ -58,14 +59,14 @@ def reduce_layer(layer: Structure, types: np.ndarray | None = None) -> Reduction
 
 
 def plane_constants(layer: Structure) -> list[float]:
-    """a and b of the conventional cell."""
+    """Return a and b of the layer's conventional cell, in Å."""
     standing = _with_standard_vacuum(layer)
     normal = standing.cell[2] / np.linalg.norm(standing.cell[2])
     return np.linalg.norm(_conventional_vectors(standing, standing.numbers, normal), axis=1).tolist()
 
 
 def _with_standard_vacuum(layer: Structure) -> Structure:
-    """In the given frame, with its atoms in one piece."""
+    """Return the layer with the standard vacuum, in the given frame and with its atoms in one piece."""
     plane, positions = plane_of(layer), layer.positions
     normal, vectors = plane.normal, layer.cell[layer.pbc]
     if len(vectors) == 3:
@@ -85,7 +86,7 @@ def _with_standard_vacuum(layer: Structure) -> Structure:
 
 
 def _split(cell: np.ndarray, normal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two lattice vectors in the plane and one across it, by Euclid's algorithm on their heights."""
+    """Return two lattice vectors in the plane and one across it, by Euclid's algorithm on their heights."""
     rows = list(reduced_vectors(cell))
     while True:
         rows.sort(key=lambda row: abs(row @ normal))
@@ -99,14 +100,14 @@ def _in_plane(cell: np.ndarray, normal: np.ndarray) -> np.ndarray:
 
 
 def _conventional_vectors(standing: Structure, types: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """The shorter first."""
+    """Return the conventional cell's two vectors in the plane, the shorter first."""
     found = dataset(standing, types)
     cell = standing.cell if found is None else np.linalg.inv(found.transformation_matrix).T @ standing.cell
     return np.array(sorted(_in_plane(cell, normal), key=lambda vector: round(float(vector @ vector), 6)))
 
 
 def _ordered(vectors: np.ndarray) -> np.ndarray:
-    """Of equally short choices, the one with a nearest to x, and b at a right or obtuse angle to its left."""
+    """Choose among equally short vectors: a nearest to x, and b at a right or obtuse angle to its left."""
     a, b = vectors
     choices = []
     for vector in (a, b, a + b, a - b):

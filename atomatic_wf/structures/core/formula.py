@@ -26,7 +26,7 @@ _TERM = re.compile(r"([A-Z][a-z]?|\))([1-9][0-9]{0,5})?|\(")
 
 
 def count_atoms(formula: str) -> Counter[str] | None:
-    """The atoms of a correctly capitalised formula such as Ca(OH)2, or None if it is not one."""
+    """Return the atoms of a correctly capitalised formula such as Ca(OH)2, or None if it is not one."""
     groups: list[Counter[str]] = [Counter()]
     position = 0
     while position < len(formula):
@@ -47,7 +47,7 @@ def count_atoms(formula: str) -> Counter[str] | None:
 
 
 def reduced_counts(counts: Mapping[str, int]) -> dict[str, int]:
-    """The smallest whole ratio, with the elements in the order that a formula gives them."""
+    """Return the smallest whole ratio, with the elements in the order that a formula gives them."""
     divisor = gcd(*counts.values())
     reduced = {symbol: count // divisor for symbol, count in counts.items()}
     order = _customary_orders().get(frozenset(reduced.items())) or _order_by_rule(reduced)
@@ -55,16 +55,17 @@ def reduced_counts(counts: Mapping[str, int]) -> dict[str, int]:
 
 
 def reduced_formula(counts: Mapping[str, int]) -> str:
+    """Return the formula with the smallest whole amounts, such as GaAs."""
     return _spell(reduced_counts(counts))
 
 
 def full_formula(counts: Mapping[str, int]) -> str:
-    """The contents of a cell, such as Ga4As4."""
+    """Return the contents of a cell, such as Ga4As4."""
     return _spell({symbol: counts[symbol] for symbol in reduced_counts(counts)})
 
 
 def molecular_formula(counts: Mapping[str, int]) -> str:
-    """Such as H2O and NH3; organic molecules in Hill's order."""
+    """Return a molecule's formula, such as H2O or NH3. Organic ones are in Hill's order."""
     order = (
         ["C", "H", *sorted(counts.keys() - {"C", "H"})]
         if {"C", "H"} <= counts.keys()

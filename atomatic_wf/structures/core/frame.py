@@ -10,7 +10,7 @@ _TWOFOLD_ACROSS_A = (149, 151, 153, 157, 159, 162, 163)
 
 
 def ieee_axes(found: Any) -> np.ndarray:
-    """From a spglib dataset: rows X, Y, Z, written in the frame of spglib's standard cell."""
+    """Return the rows X, Y and Z for a spglib dataset, in the frame of spglib's standard cell."""
     a, b, c = found.std_lattice
     number = found.number
     if number <= 2:

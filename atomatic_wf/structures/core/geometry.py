@@ -14,12 +14,12 @@ _MOST_ELEMENTS = 6
 
 
 def density(structure: Structure) -> float:
-    """In g/cm³."""
+    """Return the mass density in g/cm³."""
     return float(structure.atomic_masses.sum() / structure.volume * _G_CM3_PER_AMU_A3)
 
 
 def neighbour_distances(structure: Structure) -> dict[str, float]:
-    """The shortest distance below 6 Å for each pair of elements, such as "Ga-As". Shortest first."""
+    """Return the shortest distance below 6 Å for each pair of elements, as "Ga-As", the shortest first."""
     pairs = nearest_pairs(structure, 6.0, per_atom=18)
     order = list(dict.fromkeys(structure.symbols))
     kinds = np.array([order.index(symbol) for symbol in structure.symbols])
@@ -31,7 +31,7 @@ def neighbour_distances(structure: Structure) -> dict[str, float]:
 
 
 def bonds_and_angles(molecule: Structure) -> tuple[dict[str, float], dict[str, float]]:
-    """By their atoms, counted from 0: "O0-H1" in Å, and "H1-O0-H2" in degrees."""
+    """Return bonds such as "O0-H1" in Å, and angles such as "H1-O0-H2" in degrees. Atoms count from 0."""
     atoms = molecule.to_atoms()
     vectors = atoms.get_all_distances(mic=bool(molecule.pbc.any()), vector=True)
     lengths, radii = np.linalg.norm(vectors, axis=2), covalent_radii[molecule.numbers]

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 
 class KnownCrystal(NamedTuple):
+    """The measured lattice constants of one material in one prototype."""
+
     prototype: str
     a: float  # conventional cell, Å
     c: float | None = None

@@ -10,7 +10,7 @@ _TOLERANCES_A = (0.05, 0.02, 0.008, 0.003)
 
 
 def higher_symmetries(structure: Structure, than: Structure | None = None) -> Iterator[Structure]:
-    """The same cell, made exactly symmetric in each way that it nearly is; the highest first.
+    """Yield the same cell, made exactly symmetric in each way that it nearly is, the highest first.
 
     Each has more symmetry than the structure, or than `than`, another geometry of this cell.
     """
@@ -27,10 +27,11 @@ def higher_symmetries(structure: Structure, than: Structure | None = None) -> It
 
 
 def count_operations(structure: Structure) -> int:
-    """Those that hold exactly."""
+    """Count the symmetry operations that hold exactly."""
     return len(operations_of(structure, distinct_sites(structure), 1e-5))
 
 
 def group_symbol(structure: Structure) -> str:
+    """Return the symbol of the space group, or P1 where none can be found."""
     group = space_group(structure)
     return group.symbol if group else "P1"

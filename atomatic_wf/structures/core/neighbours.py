@@ -13,6 +13,8 @@ _MAX_BRUTE_FORCE = 1_000_000
 
 
 class Pairs(NamedTuple):
+    """Pairs of atoms as columns, in which each pair stands once from either end."""
+
     first: np.ndarray
     second: np.ndarray
     shift: np.ndarray  # the image of `second`, in the reduced cell and between wrapped positions
@@ -20,7 +22,7 @@ class Pairs(NamedTuple):
 
 
 def reduced_vectors(vectors: np.ndarray) -> np.ndarray:
-    """A basis of the same lattice (up to three vectors), each as short as it can be."""
+    """Return a basis of the same lattice (up to three vectors), each as short as it can be."""
     return _reduced(np.asarray(vectors, dtype=float).tobytes()).copy()
 
 
@@ -42,7 +44,7 @@ def _reduced(vectors: bytes) -> np.ndarray:
 
 
 def nearest_pairs(structure: Structure, cutoff: float, per_atom: int) -> Pairs:
-    """Pairs closer than the cutoff. A large structure gives only the `per_atom` nearest of each atom."""
+    """Return the pairs within the cutoff. A large structure gives only each atom's `per_atom` nearest."""
     points, atom, shift = _with_images(structure, cutoff)
     count = len(structure)
     if count * len(points) <= _MAX_BRUTE_FORCE:
@@ -60,13 +62,13 @@ def nearest_pairs(structure: Structure, cutoff: float, per_atom: int) -> Pairs:
 
 
 def pair_vectors(structure: Structure, pairs: Pairs) -> np.ndarray:
-    """From the first atom of each pair to the image of the second."""
+    """Return the vector from the first atom of each pair to the image of the second."""
     positions, basis = wrapped_positions(structure), reduced_vectors(structure.cell[structure.pbc])
     return positions[pairs.second] - positions[pairs.first] + pairs.shift[:, : len(basis)] @ basis
 
 
 def wrapped_positions(structure: Structure) -> np.ndarray:
-    """Cartesian positions, moved into the reduced cell along the periodic directions."""
+    """Return the Cartesian positions, moved into the reduced cell along the periodic directions."""
     if not structure.pbc.any():
         return structure.positions
     basis = reduced_vectors(structure.cell[structure.pbc])
@@ -74,7 +76,7 @@ def wrapped_positions(structure: Structure) -> np.ndarray:
 
 
 def _with_images(structure: Structure, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The atoms, followed by their periodic images within a margin of the cell."""
+    """Return the atoms, followed by their periodic images within a margin of the cell."""
     points, atom = wrapped_positions(structure), np.arange(len(structure))
     shift = np.zeros((len(structure), 3), dtype=np.int16)
     if not structure.pbc.any():

@@ -32,7 +32,7 @@ for _states, _elements in _STATES.items():
 
 
 def formal_charges(counts: Mapping[str, int]) -> dict[str, float] | None:
-    """The commonest neutral set; None for what is no salt, or where the formula does not tell."""
+    """Return the commonest neutral set of charges, or None for no salt or an unclear formula."""
     first = next((element for element in _ANIONS if element in counts), None)
     anions = {
         element: _ANIONS[element] for element in counts if element == first or element in ("O", *_HALOGENS)

@@ -21,6 +21,8 @@ _CENTRING = {
 
 @dataclass(frozen=True)
 class Reduction:
+    """A structure, its primitive cell, and the way from one to the other."""
+
     original: Structure
     primitive: Structure  # exactly symmetric, in the IEEE frame, with moments but no tags or constraints
     rotation: np.ndarray  # takes a vector from the original frame to the primitive's
@@ -30,22 +32,23 @@ class Reduction:
 
     @property
     def firsts(self) -> np.ndarray:
-        """For each primitive atom, the first original one that it stands for."""
+        """Return, for each primitive atom, the first original one that it stands for."""
         return np.unique(self.sites, return_index=True)[1]
 
     def expand(self, changed: Structure) -> Structure:
-        """The original cell, atom order and frame, with the changes made to the primitive cell."""
+        """Return the original cell, atom order and frame, with the changes made to the primitive cell."""
         cell = changed.cell @ self.rotation
         positions = changed.positions[self.sites] @ self.rotation + self.offsets @ cell
         return self.original.replace(cell=self.supercell @ cell, positions=positions)
 
 
 def bare(structure: Structure) -> Structure:
-    """Only what can change an energy, so that labels never defeat reuse."""
+    """Return the structure with only what can change an energy, so that labels never defeat reuse."""
     return structure.replace(tags=None, masses=None, fixed=None, fixed_along="cartesian")
 
 
 def unreduced(structure: Structure, keep_constraints: bool = True) -> Reduction:
+    """Return a reduction that changes nothing, for a structure that must be computed as it is."""
     whole = bare(structure)
     if keep_constraints:
         whole = whole.replace(fixed=structure.fixed, fixed_along=structure.fixed_along)
@@ -54,7 +57,7 @@ def unreduced(structure: Structure, keep_constraints: bool = True) -> Reduction:
 
 
 def reduce_cell(structure: Structure, types: np.ndarray | None = None, symprec: float = SYMPREC) -> Reduction:
-    """`types` tells atoms apart, in place of their elements, moments and charges."""
+    """Find the standard primitive cell. `types` tells atoms apart, in place of `distinct_sites`."""
     found = dataset(structure, distinct_sites(structure) if types is None else types, symprec)
     if found is None:
         return unreduced(structure, keep_constraints=False)
@@ -78,6 +81,7 @@ def reduce_cell(structure: Structure, types: np.ndarray | None = None, symprec: 
 
 
 def distinct_sites(structure: Structure) -> np.ndarray:
+    """Return one integer for each atom, equal where element, moment and charge are."""
     if structure.charges is None:
         return site_types(structure)
     labels = np.column_stack([site_types(structure), np.round(structure.charges, 4)])

@@ -13,7 +13,7 @@ _MOST_ATOMS = 150
 
 
 def is_same_crystal(first: Structure, second: Structure) -> bool:
-    """By space group, and by all distances between each two kinds of atom."""
+    """Compare two crystals by space group, and by all distances between each two kinds of atom."""
     groups = [space_group(first), space_group(second)]
     if not (groups[0] and groups[1]) or groups[0].number != groups[1].number:
         return False

@@ -37,16 +37,18 @@ def require_bulk(structure: Structure, what: str) -> None:
 
 
 def periodic_dimensions(structure: Structure) -> int:
-    """In how many directions touching atoms go on for ever: 3 in bulk, 2 in a slab, 1 in a wire, else 0."""
+    """Count the directions in which touching atoms go on for ever: 3 in bulk, 2 in a slab, 1 in a wire."""
     return connected_dimensions(structure, _CONTACT_RADII)
 
 
 def connected_dimensions(structure: Structure, radii_by_element: np.ndarray) -> int:
+    """Count the directions in which atoms that touch within these radii go on for ever."""
     loops = _loops(structure, radii_by_element).astype(float)
     return int(np.linalg.matrix_rank(loops.T @ loops))
 
 
 def require_dimensions(structure: Structure, accepted: tuple[int, ...], what: str) -> None:
+    """Refuse a structure whose periodic dimensions are not accepted. `what` names the calculation."""
     if accepted == (3,):
         require_bulk(structure, what)
     elif len(accepted) < len(_SHAPES) and periodic_dimensions(structure) not in accepted:
@@ -56,7 +58,7 @@ def require_dimensions(structure: Structure, accepted: tuple[int, ...], what: st
 
 
 def true_formula(structure: Structure) -> str:
-    """That of `Structure`, except that a molecule in a periodic box is not reduced either."""
+    """Return the formula as `Structure` does, but do not reduce that of a molecule in a periodic box."""
     is_reduced = structure.formula != structure.composition
     if is_reduced and periodic_dimensions(structure) == 0:
         return molecular_formula(Counter(structure.symbols))
@@ -65,13 +67,15 @@ def true_formula(structure: Structure) -> str:
 
 @dataclass(frozen=True)
 class Plane:
+    """The orientation and size of a layer."""
+
     normal: np.ndarray  # a unit vector
     area: float  # of the cell, in Å²
     thickness: float  # between the outer atoms, in Å
 
 
 def plane_of(layer: Structure) -> Plane:
-    """Of a structure with two periodic dimensions, along whichever axes its vacuum lies."""
+    """Return the plane of a structure with two periodic dimensions, along whichever axes its vacuum lies."""
     basis = reduced_vectors(layer.cell[layer.pbc])
     if len(basis) == 2:
         across = np.cross(*basis)
@@ -91,7 +95,7 @@ def plane_of(layer: Structure) -> Plane:
 
 
 def shape_name(structure: Structure) -> str | None:
-    """What a structure is if it is not bulk, such as "a slab"."""
+    """Return what a structure is if it is not bulk, such as "a slab"."""
     dimensions = periodic_dimensions(structure)
     return _SHAPES[dimensions] if dimensions < 3 else None
 
@@ -106,7 +110,7 @@ def _loops(structure: Structure, radii_by_element: np.ndarray = _CONTACT_RADII) 
 
 
 def _loop_translations(count: int, bonds: Pairs) -> np.ndarray:
-    """The lattice translations that chains of bonds lead to, by a union–find that tracks periodic images."""
+    """Return the lattice translations that chains of bonds lead to, by a union–find that tracks images."""
     root = np.arange(count)
     image = np.zeros((count, 3), dtype=np.int32)  # which image of each atom is joined to its root
     first, second, shift, _ = bonds

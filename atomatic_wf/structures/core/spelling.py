@@ -46,12 +46,12 @@ MATERIAL_NAMES = _material_names()
 
 
 def as_name(text: str) -> str:
-    """The key under which the tables of names would hold this text."""
+    """Return the key under which the tables of names would hold this text."""
     return " ".join(re.split(r"[\s_-]+", text.strip().lower()))
 
 
 def normalise_formula(text: str) -> str:
-    """The reduced formula, in the usual order, of a material given by name or formula in any case."""
+    """Return the reduced formula, in the usual order, of a material given by name or formula in any case."""
     typed = unicodedata.normalize("NFKC", text).replace("\ufeff", "").strip()
     if not 0 < len(typed) <= _MAX_LENGTH:
         raise InputError(f"{typed[:_MAX_LENGTH]!r} is not a material. Give a formula such as Cu or GaAs.")
@@ -75,12 +75,12 @@ def normalise_formula(text: str) -> str:
 
 
 def formula_elements(formula: str) -> tuple[str, ...]:
-    """The elements of a material, sorted like `Structure.elements`."""
+    """Return the elements of a material, sorted like `Structure.elements`."""
     return tuple(sorted(count_atoms(normalise_formula(formula)) or ()))
 
 
 def element_symbol(text: str) -> str:
-    """The symbol of an element given by symbol or name. Any case will do, as no compound can be meant."""
+    """Return the symbol of an element given by symbol or name, in any case."""
     word = text.strip()
     symbol = word.capitalize() if word.capitalize() in ELEMENT_NAMES else MATERIAL_NAMES.get(word.lower())
     if symbol not in ELEMENT_NAMES:
@@ -119,7 +119,7 @@ def _counts_in_any_case(compact: str, typed: str) -> Counter[str]:
 
 
 def _capitalisations(lower: str) -> Iterator[str]:
-    """Every way to cut lower-case text into element symbols, those with two letters first."""
+    """Yield every way to cut lower-case text into element symbols, those with two letters first."""
     endings: dict[int, list[str]] = {len(lower): [""], len(lower) + 1: []}
     for start in reversed(range(len(lower))):
         found = []

@@ -17,6 +17,8 @@ _MANY_ATOMS = 100
 
 @dataclass(frozen=True)
 class SpaceGroup:
+    """A space group, with the lengths and angles of the crystal's conventional cell."""
+
     number: int
     symbol: str
     lattice_A: list[float]
@@ -36,17 +38,18 @@ class Operations:
 
     @classmethod
     def identity(cls) -> "Operations":
+        """Return the operations of a structure with no symmetry."""
         return cls(np.eye(3, dtype=int)[None], np.zeros((1, 3)), np.eye(3)[None])
 
 
 def site_types(structure: "Structure") -> np.ndarray:
-    """One integer per atom, equal where element and magnetic moment are."""
+    """Return one integer per atom, equal where element and magnetic moment are."""
     moments = np.zeros(len(structure)) if structure.magmoms is None else np.round(structure.magmoms, 2) + 0.0
     return np.unique(np.column_stack([structure.numbers, moments]), axis=0, return_inverse=True)[1].ravel()
 
 
 def dataset(structure: "Structure", types: np.ndarray, symprec: float = SYMPREC) -> Any:
-    """spglib's dataset, or None for what is no three-dimensional crystal or is too large to search."""
+    """Return spglib's dataset, or None for what is no three-dimensional crystal or is too large to search."""
     if not np.all(structure.pbc) or len(structure) > _MAX_ATOMS:
         return None
     kinds = np.unique(types, return_inverse=True)[1]
@@ -92,7 +95,7 @@ def _search(lattice: bytes, scaled: bytes, types: bytes, symprec: float) -> Any:
 
 
 def space_group(structure: "Structure") -> SpaceGroup | None:
-    """The crystallographic space group, which ignores moments, with its conventional cell."""
+    """Return the crystallographic space group, which ignores moments, with its conventional cell."""
     from ase.cell import Cell
 
     found = dataset(structure, structure.numbers)
@@ -103,11 +106,12 @@ def space_group(structure: "Structure") -> SpaceGroup | None:
 
 
 def operations(structure: "Structure", symprec: float = SYMPREC) -> Operations:
-    """The operations that also keep every moment."""
+    """Return the operations that also keep every moment."""
     return operations_of(structure, site_types(structure), symprec)
 
 
 def operations_of(structure: "Structure", types: np.ndarray, symprec: float) -> Operations:
+    """Return the operations that take each atom to one of the same type, within `symprec` Å."""
     found = dataset(structure, types, symprec)
     if found is None:
         return Operations.identity()
@@ -116,7 +120,7 @@ def operations_of(structure: "Structure", types: np.ndarray, symprec: float) -> 
 
 
 def atom_images(structure: "Structure", symmetry: Operations) -> np.ndarray:
-    """For each operation, the atom that each atom is taken to."""
+    """Return, for each operation, the atom that each atom is taken to."""
     if len(symmetry) == 1:
         return np.arange(len(structure))[None]
     scaled = structure.scaled_positions
@@ -128,7 +132,7 @@ def atom_images(structure: "Structure", symmetry: Operations) -> np.ndarray:
 
 
 def free_parameters(structure: "Structure") -> tuple[int, int]:
-    """How many numbers symmetry leaves free in the cell (1 if cubic), and among the ions."""
+    """Count the numbers that symmetry leaves free in the cell (1 if cubic), and among the ions."""
     # Strict, so that a cell which is only nearly symmetric is still relaxed in full.
     symmetry = operations(structure, symprec=1e-6)
     if len(symmetry) == 1:

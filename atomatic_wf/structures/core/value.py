@@ -99,50 +99,57 @@ class Structure:
 
     @property
     def symbols(self) -> list[str]:
+        """Return each atom's chemical symbol, in the atoms' order."""
         return [chemical_symbols[number] for number in self.numbers.tolist()]
 
     @property
     def elements(self) -> tuple[str, ...]:
+        """Return the distinct symbols, in alphabetical order."""
         return tuple(sorted(set(self.symbols)))
 
     @property
     def formula(self) -> str:
-        """Reduced, and in the usual order: GaAs. A molecule's is not reduced: C6H6."""
+        """Return the formula, reduced and in the usual order: GaAs. A molecule's is not reduced: C6H6."""
         return (reduced_formula if self.pbc.any() else molecular_formula)(Counter(self.symbols))
 
     @property
     def composition(self) -> str:
-        """What the cell holds: Ga4As4."""
+        """Return what the cell holds: Ga4As4."""
         return full_formula(Counter(self.symbols)) if self.pbc.any() else self.formula
 
     @property
     def n_electrons(self) -> int:
+        """Return the number of all electrons, those of the cores included."""
         return int(self.numbers.sum()) - self.charge
 
     @property
     def atomic_masses(self) -> np.ndarray:
+        """Return each atom's mass in u: the given one, or else its element's standard one."""
         return atomic_masses[self.numbers] if self.masses is None else self.masses
 
     @property
     def volume(self) -> float:
+        """Return the cell's volume in Å³, which is zero for a molecule with no cell."""
         return abs(float(np.linalg.det(self.cell)))
 
     @property
     def scaled_positions(self) -> np.ndarray:
-        """Fractional coordinates, not wrapped. A missing lattice vector counts as a unit vector."""
+        """Return fractional coordinates, not wrapped. A missing lattice vector counts as a unit vector."""
         from ase.cell import Cell
 
         return np.linalg.solve(Cell(self.cell).complete().array.T, self.positions.T).T
 
     @property
     def has_partly_fixed_atoms(self) -> bool:
+        """Tell whether any atom is fixed along some axes and free along others."""
         return self.fixed is not None and bool((self.fixed.any(axis=1) & ~self.fixed.all(axis=1)).any())
 
     def replace(self, **fields: Any) -> Structure:
+        """Return a copy with these fields changed, and checked as any new structure is."""
         return dataclasses.replace(self, **fields)
 
     def take(self, indices: ArrayLike) -> Structure:
-        """These atoms (indices, which may repeat, or a mask) with all that belongs to them."""
+        """Return these atoms (indices, which may repeat, or a mask) with all that belongs to them."""
         chosen = np.asarray(indices)
         check_atom_count(chosen.size)
         arrays = {name: getattr(self, name) for name in _PER_ATOM}
@@ -150,11 +157,12 @@ class Structure:
         return self.replace(multiplicity=None, **taken)
 
     def deformed(self, gradient: ArrayLike) -> Structure:
-        """The structure under a homogeneous deformation gradient F, which takes r to F·r."""
+        """Return the structure under a homogeneous deformation gradient F, which takes r to F·r."""
         transposed = np.asarray(gradient, dtype=float).T
         return self.replace(cell=self.cell @ transposed, positions=self.positions @ transposed)
 
     def to_atoms(self) -> Atoms:
+        """Return a new `ase.Atoms` with all that the structure holds, and no calculator."""
         from ase import Atoms
 
         atoms = Atoms(
@@ -178,7 +186,7 @@ class Structure:
         return atoms
 
     def to_dict(self) -> dict[str, Any]:
-        """The stored form: plain lists, with absent fields left out."""
+        """Return the stored form: plain lists, with absent fields left out."""
         fields = {key: getattr(self, name) for key, name in FIELD_OF_KEY.items()}
         stored = {key: array.tolist() for key, array in fields.items() if isinstance(array, np.ndarray)}
         stored |= {key: fields[key] for key in ("charge_e", "multiplicity") if fields[key]}
@@ -188,7 +196,7 @@ class Structure:
 
     @staticmethod
     def from_dict(stored: Mapping[str, Any]) -> Structure:
-        """The inverse of `to_dict`, for our own records. `checks.parse_structure` reads what people write."""
+        """Rebuild a structure from our own records. `checks.parse_structure` reads what people write."""
         return Structure(**{FIELD_OF_KEY[key]: value for key, value in stored.items()})
 
 

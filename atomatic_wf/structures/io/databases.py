@@ -12,10 +12,12 @@ _MOST_LISTED = 12
 
 
 def is_entry(text: str) -> bool:
+    """Tell whether the text has the form of an ID of the Materials Project or of COD."""
     return _ENTRY.fullmatch(text.strip()) is not None
 
 
 def fetch_entry(entry: str, database: str | None) -> Fetched:
+    """Download one entry. Its database may be left out where the form of its ID tells."""
     entry = entry.strip()
     known = _ENTRY.fullmatch(entry)
     if known and known.lastgroup and (database or known.lastgroup).lower() == known.lastgroup:
@@ -26,7 +28,7 @@ def fetch_entry(entry: str, database: str | None) -> Fetched:
 
 
 def fetch_formula(formula: str, database: str) -> Fetched:
-    """Its one entry. Where there are several, the user must choose."""
+    """Download the one entry with this formula. Where there are several, the user must choose."""
     wanted, service = composition_of(formula), Service(database)
     entries = list(service.search(_filters(wanted)))
     # Servers are not trusted to have applied the filter, and the one by elements lets every ratio through.

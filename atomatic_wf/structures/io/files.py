@@ -23,7 +23,7 @@ _PASTED = {
 
 
 def load_bytes(path: str | os.PathLike[str]) -> bytes:
-    """A file as it is on disk."""
+    """Return a file's bytes as they are on disk, and refuse what is no ordinary file or is too large."""
     try:
         file = with_home(path)
         status = file.stat()
@@ -43,7 +43,7 @@ def load_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def unpacked(data: bytes) -> bytes:
-    """The contents of a file that may be gzipped, whatever its name."""
+    """Return the contents of a file that may be gzipped, whatever its name."""
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data)
     for magic, archive in _OTHER_ARCHIVES.items():

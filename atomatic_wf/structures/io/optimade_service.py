@@ -12,7 +12,7 @@ from atomatic_wf.config import config_path, read_config
 from atomatic_wf.errors import PROXY_ADVICE, InputError, suggest
 from atomatic_wf.limits import MAX_STRUCTURE_FILE_BYTES
 
-DATABASES = {
+_DATABASES = {
     "mp": "https://optimade.materialsproject.org",
     "cod": "https://www.crystallography.net/cod/optimade",
 }
@@ -28,6 +28,8 @@ _MOST_PAGES = 10
 
 
 class Fetched(NamedTuple):
+    """A reply, and the address that it came from."""
+
     address: str
     content: bytes  # as the service sent it
 
@@ -37,13 +39,15 @@ class _NotUnderstood(InputError):
 
 
 class Service:
+    """One database, by its name. All requests through it share one deadline."""
+
     def __init__(self, name: str) -> None:
         own = read_config().get("databases", {})
         if not isinstance(own, dict) or not all(_is_address(address) for address in own.values()):
             raise InputError(
                 f'{config_path()}: [databases] holds names with addresses, as in mine = "https://…".'
             )
-        known = {key.lower(): address for key, address in (DATABASES | own).items()}
+        known = {key.lower(): address for key, address in (_DATABASES | own).items()}
         if name.lower() not in known:
             raise InputError(
                 f"There is no database '{name}'. {suggest(name, known)} Add others under [databases]."

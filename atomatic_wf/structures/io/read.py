@@ -84,7 +84,7 @@ def read_structure(
     frame: int | None = None,
     elements: list[str] | None = None,
 ) -> Imported:
-    """The structure in a file's bytes. `name` is for messages, and for a format that is unclear."""
+    """Return the structure in a file's bytes. `name` is for messages, and for a format that is unclear."""
     choices = Choices(block, frame, elements)
     file_name = PurePath(name).name
     kind = ""
@@ -114,7 +114,7 @@ def read_structure(
 
 
 def _identify(data: bytes, file_name: str, format: str | None) -> tuple[str, str | bytes]:
-    """The format, and the contents as its reader takes them. Contents count for more than the name."""
+    """Return the format, and the contents as its reader takes them. Contents count for more than the name."""
     if format is not None and format.lower().replace("_", "-") not in _ALIASES:
         raise InputError(f"There is no `format` '{format[:40]}'. {suggest(format[:40], FORMATS)}")
     chosen = _ALIASES[format.lower().replace("_", "-")] if format else None

@@ -34,20 +34,22 @@ _VACUUM_A = 15.0
 
 
 def is_structure_path(path: str | os.PathLike[str]) -> bool:
+    """Tell whether the file's name implies a format in which structures are written."""
     return _format(Path(path)) is not None
 
 
 def holds_frames(path: Path) -> bool:
+    """Tell whether the format that the name implies can hold a trajectory."""
     return _format(path) not in ("CIF", "POSCAR")
 
 
 def write_structure(structure: Structure, path: str | os.PathLike[str]) -> list[str]:
-    """Returns warnings about what the format cannot hold."""
+    """Write the structure, and return warnings about what the format cannot hold."""
     return write_structures([structure], path)
 
 
 def write_structures(structures: Sequence[Structure], path: str | os.PathLike[str]) -> list[str]:
-    """Several structures become frames or blocks. The file appears whole or not at all."""
+    """Write the structures as frames or blocks, whole or not at all, and return warnings on what is lost."""
     target = user_path(path)
     kind = _format(target)
     if kind is None:
@@ -86,7 +88,7 @@ def _fit_to_format(structure: Structure, kind: str, warnings: list[str]) -> Stru
 
 
 def _boxed(structure: Structure) -> Structure:
-    """A periodic cell with enough vacuum along each open direction that images stay apart."""
+    """Return a periodic cell with enough vacuum along each open direction that images stay apart."""
     from ase.cell import Cell
 
     cell = Cell(structure.cell).complete().array

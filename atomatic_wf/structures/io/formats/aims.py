@@ -10,7 +10,7 @@ _HARMLESS = ("velocity", "initial_charge", "hessian", "trust_radius", "symmetry_
 
 
 def read_input(text: str, choices: Choices) -> Imported:
-    """ASE passes over every line that it does not know."""
+    """Read a geometry.in. Each line is checked here, as ASE passes over any that it does not know."""
     lines = []
     for line in content_lines(text, "#"):
         words = line.text.lower().split()
@@ -32,4 +32,5 @@ def read_input(text: str, choices: Choices) -> Imported:
 
 
 def read_log(text: str, choices: Choices) -> Imported:
+    """Read one geometry from the output of a run, by default the last."""
     return read_output(text, "aims-output", choices, "Have a nice day", "Spin polarized calculation")

@@ -14,6 +14,7 @@ _KEPT = (*_GEOMETRY, "SPECIES_MASS", "IONIC_CONSTRAINTS")
 
 
 def read_cell(text: str, choices: Choices) -> Imported:
+    """Read the lattice, positions, masses and constraints of a .cell file."""
     clean = "\n".join(tidy(text.upper(), "#!;"))
     blocks = re.findall(rf"%BLOCK +({'|'.join(_KEPT)})\n([^%]*)%ENDBLOCK", clean)
     names = [name for name, _ in blocks]
@@ -37,6 +38,7 @@ def read_cell(text: str, choices: Choices) -> Imported:
 
 
 def read_log(text: str, choices: Choices) -> Imported:
+    """Read one geometry from a .castep file, by default the last."""
     if "Mixture" in text:
         raise InputError(f"It is disordered: it has mixed sites. {DISORDER_ADVICE}")
     if re.search(r"output +length unit +: (?!A\b)", text):
@@ -46,6 +48,7 @@ def read_log(text: str, choices: Choices) -> Imported:
 
 
 def read_geom(text: str, choices: Choices) -> Imported:
+    """Read one frame of a .geom file, by default the last."""
     rows = [line for line in tidy(text) if "<--" in line]
     counts = [frame.count("<-- R") for frame in "\n".join(rows).split("<-- E")[1:]]
     if len(set(counts)) != 1 or sum(row.endswith("<-- F") for row in rows) != sum(counts):

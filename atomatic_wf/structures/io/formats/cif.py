@@ -31,6 +31,7 @@ _MOST_COMPARED = 10  # blocks
 
 
 def read(text: str, choices: Choices) -> Imported:
+    """Read the chosen block. No choice is needed if all blocks hold the same crystal."""
     blocks = [block for block in parse(text) if has_sites(block)]
     if choices.block is None and 1 < len(blocks) <= _MOST_COMPARED:
         same = _if_all_the_same(blocks)
@@ -170,7 +171,7 @@ def _by_named_symmetry(
 def _valid_expansions(
     block: Block, sites: list[Site], candidates: list[Symmetry], cell: np.ndarray
 ) -> tuple[list[tuple[Symmetry, Structure, list[str]]], InputError | None]:
-    """Each setting that gives a possible crystal, with its warnings; and why the first that failed did."""
+    """Return each setting that gives a possible crystal, with its warnings; and the first refusal."""
     options, refusal = [], None
     for symmetry in candidates:
         warnings: list[str] = []
@@ -245,14 +246,14 @@ def _signed_moments(components: np.ndarray, cell: np.ndarray) -> np.ndarray:
 
 
 def _shortest_bond(structure: Structure) -> float:
-    """In units of the sum of the two atoms' covalent radii."""
+    """Return the shortest distance, in units of the sum of the two atoms' covalent radii."""
     pairs = nearest_pairs(structure, 4.0, per_atom=6)
     radii = covalent_radii[structure.numbers]
     return float((pairs.distance / (radii[pairs.first] + radii[pairs.second])).min(initial=10))
 
 
 def _matches_cell_contents(block: Block, structure: Structure) -> bool:
-    """Whether the file gives its formula and the units per cell, and the structure bears both out."""
+    """Tell whether the file gives its formula and the units per cell, and the structure bears both out."""
     has_both = stated_formula(block) and block.text("_cell_formula_units_z").isdecimal()
     return bool(has_both) and not _contents_mismatch(block, structure)
 

@@ -18,6 +18,8 @@ _WATER_OR_HYDROXYL = re.compile(r"wat|h2o|o-?h", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Site:
+    """One row of a CIF's list of atoms, before symmetry gives its images."""
+
     label: str
     symbol: str  # an element, or D
     coordinates: np.ndarray
@@ -26,15 +28,17 @@ class Site:
 
 
 def has_sites(block: Block) -> bool:
+    """Tell whether the block lists atoms with coordinates."""
     return block.column("_atom_site_fract_x", "_atom_site_cartn_x") is not None
 
 
 def has_moments(block: Block) -> bool:
+    """Tell whether the block lists magnetic moments."""
     return any(tag.startswith("_atom_site_moment") for tag in block.columns)
 
 
 def stated_formula(block: Block) -> dict[str, float]:
-    """The amounts in _chemical_formula_sum, or nothing if that is not a plain list of elements."""
+    """Return the amounts in _chemical_formula_sum, or nothing if that is not a plain list of elements."""
     text = block.text("_chemical_formula_sum")[:500]
     amounts: dict[str, float] = {}
     for word in text.split():
@@ -52,7 +56,7 @@ def stated_formula(block: Block) -> dict[str, float]:
 
 
 def read_sites(block: Block, cell: np.ndarray, warnings: list[str]) -> list[Site]:
-    """Coordinates are fractional in the given cell."""
+    """Return the occupied sites, in fractions of the given cell, and add any doubts to `warnings`."""
     kind = "fract" if block.column("_atom_site_fract_x") else "cartn"
     count = len(block.columns[f"_atom_site_{kind}_x"])
 
@@ -100,7 +104,7 @@ def read_sites(block: Block, cell: np.ndarray, warnings: list[str]) -> list[Site
 
 
 def _element(type_symbol: str, label: str, expected: set[str | None]) -> tuple[str, str]:
-    """A site's element, and a warning if there is doubt about it."""
+    """Return a site's element, and a warning if there is doubt about it."""
     name = type_symbol or label
     if _WATER_OR_HYDROXYL.match(name):
         return "O", "Water or hydroxyl sites were read as oxygen: check that the file lists their hydrogen."

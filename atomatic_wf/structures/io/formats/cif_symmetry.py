@@ -11,12 +11,14 @@ from atomatic_wf.structures.io.formats.cif_syntax import Block, number
 from atomatic_wf.structures.io.formats.common import shown
 
 _MAX_OPERATIONS = 20_000
-SAME_SITE_A = 0.1  # images this close are one atom on a special position, given with few digits
+_SAME_SITE_A = 0.1  # images this close are one atom on a special position, given with few digits
 _TERM = re.compile(r"([+-]?)([0-9.]+(?:/[0-9]+)?)?\*?([xyz])?")
 
 
 @dataclass(frozen=True)
 class Symmetry:
+    """The operations of a space group, or of a magnetic one, in one setting."""
+
     rotations: np.ndarray  # on fractional coordinates
     translations: np.ndarray
     time_reversals: np.ndarray  # ±1
@@ -27,17 +29,17 @@ class Symmetry:
         return len(self.rotations)
 
     def fits(self, cell: np.ndarray) -> bool:
-        """Whether the operations keep the cell's lengths and angles."""
+        """Tell whether the operations keep the cell's lengths and angles."""
         metric = cell @ cell.T
         change = self.rotations.transpose(0, 2, 1) @ metric @ self.rotations - metric
         return bool((np.abs(change) < 0.02 * np.sqrt(np.outer(metric.diagonal(), metric.diagonal()))).all())
 
     def orbit(self, site: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A site's distinct images, and for each the operation that gives it."""
+        """Return a site's distinct images, and for each the operation that gives it."""
         offsets = self.rotations @ site + self.translations - site
         offsets -= np.rint(offsets)
         # The mean of the coinciding images is the special position itself: 0.3333 becomes 1/3.
-        site = site + offsets[np.linalg.norm(offsets @ cell, axis=1) < SAME_SITE_A].mean(axis=0)
+        site = site + offsets[np.linalg.norm(offsets @ cell, axis=1) < _SAME_SITE_A].mean(axis=0)
         images = self.rotations @ site + self.translations
         images -= np.floor(images + 1e-9)
         distinct = np.sort(np.unique(point_keys(images), return_index=True)[1])
@@ -45,11 +47,12 @@ class Symmetry:
 
 
 def point_keys(points: np.ndarray) -> np.ndarray:
-    """Integers that are equal for equal points. The odd offset keeps decimals off the bins' edges."""
+    """Return integers that are equal for equal points. The odd offset keeps decimals off the bins' edges."""
     return (np.floor(points * 10_000 + 0.4142).astype(np.int64) % 10_000) @ [1, 10**4, 10**8]
 
 
 def identity() -> Symmetry:
+    """Return the symmetry of P1."""
     return _parse(["x,y,z"])
 
 
@@ -63,6 +66,7 @@ def symmetry_of(operations: list[str]) -> Symmetry:
 
 
 def listed_symmetry(block: Block) -> Symmetry | None:
+    """Return the operations that the block lists, which must form a group; or None if it lists none."""
     magnetic = block.column("_space_group_symop_magn_operation_xyz")
     listed = magnetic or block.column("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
     if listed is None:
@@ -82,6 +86,7 @@ def listed_symmetry(block: Block) -> Symmetry | None:
 
 
 def group_name(block: Block) -> str:
+    """Return the block's Hermann–Mauguin symbol, else its group's number, else an empty text."""
     name = block.text(
         "_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m", "_space_group_name_h-m_full"
     )
@@ -91,7 +96,7 @@ def group_name(block: Block) -> str:
 
 
 def named_symmetries(block: Block, cell: np.ndarray) -> list[Symmetry]:
-    """The settings that the file's name or number for its space group may mean, given its cell."""
+    """Return the settings that the file's name or number for its space group may mean, given its cell."""
     hall = block.text("_space_group_name_hall", "_symmetry_space_group_name_hall")
     if hall:
         try:
@@ -124,7 +129,7 @@ def _from_gemmi(operations: gemmi.GroupOps, name: str) -> Symmetry:
 
 
 def _parse(operations: list[str]) -> Symmetry:
-    """Operations such as `-y+1/2,x,z`, with a fourth part for time reversal in a magnetic CIF."""
+    """Read operations such as `-y+1/2,x,z`, with a fourth part for time reversal in a magnetic CIF."""
     matrices, reversals = np.zeros((len(operations), 3, 4)), np.ones(len(operations))
     for index, operation in enumerate(operations):
         parts = re.sub(r"\s", "", operation.lower()).split(",")

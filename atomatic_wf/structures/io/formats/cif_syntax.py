@@ -30,17 +30,20 @@ class Block:
     columns: dict[str, list[str]]
 
     def column(self, *tags: str) -> list[str] | None:
+        """Return the values of the first of these tags that has any."""
         return next((self.columns[tag] for tag in tags if any(self.columns.get(tag, ()))), None)
 
     def text(self, *tags: str) -> str:
+        """Return the first value of the first of these tags that has any, or an empty text."""
         return (self.column(*tags) or [""])[0]
 
     def number(self, tag: str) -> float | None:
+        """Return a tag's value as a number, or None if it is missing or unknown."""
         return number(self.text(tag), tag) if self.text(tag) else None
 
 
 def number(value: str, what: str) -> float:
-    """A CIF number, without the uncertainty of 3.615(2). A fraction such as 1/3 will do as well."""
+    """Read a CIF number, without the uncertainty of 3.615(2). A fraction such as 1/3 will do as well."""
     top, slash, bottom = re.sub(r"\(\d*\)?$", "", value).partition("/")
     numerator, denominator = to_float(top), to_float(bottom) if slash else 1
     if numerator is None or not denominator:
@@ -49,6 +52,7 @@ def number(value: str, what: str) -> float:
 
 
 def parse(text: str) -> list[Block]:
+    """Return the file's blocks, with only the items that describe a structure."""
     pieces, last_number, values = [], 1, 0
     for line in _wanted_lines(text):
         # Lines keep their numbers, so that the parser's messages point at the file.
@@ -134,7 +138,7 @@ def _are_tags(words: list[str]) -> bool:
 
 
 def _without_text_fields(text: str) -> Iterator[Line]:
-    """Lines without comments, where a field between two semicolons has become one quoted value."""
+    """Yield the lines without comments, with each field between two semicolons as one quoted value."""
     field: list[Line] = []
     for line in content_lines(text):
         if line.text[0] == ";" and field:

@@ -10,7 +10,7 @@ from atomatic_wf.structures.io.formats.cif_syntax import ANGLE_TAGS, LENGTH_TAGS
 
 
 def write(structure: Structure, name: str) -> str:
-    """One block in P1, with moments as a magnetic CIF gives them."""
+    """Return one block in P1, with moments as a magnetic CIF gives them."""
     # CIF cells are right-handed. Inverting the vectors along with the coordinates leaves each atom in place.
     scaled = structure.scaled_positions * np.sign(np.linalg.det(structure.cell)) + 0.0
     counts = Counter(structure.symbols)

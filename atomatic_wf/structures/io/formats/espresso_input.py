@@ -76,6 +76,7 @@ class _System:
 
 
 def read(text: str, choices: Choices) -> Imported:
+    """Read the cell, atoms, constraints and starting moments, and none of the calculation's settings."""
     cards = _cards(content_lines(text, "!#"))
     system = _System(text)
     if "atomic_positions" not in cards:
@@ -123,7 +124,7 @@ def _add_magnetism(
 def atoms_of_card(
     rows: list[Line], unit: str, cell: np.ndarray, alat: float, species: dict[str, Species]
 ) -> Structure:
-    """The rows of an ATOMIC_POSITIONS card, which pw.x also prints in its output."""
+    """Read the rows of an ATOMIC_POSITIONS card, which pw.x also prints in its output."""
     to_cartesian = {
         "crystal": cell,
         "alat": alat * np.eye(3),
@@ -175,7 +176,7 @@ def _cards(lines: Iterable[Line]) -> dict[str, Card]:
 
 
 def _cell(system: _System, card: Card | None) -> tuple[np.ndarray, float, list[str]]:
-    """The cell and alat in Å, and notes."""
+    """Return the cell and alat in Å, and notes."""
     if not system.has("ibrav") and card is None:
         raise InputError("It gives neither ibrav nor CELL_PARAMETERS.")
     ibrav = int(system.number("ibrav"))
@@ -236,12 +237,12 @@ def _moments(system: _System, species: dict[str, Species], rows: list[Line]) -> 
 
 
 def _outer_electrons(number: int) -> int:
-    """Electrons outside the closed shells. The pseudopotential, which may count more, is not at hand."""
+    """Count the electrons outside closed shells. The pseudopotential, which may count more, is not here."""
     return number - max(closed for closed in (0, 2, 10, 18, 30, 36, 48, 54, 68, 80, 86) if closed < number)
 
 
 def _evaluate(word: str) -> float | None:
-    """A coordinate, which pw.x lets be arithmetic such as 1/3 or 1/2*3^(-1/2)."""
+    """Return a coordinate, which pw.x lets be arithmetic such as 1/3 or 1/2*3^(-1/2)."""
     value = to_float(word)
     if value is not None or not re.fullmatch(r"[-+*/^().0-9edED]{1,60}", word):
         return value

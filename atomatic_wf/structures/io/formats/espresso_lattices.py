@@ -8,7 +8,7 @@ from atomatic_wf.errors import InputError
 
 
 def bravais_cell(ibrav: int, celldm: Sequence[float]) -> np.ndarray:
-    """The lattice vectors in units of a. `celldm` is a, b/a, c/a and three cosines."""
+    """Return the lattice vectors in units of a. `celldm` is a, b/a, c/a and three cosines."""
     _, b, c, cos4, cos5, cos6 = celldm
     # An impossible angle gives NaN, which matters only if this lattice uses it.
     with np.errstate(all="ignore"):

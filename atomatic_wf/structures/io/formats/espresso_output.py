@@ -32,6 +32,7 @@ class _Frame:
 
 
 def read(text: str, choices: Choices) -> Imported:
+    """Read one frame, by default the last, and warn of a run that did not end well."""
     lines = list(content_lines(text))
     frames = _frames(lines)
     if not frames:

@@ -13,19 +13,21 @@ from atomatic_wf.structures.io.formats.common import label_element, shown
 
 
 class Species(NamedTuple):
+    """What a label of ATOMIC_SPECIES stands for."""
+
     element: str
     mass: float  # 0 where it is left to the pseudopotential
 
 
 def element_of_label(label: str) -> str | None:
-    """Labels such as Fe, Fe1, Fe_up and FeU."""
+    """Return the element that a label such as Fe, Fe1, Fe_up or FeU starts with."""
     return (
         label_element(label) or label_element(label[:2]) or (label_element(label[0]) if label[1:2] else None)
     )
 
 
 def find_species(label: str, mass: float, file: str) -> Species:
-    """The file is not at hand, so its name stands for it. If the label differs, the mass decides."""
+    """Tell the element by its pseudopotential's name. If the label differs, the mass decides."""
     named = re.match(r"[A-Za-z]{1,2}(?![A-Za-z])", PurePosixPath(file).name)
     by_label, by_file = element_of_label(label), label_element(named[0]) if named else None
     readings = list(dict.fromkeys(filter(None, [by_file, by_label, label_element(label[:1])])))
@@ -45,7 +47,7 @@ def find_species(label: str, mass: float, file: str) -> Species:
 
 
 def with_masses(structure: Structure, masses: list[float]) -> Structure:
-    """An SCF needs no masses, so a mass of 1 or less for a heavier atom only fills the place."""
+    """Return the structure with these masses. An SCF needs none, so one of 1 or less only fills the place."""
     usual = structure.atomic_masses
     given = np.where(np.array(masses) > 1, masses, usual)
     return structure if np.allclose(given, usual, rtol=0.01) else structure.replace(masses=given)

@@ -37,6 +37,7 @@ _SECTION = re.compile(r"([a-z]+(?: [a-z]+){0,2})", re.IGNORECASE)
 
 
 def read(text: str, choices: Choices) -> Imported:
+    """Read the box and the atoms, in the order of their IDs, and say how their elements were told."""
     header, sections, comments = _split(text)
     units = _UNITS.search(text.lstrip()[:300])
     scale, note = length_unit(units[1] if units else None)
@@ -95,7 +96,7 @@ def read(text: str, choices: Choices) -> Imported:
 
 
 def length_unit(units: str | None) -> tuple[float, str]:
-    """In Å, with a note."""
+    """Return the length of a unit in this LAMMPS unit style, in Å, and a note that says so."""
     if units is None:
         return 1, "Lengths were taken to be in Å (units metal or real)."
     if units.lower() not in _LENGTH_UNITS_A:
@@ -104,7 +105,7 @@ def length_unit(units: str | None) -> tuple[float, str]:
 
 
 def _split(text: str) -> tuple[dict[str, list[float]], dict[str, list[Line]], dict[int, str]]:
-    """The header's values by keyword, each section's heading and rows, and the comments by line number."""
+    """Return the header's values by keyword, each section's lines, and the comments by line number."""
     header: dict[str, list[float]] = {}
     sections: dict[str, list[Line]] = {}
     comments = {}
@@ -157,6 +158,7 @@ def _fits_style(words: list[str], style: str, type_of: dict[str, int]) -> bool:
 
 
 def element_of_type(kind: int, name: str, mass: float | None) -> str:
+    """Return the element that an atom type's name and mass agree on, or raise InputError."""
     # A force field's "CA" or "ho" is no element, so a name that is not spelled like one must fit the mass.
     word = (name.split() or [""])[0]
     named = label_element(word)

@@ -20,6 +20,7 @@ _POSITIONS = [("x", "y", "z"), ("xs", "ys", "zs"), ("xu", "yu", "zu"), ("xsu", "
 
 
 def read(text: str, choices: Choices) -> Imported:
+    """Read one frame, by default the last. Its elements come from the user, its names or its masses."""
     frames = re.split(r"(?im)^ *ITEM: *TIMESTEP *$", text)[1:]
     index, notes = choose_frame(len(frames), choices.frame)
     items = {}

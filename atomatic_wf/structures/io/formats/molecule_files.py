@@ -14,6 +14,7 @@ _VALENCES = {"C": 4, "N": 3, "O": 2, "S": 2}
 
 
 def read_pdb(text: str, choices: Choices) -> Imported:
+    """Read one model of a PDB file, by default the last."""
     lines: list[str] = []
     cell = None
     for line in tidy(text.upper()):
@@ -39,7 +40,7 @@ def read_pdb(text: str, choices: Choices) -> Imported:
 
 
 def _pdb_element(line: str) -> str:
-    """Its own columns, else the name's first two: there CA is calcium, and one place later carbon."""
+    """Read the element's own columns, else the name's first two: there CA is calcium, and later carbon."""
     if not re.fullmatch(r"( *-?\d*\.\d{3}){3}", line[30:54]) or len(line) < 54:
         raise InputError(f"The columns of {shown(line)} have moved, and a PDB file is read by them.")
     name = line[76:78].strip() or line[12:14].strip(" 0123456789")
@@ -51,6 +52,7 @@ def _pdb_element(line: str) -> str:
 
 
 def read_mol(text: str, choices: Choices) -> Imported:
+    """Read a file with one V2000 molecule, and warn if it seems to leave hydrogen out."""
     if re.search("V3000", text, re.IGNORECASE):
         raise InputError("It is in the V3000 form. Save it as V2000, or as XYZ.")
     starts = list(re.finditer(r"(?im)^(?=[ \d]{3}[ \d]{2}\d.*V2000)", text))

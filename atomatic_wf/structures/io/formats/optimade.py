@@ -19,6 +19,7 @@ _TO_EXPAND = (
 
 
 def from_entry(entry: dict[str, Any]) -> Imported:
+    """Return the entry's whole cell, or raise InputError if it is disordered or incomplete."""
     try:
         return Imported(_structure(entry["attributes"]))
     except InputError:

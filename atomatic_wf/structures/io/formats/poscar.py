@@ -33,10 +33,12 @@ _MAX_RUNS = 10  # of equal elements, each of which needs its own entry in the PO
 
 
 def looks_like(head: str) -> bool:
+    """Tell whether the text starts with a title, a scale, three vectors and counts of atoms."""
     return _scale_index(list(islice(content_lines(head, "!#"), 20))) is not None
 
 
 def read(text: str, choices: Choices) -> Imported:
+    """Read the cell, atoms and selective dynamics, and say where the element names came from."""
     unread = content_lines(text, "!#")
     lines = list(islice(unread, _MAX_HEADER_LINES))
     if re.search(r"configuration\s*=", text[:5000], re.IGNORECASE):
@@ -71,6 +73,7 @@ def read(text: str, choices: Choices) -> Imported:
 
 
 def write(structure: Structure) -> tuple[str, list[str]]:
+    """Return the text of a POSCAR, and warnings on what had to be changed for it."""
     warnings = []
     if np.count_nonzero(np.diff(structure.numbers)) >= max(_MAX_RUNS, len(structure.elements)):
         _, first, kinds = np.unique(structure.numbers, return_index=True, return_inverse=True)
@@ -107,7 +110,7 @@ def _is_counts(line: Line) -> bool:
 
 
 def _scale_index(lines: list[Line]) -> int | None:
-    """Where the scale factor is. The title above it may be blank, a number, or more than one line."""
+    """Return where the scale factor is. The title above it may be blank, a number, or more than one line."""
     for start in (1, 0, *range(2, _MAX_TITLE_LINES + 1)):
         sizes = [len(leading_floats(line.words[:4])) for line in lines[start : start + 4]]
         if sizes not in ([1, 3, 3, 3], [3, 3, 3, 3]):
@@ -134,7 +137,7 @@ def _cell(lines: list[Line]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _species(lines: list[Line]) -> tuple[list[str], list[int], list[Line]]:
-    """Names, counts and the remaining lines. VASP wraps both lists after twenty entries."""
+    """Return the names, the counts and the remaining lines. VASP wraps both lists after twenty entries."""
     name_lines = list(takewhile(lambda line: line.text[0].isalpha(), lines))
     rest = lines[len(name_lines) :]
     count_lines = list(takewhile(_is_counts, rest[: max(len(name_lines), 1)]))
@@ -178,7 +181,7 @@ def _fixed_axes(row: Line) -> list[bool]:
 def _elements(
     names: list[str], counts: list[int], rows: list[Line], title: str, choices: Choices
 ) -> tuple[list[str], list[str], list[str]]:
-    """One element per count, with notes and warnings on where they came from."""
+    """Return one element per count, with notes and warnings on where they came from."""
     given = choices.elements_for(len(counts))
     named = [symbol for symbol in map(label_element, names) if symbol]
     labelled = _elements_from_labels(rows, counts)

@@ -26,6 +26,7 @@ _MAX_VALUES = 30 * MAX_ATOMS
 
 
 def read(text: str, choices: Choices) -> Imported:
+    """Find the structures at any depth of the JSON, and read the only one or the chosen one."""
     if sum(map(text.count, ",[{")) > _MAX_VALUES:
         raise InputError(f"It holds more than {_MAX_VALUES:,} values, which is the limit.")
     try:

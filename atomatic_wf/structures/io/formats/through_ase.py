@@ -15,6 +15,7 @@ from atomatic_wf.structures.io.formats.common import Choices, choose_frame, cont
 
 
 def frames_in(text: str, ase_format: str, **options: Any) -> list[Atoms]:
+    """Return the frames that ASE reads from this text, without any that are empty."""
     from ase.io import read
 
     # Alone in its folder, since some of ASE's readers look for files beside it.
@@ -25,6 +26,7 @@ def frames_in(text: str, ase_format: str, **options: Any) -> list[Atoms]:
 
 
 def chosen_frame(frames: list[Atoms], choices: Choices) -> Imported:
+    """Return the chosen frame as a structure, with its calculated moments if it has some."""
     index, notes = choose_frame(len(frames), choices.frame)
     atoms, warnings = frames[index], list[str]()
     atoms.arrays.pop("momenta", None)
@@ -40,7 +42,7 @@ def chosen_frame(frames: list[Atoms], choices: Choices) -> Imported:
 
 
 def read_output(text: str, ase_format: str, choices: Choices, ending: str, magnetic: str) -> Imported:
-    """A program's log. `ending` and `magnetic` are patterns that show a finished and a spin-polarised run."""
+    """Read a program's log. `ending` and `magnetic` are patterns that show a finished and a magnetic run."""
     imported = chosen_frame(frames_in(text, ase_format), choices)
     if not re.search(ending, text[-20_000:]):
         imported.warnings.append("The run did not finish, so this may not be its final structure.")
@@ -50,10 +52,12 @@ def read_output(text: str, ase_format: str, choices: Choices, ending: str, magne
 
 
 def tidy(text: str, comment_marks: str = "") -> list[str]:
+    """Return the lines that hold something, without their comments and outer blanks."""
     return [line.text for line in content_lines(text, comment_marks)]
 
 
 def read_xsf(text: str, choices: Choices) -> Imported:
+    """Read one frame of an XSF file, and leave its data grids out."""
     lines = [line.upper() for line in tidy(text, "#")]
     lines = lines[: next((n for n, line in enumerate(lines) if line.startswith("BEGIN_")), None)]
     # Atoms are rows that start with a symbol, and keywords stand alone or before one number.
@@ -66,6 +70,7 @@ def read_xsf(text: str, choices: Choices) -> Imported:
 
 
 def read_ase_json(text: str, choices: Choices) -> Imported:
+    """Read ASE's JSON, which is one `Atoms` or a database of several."""
     from ase.io.jsonio import decode
 
     bare = decode(text) if '"__ase_objtype__"' in text else None

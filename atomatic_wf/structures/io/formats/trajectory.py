@@ -9,11 +9,12 @@ from atomatic_wf.structures.core.ase_atoms import from_atoms
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.structures.io.formats.common import Choices, choose_frame
 
-MAGIC = (b"- of Ulm", b"AFFormat")
+_MAGIC = (b"- of Ulm", b"AFFormat")
 
 
 def read(data: bytes, choices: Choices) -> Imported:
-    if not data.startswith(MAGIC):
+    """Read one frame, by default the last, with its calculated moments if it has no starting ones."""
+    if not data.startswith(_MAGIC):
         raise InputError("It is not an ASE trajectory, or is one of the old pickled kind, which is unsafe.")
     with TrajectoryReader(BytesIO(data)) as frames:
         index, warnings = choose_frame(len(frames), choices.frame)
@@ -28,6 +29,7 @@ def read(data: bytes, choices: Choices) -> Imported:
 
 
 def write(structures: list[Structure]) -> bytes:
+    """Return the bytes of a trajectory with these structures as its frames."""
     buffer = BytesIO()
     writer = TrajectoryWriter(buffer, "w")
     for structure in structures:

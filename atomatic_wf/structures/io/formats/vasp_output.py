@@ -9,6 +9,7 @@ from atomatic_wf.structures.io.formats.through_ase import chosen_frame, frames_i
 
 
 def read_xml(text: str, choices: Choices) -> Imported:
+    """Read one ionic step of a vasprun.xml, by default the last."""
     if re.search("<!(DOCTYPE|ENTITY)", text):
         raise InputError("It declares XML entities, which VASP never writes.")
     bare = re.sub(r"\A\s*<\?xml[^>]*>", "", text).lstrip()  # its encoding has been undone
@@ -17,6 +18,7 @@ def read_xml(text: str, choices: Choices) -> Imported:
 
 
 def read_outcar(text: str, choices: Choices) -> Imported:
+    """Read one ionic step of an OUTCAR, and warn of a relaxation that did not converge."""
     imported = read_output(text.rstrip() + "\n", "vasp-out", choices, "General timing", r"ISPIN\s*=\s*2")
     if (
         re.search(r"IBRION\s*=\s*[123]\b", text)
@@ -28,6 +30,7 @@ def read_outcar(text: str, choices: Choices) -> Imported:
 
 
 def read_xdatcar(text: str, choices: Choices) -> Imported:
+    """Read one frame of an XDATCAR, whose cell may change from frame to frame."""
     lines = tidy(text)
     starts = [n for n, line in enumerate(lines) if re.search(r"configuration\s*=", line, re.IGNORECASE)]
     if not starts or starts[0] < 6 or any(not lines[n].lower().startswith("direct") for n in starts):

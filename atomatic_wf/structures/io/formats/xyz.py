@@ -48,11 +48,13 @@ _OPTIONAL_COLUMNS = {
 
 
 def looks_like(head: str) -> bool:
+    """Tell whether the text starts with a count, followed by an atom or an extended header."""
     lines = list(islice(content_lines(head), 3))
     return len(lines) > 1 and lines[0].text.isdecimal() and any(map(_is_atom_or_header, lines[1:]))
 
 
 def read(text: str, choices: Choices) -> Imported:
+    """Read one frame, by default the last, with its cell and the columns that a structure can hold."""
     starts = _frame_starts(text)
     index, warnings = choose_frame(len(starts), choices.frame)
     start, end = starts[index], [*starts, len(text)][index + 1]
@@ -85,6 +87,7 @@ def read(text: str, choices: Choices) -> Imported:
 
 
 def write(structure: Structure) -> tuple[str, list[str]]:
+    """Return one frame of extended XYZ, and warnings on what other programs would misread in it."""
     columns: dict[str, Any] = {"species:S:1": structure.symbols, "pos:R:3": structure.positions}
     for name, (column, *_) in _OPTIONAL_COLUMNS.items():
         values = getattr(structure, name)
@@ -124,7 +127,7 @@ def _is_atom_or_header(line: Line) -> bool:
 
 
 def _frame_starts(text: str) -> list[int]:
-    """Where in the text each frame's count of atoms is."""
+    """Return where in the text each frame's count of atoms is."""
     first = next(content_lines(text))
     if not first.text.isdecimal():
         raise first.error("the number of atoms")
@@ -135,7 +138,7 @@ def _frame_starts(text: str) -> list[int]:
 
 
 def _frame(lines: Iterator[Line]) -> tuple[str, list[Line], list[list[float]]]:
-    """The comment, the atoms' rows, and the lattice vectors that some programs append as VEC1 and so on."""
+    """Return the comment, the atoms' rows, and the lattice vectors that some append as VEC1 and so on."""
     first = next(lines)
     count = int(first.text)
     check_atom_count(count)
