@@ -46,7 +46,7 @@ class AseCalculator(Calculator):
     def compute(cls, structure: Structure, method: Method, goal: Goal | AseGoal) -> GoalResult:
         settings = {key: method[key] for key in cls.model_fields if key in method}
         calculator = cls.model_validate(settings | {"name": method["calculator"]})
-        require_unchanged(calculator.title(), method, calculator._method())
+        require_unchanged(calculator.title(), method, calculator.method(structure, Gap()))
         if isinstance(goal, Goal):
             return compute_with_ase(calculator.make(), structure, goal)
         atoms = structure.to_atoms()

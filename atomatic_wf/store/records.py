@@ -196,7 +196,11 @@ class JobRecord(_Record):
         """Return a program's raw input and output. A reused result has those of the job that computed it."""
         paths = self.store.job_paths(self.reused_from) if self.reused_from else []
         origin = JobRecord(self.store, paths[-1]) if paths else self
-        return origin._optional("files")
+        return origin.own_files()
+
+    def own_files(self) -> dict[str, str]:
+        """Return the raw input and output that this very record holds."""
+        return self._optional("files")
 
     @cached_property
     def response(self) -> dict[str, Any]:
