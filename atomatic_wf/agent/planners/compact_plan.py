@@ -1,7 +1,7 @@
 """A plan of a few fields, which the parser or a small model writes, and the document that it stands for."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from atomatic_wf.agent.planners.english.task_words import words_for
 from atomatic_wf.api.flows import Result
@@ -13,9 +13,24 @@ from atomatic_wf.workflow.inputs import input_fields
 from atomatic_wf.workflow.registry import find_task, task_class
 from atomatic_wf.workflow.task_parts import ChangesStructure, relaxed_by
 
+_Source = dict[str, Any] | Result  # the parameters of a structure step, or a stored job
+
+
+class _Chain(NamedTuple):
+    """The steps for one source of structures, and where tasks start among them."""
+
+    steps: list[dict[str, Any]]
+    given: str
+    relaxed: str
+
+    def start_of(self, task: str) -> str:
+        return self.relaxed if task_class(task).needs_relaxed else self.given
+
 
 @dataclass
 class CompactPlan:
+    """Which tasks to run on which materials, and under which conditions. Everything is crossed."""
+
     tasks: list[str]
     materials: list[str] = field(default_factory=list)  # "Cu", or "hcp Cu"
     files: list[str] = field(default_factory=list)
@@ -34,138 +49,157 @@ class CompactPlan:
     lattice_constants: list[float] = field(default_factory=list)
 
     def to_document(self, project: Project) -> dict[str, Any]:
-        """Structure, relax and then each task, once for every source of structures."""
-        has_inputs = any(input_fields(task_class(task)) for task in self.tasks)
-        sources: list[dict[str, Any] | Result] = [*self._built(one_by_one=has_inputs)]
-        sources += [job for id in self.ids for job in final_structures(project, id)]
-        steps: list[dict[str, Any]] = []
-        starts = []
-        lattices = [source.get("prototype") if isinstance(source, dict) else None for source in sources]
-        for number, (source, lattice) in enumerate(zip(sources, lattices, strict=True), 1):
-            name = lattice if lattice and lattices.count(lattice) == 1 else number
-            chain, start = self._chain(source, "" if len(sources) == 1 else f"_{name}")
-            steps += chain
-            starts.append(start)
-        for elements in self.systems:
-            system_steps = words_for(self.tasks[0]).system_steps
-            if system_steps is None:
-                raise InputError(f"Give the formula of the compound of {' and '.join(elements)}.")
-            given = system_steps(elements)
-            ends = [s["id"] for s in given if not any(other.get("structure") == s["id"] for other in given)]
-            pressure = {"pressure_GPa": _one_or_all(self.pressures)} if self.pressures else {}
-            steps += [*given, {"id": "relaxed", "task": "relax", "structure": ends, **pressure}]
-            starts.append({False: "relaxed", True: "relaxed"})
-        steps += [
-            self._step_with_inputs(task, starts) for task in self.tasks if input_fields(task_class(task))
-        ]
-        subjects = [*self.materials, *self.files, *self.ids, *map("-".join, self.systems)]
-        name = f"{', '.join(self.tasks)} of {', '.join(subjects[:3])}{', …' if subjects[3:] else ''}"
-        document: dict[str, Any] = {"name": name[:100], "steps": steps}
-        if calculators := self.calculators or (["espresso"] if self._has_dft_settings else []):
+        """Write the document: structure, relax and then each task, once for every source of structures."""
+        with_inputs = [task for task in self.tasks if input_fields(task_class(task))]
+        sources: list[_Source] = [*self._built(one_by_one=bool(with_inputs))]
+        for id in self.ids:
+            sources += final_structures(project, id)
+        chains = [self._chain(*pair) for pair in zip(sources, _suffixes(sources), strict=True)]
+        chains += [self._chain_of_system(elements) for elements in self.systems]
+
+        steps = []
+        for chain in chains:
+            steps += chain.steps
+        steps += [self._step_with_inputs(task, chains) for task in with_inputs]
+        document: dict[str, Any] = {"name": self._name, "steps": steps}
+        calculators = self.calculators or (["espresso"] if self._has_dft_settings else [])
+        if calculators:
             document["calculator"] = _one_or_all([self._settings(name) for name in calculators])
         return document
+
+    @property
+    def _name(self) -> str:
+        subjects = [*self.materials, *self.files, *self.ids, *map("-".join, self.systems)]
+        if len(subjects) > 3:
+            subjects[3:] = ["…"]
+        return f"{', '.join(self.tasks)} of {', '.join(subjects)}"[:100]
 
     @property
     def _has_dft_settings(self) -> bool:
         return bool(self.protocol or self.dispersion or self.without_U)
 
     def _settings(self, calculator: str) -> str | dict[str, str]:
-        named = {"protocol": calculator == "espresso" and self.protocol, "dispersion": self.dispersion}
-        if self.dispersion == "none" and "dispersion" not in calculator_class(calculator).model_fields:
-            named["dispersion"] = None  # it has none to turn off
-        named["hubbard_U_eV"] = calculator == "espresso" and self.without_U and "none"
-        named["potential"] = calculator == "lammps" and self.potential
-        given = {key: value for key, value in named.items() if value}
+        given = {}
+        if self.protocol and calculator == "espresso":
+            given["protocol"] = self.protocol
+        # A calculator with no dispersion has none to turn off.
+        is_moot = self.dispersion == "none" and "dispersion" not in calculator_class(calculator).model_fields
+        if self.dispersion and not is_moot:
+            given["dispersion"] = self.dispersion
+        if self.without_U and calculator == "espresso":
+            given["hubbard_U_eV"] = "none"
+        if self.potential and calculator == "lammps":
+            given["potential"] = self.potential
         return {"name": calculator, **given} if given else calculator
 
     def _built(self, one_by_one: bool) -> list[dict[str, Any]]:
-        groups: dict[str, dict[str, list[str]]] = {}
+        """Return the parameters of the structure steps. Unless `one_by_one`, like sources share a step."""
+        groups: dict[tuple[str, str, str], list[str]] = {}  # by parameter, lattice and what is kept apart
         for material in self.materials:
             lattice, _, formula = material.rpartition(" ")
-            group = groups.setdefault(
-                material if one_by_one else lattice, {"prototype": [lattice] if lattice else []}
-            )
-            group.setdefault("formula", []).append(formula)
+            groups.setdefault(("formula", lattice, formula if one_by_one else ""), []).append(formula)
         for file in self.files:
             key = "entry" if is_entry(file) else "file"
-            groups.setdefault(f"{key} {file if one_by_one else ''}", {}).setdefault(key, []).append(file)
-        return [
-            {key: _one_or_all(values) for key, values in reversed(group.items()) if values}
-            for group in groups.values()
-        ]
+            groups.setdefault((key, "", file if one_by_one else ""), []).append(file)
+        built = []
+        for (key, lattice, _), values in groups.items():
+            built.append({key: _one_or_all(values)} | ({"prototype": lattice} if lattice else {}))
+        return built
 
-    def _chain(
-        self, source: dict[str, Any] | Result, suffix: str
-    ) -> tuple[list[dict[str, Any]], dict[bool, str]]:
-        """Its steps, and where a task starts that does or does not need a relaxed structure."""
+    def _chain(self, source: _Source, suffix: str) -> _Chain:
+        """Return the steps for one source of structures, up to the tasks that take only that."""
         steps: list[dict[str, Any]] = []
         pressures = self.pressures
         if isinstance(source, dict):
-            given, is_relaxed = f"structure{suffix}", False
-            steps.append({"id": given, "task": "structure", **source})
-            steps[-1] |= {"a_A": _one_or_all(self.lattice_constants)} if self.lattice_constants else {}
+            given = f"structure{suffix}"
+            steps.append(
+                {"id": given, "task": "structure", **source, **_ranged("a_A", self.lattice_constants)}
+            )
         else:
             given = source.id
-            pressures = pressures or [p for p in [source.parameters.get("pressure_GPa")] if p]
-            is_relaxed = source.task == "relax" and self.calculators in ([], [source.calculator])
-        start = {False: given, True: given}
-        is_needed = not self.as_given and (not is_relaxed or self._has_dft_settings)
-        if (
-            self.pressures
-            or self.tasks == ["relax"]
-            or (is_needed and any(t == "relax" or task_class(t).needs_relaxed for t in self.tasks))
-        ):
-            pressure = {"pressure_GPa": _one_or_all(pressures)} if pressures else {}
-            pressure |= {
-                key: value for name in self.tasks for key, value in relaxed_by(task_class(name)).items()
-            }
-            steps.append({"id": f"relax{suffix}", "task": "relax", "structure": given, **pressure})
-            start[True] = f"relax{suffix}"
-            start[False] = start[True] if self.pressures else given
-        for name in self.tasks:
-            task = task_class(name)
-            if name not in ("structure", "relax") and not input_fields(task):
-                named = {"miller": self.faces, "temperature_K": _one_or_all(self.temperatures)}
-                own = {key: value for key, value in named.items() if value != [] and key in task.model_fields}
-                own |= self.parameters.get(name, {})
-                steps.append(
-                    {"id": f"{name}{suffix}", "task": name, "structure": start[task.needs_relaxed], **own}
-                )
-        return steps, start
+            if not pressures and source.parameters.get("pressure_GPa"):
+                pressures = [source.parameters["pressure_GPa"]]
 
-    def _step_with_inputs(self, name: str, starts: list[dict[bool, str]]) -> dict[str, Any]:
-        """The materials fill its structure and then its named inputs, in the order of the request."""
-        task = task_class(name)
-        left = [start[task.needs_relaxed] for start in starts]
-        slots = {"structure": False} if task.takes_structure else {}
-        slots |= {
-            key: is_list
-            for key, is_list in input_fields(task).items()
-            if task.model_fields[key].is_required()
+        chain = _Chain(steps, given, given)
+        if self._relaxes(source):
+            parameters = _ranged("pressure_GPa", pressures)
+            for name in self.tasks:
+                parameters |= relaxed_by(task_class(name))
+            relaxed = f"relax{suffix}"
+            steps.append({"id": relaxed, "task": "relax", "structure": given, **parameters})
+            chain = _Chain(steps, relaxed if self.pressures else given, relaxed)
+        for name in self.tasks:
+            if name not in ("structure", "relax") and not input_fields(task_class(name)):
+                step = {"id": f"{name}{suffix}", "task": name, "structure": chain.start_of(name)}
+                steps.append(step | self._parameters_of(name))
+        return chain
+
+    def _relaxes(self, source: _Source) -> bool:
+        if self.pressures or self.tasks == ["relax"]:
+            return True
+        if self.as_given:
+            return False
+        if isinstance(source, Result) and source.task == "relax":
+            keeps_method = self.calculators in ([], [source.calculator]) and not self._has_dft_settings
+            if keeps_method:
+                return False
+        return any(name == "relax" or task_class(name).needs_relaxed for name in self.tasks)
+
+    def _parameters_of(self, name: str) -> dict[str, Any]:
+        fields = task_class(name).model_fields
+        parameters: dict[str, Any] = {}
+        if self.faces and "miller" in fields:
+            parameters["miller"] = self.faces
+        if "temperature_K" in fields:
+            parameters |= _ranged("temperature_K", self.temperatures)
+        return parameters | self.parameters.get(name, {})
+
+    def _chain_of_system(self, elements: list[str]) -> _Chain:
+        """Return the steps that make and relax the candidates of a system such as Cu-Au."""
+        system_steps = words_for(self.tasks[0]).system_steps
+        if system_steps is None:
+            raise InputError(f"Give the formula of the compound of {' and '.join(elements)}.")
+        steps = system_steps(elements)
+        continued = [step.get("structure") for step in steps]
+        ends = [step["id"] for step in steps if step["id"] not in continued]
+        relax = {
+            "id": "relaxed",
+            "task": "relax",
+            "structure": ends,
+            **_ranged("pressure_GPa", self.pressures),
         }
-        is_ordered = sum(map(bool, (self.materials, self.files, self.ids))) == 1 or list(slots.values()) == [
-            True
-        ]
-        if (
-            not is_ordered
-            or len(left) < len(slots)
-            or (len(left) > len(slots) and not list(slots.values())[-1])
-        ):
+        return _Chain([*steps, relax], "relaxed", "relaxed")
+
+    def _step_with_inputs(self, name: str, chains: list[_Chain]) -> dict[str, Any]:
+        """Fill the task's structure, and then its named inputs, with the materials in their order."""
+        task, starts = task_class(name), [chain.start_of(name) for chain in chains]
+        slots = {"structure": False} if task.takes_structure else {}  # each with whether it takes a list
+        for key, is_list in input_fields(task).items():
+            if task.model_fields[key].is_required():
+                slots[key] = is_list
+        if not self._can_fill(list(slots.values()), len(starts)):
             raise InputError(
                 f"{name} takes its materials in the order {', '.join(slots)}: name them so, all "
                 "as formulas, files or jobs."
             )
-        filled = {
-            key: left[place:] if is_list else left[place]
-            for place, (key, is_list) in enumerate(slots.items())
-        }
-        return {"id": name, "task": name, **filled, **self.parameters.get(name, {})}
+        step: dict[str, Any] = {"id": name, "task": name}
+        for place, (key, is_list) in enumerate(slots.items()):
+            step[key] = starts[place:] if is_list else starts[place]
+        return step | self.parameters.get(name, {})
+
+    def _can_fill(self, slots_are_lists: list[bool], n_materials: int) -> bool:
+        # The order among formulas, files and jobs is lost, which only a single list does not mind.
+        n_kinds = sum(map(bool, (self.materials, self.files, self.ids)))
+        if n_kinds != 1 and slots_are_lists != [True]:
+            return False
+        n_spare = n_materials - len(slots_are_lists)
+        return n_spare == 0 or (n_spare > 0 and slots_are_lists[-1])
 
 
 def final_structures(project: Project, id: str) -> list[Result]:
-    """The relaxed structures of a flow, or the one that a property's job worked on."""
+    """Return the relaxed structures of a flow, or the one that a property's job worked on."""
     found = project.get(id)
-    if isinstance(found, Result) and (task := find_task(found.task)) and issubclass(task, ChangesStructure):
+    if isinstance(found, Result) and issubclass(find_task(found.task) or object, ChangesStructure):
         return [found]
     results = [result for result in project.flow(id).results if result.state == "finished"]
     if isinstance(found, Result):
@@ -180,3 +214,19 @@ def final_structures(project: Project, id: str) -> list[Result]:
 
 def _one_or_all(values: list[Any]) -> Any:
     return values[0] if len(values) == 1 else values
+
+
+def _ranged(key: str, values: list[Any]) -> dict[str, Any]:
+    """Return the parameter with its value or its range, or nothing if there is no value."""
+    return {key: _one_or_all(values)} if values else {}
+
+
+def _suffixes(sources: list[_Source]) -> list[str]:
+    """Return what tells the sources' steps apart: a lattice that only one has, or else a number."""
+    if len(sources) == 1:
+        return [""]
+    lattices = [source.get("prototype") if isinstance(source, dict) else None for source in sources]
+    suffixes = []
+    for number, lattice in enumerate(lattices, start=1):
+        suffixes.append(f"_{lattice if lattice and lattices.count(lattice) == 1 else number}")
+    return suffixes

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from atomatic_wf.agent.planners.english.phrases import takes_temperature, topics
+from atomatic_wf.agent.planners.english.phrases import takes_faces, takes_temperature, topics
 from atomatic_wf.agent.planners.english.request import Reading, fewest_tasks
 from atomatic_wf.calculators import QUICK, calculator_names
 from atomatic_wf.prose import unique
@@ -14,6 +14,7 @@ _MOST_COMMANDS = 3
 
 
 def nearest_commands(request: Reading) -> str:
+    """Return a few lines with the commands that do what was understood of the request."""
     tasks = fewest_tasks(request.properties) or request.hinted_tasks or _misspelt_tasks(request)
     tasks = [task for task in tasks if task != "relax"] or tasks
     commands = [f"  {shlex.join(_command(task, request))}" for task in tasks[:_MOST_COMMANDS] or ["TASK"]]
@@ -23,37 +24,48 @@ def nearest_commands(request: Reading) -> str:
 
 def _command(task: str, request: Reading) -> list[str]:
     subjects = unique([*(material.formula for material in request.materials), *request.files, *request.ids])
-    settings: dict[str, Sequence[object]] = {}
-    if lattices := unique(material.prototype for material in request.materials if material.prototype):
-        settings["structure.prototype"] = lattices
-    settings["structure.a_A"] = request.lattice_constants if len(subjects) == 1 else []
+    words = ["atomatic", "run", task, *(subjects or ["MATERIAL"])]
     calculators = [name for name in request.calculators if name in (*calculator_names(), QUICK)]
-    if task != "TASK":
-        model = task_class(task)
-        calculators = calculators or (["dft"] if request.protocol else [])
-        settings["calculator.protocol"] = [request.protocol] if request.protocol else []
-        settings["relax.pressure_GPa"] = request.pressures if model.needs_relaxed or task == "relax" else []
-        settings[f"{task}.temperature_K"] = request.temperatures if takes_temperature(task) else []
-        settings[f"{task}.miller"] = request.faces if "miller" in model.model_fields else []
-    words = [
-        "atomatic",
-        "run",
-        task,
-        *(subjects or ["MATERIAL"]),
-        *(["--calc", calculators[0]] if calculators else []),
-        *(["--no-relax"] if request.as_given and task != "relax" else []),
-    ]
-    for key, values in settings.items():
-        texts = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
-        words += (
-            ["--set", f"{key}={texts[0] if len(texts) == 1 else '[' + ','.join(texts) + ']'}"]
-            if texts
-            else []
-        )
+    if calculators:
+        words += ["--calc", calculators[0]]
+    elif request.protocol and task != "TASK":
+        words += ["--calc", "dft"]
+    if request.as_given and task != "relax":
+        words.append("--no-relax")
+    for key, values in _settings(task, request, len(subjects)).items():
+        if values:
+            words += ["--set", f"{key}={_as_typed(values)}"]
     return words
+
+
+def _settings(task: str, request: Reading, n_subjects: int) -> dict[str, Sequence[object]]:
+    """Return the values of each setting that the task can take. Some may have none."""
+    lattices = unique(material.prototype for material in request.materials if material.prototype)
+    settings: dict[str, Sequence[object]] = {"structure.prototype": lattices}
+    if n_subjects == 1:
+        settings["structure.a_A"] = request.lattice_constants
+    if task == "TASK":
+        return settings
+    if request.protocol:
+        settings["calculator.protocol"] = [request.protocol]
+    if task_class(task).needs_relaxed or task == "relax":
+        settings["relax.pressure_GPa"] = request.pressures
+    if takes_temperature(task):
+        settings[f"{task}.temperature_K"] = request.temperatures
+    if takes_faces(task):
+        settings[f"{task}.miller"] = request.faces
+    return settings
+
+
+def _as_typed(values: Sequence[object]) -> str:
+    texts = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
+    return texts[0] if len(texts) == 1 else f"[{','.join(texts)}]"
 
 
 def _misspelt_tasks(request: Reading) -> list[str]:
     names = {name: name for name in topics()} | {topic: name for name, topic in topics().items()}
-    words = [*request.unread, *(word for phrase in request.unread for word in phrase.split())]
-    return unique(names[name] for word in words for name in get_close_matches(word.lower(), names, 1, 0.75))
+    words = [*request.unread, *" ".join(request.unread).split()]
+    tasks = []
+    for word in words:
+        tasks += [names[name] for name in get_close_matches(word.lower(), names, 1, 0.75)]
+    return unique(tasks)

@@ -9,6 +9,8 @@ from atomatic_wf.errors import InputError
 
 
 class Parser(Planner):
+    """Plans from the reading alone, with no model."""
+
     @override
     def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
         if request.unread:

@@ -29,6 +29,7 @@ from atomatic_wf.workflow.registry import all_tasks, is_built_in, task_class
 
 _PLOT = r"\b(plot\w*|graph|draw|picture|figure|chart|visuali[sz]e|sketch)\b"
 _SUBMIT = r"^\W*(please |(can|could|would) you (please )?)?(submit|queue|launch|kick off)\b|in the background"
+_AND_THEN = r"\b(and|then) (wait|tell|plot|show|give|save)\b"
 _RECALL = r"\bwhat (was|were)\b|\bdid (we|you|i|it) (get|find|give)\b|\bremind\b"
 _LOOK_UP = r"\b(status|state|results?|done|finished|show|wait|what)\b"
 _PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
@@ -37,21 +38,24 @@ Call = tuple[str, dict[str, Any]]
 
 
 def property_list() -> str:
+    """Return in words all that can be asked for."""
     return " or ".join(", ".join(topics().values()).rsplit(", ", 1))
 
 
 class Planner(ABC):
-    """One instance plans one request."""
+    """Turns a reading into a plan. One instance plans one request."""
 
     def __init__(self) -> None:
         self.model_replies: list[AIMessage] = []
 
     @abstractmethod
     def plan(self, request: Reading, earlier: tuple[str, CompactPlan] | None) -> CompactPlan:
-        """`earlier` is the last request that gave a plan. Raises InputError to decline."""
+        """Return the plan, or raise InputError to decline. `earlier` is the last request that gave one."""
 
 
 class PlanningModel(BaseChatModel):
+    """Looks like a chat model to the graph, but its tool calls come from a planner."""
+
     toolbox: Any
     make_planner: Any
     tags: list[str] | None = ["nostream"]  # noqa: RUF012
@@ -111,18 +115,9 @@ class _Step:
         return self._writes(finished) if finished and len(self.turn.replies) == 1 else []
 
     def _look_ups(self) -> list[Call]:
-        """Requests about work that exists, which need no plan: "plot it", "is flow f… done?"."""
+        """Return the calls for a request about work that exists, such as "plot it", which needs no plan."""
         said = self.said
-        conditions = (
-            said.calculators
-            or said.pressures
-            or said.prototypes
-            or said.protocol
-            or said.dispersion
-            or said.without_U
-            or said.parameters
-            or said.temperatures
-        )
+        conditions = said.names_conditions or said.parameters or said.temperatures
         if said.unread or said.obstacles or said.properties or said.materials or said.files or conditions:
             return []
         if not said.ids and said.says(r"\b(list|my|all|which) (the |my )?(flows|jobs|workflows)\b"):
@@ -138,23 +133,8 @@ class _Step:
 
     def _planned_calls(self) -> list[Call]:
         request = self.request
-        if request.obstacles:
-            raise InputError(" ".join(request.obstacles[:3]))
-        if not (request.has_subject and request.asks_for_work):
-            raise InputError(
-                "The request names no element, compound, structure file or stored job. "
-                'Try "Plot the equation of state of gold".'
-            )
-        gathers = len(request.properties) == 1 and words_for(request.properties[0][0]).system_steps
-        if request.systems and not (gathers and len(request.systems) == 1):
-            raise InputError(
-                f"Give the formula of the compound of {' and '.join(sorted(request.systems[0]))}."
-            )
-        if request.prototypes:
-            raise InputError(
-                f"A file or a stored job cannot be rebuilt as {request.prototypes[0]}. Give a formula."
-            )
-        history = [(turn, plan) for turn in reversed(self.earlier_turns) if (plan := _plan_of(turn))]
+        _check_can_be_planned(request)
+        history = self._earlier_plans()
         earlier = (history[0][0].question.text, history[0][1]) if history and request.follows_up else None
         self.plan = self._checked(self.planner.plan(request, earlier))
         plot = request.says(_PLOT) and not any(name.lower().endswith(_PICTURES) for name in request.outputs)
@@ -162,27 +142,33 @@ class _Step:
             if self._is_answered_by(self.plan, plan):
                 self.plan = replace(plan, tasks=self.plan.tasks)
                 return [("wait", {"id": turn.flow_ids[0], "plot": plot})]
-        arguments = {
-            "document": self.plan.to_document(self.toolbox.project),
-            "wait": not request.says(_SUBMIT)
-            or request.says(r"\b(and|then) (wait|tell|plot|show|give|save)\b"),
-            "plot": plot,
-        }
+        waits = not request.says(_SUBMIT) or request.says(_AND_THEN)
+        arguments = {"document": self.plan.to_document(self.toolbox.project), "wait": waits, "plot": plot}
         return [("submit", arguments | self._executor())]
+
+    def _earlier_plans(self) -> list[tuple[Turn, CompactPlan]]:
+        """Return the turns that ran a plan, the latest first."""
+        found = []
+        for turn in reversed(self.earlier_turns):
+            fields = turn.replies[0].response_metadata.get("plan") if turn.flow_ids else None
+            if fields:
+                found.append((turn, CompactPlan(**fields)))
+        return found
 
     def _checked(self, plan: CompactPlan) -> CompactPlan:
         plan = self._completed(plan)
         check_units(self.request, plan.tasks)
         if plan.as_given:
             _check_can_stay(plan)
-        if any(plan.temperatures) and (cold := [task for task in plan.tasks if not takes_temperature(task)]):
+        cold = [task for task in plan.tasks if not takes_temperature(task)]
+        if cold and any(plan.temperatures):
             raise InputError(
                 f"The task {cold[0]} is for 0 K, and gives nothing at {max(plan.temperatures):g} K."
             )
         return plan
 
     def _completed(self, plan: CompactPlan) -> CompactPlan:
-        """With what its tasks make of the request."""
+        """Add what the request says beside the planner's fields, and what its tasks make of it."""
         request, materials, tasks = self.request, plan.materials, plan.tasks
         if not (plan.files or plan.ids):
             tasks = [_task_for_shapes(name, materials, request) for name in tasks]
@@ -208,7 +194,7 @@ class _Step:
         )
 
     def _is_answered_by(self, plan: CompactPlan, done: CompactPlan) -> bool:
-        """ "What was C44?" reads the flow that gave it."""
+        """Tell whether an earlier plan's flow holds the answer, as for "What was C44?"."""
         has = {*done.tasks, *([] if done.tasks == ["structure"] else ["relax"])}
         needs = self.said.properties or [(task,) for task in plan.tasks]
         if not self.said.says(_RECALL) or not all(has & set(tasks) for tasks in needs):
@@ -237,22 +223,38 @@ class _Step:
             elif path.lower().endswith((".csv", ".json")):
                 calls.append(("export", {"ids": ids, "path": path}))
             else:
-                jobs = [job.id for id in ids for job in final_structures(self.toolbox.project, id)]
+                jobs = []
+                for id in ids:
+                    jobs += [job.id for job in final_structures(self.toolbox.project, id)]
                 calls.append(("export", {"ids": jobs, "path": path}))
         return calls
 
 
+def _check_can_be_planned(request: Reading) -> None:
+    if request.obstacles:
+        raise InputError(" ".join(request.obstacles[:3]))
+    if not (request.has_subject and request.asks_for_work):
+        raise InputError(
+            "The request names no element, compound, structure file or stored job. "
+            'Try "Plot the equation of state of gold".'
+        )
+    gathers = len(request.properties) == 1 and words_for(request.properties[0][0]).system_steps
+    if request.systems and not (gathers and len(request.systems) == 1):
+        raise InputError(f"Give the formula of the compound of {' and '.join(sorted(request.systems[0]))}.")
+    if request.prototypes:
+        raise InputError(
+            f"A file or a stored job cannot be rebuilt as {request.prototypes[0]}. Give a formula."
+        )
+
+
 def _check_can_stay(plan: CompactPlan) -> None:
-    for name, task in ((name, task_class(name)) for name in plan.tasks):
-        if plan.pressures or name == "relax" or (task.needs_relaxed and not words_for(name).suits_given_cell):
+    """Refuse to leave the cell as it is given, where the plan cannot mean that."""
+    for name in plan.tasks:
+        needs_relaxed = task_class(name).needs_relaxed and not words_for(name).suits_given_cell
+        if plan.pressures or name == "relax" or needs_relaxed:
             raise InputError(f"{name} of a cell as it is given needs a workflow document with no relax step.")
     if plan.lattice_constants and (len(plan.materials) != 1 or plan.files or plan.ids):
         raise InputError("A lattice constant fits only one formula. Ask for one material at a time.")
-
-
-def _plan_of(turn: Turn) -> CompactPlan | None:
-    plan = turn.replies[0].response_metadata.get("plan") if turn.flow_ids else None
-    return CompactPlan(**plan) if plan else None
 
 
 def _dimensions(material: str) -> int:

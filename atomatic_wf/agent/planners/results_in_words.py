@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from atomatic_wf.agent.answers.additions import title_of
 from atomatic_wf.agent.history import Turn
@@ -36,6 +37,8 @@ class _Value(NamedTuple):
 
 
 class ResultsInWords:
+    """The `text` that tells a turn's results, and the `sources` of the numbers in it."""
+
     def __init__(self, turn: Turn, request: Reading, project: Project) -> None:
         self._request, self._project = request, project
         self.sources: list[Traced] = []
@@ -43,41 +46,45 @@ class ResultsInWords:
 
     def _lines(self, turn: Turn) -> Iterator[str]:
         for report in turn.reports:
-            rows = [row for row in report.get("results", []) if "text" in row]
-            wanted = [row for row in rows if row["task"] != "structure"] or rows
-            if any(map(_gathers, rows)):
-                wanted = sorted((row for row in rows if row.get("calculator")), key=_gathers, reverse=True)
-            yield from self._of_rows(wanted or rows, "more" not in report)
-            for row in report.get("extremes", []):
-                [(key, _)] = row["values"].items()
-                value = self._cite(f"{row['job_id']}.{key}", key).text
-                where = f"{title_of(row)} (job {row['job_id']})"
-                yield f"The {row['label']} {label_of(key, short=False)} is {value}: {where}"
+            yield from self._of_rows(_rows_to_tell(report.get("results", [])), "more" not in report)
+            yield from map(self._of_extreme, report.get("extremes", []))
             if "flows" in report:
                 listed = [f"{flow['flow_id']}  {flow['state']}  {flow['name']}" for flow in report["flows"]]
                 yield from listed or ["The project has no flows yet."]
             if "error" in report and report["error"] != turn.last_refusal:
                 yield report["error"]
 
+    def _of_extreme(self, row: ResultRow) -> str:
+        [key] = row["values"]
+        value = self._cite(f"{row['job_id']}.{key}", key).text
+        where = f"{title_of(row)} (job {row['job_id']})"
+        return f"The {row['label']} {label_of(key, short=False)} is {value}: {where}"
+
     def _of_rows(self, rows: list[ResultRow], is_whole: bool) -> Iterator[str]:
-        """What was asked for comes first, in its line and among the lines."""
+        """Yield a line for each result. What was asked for comes first, in its line and among the lines."""
         results = [self._project.job(row["job_id"]) for row in rows]
         asked = [list(self._asked(row, result)) for row, result in zip(rows, results, strict=True)]
         if is_whole and self._request.says(COMPARES):
-            yield from self._comparisons([value for values in asked for value in values])
+            yield from self._comparisons(list(chain.from_iterable(asked)))
         for row, result, values in sorted(
             zip(rows, results, asked, strict=True),
             key=lambda entry: (not entry[2], not self._is_asked_for(entry[1])),
         ):
-            others = {k: v for k, v in result.summary.items() if k not in {value.key for value in values}}
-            for key, found in others.items():
-                for path in [[key, part] for part in found] if isinstance(found, dict) else [[key]]:
-                    with suppress(InputError):  # it has no value
-                        self.sources.append(of_job(result.stored, path).traced)
-            parts = [", ".join(map(_in_words, values)), format_quantities(others)]
-            label = f"; {row['label']}" if "label" in row else ""
-            yield f"{title_of(row)}: {'; '.join(filter(None, parts))} (job {result.id}{label})"
-            yield from self._measured(result) if self._is_asked_for(result) else ()
+            yield self._of_result(row, result, values)
+            if self._is_asked_for(result):
+                yield from self._measured(result)
+
+    def _of_result(self, row: ResultRow, result: Result, asked: list[_Value]) -> str:
+        asked_keys = {value.key for value in asked}
+        others = {key: value for key, value in result.summary.items() if key not in asked_keys}
+        for key, value in others.items():
+            paths = [[key, part] for part in value] if isinstance(value, dict) else [[key]]
+            for path in paths:
+                with suppress(InputError):  # it has no value
+                    self.sources.append(of_job(result, path).traced)
+        parts = [", ".join(map(_in_words, asked)), format_quantities(others)]
+        label = f"; {row['label']}" if "label" in row else ""
+        return f"{title_of(row)}: {'; '.join(filter(None, parts))} (job {result.id}{label})"
 
     def _asked(self, row: ResultRow, result: Result) -> Iterator[_Value]:
         fields = fields_of(result.stored)
@@ -86,17 +93,9 @@ class ResultsInWords:
             keys = [key for key in result.summary if self._unit_for(key)]
         for key in keys:
             if key == "lattice_A":
-                axes = {
-                    round(length, 4): axis
-                    for axis, length in reversed(list(zip("abc", fields[key], strict=False)))
-                }
-                paths = {axis: f"{axis}_A" for axis in sorted(axes.values())}
-            elif isinstance(value := result.summary.get(key, fields[key]), dict):
-                paths = {name: f'{key}["{name}"]' for name in value}
-            elif isinstance(value, str):  # the headline says it
-                paths = {}
+                paths = _distinct_axes(fields[key])
             else:
-                paths = {} if value is None else {"": key}
+                paths = _parts_of(key, result.summary.get(key, fields[key]))
             for part, path in paths.items():
                 yield _Value(row, result, key, part, self._cite(f"{result.id}.{path}", key))
 
@@ -140,7 +139,7 @@ class ResultsInWords:
             yield "  No measured value is known for this."
 
     def _is_asked_for(self, result: Result) -> bool:
-        """And no step on the way."""
+        """Tell whether the request is about this result, and it is no mere step on the way."""
         return not self._request.properties or any(result.task in tasks for tasks in self._request.properties)
 
     def _cite(self, expression: str, key: str) -> Evaluation:
@@ -153,10 +152,38 @@ class ResultsInWords:
 
 
 def check_units(request: Reading, tasks: list[str]) -> None:
-    keys = request.quantities or [key for task in tasks for key in task_class(task).headline]
+    """Refuse a unit that fits nothing that is asked for, before anything runs."""
+    keys = request.quantities or list(chain.from_iterable(task_class(task).headline for task in tasks))
     for unit in request.units:
         if not any(_fits(key, unit) for key in keys):
             raise InputError(f"Nothing that is asked for can be given in {unit}.")
+
+
+def _rows_to_tell(rows: list[ResultRow]) -> list[ResultRow]:
+    """Leave out the steps that only made a structure, and put a comparison before its candidates."""
+    rows = [row for row in rows if "text" in row]
+    if any(map(_gathers, rows)):
+        wanted = sorted((row for row in rows if row.get("calculator")), key=_gathers, reverse=True)
+    else:
+        wanted = [row for row in rows if row["task"] != "structure"]
+    return wanted or rows
+
+
+def _parts_of(key: str, value: Any) -> dict[str, str]:
+    """Return for each number of an output, by its name, the path to it in an expression."""
+    if isinstance(value, dict):
+        return {name: f'{key}["{name}"]' for name in value}
+    if value is None or isinstance(value, str):  # the headline says it
+        return {}
+    return {"": key}
+
+
+def _distinct_axes(lengths: list[float]) -> dict[str, str]:
+    """Return the same for a lattice, of whose equal constants only the first is told."""
+    first_axes: dict[float, str] = {}
+    for axis, length in zip("abc", lengths, strict=False):
+        first_axes.setdefault(round(length, 4), axis)
+    return {axis: f"{axis}_A" for axis in first_axes.values()}
 
 
 def _gathers(row: ResultRow) -> bool:
@@ -171,6 +198,7 @@ def _fits(key: str, unit: str) -> bool:
 def _in_words(value: _Value) -> str:
     key, evaluation = value.key, value.evaluation
     name = value.part if key == "lattice_A" else label_of(key) + (f" ({value.part})" if value.part else "")
-    per_atom = "atom" in unit_of(key) and "atom" not in evaluation.unit
-    basis = "" if not per_atom else " of atoms" if "mol" in evaluation.unit else " per atom"
+    basis = ""
+    if "atom" in unit_of(key) and "atom" not in evaluation.unit:
+        basis = " of atoms" if "mol" in evaluation.unit else " per atom"
     return f"{name} = {evaluation.text}{basis}"

@@ -59,6 +59,8 @@ EXAMPLES = [
 
 
 class SmallModelPlanner(Planner):
+    """Has a model choose among what the request names, and asks again if it leaves something out."""
+
     def __init__(self, model: BaseChatModel, skills: Path) -> None:
         super().__init__()
         self._model = model
@@ -100,7 +102,7 @@ class SmallModelPlanner(Planner):
         raise InputError(f"The model wrote no acceptable plan in {ATTEMPTS} tries. {problem}")
 
     def _prompt(self) -> list[BaseMessage]:
-        """The same for every request, so that a server's prompt cache holds all of it."""
+        """Return the opening messages. They never change, so that a server's prompt cache holds them."""
         computed = ", ".join(f"{topic} ({task})" for task, topic in topics().items())
         messages: list[BaseMessage] = [
             SystemMessage(
@@ -139,16 +141,15 @@ class SmallModelPlanner(Planner):
 def _refuse_what_no_plan_can_hold(request: Reading) -> None:
     if request.says(_WANTS_PROSE):
         raise InputError("In plan mode I compute properties, and cannot explain or discuss them.")
-    sentences = [
-        read_request(text, Path(), lambda word: False) for text in re.split(r"(?<=[.?!])\s", request.text)
-    ]
-    asked = {
-        m.formula
-        for sentence in sentences
-        if sentence.properties or sentence.hinted_tasks
-        for m in sentence.materials
-    }
-    in_passing = {m.formula for sentence in sentences if sentence.unread for m in sentence.materials} - asked
+    asked, in_passing = set(), set()
+    for text in re.split(r"(?<=[.?!])\s", request.text):
+        sentence = read_request(text, Path(), lambda word: False)
+        formulas = {material.formula for material in sentence.materials}
+        if sentence.properties or sentence.hinted_tasks:
+            asked |= formulas
+        elif sentence.unread:
+            in_passing |= formulas
+    in_passing -= asked
     if asked and in_passing:
         raise InputError(
             f"It is unclear whether {min(in_passing)} is to be computed too. Ask in one sentence."
@@ -161,7 +162,7 @@ def _refuse_what_no_plan_can_hold(request: Reading) -> None:
 
 
 def _possible_topics(request: Reading, earlier: tuple[str, CompactPlan] | None) -> list[str]:
-    tasks = [task for choices in request.properties for task in choices] + request.hinted_tasks
+    tasks = [*chain.from_iterable(request.properties), *request.hinted_tasks]
     return [topics()[task] for task in unique(tasks or (earlier[1].tasks if earlier else []))]
 
 
@@ -196,7 +197,7 @@ def _schema(choices: dict[str, list[Any]], least: dict[str, int]) -> dict[str, A
 
 
 def _parse(text: str, schema: dict[str, Any]) -> dict[str, list[Any]] | None:
-    """None unless the reply keeps to the schema, which not every server enforces."""
+    """Return the reply's fields, or None if it breaks the schema, which not every server enforces."""
     try:
         written = json.loads(text[text.find("{") : text.rfind("}") + 1])
     except ValueError:
@@ -212,7 +213,7 @@ def _parse(text: str, schema: dict[str, Any]) -> dict[str, list[Any]] | None:
 
 
 def _needs(request: Reading) -> list[tuple[str, ...]]:
-    """The properties that need a task of their own: any task relaxes, and any imports."""
+    """Return the properties that need a task of their own. Any task relaxes, and any imports."""
     needs = [tasks for tasks in request.properties if tasks not in (("relax",), ("structure",))]
     needs += [tasks for tasks in request.paraphrases if not {"relax", "structure"} & set(tasks)]
     return [
@@ -223,13 +224,14 @@ def _needs(request: Reading) -> list[tuple[str, ...]]:
 def _left_out(
     written: dict[str, list[Any]], request: Reading, fields: dict[str, list[Any]]
 ) -> dict[str, list[Any]]:
-    missing = {
-        key: [value for value in values if value not in written[key]] for key, values in fields.items()
-    }
-    chosen = set(written["topics"])
-    missing["topics"] = [
-        topics()[tasks[0]] for tasks in _needs(request) if not chosen & {topics()[t] for t in tasks}
-    ]
+    missing = {}
+    for key, values in fields.items():
+        missing[key] = [value for value in values if value not in written[key]]
+    chosen, missing["topics"] = set(written["topics"]), []
+    for tasks in _needs(request):
+        suitable = [topics()[task] for task in tasks]
+        if chosen.isdisjoint(suitable):
+            missing["topics"].append(suitable[0])
     if ("relax",) in request.properties and chosen == {topics()["structure"]}:
         missing["topics"].append(topics()["relax"])
     return {key: values for key, values in missing.items() if values}

@@ -45,31 +45,35 @@ _AFTER_MATERIAL = re.compile(r"$|[,.?!;]| (?:and|or|at|with|using|by|in|from|vs|
 
 
 def take_materials(scanner: Scanner, ranks_lattices: bool = False) -> None:
-    for match in scanner.phrases(IDIOMS):
-        scanner.take(match.span())
+    """Take lattices, names and formulas. Among rival phases, a mineral's name is a lattice."""
+    scanner.take_phrases(IDIOMS)
+    _take_lattices(scanner)
+    minerals = list(scanner.phrases(_MINERAL)) if ranks_lattices else []
+    for match in minerals:
+        _take_prototype(scanner, match.span(), match[0])
+    _take_molecules_and_layers(scanner)
+    _take_unknown_compounds(scanner)
+    _take_names(scanner)
+    scanner.take_phrases(ACRONYMS)
+    for match in re.finditer(
+        r"(?<![\w'])[A-Za-z](?:[A-Za-z0-9]|\.\d|\([A-Z]\w*\)\d)*(?:'s\b)?", scanner.rest
+    ):
+        _take_formula(scanner, match)
+    _join_systems(scanner)
+    formula = formula_of(minerals[0][0]) if minerals else None
+    if formula and not scanner.values("material"):  # as in "diamond or graphite"
+        scanner.take(minerals[0].span(), "material", formula)
+
+
+def _take_lattices(scanner: Scanner) -> None:
     for pattern, prototype in SPELLED_PROTOTYPES.items():
-        for match in scanner.phrases(pattern):
-            scanner.take(match.span(), "prototype", prototype)
+        scanner.take_phrases(pattern, "prototype", prototype)
     for match in scanner.phrases(r"(rock salt|\w+)(?: type)? (?:structure|lattice|prototype|phase)"):
         # "the NaCl structure" is a lattice only beside another material: "MgO in the NaCl structure".
         if re.search(r"\b(in|with|as)( the| an?)? $", scanner.text[: match.start()], re.I):
             _take_prototype(scanner, match.span(), match[1])
     for match in scanner.phrases(_PROTOTYPE):
         _take_prototype(scanner, match.span(), match[0])
-    minerals = list(scanner.phrases(_MINERAL)) if ranks_lattices else []
-    for match in minerals:
-        _take_prototype(scanner, match.span(), match[0])
-    _take_molecules_and_layers(scanner)
-    _take_names(scanner)
-    for match in scanner.phrases(ACRONYMS):
-        scanner.take(match.span())
-    for match in re.finditer(
-        r"(?<![\w'])[A-Za-z](?:[A-Za-z0-9]|\.\d|\([A-Z]\w*\)\d)*(?:'s\b)?", scanner.rest
-    ):
-        _take_formula(scanner, match)
-    _join_systems(scanner)
-    if minerals and not scanner.values("material") and (formula := formula_of(minerals[0][0])):
-        scanner.take(minerals[0].span(), "material", formula)  # as in "diamond or graphite"
 
 
 def _take_prototype(scanner: Scanner, span: tuple[int, int], word: str) -> None:
@@ -83,12 +87,13 @@ def _take_molecules_and_layers(scanner: Scanner) -> None:
     names = {name: key for name, key in MOLECULE_NAMES.items() if name not in ELEMENT_NAMES.values()}
     for name, formula in sorted((names | LAYER_NAMES).items(), key=lambda entry: -len(entry[0])):
         for match in scanner.phrases(name):
-            scanner.take(match.span(), "prototype", *(["monolayer"] if name in LAYER_NAMES else []))
+            if name in LAYER_NAMES:
+                scanner.take(match.span(), "prototype", "monolayer")
             scanner.take(match.span(), "material", formula)
 
 
-def _take_names(scanner: Scanner) -> None:
-    # A known name must not be the tail of an unknown one: "indium tin oxide" is not "tin oxide".
+def _take_unknown_compounds(scanner: Scanner) -> None:
+    """Take "indium tin oxide" as a system of elements, before "tin oxide" can be read in it."""
     anion = rf"(?:mono?|di|tri|tetra?|per|sub)?({'|'.join(ANIONS)})"
     for match in scanner.phrases(
         rf"((?:(?:{_ELEMENT_NAME}) ){{1,5}})(?:{anion}|(\w{{3,}}[^\Wl]ate|hydroxide))"
@@ -100,6 +105,9 @@ def _take_names(scanner: Scanner) -> None:
             scanner.take(match.span(), "system", frozenset({*elements, ANIONS[match[2].lower()]}))
         elif match[3].lower() not in ("vibrate", "state", "substrate", "separate", "estimate", "evaluate"):
             scanner.take(match.span(), "system", frozenset({*elements, "O"}))
+
+
+def _take_names(scanner: Scanner) -> None:
     for pattern in (_COMPOUND_NAME, _SINGLE_NAME):
         for match in scanner.phrases(rf"({pattern})(?:'s)?"):
             name = as_name(match[1])
@@ -114,33 +122,8 @@ def _take_names(scanner: Scanner) -> None:
 
 def _take_formula(scanner: Scanner, match: re.Match[str]) -> None:
     word = match[0].removesuffix("'s")
-    in_place = bool(
-        (
-            match.start() == 0
-            or _BEFORE_MATERIAL.search(scanner.text, max(0, match.start() - 12), match.start())
-        )
-        and _AFTER_MATERIAL.match(scanner.text, match.end())
-        and (match.start() > 0 or match.end() == len(scanner.text))
-    )
-    if word.capitalize() in LOOKALIKES and word not in MOLECULES:
-        is_formula = in_place and word.istitle()
-    elif word.lower() in FILLER:
-        is_formula = False
-    elif word.isupper() or word.islower() or count_atoms(word) is None:
-        is_known = word.lower() in _KNOWN_IN_LOWER_CASE and (in_place or word.lower() not in _ENGLISH)
-        has_amounts = re.search(r"\d", word) and len(re.findall(r"[A-Za-z]", word)) > 1
-        is_formula = bool(
-            is_known
-            or (
-                word.isupper()
-                and (word in MOLECULES or (word[1:].isdigit() and word in MOLECULE_NAMES.values()))
-                and in_place
-            )
-            or (has_amounts and (in_place or not word.islower()))
-        )
-    else:
-        is_formula = True
-    if not is_formula:
+    in_place = _stands_as_material(scanner.text, *match.span())
+    if not _is_formula(word, in_place):
         return
     try:
         # A molecule keeps its own spelling: C6H6 is not CH.
@@ -151,8 +134,32 @@ def _take_formula(scanner: Scanner, match: re.Match[str]) -> None:
             scanner.take(match.span(), "obstacle", str(error))
 
 
+def _stands_as_material(text: str, start: int, end: int) -> bool:
+    """Tell whether the words around these leave room only for a material, as in "of In at"."""
+    if start == 0:
+        return end == len(text)
+    return bool(_BEFORE_MATERIAL.search(text, max(0, start - 12), start) and _AFTER_MATERIAL.match(text, end))
+
+
+def _is_formula(word: str, in_place: bool) -> bool:
+    """Tell a formula from an English word. One that could be either must stand in a material's place."""
+    if word.capitalize() in LOOKALIKES and word not in MOLECULES:
+        return in_place and word.istitle()
+    if word.lower() in FILLER:
+        return False
+    if not (word.isupper() or word.islower() or count_atoms(word) is None):
+        return True  # it is spelled as formulas are, such as GaAs
+    if word.lower() in _KNOWN_IN_LOWER_CASE and (in_place or word.lower() not in _ENGLISH):
+        return True
+    is_molecule = word in MOLECULES or (word[1:].isdigit() and word in MOLECULE_NAMES.values())
+    if word.isupper() and is_molecule and in_place:
+        return True
+    has_amounts = bool(re.search(r"\d", word)) and len(re.findall(r"[A-Za-z]", word)) > 1
+    return has_amounts and (in_place or not word.islower())
+
+
 def _join_systems(scanner: Scanner) -> None:
-    """ "Cu-Au" and "an alloy of copper and gold" name one material, of open composition."""
+    """Join "Cu-Au", or "an alloy of copper and gold", into one material of open composition."""
     elements = sorted(m for m in scanner.mentions if m.kind == "material" and m.value in ELEMENT_NAMES)
     joint = r"[-–]|/| | and | with " if re.search(r"\balloy", scanner.text, re.I) else r"[-–]"
     groups: list[list[Mention]] = []
@@ -168,22 +175,30 @@ def _join_systems(scanner: Scanner) -> None:
 
 
 def materials_with_prototypes(scanner: Scanner) -> list[NamedMaterial]:
-    """A lattice belongs to the material right after it ("hcp Cu"), else to those before it ("Cu in hcp")."""
-    named = [m for m in scanner.mentions if m.kind == "material"]
-    lattices: dict[Mention, list[str]] = {mention: [] for mention in named}
-    prototypes = [m for m in scanner.mentions if m.kind == "prototype"]
-    waiting: list[Mention] = []
-    usual: list[str | None] = [None]
+    """Give each lattice to the material right after it ("hcp Cu"), else to those before it ("Cu in hcp")."""
+    named = [mention for mention in scanner.mentions if mention.kind == "material"]
+    prototypes = [mention for mention in scanner.mentions if mention.kind == "prototype"]
+    lattices: dict[Mention, list[str | None]] = {mention: [] for mention in named}
+    owners: list[Mention] = []  # of the last lattice that followed its materials
     for prototype in prototypes:
-        following = next((m for m in named if m.start >= prototype.start), None)
-        gap = scanner.rest[prototype.end : following.start] if following else ""
-        ends_as_lattice = following and any(prototype.start <= p.start and p.end + 1 >= following.start
-                                            and p.start <= following.start for p in prototypes)  # fmt: skip
-        if following and ends_as_lattice and re.fullmatch(r"(?:[\0 ,/-]|and|or|to|vs\.?|versus)*", gap):
+        following = next((mention for mention in named if mention.start >= prototype.start), None)
+        if following and _leads_up_to(following, prototype, prototypes, scanner):
             lattices[following].append(prototype.value)
             continue
-        bare = [m for m in named if m.start < prototype.start and not lattices[m]]
-        waiting = bare or waiting or ([following] if following else named[-1:])
-        for mention in waiting:
+        bare = [mention for mention in named if mention.start < prototype.start and not lattices[mention]]
+        owners = bare or owners or ([following] if following else named[-1:])
+        for mention in owners:
             lattices[mention].append(prototype.value)
-    return unique(NamedMaterial(m.value, prototype) for m in named for prototype in lattices[m] or usual)
+    materials = []
+    for mention in named:
+        materials += [NamedMaterial(mention.value, lattice) for lattice in lattices[mention] or [None]]
+    return unique(materials)
+
+
+def _leads_up_to(material: Mention, prototype: Mention, prototypes: list[Mention], scanner: Scanner) -> bool:
+    """Tell whether only further lattices stand between this one and the material, as in "fcc or hcp Cu"."""
+    later = [other for other in prototypes if other.start >= prototype.start]
+    if not any(other.start <= material.start <= other.end + 1 for other in later):
+        return False
+    gap = scanner.rest[prototype.end : material.start]
+    return re.fullmatch(r"(?:[\0 ,/-]|and|or|to|vs\.?|versus)*", gap) is not None

@@ -19,6 +19,7 @@ _LIST = re.compile(
     rf"(?<![\w.])(?:p ?= ?)?((?:{_NUMBER}(?:, ?|,? (?:and|or|vs) )){{0,100}}{_NUMBER})[ -]?({_UNIT})(?!\w)",
     re.IGNORECASE,
 )
+_CHANGES = re.compile(r"\b(change|raise|increase|lower|reduce)\b", re.IGNORECASE)
 _BEFORE_PRESSURE = re.compile(
     r"(\b(at|under|pressures?( of| is)?|(compress|squeez|relax)\w*\b.*\bto)( about| around)?|@)[ :=]*$",
     re.IGNORECASE,
@@ -31,11 +32,10 @@ _BEFORE_MODULUS = re.compile(
 
 
 def take_pressures(scanner: Scanner) -> None:
+    """Take ranges and lists of pressures, in GPa whatever their unit was."""
     for match in _RANGE.finditer(scanner.rest):
         # In "change it from 10 to 20 GPa" only the second is meant.
-        if re.search(
-            r"\b(change|raise|increase|lower|reduce)\b", scanner.text[: match.start()], re.IGNORECASE
-        ):
+        if _CHANGES.search(scanner.text[: match.start()]):
             scanner.take(match.span(), "pressure", _in_gpa(match["high"], match["unit"]))
         elif not _is_modulus(scanner, match):
             _take_range(scanner, match)
@@ -45,11 +45,9 @@ def take_pressures(scanner: Scanner) -> None:
         elif not _is_modulus(scanner, match):
             values = re.findall(_NUMBER, match[1], re.IGNORECASE)
             scanner.take(match.span(), "pressure", *(_in_gpa(value, match[2]) for value in values))
-    for match in scanner.phrases(r"(?:ambient|zero|atmospheric|no|without(?: any| the)?) pressure"):
-        scanner.take(match.span(), "pressure", 0.0)
+    scanner.take_phrases(r"(?:ambient|zero|atmospheric|no|without(?: any| the)?) pressure", "pressure", 0.0)
     if scanner.values("pressure"):
-        for match in scanner.phrases(r"(?:hydrostatic |external |applied |high )?pressures?(?! derivative)"):
-            scanner.take(match.span())
+        scanner.take_phrases(r"(?:hydrostatic |external |applied |high )?pressures?(?! derivative)")
 
 
 def _take_range(scanner: Scanner, match: re.Match[str]) -> None:
@@ -65,7 +63,7 @@ def _take_range(scanner: Scanner, match: re.Match[str]) -> None:
 
 
 def _is_modulus(scanner: Scanner, match: re.Match[str]) -> bool:
-    """As in "is it above 100 GPa?" and "the measured 167 GPa"."""
+    """Tell whether the number is a modulus, as in "is it above 100 GPa?" and "the measured 167 GPa"."""
     before, after = scanner.text[: match.start()][-100:], scanner.text[match.end() :]
     is_pressure = _BEFORE_PRESSURE.search(before) or re.match(r" (of )?(\w+ )?pressure", after)
     return not is_pressure and _BEFORE_MODULUS.search(before) is not None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from atomatic_wf.agent.planners.english.phrases import takes_temperature
@@ -11,6 +12,8 @@ from atomatic_wf.prose import unique
 
 
 class NamedMaterial(NamedTuple):
+    """A formula, with the lattice that the request gives it."""
+
     formula: str
     prototype: str | None = None
 
@@ -20,6 +23,8 @@ class NamedMaterial(NamedTuple):
 
 @dataclass
 class Reading:
+    """All that the words of one request name, and the words that name nothing."""
+
     text: str = ""
     materials: list[NamedMaterial] = field(default_factory=list)
     systems: list[frozenset[str]] = field(default_factory=list)  # "copper oxide": elements, but no formula
@@ -52,31 +57,31 @@ class Reading:
     is_small_talk: bool = False  # it hands on what came before, and asks for none of it
 
     def says(self, pattern: str) -> bool:
+        """Tell whether the pattern is found anywhere in the request, in any case."""
         return re.search(pattern, self.text, re.IGNORECASE) is not None
 
     @property
     def has_subject(self) -> bool:
+        """Whether it names something to compute on."""
         return bool(self.materials or self.systems or self.files or self.ids)
 
     @property
+    def names_conditions(self) -> bool:
+        """Whether it names a method, a pressure or a lattice, any of which calls for a new calculation."""
+        method = self.calculators or self.protocol or self.dispersion or self.without_U
+        return bool(method or self.pressures or self.prototypes)
+
+    @property
     def asks_for_work(self) -> bool:
-        settings = (
-            self.calculators
-            or self.pressures
-            or self.prototypes
-            or self.faces
-            or self.protocol
-            or self.dispersion
-            or self.without_U
-            or self.as_given
-        )
+        """Whether it holds more than thanks or chat."""
+        settings = self.names_conditions or self.faces or self.as_given
         wishes = self.outputs or self.temperatures or self.units or self.wants_measured
         named = self.has_subject or self.properties or self.hinted_tasks or settings or wishes
         goes_on = self.obstacles or self.executor is not None or self.says(REFERS_BACK) or self.says(ADJUSTS)
         return not self.is_small_talk and bool(named or goes_on)
 
     def parameters_of(self, task: str) -> dict[str, Any]:
-        """Several values of one are a range."""
+        """Return the parameters that it gives a task. Several values of one become a range."""
         found: dict[str, list[Any]] = {}
         for name, key, value in self.parameters:
             if name == task:
@@ -84,47 +89,74 @@ class Reading:
         return {key: values if values[1:] else values[0] for key, values in found.items()}
 
     def after(self, earlier: "Reading") -> "Reading":
-        """This request, with what it leaves unsaid taken from the one before: "now the same for silver"."""
-        has_property = bool(self.properties or self.hinted_tasks)
-        is_bare = not self.unread or self.says(REFERS_BACK)
-        continues = not self.has_subject or (is_bare and not has_property) or self.says(r"\bsame\b")
-        # "Use DFT from now on" names no material, and holds for the next request.
-        if not continues and earlier.has_subject:
+        """Return this request, with what it leaves unsaid taken from the one before: "now for silver"."""
+        # "Use DFT from now on" names no material, and so holds even for a request that starts afresh.
+        if earlier.has_subject and not self._continues:
             return self
         merged = replace(self, follows_up=earlier.has_subject, is_small_talk=not self.asks_for_work)
         if not self.has_subject:
-            merged.materials = [m for m in earlier.materials if m.formula not in self.ruled_out]
-            merged.systems, merged.files, merged.ids = earlier.systems, earlier.files, earlier.ids
-            if self.prototypes and merged.materials:
-                merged.materials = unique(
-                    NamedMaterial(m.formula, p) for m in merged.materials for p in self.prototypes
-                )
-                merged.prototypes = []
-        if not has_property:
-            merged.properties = [tasks for tasks in earlier.properties if tasks not in self.ruled_out]
-            merged.faces = self.faces or earlier.faces
-            merged.parameters = earlier.parameters
-            merged.quantities = [key for key in earlier.quantities if key not in self.ruled_out]
-            merged.units = self.units or earlier.units
+            merged._inherit_subjects(earlier)
+        if not self._names_property:
+            merged._inherit_properties(earlier)
             if earlier.as_given and not (self.as_given or self.pressures):
-                # A lattice constant belongs to its material.
-                merged.as_given = not (self.has_subject and earlier.lattice_constants)
-                merged.lattice_constants = earlier.lattice_constants if merged.as_given else []
+                merged._inherit_given_cell(earlier, has_new_subject=self.has_subject)
         if not self.calculators:
-            merged.calculators = [name for name in earlier.calculators if name not in self.ruled_out]
-            merged.protocol = self.protocol or earlier.protocol
-            merged.potential = earlier.potential
-            merged.dispersion = self.dispersion or earlier.dispersion
-            merged.without_U = self.without_U or earlier.without_U
-        if not self.pressures:
-            merged.pressures = [value for value in earlier.pressures if value not in self.ruled_out]
-        if not self.temperatures and all(takes_temperature(tasks[0]) for tasks in merged.properties):
-            merged.temperatures = earlier.temperatures
+            merged._inherit_method(earlier)
+        merged._inherit_conditions(earlier)
         return merged
+
+    @property
+    def _names_property(self) -> bool:
+        return bool(self.properties or self.hinted_tasks)
+
+    @property
+    def _continues(self) -> bool:
+        """Whether it goes on from the request before, as "and silver?" does."""
+        if not self.has_subject or self.says(r"\bsame\b"):
+            return True
+        return not self._names_property and (not self.unread or self.says(REFERS_BACK))
+
+    def _inherit_subjects(self, earlier: "Reading") -> None:
+        self.materials = [
+            material for material in earlier.materials if material.formula not in self.ruled_out
+        ]
+        self.systems, self.files, self.ids = earlier.systems, earlier.files, earlier.ids
+        if self.prototypes and self.materials:  # as in "now in hcp"
+            pairs = product((material.formula for material in self.materials), self.prototypes)
+            self.materials = unique(NamedMaterial(formula, prototype) for formula, prototype in pairs)
+            self.prototypes = []
+
+    def _inherit_properties(self, earlier: "Reading") -> None:
+        self.properties = self._not_ruled_out(earlier.properties)
+        self.quantities = self._not_ruled_out(earlier.quantities)
+        self.parameters = earlier.parameters
+        self.faces = self.faces or earlier.faces
+        self.units = self.units or earlier.units
+
+    def _inherit_given_cell(self, earlier: "Reading", has_new_subject: bool) -> None:
+        if has_new_subject and earlier.lattice_constants:
+            return  # a lattice constant belongs to its material
+        self.as_given, self.lattice_constants = True, earlier.lattice_constants
+
+    def _inherit_method(self, earlier: "Reading") -> None:
+        self.calculators = self._not_ruled_out(earlier.calculators)
+        self.potential = earlier.potential
+        self.protocol = self.protocol or earlier.protocol
+        self.dispersion = self.dispersion or earlier.dispersion
+        self.without_U = self.without_U or earlier.without_U
+
+    def _inherit_conditions(self, earlier: "Reading") -> None:
+        if not self.pressures:
+            self.pressures = self._not_ruled_out(earlier.pressures)
+        if not self.temperatures and all(takes_temperature(tasks[0]) for tasks in self.properties):
+            self.temperatures = earlier.temperatures
+
+    def _not_ruled_out(self, values: list[Any]) -> list[Any]:
+        return [value for value in values if value not in self.ruled_out]
 
 
 def in_context(requests: Iterable[Reading]) -> Reading:
-    """The last request of a thread, completed by those before it."""
+    """Return the last request of a thread, completed by those before it."""
     current = Reading()
     for request in requests:
         current = request.after(current)
@@ -132,6 +164,6 @@ def in_context(requests: Iterable[Reading]) -> Reading:
 
 
 def fewest_tasks(properties: list[tuple[str, ...]]) -> list[str]:
-    """A bulk modulus needs no equation of state where the elastic tensor is asked for too."""
+    """Choose a task for each property. A bulk modulus needs no `eos` where `elastic` is asked for too."""
     tasks = [choices[0] for choices in properties if len(choices) == 1]
     return unique(tasks + [choices[0] for choices in properties if not set(choices) & set(tasks)])
