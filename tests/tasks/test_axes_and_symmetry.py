@@ -138,7 +138,8 @@ def test_a_box_whose_axes_are_not_the_standard_ones(project):
 
 def test_a_trigonal_tensor_has_its_c14(solve):
     elastic = solve({"formula": "CuPt", "prototype": "L11"}, relax={}, elastic={})["elastic"]
-    assert elastic["constants_GPa"]["C14"] == approx(elastic["constants_GPa"]["C56"])
+    assert elastic["constants_GPa"]["C14"] == approx(elastic["elastic_tensor_GPa"][4][5])
+    assert "C56" not in elastic["constants_GPa"]
     assert abs(elastic["constants_GPa"]["C14"]) > 1
 
 
@@ -170,15 +171,15 @@ def test_the_symmetry_of_a_large_cell_starts_from_the_defect():
     assert symmetry.space_group(structure).symbol == "Pm-3m"
 
 
-def test_a_reused_relaxation_that_lost_symmetry_gets_it_back(solve, monkeypatch):
+def test_a_relaxation_that_ends_just_beside_its_symmetry_is_done_again(solve, monkeypatch):
     true_search, calls = ase_driver.meet_goal, []
 
-    def as_released(evaluate, structure, goal):
+    def skewed_at_first(evaluate, structure, goal):
         found = true_search(evaluate, structure, goal)
         calls.append(goal.move)
         skewed = found.structure.deformed(np.diag([1.004, 1, 1]))
         return replace(found, structure=skewed) if len(calls) == 1 else found
 
-    monkeypatch.setattr(ase_driver, "meet_goal", as_released)
+    monkeypatch.setattr(ase_driver, "meet_goal", skewed_at_first)
     assert solve({"formula": "Cu", "prototype": "hcp"}, relax={})["relax"]["space_group"] == "P6_3/mmc"
-    assert calls == ["cell", "cell"]
+    assert calls.count("cell") == 2

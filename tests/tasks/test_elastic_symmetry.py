@@ -75,7 +75,7 @@ def test_emt_alloys(solve, laue):
     assert laue_class(relaxed) == laue
     reduced = np.array(found["elastic"]["elastic_tensor_GPa"])
     tolerance = 0.01 * reduced.max()
-    independent = set(found["elastic"]["constants_GPa"]) - ({"C46", "C56"} if laue[:2] == "-3" else set())
+    independent = found["elastic"]["constants_GPa"]
     assert (len(independent), found["elastic"]["n_strains"]) == LAUE[laue][1:]
 
     full = solve(relaxed, elastic={"use_symmetry": False})["elastic"]

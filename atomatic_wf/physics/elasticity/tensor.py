@@ -1,6 +1,6 @@
 """Stiffness tensors as 6×6 arrays: which strains determine one, its fit, and its moduli."""
 
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from typing import cast
 
 import numpy as np
@@ -12,12 +12,12 @@ from atomatic_wf.structures.core.value import Structure
 
 _HBAR_OVER_K = 7.638232577e-12  # K·s
 _UNIT = np.eye(6)
-_CANDIDATES = [*_UNIT, *(_UNIT[normal] + _UNIT[shear] for normal in range(3) for shear in range(3, 6))]
+_CANDIDATES = [*_UNIT, *(normal + shear for normal, shear in product(_UNIT[:3], _UNIT[3:]))]
 _ZERO = 1e-2  # far above the 1e-3 by which a nearly symmetric cell's rotations may be off
 
 
 def allowed_tensors(rotations: np.ndarray) -> np.ndarray:
-    """An orthonormal basis of the symmetric 6×6 matrices that all these rotations leave unchanged."""
+    """Return an orthonormal basis of the symmetric 6×6 matrices that these rotations leave unchanged."""
     turns = np.array([stress_rotation(rotation) for rotation in rotations])
     units = np.array([np.outer(_UNIT[i], _UNIT[j]) for i, j in combinations_with_replacement(range(6), 2)])
     units = units + units.transpose(0, 2, 1)
@@ -27,7 +27,7 @@ def allowed_tensors(rotations: np.ndarray) -> np.ndarray:
 
 
 def strain_patterns(rotations: np.ndarray) -> list[np.ndarray]:
-    """The fewest strains that determine the tensor; each is applied with both signs.
+    """Return the fewest strains that determine the tensor; each is applied with both signs.
 
     Each is the one that adds most, and among those the one that keeps most symmetry, which costs least.
     """
@@ -45,6 +45,7 @@ def strain_patterns(rotations: np.ndarray) -> list[np.ndarray]:
 
 
 def operations_kept(rotations: np.ndarray, strain: np.ndarray) -> int:
+    """Count the rotations that survive the strain."""
     matrix = strain_matrix(strain)
     return int(
         (np.abs(rotations @ matrix @ rotations.transpose(0, 2, 1) - matrix).max(axis=(1, 2)) < _ZERO).sum()
@@ -52,6 +53,7 @@ def operations_kept(rotations: np.ndarray, strain: np.ndarray) -> int:
 
 
 def fit_tensor(rotations: np.ndarray, strains: np.ndarray, stresses: np.ndarray) -> np.ndarray:
+    """Return the tensor of this symmetry that best gives these stresses under these strains."""
     basis = allowed_tensors(rotations)
     weights = np.linalg.lstsq(_design(basis, strains), stresses.ravel(), rcond=None)[0]
     return np.round(np.tensordot(weights, basis, 1), 8) + 0.0
@@ -62,31 +64,24 @@ def _design(basis: np.ndarray, strains: np.ndarray) -> np.ndarray:
 
 
 def independent_constants(rotations: np.ndarray, tensor: np.ndarray) -> dict[str, float]:
-    """Such as C11, C12 and C44 for a cubic crystal."""
+    """Return the constants that symmetry does not tie to earlier ones: C11, C12 and C44 if it is cubic."""
     basis = allowed_tensors(rotations)
-    pairs = list(combinations_with_replacement(range(6), 2))
-
-    def first_independent(ordered: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        chosen: list[tuple[int, int]] = []
-        for pair in ordered:
-            columns = np.array([basis[:, i, j] for i, j in [*chosen, pair]])
-            chosen += [pair] if np.linalg.matrix_rank(columns, tol=_ZERO) > len(chosen) else []
-        return chosen
-
-    # A trigonal crystal's C14 and C15 are what people quote, and the equal C56 and C46 what 0.1 gave.
-    released = sorted(pairs, key=lambda pair: pair[0] < 3 <= pair[1])
-    chosen = {*first_independent(pairs), *first_independent(released)}
-    return {f"C{i + 1}{j + 1}": float(tensor[i, j]) for i, j in sorted(chosen)}
+    chosen: list[tuple[int, int]] = []
+    for pair in combinations_with_replacement(range(6), 2):
+        columns = np.array([basis[:, i, j] for i, j in [*chosen, pair]])
+        if np.linalg.matrix_rank(columns, tol=_ZERO) > len(chosen):
+            chosen.append(pair)
+    return {f"C{i + 1}{j + 1}": float(tensor[i, j]) for i, j in chosen}
 
 
 def softest_mode(tensor: np.ndarray) -> float:
-    """The lowest eigenvalue (Mandel's, so the same in any frame). The crystal is stable if it is positive."""
+    """Return the lowest eigenvalue (Mandel's, so the same in any frame). It is positive if stable."""
     weights = np.sqrt([1, 1, 1, 2, 2, 2])
     return float(np.linalg.eigvalsh(tensor * np.outer(weights, weights))[0])
 
 
 def moduli(tensor: np.ndarray) -> Moduli:
-    """Voigt, Reuss and Hill averages for a polycrystal."""
+    """Return the Voigt, Reuss and Hill averages for a polycrystal."""
 
     def sums(matrix: np.ndarray) -> tuple[np.float64, ...]:
         return np.trace(matrix[:3, :3]), matrix[[0, 0, 1], [1, 2, 2]].sum(), np.trace(matrix[3:, 3:])
@@ -110,6 +105,7 @@ def moduli(tensor: np.ndarray) -> Moduli:
 
 
 def derived(tensor: np.ndarray, constants: dict[str, float], structure: Structure) -> Derived:
+    """Return the ratios, the speeds of sound and the Debye temperature, which need a stable crystal."""
     hill, rho = moduli(tensor), density(structure)
     if softest_mode(tensor) <= 0:
         return cast(Derived, dict.fromkeys(Derived.__annotations__) | {"density_g_cm3": rho})
@@ -130,7 +126,7 @@ def derived(tensor: np.ndarray, constants: dict[str, float], structure: Structur
 
 
 def youngs_modulus(tensor: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """Along each unit vector."""
+    """Return Young's modulus along each unit vector."""
     x, y, z = directions.T
     stresses = np.array([x * x, y * y, z * z, y * z, x * z, x * y]).T
     return 1 / np.einsum("ni,ij,nj->n", stresses, np.linalg.pinv(tensor), stresses)

@@ -19,7 +19,7 @@ from atomatic_wf.calculators.shared_mesh import SharedMesh, shared_mesh, with_sh
 from atomatic_wf.physics.landscape import Landscape
 from atomatic_wf.physics.relaxing.volume_checks import PULAY_RATIO, pulay_stress
 from atomatic_wf.physics.survey import gap_of, survey
-from atomatic_wf.structures.core.near_symmetry import count_operations, higher_symmetries
+from atomatic_wf.structures.core.near_symmetry import higher_symmetries
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.task import Calculating, Request, calculate
 
@@ -32,6 +32,8 @@ _UNCHECKED = (
 
 @dataclass(frozen=True)
 class Relaxed:
+    """A relaxed primitive cell, with what was found out on the way."""
+
     outcome: Outcome
     method: Method
     gap: Gap  # that the method was chosen for
@@ -41,12 +43,14 @@ class Relaxed:
 
     @property
     def true_outcome(self) -> Outcome:
+        """The outcome without its Pulay stress."""
         return replace(self.outcome, stress=self.outcome.stress + (self.pulay_GPa or 0) * HYDROSTATIC)
 
 
 def relax_primitive(
     calculator: Calculator, start: Structure, goal: Goal, mesh_pressure_GPa: float | None
 ) -> Calculating[Relaxed]:
+    """Relax a cell, starting from a cheap estimate, until the method suits the cell that it ends with."""
     mesh = None
     if mesh_pressure_GPa is not None and goal.move == "cell":
         densest, gap, _ = yield from _first_estimate(
@@ -58,7 +62,8 @@ def relax_primitive(
     secants = None
     for _ in range(3):  # the relaxed cell may call for another mesh, or have opened or closed its gap
         outcome = yield from calculate(Request("relaxation", structure, method, replace(goal, hint=hint)))
-        secants = secants if outcome.secants is None else outcome.secants
+        if outcome.secants is not None:
+            secants = outcome.secants
         relaxed = Relaxed(replace(outcome, secants=secants), method, gap, mesh)
         structure, gap, hint = outcome.structure, outcome.gap, None
         method = with_shared_mesh(calculator.method(structure, gap), structure, mesh)
@@ -68,15 +73,14 @@ def relax_primitive(
 
 
 def more_symmetric(relaxed: Relaxed, start: Structure, goal: Goal) -> Calculating[Structure | None]:
-    """A geometry of higher symmetry that the tolerances cannot tell from the relaxed one.
+    """Return a geometry of higher symmetry that the tolerances cannot tell from the relaxed one.
 
     Symmetry alone makes it stationary, even if it is a saddle. So the point halfway there is asked.
     """
     structure = relaxed.outcome.structure
     for candidate in higher_symmetries(structure, than=start):
         step = step_between(structure, candidate)
-        # A reused relaxation of release 0.1 may have lost symmetry, which is given back without asking.
-        if np.abs(step).max() < 1e-5 or count_operations(candidate) <= count_operations(start):
+        if np.abs(step).max() < 1e-5:
             return candidate
         halfway = yield from calculate(
             Request("halfway to symmetry", moved(structure, step / 2), relaxed.method)
@@ -88,7 +92,7 @@ def more_symmetric(relaxed: Relaxed, start: Structure, goal: Goal) -> Calculatin
 
 
 def _work_of_tolerances(outcome: Outcome, step: np.ndarray, goal: Goal) -> float:
-    """Along a step, in eV."""
+    """Return the work in eV that the largest allowed forces and stress do along a step."""
     limits = replace(
         outcome, forces=0 * outcome.forces + goal.max_force_eV_A, stress=np.full(6, goal.max_stress_GPa)
     )
@@ -128,14 +132,14 @@ def without_pulay_stress(relaxed: Relaxed, goal: Goal) -> Calculating[Relaxed]:
 
 
 def _changed_state(outcome: Outcome, other: Outcome) -> bool:
-    """Then the two energies lie on different curves."""
+    """Tell whether the moment jumped, so that the two energies lie on different curves."""
     return abs((outcome.total_magmom or 0) - (other.total_magmom or 0)) > 0.3 * len(outcome.structure)
 
 
 def _first_estimate(
     calculator: Calculator, structure: Structure, goal: Goal
 ) -> Calculating[tuple[Structure, Gap, list[float] | None]]:
-    """A better starting volume, the gap, and the first survey's volume and pressure."""
+    """Return a better starting volume, the gap, and the first survey's volume and pressure."""
     hint = None
     for _ in range(3):
         found = yield from survey(calculator, structure)
