@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -25,16 +25,18 @@ _NEAR_PER_A = 0.012
 
 
 class BandPath:
+    """The segments between the special points of a primitive cell's zone, with their lengths."""
+
     def __init__(self, primitive: Structure, kinds: np.ndarray) -> None:
         """`kinds` tells apart the atoms that no symmetry may relate."""
         self._primitive = primitive
         self._reciprocal = 2 * np.pi * np.linalg.inv(primitive.cell).T
         self.segments = _in_plane(primitive) if is_layer(primitive) else _in_bulk(primitive, kinds)
-        self.special_points = {label: point for segment in self.segments for label, point in segment}
+        self.special_points = dict(chain.from_iterable(self.segments))
         self.lengths = [float(np.linalg.norm((b - a) @ self._reciprocal)) for (_, a), (_, b) in self.segments]
 
     def sample(self, count_for: Callable[[float], int]) -> tuple[list[np.ndarray], dict[str, Any]]:
-        """Each segment's points, and the axis, on which a distance appears twice where segments meet."""
+        """Return each segment's points, and the axis. Where segments meet, a distance appears twice."""
         ticks, labels = np.cumsum([0.0, *self.lengths]), [self.segments[0][0][0]]
         points, distances = [], []
         for index, ((first, start), (last, end)) in enumerate(self.segments):
@@ -50,7 +52,7 @@ class BandPath:
         return points, axis
 
     def locate(self, point: np.ndarray) -> tuple[str, np.ndarray]:
-        """In words, with the image of the point that they describe."""
+        """Say in words where a point lies, and return the image of it that the words describe."""
         turned = point @ np.unique(operations(self._primitive).integer, axis=0)
         turned = np.vstack([turned, -turned])
         images = ((turned - np.rint(turned))[:, None] + list(product((0, -1, 1), repeat=3))).reshape(-1, 3)
@@ -73,8 +75,11 @@ def _in_plane(primitive: Structure) -> list[list[tuple[str, np.ndarray]]]:
     from ase.dft.kpoints import parse_path_string
 
     flat = Cell(primitive.cell * [[1], [1], [0]]).bandpath(npoints=0, pbc=[True, True, False])
-    lines = ([(name, flat.special_points[name]) for name in line] for line in parse_path_string(flat.path))
-    return [list(segment) for line in lines for segment in pairwise(line)]
+    segments = []
+    for line in parse_path_string(flat.path):
+        points = [(name, flat.special_points[name]) for name in line]
+        segments += map(list, pairwise(points))
+    return segments
 
 
 def _in_bulk(primitive: Structure, kinds: np.ndarray) -> list[list[tuple[str, np.ndarray]]]:
@@ -84,19 +89,19 @@ def _in_bulk(primitive: Structure, kinds: np.ndarray) -> list[list[tuple[str, np
         warnings.simplefilter("ignore")  # that a lattice lies on the border of two conventions
         cell = (primitive.cell, primitive.scaled_positions, kinds + 1)
         found = seekpath.get_path_orig_cell(cell, symprec=SYMPREC)
-    return [
-        [(_RENAMED.get(label, label), np.array(found["point_coords"][label])) for label in segment]
-        for segment in found["path"]
-    ]
+    segments = []
+    for ends in found["path"]:
+        segments.append([(_RENAMED.get(end, end), np.array(found["point_coords"][end])) for end in ends])
+    return segments
 
 
 def typeset(label: str) -> str:
-    """A bare G is Γ, but G_0 is another point."""
+    """Return a label as it is printed. A bare G is Γ, but G_0 is another point."""
     return re.sub(r"\bG\b|SIGMA|DELTA|LAMBDA", lambda name: _GREEK[name[0]], label).translate(_SUBSCRIPTS)
 
 
 def path_columns(axis: Values) -> dict[str, np.ndarray]:
-    """The first two of a table of bands."""
+    """Return the first two columns of a table of bands: the distance, and any label there."""
     distances, ticks = np.array(axis["distances_per_A"]), np.array(axis["label_distances_per_A"])
     nearest = np.abs(distances[:, None] - ticks).argmin(axis=1)
     labels = np.where(np.abs(distances - ticks[nearest]) < 1e-9, np.array(axis["labels"])[nearest], "")
@@ -104,7 +109,7 @@ def path_columns(axis: Values) -> dict[str, np.ndarray]:
 
 
 def draw_bands(axes: Any, axis: Values, values: Any, onto: Values | None = None, **style: Any) -> Any:
-    """One of the lines. With `onto`, each segment is stretched to that axis's."""
+    """Draw the bands, and return one of their lines. With `onto`, stretch each segment to that axis's."""
     ticks = axis["label_distances_per_A"], (onto or axis)["label_distances_per_A"]
     distances = np.interp(axis["distances_per_A"], *ticks)
     # The path may jump between segments, and a NaN lifts the pen there.
@@ -114,6 +119,7 @@ def draw_bands(axes: Any, axis: Values, values: Any, onto: Values | None = None,
 
 
 def mark_path(axes: Any, axis: Values, ylabel: str) -> None:
+    """Put the special points on the x axis, and a line at zero."""
     axes.set_xticks(axis["label_distances_per_A"], map(typeset, axis["labels"]), fontsize=8)
     axes.set(xlim=(0, axis["distances_per_A"][-1]), ylabel=ylabel)
     axes.grid(axis="x", color="0.85")

@@ -7,7 +7,7 @@ _TOLERANCE = 0.03
 
 
 def compare_moduli(eos: Values, elastic: Values) -> list[str]:
-    """With shape and ions relaxed, the equation of state's bulk modulus is the tensor's Reuss modulus."""
+    """Warn if the two disagree. With shape and ions relaxed, the equation of state gives Reuss's modulus."""
     comparable = eos["shape"] == "relaxed" and elastic["ions"] == "relaxed" and elastic["stable"]
     from_eos, from_tensor = eos["bulk_modulus_GPa"], elastic["bulk_modulus_reuss_GPa"]
     if not comparable or abs(from_tensor / from_eos - 1) <= _TOLERANCE:

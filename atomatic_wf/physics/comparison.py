@@ -25,6 +25,8 @@ from atomatic_wf.workflow.task_parts import ChecksCalculator, ComparingTask, Set
 
 @dataclass(frozen=True)
 class Candidate:
+    """One of the structures that are compared, once it is relaxed."""
+
     label: str
     material: Material  # relaxed
     enthalpy: float  # eV per atom
@@ -32,25 +34,30 @@ class Candidate:
 
     @property
     def structure(self) -> Structure:
+        """Its relaxed atoms."""
         return self.material.structure
 
     @property
     def formula(self) -> str:
+        """Its formula, which for a molecule is not reduced."""
         return true_formula(self.structure)
 
     @property
     def volume(self) -> float | None:
-        """Per atom, of a bulk crystal."""
+        """Its volume per atom in Å³, if it is a bulk crystal."""
         is_bulk = periodic_dimensions(self.structure) == 3
         return self.structure.volume / len(self.structure) if is_bulk else None
 
     @property
     def space_group_number(self) -> int | None:
+        """The number of its space group, if it has one."""
         group = space_group(self.structure)
         return group.number if group else None
 
 
 class Comparison(ComparingTask, ChecksCalculator, SetsPressure):
+    """The base of tasks that compare the enthalpies of the results of other steps."""
+
     candidates: Inputs = Field(description="Steps or jobs; all their branches are compared")
     pressure_GPa: float | None = Field(None, ge=-100, le=5000, description="Default: the candidates' own")
 
@@ -77,7 +84,7 @@ class Comparison(ComparingTask, ChecksCalculator, SetsPressure):
 
     @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
-        """Of those that will have to be relaxed here."""
+        """Count the candidates that will have to be relaxed here."""
         again = [
             Relaxation().workload(given.material.structure, own)
             for given, own in zip(self.candidates, self._calculators(calculator), strict=True)
@@ -100,7 +107,7 @@ class Comparison(ComparingTask, ChecksCalculator, SetsPressure):
         return self.pressure_after(self.candidates[0].material.context.pressure_GPa)
 
     def _settled(self, material: Material) -> Calculating[tuple[Material, list[Candidate]]]:
-        """The material with all that must be said of them, and the candidates in their order."""
+        """Relax the candidates alike. Return the material with all their warnings, and them in order."""
         calculator = material.calculator
         if any(given.material.calculator != calculator for given in self.candidates):
             calculator = load_calculator(material.context.calculator or {})
@@ -132,5 +139,6 @@ def _settle(given: Input, calculator: Calculator, pressure_GPa: float) -> Calcul
     if structure.pbc.any():
         host = yield from prepare_host(material, or_layer=True)
         return Candidate(given.label, host.material, host.enthalpy_per_atom, host.method)
-    outcome = yield from calculate(Request("single point", structure, method := material.method()))
+    method = material.method()
+    outcome = yield from calculate(Request("single point", structure, method))
     return Candidate(given.label, material, outcome.energy / len(structure), method)

@@ -24,20 +24,24 @@ from atomatic_wf.workflow.task import Calculating
 
 @dataclass(frozen=True)
 class Crystal:
+    """A material that is ready for a bulk property, with the way to its primitive cell."""
+
     material: Material
     reduction: Reduction
 
     @property
     def primitive(self) -> Structure:
+        """The primitive cell, in its standard frame."""
         return self.reduction.primitive
 
     @property
     def method(self) -> Method:
+        """The method for the primitive cell, with any k-mesh that its relaxation fixed."""
         material = self.material
         return with_shared_mesh(material.method(self.primitive), self.primitive, material.context.shared_mesh)
 
     def reference(self, method: Method) -> Outcome | None:
-        """The relaxation's own outcome for the primitive cell, if it was computed with this very method."""
+        """Return the relaxation's own outcome for the primitive cell, if it used this very method."""
         context, (rotation, atoms) = self.material.context, self._frame
         if not context.reference or context.reference["method"] != method:
             return None
@@ -52,7 +56,7 @@ class Crystal:
         )
 
     def landscape(self) -> Landscape:
-        """With what the relaxation learned."""
+        """Return the energy around the primitive cell, as far as the relaxation learned it."""
         secants = np.array(self.material.context.secants or [])
         return Landscape(self.primitive, [in_other_cell(Secant(*pair), *self._frame) for pair in secants])
 
@@ -76,7 +80,8 @@ def prepare_crystal(material: Material, or_layer: bool = False) -> Calculating[C
     if context.relaxed_with and load_calculator(context.relaxed_with) != material.calculator:
         material = yield from relax_freely(material, cell=context.cell_is_relaxed)
     reduction = (reduce_layer if is_flat else reduce_cell)(material.structure)
-    if not material.context.relaxed_with and (near := next(higher_symmetries(reduction.primitive), None)):
+    near = None if material.context.relaxed_with else next(higher_symmetries(reduction.primitive), None)
+    if near:
         material = material.warned(
             f"The crystal is {group_symbol(reduction.primitive)}, but nearly {group_symbol(near)}, whose "
             "axes and faces may be others. Relax it first: that finds which it is."
@@ -88,7 +93,7 @@ def prepare_crystal(material: Material, or_layer: bool = False) -> Calculating[C
 
 
 def relaxed(material: Material) -> Calculating[Material]:
-    """The material, relaxed with its present calculator at its pressure; unless it already is."""
+    """Return the material, relaxed with its present calculator at its pressure, unless it already is."""
     context = material.context
     is_whole = context.cell_is_relaxed or not material.structure.pbc.any()
     if is_whole and context.relaxed_with and load_calculator(context.relaxed_with) == material.calculator:

@@ -24,6 +24,8 @@ _MOST_IN_HEADLINE = 6
 
 
 class Description(TypedDict):
+    """The part of an output that describes a structure."""
+
     n_atoms: Annotated[int, "In the cell as given"]
     composition: Annotated[str, "Such as Ga4As4"]
     dimensions: Annotated[int, "3 in a bulk crystal, 2 in a layer or slab, 1 in a wire, 0 in a molecule"]
@@ -39,12 +41,13 @@ class Description(TypedDict):
     area_per_atom_A2: NotRequired[Annotated[float, "Of a layer"]]
     thickness_A: NotRequired[Annotated[float, "Of a layer, between its outer atoms"]]
     bonds_A: NotRequired[Annotated[dict[str, float], "Of a molecule of up to 30 atoms, such as O0-H1"]]
-    bond_angles_deg: NotRequired[Annotated[dict[str, float], "Likewise, such as H1-O0-H2"]]
+    bond_angles_deg: NotRequired[Annotated[dict[str, float], "Of such a molecule, such as H1-O0-H2"]]
     charge_e: NotRequired[Annotated[int, "Of a molecule"]]
     multiplicity: NotRequired[Annotated[int | None, "Of a molecule: 2S + 1, or null if it is not fixed"]]
 
 
 def describe(structure: Structure) -> Description:
+    """Return the structure's symmetry and sizes, as far as its shape has them."""
     group, dimensions = space_group(structure), periodic_dimensions(structure)
     has_cell = bool(structure.pbc.all())
     distances = neighbour_distances(structure)
@@ -74,21 +77,20 @@ def describe(structure: Structure) -> Description:
 
 
 def lattice_constants(structure: Structure) -> list[float]:
+    """Return a, b and c of the conventional cell, or of the given cell if it has no space group."""
     group = space_group(structure)
     return group.lattice_A if group else np.linalg.norm(structure.cell, axis=1).tolist()
 
 
 def shape_summary(output: Values) -> dict[str, object]:
-    """What takes the place of a lattice in the headline of a layer or a molecule."""
+    """Return what takes the place of a lattice in the headline of a layer or a molecule."""
     summary = {key: output[key] for key in ("area_per_atom_A2", "thickness_A", "charge_e") if output.get(key)}
     if (output.get("multiplicity") or 1) > 1:
         summary["multiplicity"] = output["multiplicity"]
-    for key in ("bonds_A", "bond_angles_deg"):
-        # One of each kind: benzene has twelve bonds, and two lengths.
-        kinds = {
-            round(value, 3 if key == "bonds_A" else 1): name
-            for name, value in reversed(output.get(key, {}).items())
-        }
+    for key, digits in (("bonds_A", 3), ("bond_angles_deg", 1)):
+        kinds: dict[float, str] = {}  # the first of each: benzene has twelve bonds, and two lengths
+        for name, value in output.get(key, {}).items():
+            kinds.setdefault(round(value, digits), name)
         if 0 < len(kinds) <= _MOST_IN_HEADLINE:
-            summary[key] = {name: value for name, value in output[key].items() if name in kinds.values()}
+            summary[key] = {name: output[key][name] for name in kinds.values()}
     return summary

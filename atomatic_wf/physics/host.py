@@ -32,6 +32,8 @@ Repeat = Annotated[tuple[_Count, _Count, _Count], BeforeValidator(_as_three)]
 
 
 class SupercellTask(ChecksCalculator):
+    """A task that computes other cells than the one it is given, which a fixed k-mesh would not fit."""
+
     @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         calculator.check(structure)
@@ -41,6 +43,8 @@ class SupercellTask(ChecksCalculator):
 
 @dataclass(frozen=True)
 class Host:
+    """The perfect crystal, with the energy that others are counted from."""
+
     material: Material  # with no forces on its ions
     enthalpy_per_atom: float  # eV, at the material's pressure
     method: Method  # which gave that enthalpy
@@ -67,19 +71,19 @@ def prepare_host(material: Material, or_layer: bool = False) -> Calculating[Host
 
 
 def defect_goal(calculator: Calculator) -> Goal:
-    """An energy errs by the square of the forces, so they need not be as small as for a derivative."""
+    """Return a loose relaxation of the ions, since an energy errs only by the square of the forces."""
     return relaxation_goal(calculator, "ions", max_force_eV_A=max(10 * calculator.tolerances()[0], 1e-3))
 
 
 def is_costly(calculator: Calculator, primitive: Structure) -> bool:
-    """Whether a few hundred atoms are more than a default should ask for."""
+    """Tell whether a few hundred atoms are more than a default should ask for."""
     return is_dft(calculator) or calculator.core_seconds(primitive, 1, max(256 // len(primitive), 1)) > 600
 
 
 def supercell_matrix(
     primitive: Structure, repeat: tuple[int, int, int] | None, length_A: float
 ) -> np.ndarray:
-    """Rows of primitive vectors that repeat the conventional cell, by default to that length each way."""
+    """Return rows of primitive vectors that repeat the conventional cell, by default to that length."""
     found = dataset(primitive, distinct_sites(primitive))
     conventional = np.eye(3) if found is None else np.rint(np.linalg.inv(found.transformation_matrix).T)
     conventional *= np.sign(np.linalg.det(conventional))
@@ -89,7 +93,9 @@ def supercell_matrix(
 
 
 def within_limit(matrix: np.ndarray, primitive: Structure) -> np.ndarray:
-    if (n_atoms := cell_count(matrix) * len(primitive)) > MAX_SUPERCELL_ATOMS:
+    """Return the supercell's matrix, or raise InputError if it would hold too many atoms."""
+    n_atoms = cell_count(matrix) * len(primitive)
+    if n_atoms > MAX_SUPERCELL_ATOMS:
         raise InputError(
             f"The supercell would hold {n_atoms:,} atoms; the limit is {MAX_SUPERCELL_ATOMS:,}. "
             "Give a smaller supercell: it repeats the conventional cell."
@@ -98,9 +104,10 @@ def within_limit(matrix: np.ndarray, primitive: Structure) -> np.ndarray:
 
 
 def cell_count(matrix: np.ndarray) -> int:
+    """Return the number of cells in the supercell of this matrix."""
     return round(abs(np.linalg.det(matrix)))
 
 
 def may_be_insulator(structure: Structure, gap: Gap) -> bool:
-    """Where no gap was looked for, by its elements."""
+    """Tell whether it has a gap. Where none was looked for, judge by its elements."""
     return gap.eV is not None or (not gap.is_metal and not NONMETALS.isdisjoint(structure.elements))

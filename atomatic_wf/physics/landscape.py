@@ -28,12 +28,15 @@ _NEAR_A = 0.15  # a longer predicted shift is beyond linear response
 
 
 class Settled(NamedTuple):
+    """A single point near a minimum, with an estimate of the rest of the way."""
+
     outcome: Outcome  # as computed
     step: np.ndarray  # from there to the minimum
     gain: float  # eV
     stress_change: np.ndarray
 
     def corrected(self) -> Outcome:
+        """Return the outcome as it would be at the minimum."""
         return replace(
             self.outcome,
             structure=moved(self.outcome.structure, self.step),
@@ -44,36 +47,43 @@ class Settled(NamedTuple):
 
 
 class Landscape:
+    """A model of springs around one structure, corrected by each pair of calculations that it is shown."""
+
     def __init__(self, structure: Structure, secants: Sequence[Secant] = ()) -> None:
         self.structure, self._secants = structure, list(secants)
         self._curvature: Curvature | None = None
 
     @property
     def curvature(self) -> Curvature:
+        """The Hessian, as far as it is known."""
         self._curvature = self._curvature or Curvature(self._springs, self._secants)
         return self._curvature
 
     def learn(self, start: Outcome, end: Outcome) -> Secant:
+        """Add the curvature between two outcomes, and return its secant."""
         step = step_between(start.structure, end.structure)
-        self.add(secant := Secant(step, gradient(end, start.pressure) - gradient(start, start.pressure)))
+        secant = Secant(step, gradient(end, start.pressure) - gradient(start, start.pressure))
+        self.add(secant)
         return secant
 
     def add(self, secant: Secant) -> None:
-        """With its images under the crystal's symmetry. The newest is trusted most."""
+        """Add a secant, with its images under the crystal's symmetry. The newest is trusted most."""
         images = conjugate([Secant(*pair) for pair in zip(*map(self.images, secant), strict=True)])
         self._secants, self._curvature = images + self._secants, None
 
     def images(self, vector: np.ndarray) -> np.ndarray:
+        """Return what each symmetry operation makes of a step or a gradient."""
         return turned(vector, *self._operations)
 
     def predict(self, known: Outcome, deformed: Structure, free: "csr_array") -> Structure:
-        """`deformed`, with its free coordinates where they are expected to go."""
+        """Return `deformed`, with its free coordinates where they are expected to go."""
         change = self.curvature.times(step_between(known.structure, deformed))
         step = self.curvature.newton_step(gradient(known, known.pressure) + change, free)
         # Rounded, so that the last bits of arithmetic do not defeat reuse.
         return moved(deformed, np.round(step, 9)) if _is_near(step) else deformed
 
     def settled(self, outcome: Outcome, free: "csr_array") -> Settled:
+        """Estimate the way from an outcome to the minimum within the free coordinates."""
         slope = gradient(outcome, outcome.pressure)
         step = self.curvature.newton_step(slope, free)
         stress = self.curvature.times(step)[-6:] / MANDEL / outcome.structure.volume * GPA_PER_EV_A3
@@ -82,7 +92,7 @@ class Landscape:
     def settle(
         self, known: Outcome, request: Request, free: "csr_array", allowed_gain: Callable[[Outcome], float]
     ) -> Calculating[Settled | None]:
-        """Single points until little is left to gain. None where the response is far from linear."""
+        """Ask for single points until little is left to gain. Return None if they are far from linear."""
         structure = request.structure
         tried: list[Secant] = []
         for _ in range(_MOST_TRIES):

@@ -20,6 +20,8 @@ _FIRST_CUBIC = 195
 
 
 class ParentLattice(TypedDict):
+    """The part of an output that gives the averaged lattice."""
+
     parent_lattice_A: NotRequired[
         Annotated[
             list[float],
@@ -30,6 +32,8 @@ class ParentLattice(TypedDict):
 
 @dataclass(frozen=True)
 class Parent:
+    """The lattice whose symmetry a random alloy, or a magnet, has on average."""
+
     primitive: Structure  # in its IEEE frame
     rotation: np.ndarray  # from the alloy's frame to that
     cell: np.ndarray  # the alloy's, before it had any strain
@@ -41,7 +45,7 @@ class Parent:
 
     @classmethod
     def for_averages(cls, material: Material, structure: Structure) -> "Parent | None":
-        """Return that, or the lattice that a magnetic order has strained into this structure."""
+        """Return a random alloy's parent, or the lattice that this structure's magnetic order strained."""
         unstrained = without_magnetostriction(structure)
         return cls.of(material) or cls._from_record(parent_record(unstrained) if unstrained else None)
 
@@ -61,11 +65,12 @@ class Parent:
 
     @property
     def rotations(self) -> np.ndarray:
+        """The rotations of its point group, in its own frame."""
         return operations(self.primitive).cartesian
 
 
 def parent_record(host: Structure) -> dict[str, Any] | None:
-    """For the context of an alloy that is made of this cell."""
+    """Return what the context keeps of the lattice of an alloy that is made of this cell."""
     if periodic_dimensions(host) < 3:
         return None
     reduction = reduce_cell(host.replace(magmoms=None, charges=None))
@@ -79,13 +84,16 @@ def parent_record(host: Structure) -> dict[str, Any] | None:
 def with_parent_lattice(
     material: Material, alloy: Structure, volume_ratio: float = 1
 ) -> tuple[Material, ParentLattice]:
-    if not (parent := Parent.for_averages(material, alloy)):
+    """Average the alloy's strain over its parent's symmetry, and return the lattice constants after it."""
+    parent = Parent.for_averages(material, alloy)
+    if not parent:
         return material, {}
     gradient = parent.rotation @ np.linalg.solve(parent.cell, alloy.cell).T @ parent.rotation.T
     squares, axes = np.linalg.eigh(gradient.T @ gradient)
     strain = axes * np.log(squares) / 2 @ axes.T
     mean = np.mean(parent.rotations @ strain @ parent.rotations.transpose(0, 2, 1), axis=0)
-    if (distortion := np.abs(strain - mean).max()) > _MOST_DISTORTION:
+    distortion = np.abs(strain - mean).max()
+    if distortion > _MOST_DISTORTION:
         material = material.warned(
             f"The cell is strained by {distortion:.0%} out of its parent lattice's shape, so "
             "averages over that lattice mean little: it is unstable there, or the cell is too small."
@@ -97,9 +105,8 @@ def with_parent_lattice(
 
 
 def with_parent_in_place(summary: dict[str, Any], output: Values) -> dict[str, Any]:
-    """A supercell's edges tell nobody anything."""
+    """Return the summary with the parent's lattice, since a supercell's edges tell nobody anything."""
     if "parent_lattice_A" not in output:
         return summary
-    return {"parent_lattice_A": output["parent_lattice_A"]} | {
-        k: v for k, v in summary.items() if k != "lattice_A"
-    }
+    others = {key: value for key, value in summary.items() if key != "lattice_A"}
+    return {"parent_lattice_A": output["parent_lattice_A"]} | others

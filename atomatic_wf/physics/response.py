@@ -19,7 +19,7 @@ _SCF_RUNS_IN_BOTH = 9  # the cost of the first two meshes
 
 @dataclass(frozen=True)
 class Response:
-    """For the atoms of the material, in its frame."""
+    """The response to a field, for the atoms of the material and in its frame."""
 
     tensors: Polarisation
     charge_sum_e: float  # what was taken off to make the cell neutral
@@ -27,10 +27,12 @@ class Response:
     method: Method
 
     def in_cell(self, reduction: Reduction) -> Polarisation:
+        """Return the tensors for the atoms of a reduced cell, in its frame."""
         return _turned(self.tensors, reduction.rotation, reduction.firsts)
 
     @property
     def warnings(self) -> list[str]:
+        """A warning if the mesh was too coarse, or none."""
         if self.mesh_change is None and self.charge_sum_e < 0.05:
             return []
         if self.mesh_change is not None and self.mesh_change <= _AGREEING:
@@ -44,10 +46,12 @@ class Response:
 
 
 def response_workload(primitive: Structure, calculator: Calculator) -> Workload:
+    """Guess the cost of the first two meshes, which mostly suffice."""
     return Workload(2, _SCF_RUNS_IN_BOTH * calculator.core_seconds(primitive, len(operations(primitive))))
 
 
 def field_response(material: Material) -> Calculating[Response]:
+    """Compute the response on ever finer meshes, until two agree or none is left."""
     reduction = reduce_cell(material.structure)
     methods = response_methods(material.calculator, reduction.primitive, material.gap)
     requests = [

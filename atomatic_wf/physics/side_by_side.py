@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from atomatic_wf.workflow.task import Calculating
@@ -11,7 +12,7 @@ T = TypeVar("T")
 
 
 def side_by_side(runs: Mapping[Key, Calculating[T]], label: str = "{label}") -> Calculating[dict[Key, T]]:
-    """`label` names each calculation, from its own {label} and the {key} of its run."""
+    """Advance the runs together, and return their results. `label` may hold {label} and the run's {key}."""
     finished: dict[Key, T] = {}
     replies: dict[Key, Any] = dict.fromkeys(runs)
     while True:
@@ -23,6 +24,8 @@ def side_by_side(runs: Mapping[Key, Calculating[T]], label: str = "{label}") -> 
                 finished[key] = end.value
         if not asked:
             return {key: finished[key] for key in runs}
-        batch = [replace(r, label=label.format(key=key, label=r.label)) for key in asked for r in asked[key]]
-        remaining = iter((yield batch))
-        replies = {key: [next(remaining) for _ in requests] for key, requests in asked.items()}
+        batch = []
+        for key, requests in asked.items():
+            batch += [replace(own, label=label.format(key=key, label=own.label)) for own in requests]
+        results = iter((yield batch))
+        replies = {key: list(islice(results, len(requests))) for key, requests in asked.items()}

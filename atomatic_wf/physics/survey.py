@@ -12,6 +12,7 @@ from atomatic_wf.workflow.task import Calculating, Request, calculate
 
 
 def survey(calculator: Calculator, structure: Structure) -> Calculating[Outcome | None]:
+    """Check an untrusted stress, and return a rough calculation if the calculator has a cheap one."""
     if not calculator.calibration.stress_is_trusted and structure.pbc.all():
         yield from _check_stress(calculator, structure.replace(fixed=None))
     method = survey_method(calculator, structure)
@@ -21,6 +22,7 @@ def survey(calculator: Calculator, structure: Structure) -> Calculating[Outcome 
 
 
 def gap_of(found: Outcome | None) -> Gap:
+    """Return a survey's gap, which is unknown if there was no survey."""
     return found.gap if found else Gap()
 
 

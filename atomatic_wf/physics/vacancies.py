@@ -33,6 +33,8 @@ _LARGE_MOVE_A = 0.7
 
 
 class VacancyOutput(TypedDict):
+    """What `vacancy` gives."""
+
     formation_energy_eV: Annotated[float, "The lowest of the sites"]
     site: Annotated[str, "Its site: `Cu_1` is atom 1 of the given cell, counting from 0"]
     site_energies_eV: Annotated[dict[str, float], "Site → formation energy"]
@@ -48,7 +50,7 @@ class VacancyOutput(TypedDict):
 
 
 class VacancySites(SupercellTask, elements.UsesReferences):
-    """Which vacancies, in which supercell."""
+    """The base of tasks that take atoms out of a supercell: it says which atoms, and of which supercell."""
 
     supercell: Repeat | None = Field(
         None, description="Repeats of the conventional cell; default: to 10 Å, or 7 Å with DFT"
@@ -77,6 +79,7 @@ class VacancySites(SupercellTask, elements.UsesReferences):
         )
 
     def matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
+        """Return the supercell, in primitive vectors."""
         matrix = supercell_matrix(primitive, self.supercell, 7 if is_costly(calculator, primitive) else 10)
         if cell_count(matrix) * len(primitive) < 2:
             raise InputError("That supercell holds one atom, so a vacancy leaves nothing. Give a larger one.")
@@ -85,18 +88,20 @@ class VacancySites(SupercellTask, elements.UsesReferences):
     def _elements(self, structure: Structure) -> list[str]:
         if self.element is None:
             return list(structure.elements)
-        if (symbol := element_symbol(self.element)) not in structure.elements:
+        symbol = element_symbol(self.element)
+        if symbol not in structure.elements:
             raise InputError(
                 f"{structure.formula} has no {symbol}. Choose from {', '.join(structure.elements)}."
             )
         return [symbol]
 
     def pure_elements(self, structure: Structure) -> list[elements.Reference]:
+        """Return the phases that a compound's removed atoms join. An element needs none."""
         wanted = self._elements(structure)
         return elements.find_references(wanted if len(structure.elements) > 1 else [], self.references)
 
     def sites(self, reduction: Reduction) -> dict[str, int]:
-        """One primitive atom of each kind, named by its element and its first place in the user's cell."""
+        """Return one primitive atom of each kind, named by its element and first place in the user's cell."""
         primitive, wanted = reduction.primitive, self._elements(reduction.primitive)
         found = dataset(primitive, distinct_sites(primitive))
         orbits = np.arange(len(primitive)) if found is None else np.asarray(found.equivalent_atoms)
@@ -110,7 +115,7 @@ class VacancySites(SupercellTask, elements.UsesReferences):
 
 
 def find_vacancies(task: VacancySites, material: Material) -> Calculating[tuple[Material, VacancyOutput]]:
-    """`material` is a prepared host."""
+    """Relax each of the task's vacancies, in a material that `prepare_host` has prepared."""
     calculator, pressure = material.calculator, material.context.pressure_GPa
     reduction = reduce_cell(material.structure)
     material, references = yield from elements.compute_references(
@@ -128,10 +133,9 @@ def find_vacancies(task: VacancySites, material: Material) -> Calculating[tuple[
     ]
 
     # The atom that is taken out joins a crystal: its own in an element, else the pure element's.
-    own = (perfect.energy + pressure * cell.volume / GPA_PER_EV_A3) / len(cell)
-    potentials = {name: found["enthalpy_per_atom_eV"] for name, found in references.items()} or {
-        cell.symbols[0]: own
-    }
+    potentials = {name: found["enthalpy_per_atom_eV"] for name, found in references.items()}
+    if not potentials:
+        potentials[cell.symbols[0]] = (perfect.energy + pressure * cell.volume / GPA_PER_EV_A3) / len(cell)
     energies = {}
     for (name, site), start, outcome in zip(sites.items(), starts, emptied, strict=True):
         energies[name] = outcome.energy - perfect.energy + potentials[cell.symbols[site]]
@@ -154,7 +158,8 @@ def find_vacancies(task: VacancySites, material: Material) -> Calculating[tuple[
         "defect_force_limit_eV_A": goal.max_force_eV_A,
         "method": method,
     }
-    if note := _note(output, cell, material.gap):
+    note = _note(output, cell, material.gap)
+    if note:
         material = material.noted(note)
     return material.warned(*_warnings(output, cell)), output
 
@@ -162,11 +167,13 @@ def find_vacancies(task: VacancySites, material: Material) -> Calculating[tuple[
 def _note(output: VacancyOutput, cell: Structure, gap: Gap) -> str:
     """Return one line on what the number means, or nothing for a pure metal without pressure."""
     sentences = []
-    if references := [elements.named_with_shift(*entry) for entry in output["references"].items()]:
+    references = [elements.named_with_shift(*entry) for entry in output["references"].items()]
+    if references:
         sentences.append(f"The chemical potential is that of pure {' or '.join(references)}.")
     if may_be_insulator(cell, gap):
         sentences.append("The vacancy is neutral and keeps its site's symmetry; another state may lie lower.")
-    if pressure := output["pressure_GPa"]:
+    pressure = output["pressure_GPa"]
+    if pressure:
         sentences.append(f"At {pressure:g} GPa this is a formation enthalpy.")
     return " ".join(sentences)
 

@@ -8,13 +8,15 @@ _HALVE_SHEAR = np.array([1, 1, 1, 0.5, 0.5, 0.5])
 
 
 def strain_matrix(strain: np.ndarray) -> np.ndarray:
+    """Return the symmetric 3×3 tensor of a strain's six components."""
     return (strain * _HALVE_SHEAR)[_INDEX]
 
 
 def stress_rotation(rotation: np.ndarray) -> np.ndarray:
-    """The 6×6 matrix M that turns a stress; its inverse transpose turns a strain, and M C Mᵀ a stiffness."""
+    """Return the 6×6 matrix M that turns a stress. M⁻ᵀ turns a strain, and M C Mᵀ a stiffness."""
     return (rotation @ np.eye(6)[:, _INDEX] @ rotation.T)[:, _ROWS, _COLUMNS].T
 
 
 def rotate_stress(stress: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """Return the six components of a stress in the turned frame."""
     return stress_rotation(rotation) @ np.asarray(stress)

@@ -36,7 +36,9 @@ class Orderings(Edit, HasBranches):
     repeat: tuple[Triple, Triple, Triple] | None = Field(
         None, repr=False, description="Of one branch; the planner sets it"
     )
-    occupation: list[str] | None = Field(None, repr=False, description="Likewise: each shared site's element")
+    occupation: list[str] | None = Field(
+        None, repr=False, description="Of one branch: each shared site's element"
+    )
 
     dimensions = (3,)
     change = Change.CRYSTAL
@@ -104,7 +106,8 @@ class Sqs(Edit):
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:
-        if {self.element is None, self.fraction is None} != {bool(self.fractions)}:
+        n_given = (self.element is not None) + (self.fraction is not None)
+        if n_given != (0 if self.fractions else 2):
             raise ValueError("give either element and fraction, or fractions.")
         if sum(self.fractions.values()) > 1.002:
             raise ValueError("the fractions add up to more than 1.")
@@ -120,13 +123,18 @@ class Sqs(Edit):
         counts[host.symbols[sites[0]]] += len(sites) - counts.total()
         symbols, order = alloys.quasirandom(host, sites, counts, self.seed)
         alloy = alloys.occupied(host, sites, symbols)
-        note = (
-            f"Made a quasirandom {alloy.composition}, with Warren–Cowley parameters of at most {order:.3f}."
-        )
-        doubt = (
-            f"The cell keeps a short-range order of {order:.2f}. A larger one is nearer to a random alloy."
-        )
-        return Imported(alloy, [note] * (len(set(symbols)) > 1), [doubt] * (order > alloys.MOST_ORDER_LEFT))
+        made = Imported(alloy)
+        if len(set(symbols)) > 1:
+            made.notes.append(
+                f"Made a quasirandom {alloy.composition}, with Warren–Cowley parameters of at most "
+                f"{order:.3f}."
+            )
+        if order > alloys.MOST_ORDER_LEFT:
+            made.warnings.append(
+                f"The cell keeps a short-range order of {order:.2f}. A larger one is nearer to a random "
+                "alloy."
+            )
+        return made
 
     @property
     def _shares(self) -> dict[str, float]:
@@ -139,4 +147,6 @@ class Sqs(Edit):
     @override
     def parent_lattice_after(self, material: Material) -> dict[str, Any] | None:
         host = self._host(material.structure)
-        return (host is material.structure and material.context.parent_lattice) or parent_record(host)
+        if host is material.structure and material.context.parent_lattice:
+            return material.context.parent_lattice
+        return parent_record(host)

@@ -1,4 +1,7 @@
+"""The task `cohesive_energy`: a crystal against its free atoms."""
+
 from collections import Counter
+from itertools import chain
 from typing import Annotated, Any, TypedDict
 
 from typing_extensions import override
@@ -19,6 +22,8 @@ from atomatic_wf.workflow.task_parts import ChecksCalculator, ChecksPressure, Ha
 
 
 class CohesiveOutput(TypedDict):
+    """What `cohesive_energy` gives."""
+
     cohesive_energy_per_atom_eV: Annotated[float, "Positive where the crystal is bound"]
     energy_per_atom_eV: Annotated[float, "The crystal's"]
     atoms: Annotated[
@@ -69,14 +74,14 @@ class CohesiveEnergy(ChecksCalculator, ChecksPressure, HasMeasurements):
         host = yield from prepare_host(material)
         material, crystal = host.material, host.material.structure
         requests = [_free_atom(element, material) for element in crystal.elements]
-        atoms: dict[str, dict[str, Any]] = {
-            request.structure.formula: {
+        outcomes = yield requests
+        atoms: dict[str, dict[str, Any]] = {}
+        for request, outcome in zip(requests, outcomes, strict=True):
+            atoms[request.structure.formula] = {
                 "energy_eV": outcome.energy,
                 "multiplicity": request.structure.multiplicity,
                 "method": request.method,
             }
-            for request, outcome in zip(requests, (yield requests), strict=True)
-        }
         apart = sum(
             count * atoms[element]["energy_eV"] for element, count in Counter(crystal.symbols).items()
         )
@@ -103,7 +108,7 @@ class CohesiveEnergy(ChecksCalculator, ChecksPressure, HasMeasurements):
     @classmethod
     @override
     def methods_text(cls, outputs: list[Values]) -> str:
-        elements = listed(element for output in outputs for element in output["atoms"])
+        elements = listed(chain.from_iterable(output["atoms"] for output in outputs))
         return (
             f"Cohesive energies refer to free atoms of {elements}, computed with the same settings and, "
             "where the calculator knows of spin, with that of their ground states. Zero-point motion was "

@@ -1,3 +1,5 @@
+"""The task `converge`: the cheapest cutoff and mesh that are fine enough."""
+
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 import numpy as np
@@ -32,6 +34,8 @@ _QUANTITIES = {
 
 
 class ConvergeOutput(TypedDict):
+    """What `converge` gives."""
+
     quantity: Annotated[str, "As asked"]
     tolerance: Annotated[float, "As used", "the quantity's"]
     table: Annotated[dict[str, list[Any]], "Columns: what was `varied`, the settings, and the quantity"]
@@ -86,13 +90,11 @@ class Converge(ChecksCalculator, HasCurves):
         output: ConvergeOutput = {
             "quantity": self.quantity,
             "tolerance": self._tolerance,
-            "table": {column: [row[column] for row in table] for column in table[0]},
+            "table": _as_columns(table),
             "method": method,
         }
-        return material.knowing(converged=calculator.model_dump(mode="json"), survey=gap.to_dict()), {
-            **resolution(calculator, method),
-            **output,
-        }
+        material = material.knowing(converged=calculator.model_dump(mode="json"), survey=gap.to_dict())
+        return material, {**resolution(calculator, method), **output}
 
     def _raise(
         self,
@@ -102,7 +104,7 @@ class Converge(ChecksCalculator, HasCurves):
         gap: Gap,
         table: list[dict[str, Any]],
     ) -> Calculating[Calculator]:
-        """The cheapest setting that agrees with the finer ones after it."""
+        """Return the cheapest setting that agrees with the finer ones after it. Each try joins the table."""
         key, unit, _ = _QUANTITIES[self.quantity]
         # A metal's values swing with the mesh, so two neighbours can agree by chance.
         n_agreeing = 3 if knob == "mesh" and gap.eV is None else 2
@@ -141,12 +143,10 @@ class Converge(ChecksCalculator, HasCurves):
     @classmethod
     @override
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
-        return {
-            "levels": {
-                key: [str(v) if isinstance(v, list) else v for v in values]
-                for key, values in output["table"].items()
-            }
-        }
+        columns = {}
+        for key, values in output["table"].items():
+            columns[key] = [str(value) if isinstance(value, list) else value for value in values]
+        return {"levels": columns}
 
     @classmethod
     @override
@@ -156,9 +156,10 @@ class Converge(ChecksCalculator, HasCurves):
         knobs = knobs_of(calculator_that_made(output["method"]))
         panels = figure.subplots(1, len(knobs), squeeze=False)[0]
         for axes, (knob, (column, *_)) in zip(panels, knobs.items(), strict=True):
-            label = knob.capitalize() + (f" ({found.symbol})" if (found := find_unit(column)) else "")
+            column_unit = find_unit(column)
+            label = f"{knob.capitalize()} ({column_unit.symbol})" if column_unit else knob.capitalize()
             rows = [index for index, varied in enumerate(table["varied"]) if varied == knob]
-            names = ["×".join(f"{n:g}" for n in np.atleast_1d(table[column][row])) for row in rows]
+            names = [_as_tick(table[column][row]) for row in rows]
             changes = np.array(table[key])[rows] - table[key][rows[-1]]
             chosen = [table[column][row] for row in rows].index(output[column])
             axes.axhspan(-output["tolerance"], output["tolerance"], color="0.9", label="tolerance")
@@ -166,3 +167,14 @@ class Converge(ChecksCalculator, HasCurves):
             axes.plot(chosen, changes[chosen], "*", markersize=14, label="chosen")
             axes.set(xlabel=label, ylabel=f"{output['quantity'].replace('_', ' ')} − finest ({unit})")
             axes.legend()
+
+
+def _as_columns(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    columns = {}
+    for key in rows[0]:
+        columns[key] = [row[key] for row in rows]
+    return columns
+
+
+def _as_tick(setting: float | list[int]) -> str:
+    return "×".join(f"{number:g}" for number in np.atleast_1d(setting))

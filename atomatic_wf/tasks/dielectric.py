@@ -1,3 +1,5 @@
+"""The task `dielectric`: an insulator's response to a field."""
+
 from typing import Annotated, Any, TypedDict
 
 import numpy as np
@@ -27,6 +29,8 @@ DFPT = Citation(
 
 
 class DielectricOutput(TypedDict):
+    """What `dielectric` gives."""
+
     dielectric_electronic: Annotated[np.ndarray, "ε∞, 3×3, in your frame", PURE_NUMBER]
     born_charges_e: Annotated[np.ndarray, "3×3 for each of your atoms: a row for each direction of the field"]
     electronic_dielectric_constant: Annotated[float, "A third of that tensor's trace", PURE_NUMBER]

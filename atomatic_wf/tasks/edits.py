@@ -75,7 +75,7 @@ class Rattle(Edit):
     """
 
     amplitude_A: float = Field(0.05, ge=0, le=1, description="Standard deviation, along each axis")
-    strain: float = Field(0.0, ge=0, le=0.1, description="Likewise, of a random strain of the cell")
+    strain: float = Field(0.0, ge=0, le=0.1, description="Standard deviation of a random strain of the cell")
     seed: int = Field(0, ge=0, description="For the random choice")
 
     change = Change.CRYSTAL
@@ -149,5 +149,5 @@ class Conventional(Edit):
 
 
 def _respun(before: Structure, edited: Imported) -> Imported:
-    """A molecule's spin does not survive a change of its atoms."""
+    """Give an edited molecule its usual spin, since its own does not survive a change of its atoms."""
     return with_usual_spin(edited) if before.multiplicity else edited

@@ -21,6 +21,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 
 
 def make_figure(draw: Callable[["Figure"], object], title: str, warnings: Iterable[str]) -> "Figure":
+    """Return a figure that `draw` has filled, with the title above and the warnings below."""
     from matplotlib.figure import Figure  # not pyplot, which needs a display and is not thread-safe
 
     figure = Figure(figsize=(7, 4.8), layout="constrained")
@@ -28,31 +29,35 @@ def make_figure(draw: Callable[["Figure"], object], title: str, warnings: Iterab
     if title:
         figure.suptitle(readable(title), parse_math=False)
     width = round(16 * figure.get_figwidth())
-    lines = [line for warning in warnings for line in textwrap.wrap(f"Warning: {readable(warning)}", width)]
-    if lines := lines[:_MOST_LINES] + ["… and more: see `atomatic show`."] * (len(lines) > _MOST_LINES):
+    lines = []
+    for warning in warnings:
+        lines += textwrap.wrap(f"Warning: {readable(warning)}", width)
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = ["… and more: see `atomatic show`."]
+    if lines:
         figure.set_figheight(figure.get_figheight() + 0.15 * len(lines))
         figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=8, color="firebrick", parse_math=False)
     return figure
 
 
 def series_styles() -> Iterator[dict[str, Any]]:
-    """They differ in print and to colour-blind readers too."""
+    """Yield colours and markers without end, which differ in print and to colour-blind readers too."""
     for number in itertools.count():
         marker = "osD^vP"[(number + number // 24) % 6]
         yield {"color": _COLOURS[number % len(_COLOURS)], "marker": marker, "markersize": 4.5}
 
 
 def add_legend(figure: "Figure", handles: Iterable[Any], labels: Iterable[str]) -> None:
-    """Beside the axes, in a figure that is widened to hold it."""
+    """Put a legend beside the axes, and widen the figure to hold it."""
     texts = [textwrap.fill(readable(label), 40).replace("$", r"\$") for label in labels]
     figure.legend(list(handles), texts, loc="outside right center", frameon=False, fontsize=9)
-    longest = max(len(line) for text in texts for line in text.splitlines() or [""])
+    longest = max(map(len, "\n".join(texts).splitlines()), default=0)
     figure.set_figwidth(figure.get_figwidth() + 0.6 + 0.072 * longest)
     figure.set_figheight(max(figure.get_figheight(), 1 + 0.2 * sum(1 + text.count("\n") for text in texts)))
 
 
 def save_figure(figure: "Figure", path: Path, job_ids: Iterable[str] = ()) -> Path:
-    """The IDs go into the file's metadata, where a paper's reader does not see them."""
+    """Write the figure. The jobs' IDs go into its metadata, where a paper's reader does not see them."""
     from matplotlib import rc_context
 
     kind = path.suffix.lower()[1:]

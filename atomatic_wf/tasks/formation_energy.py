@@ -1,3 +1,5 @@
+"""The task `formation_energy`: a compound against its elements."""
+
 from collections import Counter
 from typing import Annotated, Any, TypedDict
 
@@ -24,6 +26,8 @@ _MEASURED = {
 
 
 class FormationOutput(TypedDict):
+    """What `formation_energy` gives."""
+
     formation_energy_per_atom_eV: Annotated[float, "Negative where the compound lies below its elements"]
     enthalpy_per_atom_eV: Annotated[float, "The compound's"]
     pressure_GPa: Annotated[float, "That of the last relaxation"]

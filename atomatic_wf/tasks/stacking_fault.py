@@ -1,3 +1,5 @@
+"""The task `stacking_fault`: half of a (111) slab slides over the other."""
+
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
@@ -28,6 +30,8 @@ _OPEN = (True, True, False)
 
 
 class StackingFaultOutput(TypedDict):
+    """What `stacking_fault` gives."""
+
     intrinsic_mJ_m2: Annotated[float, "After one partial Burgers vector"]
     unstable_mJ_m2: Annotated[float, "The highest on the way there"]
     shifts: Annotated[list[float], "In partial Burgers vectors, a/6 ⟨112⟩", PURE_NUMBER]
@@ -98,7 +102,7 @@ class StackingFault(SlabTask, HasCurves, HasCells):
         perfect = yield [Request("shift 0.000", slab, method, goal) for slab in slabs]
 
         def fault_energies(shifts: list[float]) -> Calculating[dict[float, np.ndarray]]:
-            """For each shift, the energies in mJ/m² by slab and direction."""
+            """Return for each shift the energies in mJ/m² by slab and direction."""
             requests = []
             for shift, relaxed, slip in product(shifts, perfect, slips):
                 if faces.alloy:
@@ -201,7 +205,7 @@ def _slipped(slab: Structure, slip: np.ndarray, n_layers: int, is_held: bool) ->
 
 
 def _spline(shifts: list[float], energies: list[float]) -> tuple[np.ndarray, np.ndarray]:
-    """Symmetry makes both ends flat."""
+    """Return a smooth curve through the points, with the flat ends that symmetry demands."""
     from scipy.interpolate import CubicSpline
 
     fine = np.linspace(0, 1, 201)

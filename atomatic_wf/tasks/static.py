@@ -1,3 +1,5 @@
+"""The task `static`: one single point."""
+
 from typing import Annotated
 
 import numpy as np
@@ -20,6 +22,8 @@ _EXACT_A = 1e-7
 
 
 class StaticOutput(Calculated, Electrons):
+    """What `static` gives."""
+
     energy_per_atom_eV: Annotated[float, "Comparable only within one calculator and its settings"]
     n_atoms: Annotated[int, "In the cell as given"]
     max_force_eV_A: Annotated[float | None, "The longest of the forces"]

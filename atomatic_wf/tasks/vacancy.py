@@ -1,3 +1,5 @@
+"""The task `vacancy`: its page and its summary. The work is done in physics/vacancies.py."""
+
 from typing import Any
 
 from typing_extensions import override
@@ -11,6 +13,8 @@ from atomatic_wf.prose import values_of
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task import Calculating, Values, pressure_if_any
 from atomatic_wf.workflow.task_parts import HasCells
+
+_MOST_SITES_SHOWN = 6
 
 
 class Vacancy(VacancySites, HasCells):
@@ -44,18 +48,18 @@ class Vacancy(VacancySites, HasCells):
 
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, VacancyOutput]]:
-        return (yield from find_vacancies(self, (yield from prepare_host(material)).material))
+        host = yield from prepare_host(material)
+        return (yield from find_vacancies(self, host.material))
 
     @classmethod
     @override
     def summary(cls, output: Values) -> dict[str, Any]:
-        several = len(output["site_energies_eV"]) > 1
-        return (
-            super().summary(output)
-            | ({"site": output["site"]} if several or output["references"] else {})
-            | ({"site_energies_eV": output["site_energies_eV"]} if several and _is_short(output) else {})
-            | pressure_if_any(output)
-        )
+        summary, n_sites = super().summary(output), len(output["site_energies_eV"])
+        if n_sites > 1 or output["references"]:
+            summary["site"] = output["site"]
+        if 1 < n_sites <= _MOST_SITES_SHOWN:
+            summary["site_energies_eV"] = output["site_energies_eV"]
+        return summary | pressure_if_any(output)
 
     @classmethod
     @override
@@ -71,7 +75,3 @@ class Vacancy(VacancySites, HasCells):
     def cell_labels(cls, output: Values) -> dict[str, str]:
         energies = output["site_energies_eV"]
         return {site: f"vacancy {site}" for site in sorted(energies, key=energies.get)}
-
-
-def _is_short(output: Values) -> bool:
-    return len(output["site_energies_eV"]) <= 6

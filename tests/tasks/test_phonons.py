@@ -4,10 +4,10 @@ from ase.build import bulk
 
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
-from atomatic_wf.physics.phonons.lattice import Lattice
+from atomatic_wf.physics.phonons.lattice import Lattice, primitive_with_masses
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.ase_atoms import from_atoms
-from atomatic_wf.tasks.phonons.task import _lack_of_splitting, primitive_with_masses
+from atomatic_wf.tasks.phonons.task import _lack_of_splitting
 
 GAS_CONSTANT = 8.3145
 X, L = [5.53, 5.53, 8.14], [3.55, 3.55, 8.07]

@@ -113,7 +113,7 @@ class ResultsInWords:
                 yield f"From the highest {label_of(group[0].key, short=False)} down: {ranked}."
 
     def _energy_differences(self, values: list[_Value]) -> Iterator[str]:
-        """Only phases of one composition compare, and under pressure it is by their enthalpies."""
+        """Compare only phases of one composition, and under pressure by their enthalpies."""
         phases: dict[tuple[object, ...], list[_Value]] = defaultdict(list)
         for value in values:
             step = value.result.stored.planned
@@ -197,7 +197,9 @@ def _fits(key: str, unit: str) -> bool:
 
 def _in_words(value: _Value) -> str:
     key, evaluation = value.key, value.evaluation
-    name = value.part if key == "lattice_A" else label_of(key) + (f" ({value.part})" if value.part else "")
+    name = f"{label_of(key)} ({value.part})" if value.part else label_of(key)
+    if key == "lattice_A":
+        name = value.part
     basis = ""
     if "atom" in unit_of(key) and "atom" not in evaluation.unit:
         basis = " of atoms" if "mol" in evaluation.unit else " per atom"

@@ -216,9 +216,8 @@ def _needs(request: Reading) -> list[tuple[str, ...]]:
     """Return the properties that need a task of their own. Any task relaxes, and any imports."""
     needs = [tasks for tasks in request.properties if tasks not in (("relax",), ("structure",))]
     needs += [tasks for tasks in request.paraphrases if not {"relax", "structure"} & set(tasks)]
-    return [
-        tasks for tasks in unique(needs) if len(tasks) == 1 or not any((task,) in needs for task in tasks)
-    ]
+    certain = {tasks[0] for tasks in needs if len(tasks) == 1}
+    return [tasks for tasks in unique(needs) if len(tasks) == 1 or certain.isdisjoint(tasks)]
 
 
 def _left_out(

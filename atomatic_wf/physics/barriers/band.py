@@ -36,6 +36,8 @@ _SUNK_EV = 0.02
 
 
 class EnergyProfile(TypedDict):
+    """The part of an output that describes a path."""
+
     distances_A: Annotated[np.ndarray, "Of each image along the path, with both ends"]
     energies_eV: Annotated[np.ndarray, "Above the first"]
     slopes_eV_A: Annotated[np.ndarray, "Along the path"]
@@ -45,15 +47,19 @@ class EnergyProfile(TypedDict):
 
 @dataclass(frozen=True)
 class Band:
+    """The images of a path, each with its energy and forces."""
+
     images: list[Outcome]  # with both ends
     may_miss_its_top: bool = False
     top_found_by: str = "climbing image"
 
     @property
     def energies(self) -> np.ndarray:
+        """The energy of each image above the first, in eV."""
         return np.array([image.energy for image in self.images]) - self.images[0].energy
 
     def profile(self) -> EnergyProfile:
+        """Return the path as it is stored."""
         positions = np.array([image.structure.positions for image in self.images])
         steps, tangents = np.diff(positions, axis=0), np.gradient(positions, axis=0)
         forces = np.array([image.forces for image in self.images])
@@ -70,10 +76,12 @@ class Band:
         return 0 < int(self.energies.argmax()) < len(self.images) - 1
 
     def seems_higher_between_images(self) -> bool:
+        """Tell whether a spline through the images rises clearly above the highest of them."""
         missed = curve(self.profile())[1].max() - self.energies.max()
         return bool(missed > max(0.01, 0.03 * self.energies.max()))
 
     def passes_deeper_state(self) -> bool:
+        """Tell whether an image lies below both ends."""
         return bool(self.energies[1:-1].min() < min(0, self.energies[-1]) - 0.01)
 
     def point_at(self, place: float) -> tuple[Structure, np.ndarray]:
@@ -84,6 +92,7 @@ class Band:
         return start.replace(positions=start.positions + (place - before) * way), way
 
     def warnings(self) -> Iterator[str]:
+        """Yield what casts doubt on the barrier."""
         if not self.has_top():
             yield "No image lies above the higher end, so that is no minimum, or the band needs more images."
         elif self.may_miss_its_top:
@@ -96,15 +105,16 @@ class Band:
 
 
 def curve(profile: Values) -> tuple[np.ndarray, np.ndarray]:
+    """Return distances and energies of a smooth curve through a profile, with its slopes."""
     from scipy.interpolate import CubicHermiteSpline
 
+    spline = CubicHermiteSpline(profile["distances_A"], profile["energies_eV"], profile["slopes_eV_A"])
     distances = np.linspace(0, profile["distances_A"][-1], 200)
-    return distances, CubicHermiteSpline(
-        profile["distances_A"], profile["energies_eV"], profile["slopes_eV_A"]
-    )(distances)
+    return distances, spline(distances)
 
 
 def draw(axes: Any, profile: Values, **style: Any) -> None:
+    """Draw a profile's images, and the curve through them."""
     [line] = axes.plot(*curve(profile), **style)
     axes.plot(profile["distances_A"], profile["energies_eV"], "o", color=line.get_color())
     axes.set(xlabel="Distance along the path (Å)", ylabel="Energy (eV)")
@@ -118,13 +128,14 @@ def dimer_text(profiles: list[Values]) -> str:
 
 
 def usual_images(calculator: Calculator) -> int:
+    """Return the number of images between the ends, where the user gives none."""
     return 3 if is_dft(calculator) else 5
 
 
 def relax_band(
     first: Outcome, last: Outcome, n_images: int, calculator: Calculator, method: Method
 ) -> Calculating[Band]:
-    """The atoms of `last` lie where those of `first` go, also across the cell's boundary."""
+    """Find the path and its top. The atoms of `last` lie where those of `first` go, even outside the cell."""
     limit = 0.03 if is_dft(calculator) else 0.01
     moving = _MovingBand(first, last, n_images, method, limit)
     band, force = yield from moving.settle(may_pause=True)
@@ -233,7 +244,8 @@ def _with_saddles(band: Band, saddles: list[Outcome], keeps_top: bool) -> Band:
     """Put the saddles among the images. An image that is higher has not converged, and is left out."""
     first, *images, last = band.images
     if not keeps_top:
-        images = [image for image in images if image.energy <= max(found.energy for found in saddles)]
+        highest = max(found.energy for found in saddles)
+        images = [image for image in images if image.energy <= highest]
     near_A = 0.2 * np.diff(band.profile()["distances_A"]).mean()
     for found in sorted(saddles, key=lambda found: found.energy):
         path = [first, *(image for image in images if _distance(image, found) > near_A), last]
@@ -251,7 +263,7 @@ def _distance(one: Outcome, other: Outcome) -> float:
 
 
 def _first_path(first: Structure, last: Structure, n_images: int) -> np.ndarray:
-    """A little off the straight line, so that symmetry cannot hold it on a ridge."""
+    """Return the images' positions, a little off the straight line, lest symmetry hold them on a ridge."""
     from ase.mep import NEB, idpp_interpolate
 
     shares = np.linspace(0, 1, n_images + 2)[1:-1, None, None]
@@ -260,7 +272,8 @@ def _first_path(first: Structure, last: Structure, n_images: int) -> np.ndarray:
     push = np.random.default_rng(0).standard_normal(travel.shape)
     push -= travel * (push * travel).sum(axis=1, keepdims=True) / np.maximum(weights, 1e-9) ** 2
     push *= _NUDGE_A * weights / weights.max() / np.linalg.norm(push, axis=1, keepdims=True)
-    push *= 1 if first.fixed is None else ~first.fixed.any(axis=1, keepdims=True)
+    if first.fixed is not None:
+        push[first.fixed.any(axis=1)] = 0
     positions = first.positions + shares * travel + np.sin(np.pi * shares) * push
     cells = [first, *(first.replace(positions=own) for own in positions), last]
     gaps = [nearest_pairs(cell, 3.0, 2).distance.min(initial=3.0) for cell in cells]

@@ -20,15 +20,20 @@ class SaddleSearch:
         self._pairs: list[tuple[np.ndarray, np.ndarray]] = []
 
     def step(self, positions: np.ndarray, forces: np.ndarray) -> np.ndarray:
+        """Return the next move, and learn from how the forces changed since the last."""
         from scipy.optimize import LbfgsInvHessProduct
 
         pull, stiffness = forces.ravel(), STIFFNESS_EV_A2
         if self._last:
             moved, change = (positions - self._last[0]).ravel(), self._last[1] - pull
             is_sound = moved @ change > 0.05 * np.linalg.norm(moved) * np.linalg.norm(change)
-            self._pairs = [*self._pairs, (moved, change)][-_MEMORY:] if is_sound else []
-            stiffness = max(change @ change / (moved @ change), 2.0) if is_sound else stiffness
-        self._last, step = (positions, pull), pull / stiffness
+            if is_sound:
+                self._pairs = [*self._pairs, (moved, change)][-_MEMORY:]
+                stiffness = max(change @ change / (moved @ change), 2.0)
+            else:
+                self._pairs = []
+        self._last = (positions, pull)
+        step = pull / stiffness
         if self._pairs:
             moves, changes = map(np.array, zip(*self._pairs, strict=True))
             step = LbfgsInvHessProduct(moves, changes / stiffness).matvec(step)

@@ -24,10 +24,11 @@ class StrainModes:
 
     @property
     def exist(self) -> bool:
+        """Whether any strain moves any ion."""
         return bool(np.abs(self._allowed).max() > 1e-3)
 
     def probe(self, patterns: list[np.ndarray]) -> np.ndarray | None:
-        """One displacement whose images span all the modes, if there is one."""
+        """Return one displacement whose images span all the modes, if there is one."""
         if not self.exist or free_parameters(self._structure)[1] > 0 or len(self._structure) > 12:
             return None
         n_modes = self._count_modes()
@@ -38,7 +39,7 @@ class StrainModes:
         return None
 
     def _images(self, vectors: np.ndarray) -> np.ndarray:
-        """One row for each operation: the per-atom vectors, moved and turned by it."""
+        """Return one row for each operation: the per-atom vectors, moved and turned by it."""
         return (vectors[self._sources] @ self._rotations.transpose(0, 2, 1)).reshape(len(self._rotations), -1)
 
     def _count_modes(self) -> int:

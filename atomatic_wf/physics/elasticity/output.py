@@ -1,3 +1,5 @@
+"""What is stored of an elastic tensor."""
+
 from typing import Annotated, NotRequired, TypedDict
 
 import numpy as np
@@ -6,6 +8,8 @@ from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 
 
 class Moduli(TypedDict):
+    """The averages for a polycrystal."""
+
     bulk_modulus_GPa: Annotated[float, "Hill's average, as are the next three"]
     shear_modulus_GPa: Annotated[float, "G"]
     youngs_modulus_GPa: Annotated[float, "E"]
@@ -17,6 +21,8 @@ class Moduli(TypedDict):
 
 
 class Derived(TypedDict):
+    """What follows from those and the density."""
+
     density_g_cm3: Annotated[float, "With the structure's own masses"]
     pugh_ratio: Annotated[
         float | None,
@@ -25,12 +31,14 @@ class Derived(TypedDict):
     ]
     zener_ratio: Annotated[float | None, "2·C44/(C11 − C12), 1 if isotropic; null unless cubic", PURE_NUMBER]
     longitudinal_velocity_m_s: Annotated[float | None, "Of sound in a polycrystal"]
-    transverse_velocity_m_s: Annotated[float | None, "Likewise"]
+    transverse_velocity_m_s: Annotated[float | None, "Of shear waves in a polycrystal"]
     mean_velocity_m_s: Annotated[float | None, "Debye's mean of the two"]
     debye_temperature_K: Annotated[float | None, "From that mean, counting every atom"]
 
 
 class ElasticOutput(Moduli, Derived):
+    """What `elastic` gives."""
+
     elastic_tensor_GPa: Annotated[np.ndarray, "6×6"]
     constants_GPa: Annotated[dict[str, float], "The independent ones, such as C11"]
     stable: Annotated[bool, "Whether the tensor is positive definite"]

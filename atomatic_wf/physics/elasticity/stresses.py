@@ -25,6 +25,8 @@ Pair = tuple[np.ndarray, np.ndarray]  # the stresses under the strains, and unde
 
 @dataclass(frozen=True)
 class Straining:
+    """The strains that are to be applied to one cell, and how."""
+
     unstrained: Outcome
     strains: np.ndarray
     calculator: Calculator
@@ -33,14 +35,17 @@ class Straining:
 
     @property
     def structure(self) -> Structure:
+        """The unstrained cell."""
         return self.unstrained.structure
 
     def clamped(self) -> Calculating[Pair]:
+        """Compute the stresses with the ions carried along by the strain."""
         outcomes = yield [self._request(strain, 0.0, "nothing") for strain in (*self.strains, *-self.strains)]
         plus, minus = np.split(np.array([outcome.stress for outcome in outcomes]), 2)
         return plus, minus
 
     def relaxed(self) -> Calculating[Pair]:
+        """Compute the stresses with the ions at rest under each strain."""
         modes = StrainModes(self.structure, operations(self.structure))
         if not modes.exist:
             return (yield from self.clamped())
@@ -77,9 +82,8 @@ class Straining:
             minus = yield from calculate(self._request(-strain, -shift, "nothing"))
             opposite = self.landscape.settled(minus, free)
             if opposite.gain <= 10 * self._allowed(found.outcome, strain):
-                return self.landscape.settled(
-                    found.outcome, free
-                ).corrected().stress, opposite.corrected().stress
+                again = self.landscape.settled(found.outcome, free)  # with all that was learned since
+                return again.corrected().stress, opposite.corrected().stress
         return plus.stress, (yield from calculate(self._request(-strain, -shift, "ions"))).stress
 
     def _allowed(self, outcome: Outcome, strain: np.ndarray) -> float:

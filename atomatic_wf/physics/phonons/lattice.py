@@ -30,17 +30,18 @@ _COULOMB_EV_A = Hartree * Bohr
 
 
 def vibrating_kinds(structure: Structure) -> np.ndarray:
-    """One integer per atom, equal where element, moment and mass are."""
+    """Return one integer for each atom, equal where element, moment and mass are."""
     labels = np.column_stack([distinct_sites(structure), np.round(structure.atomic_masses, 4)])
     return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
 
 
 def vibrating_cell(structure: Structure) -> Reduction:
-    """An isotope on only some sites changes no force, but it does lower the symmetry of the vibrations."""
+    """Reduce the cell, but keep isotopes apart: they change no force, but they do change the vibrations."""
     return (reduce_layer if is_layer(structure) else reduce_cell)(structure, vibrating_kinds(structure))
 
 
 def primitive_with_masses(structure: Structure) -> Structure:
+    """Return the primitive cell of the vibrations, with the structure's own masses."""
     reduction = vibrating_cell(structure)
     if structure.masses is None:
         return reduction.primitive
@@ -48,11 +49,12 @@ def primitive_with_masses(structure: Structure) -> Structure:
 
 
 def shortest_period(structure: Structure) -> float:
+    """Return the distance in Å from an atom to its nearest periodic image."""
     return float(np.linalg.norm(reduced_vectors(structure.cell), axis=1).min())
 
 
 def lattice_for(primitive: Structure, matrix: np.ndarray, displacement_A: float) -> "Lattice":
-    """A task is replayed once its forces are in, and phonopy's symmetry search takes seconds: keep it."""
+    """Return the lattice, from a cache: tasks are replayed, and phonopy's symmetry search takes seconds."""
     return _remembered(json.dumps([primitive.to_dict(), matrix.tolist(), displacement_A]))
 
 
@@ -90,7 +92,7 @@ class Lattice:
         )
 
     def displaced_cells(self, strained: Structure | None = None) -> list[Structure]:
-        """`strained` is the primitive cell at another volume, with the same symmetry and order of atoms."""
+        """Return the displaced supercells. `strained` is the same primitive cell at another volume."""
         cells, supercell = [], self.supercell
         if strained:
             shifts = (strained.scaled_positions - self._primitive.scaled_positions) @ strained.cell
@@ -103,6 +105,7 @@ class Lattice:
         return cells
 
     def set_forces(self, forces: list[np.ndarray], response: Polarisation | None = None) -> None:
+        """Find the force constants from the forces in those cells. A `response` splits LO from TO modes."""
         self._phonopy.nac_params = response and {
             "born": response.born_charges_e,
             "dielectric": response.dielectric,
@@ -113,7 +116,7 @@ class Lattice:
         self._phonopy.symmetrize_force_constants(level=3, show_drift=False)  # the acoustic sum rule too
 
     def supercell_modes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The frequencies in THz, rising, and each mode's shifts of the supercell's atoms as a row."""
+        """Return the frequencies in THz, rising, and each mode's shifts of the supercell's atoms as a row."""
         from phonopy.harmonic.force_constants import compact_fc_to_full_fc
 
         constants = compact_fc_to_full_fc(self._phonopy.primitive, self._phonopy.force_constants)
@@ -121,12 +124,11 @@ class Lattice:
         squares, modes = np.linalg.eigh(
             constants.transpose(0, 2, 1, 3).reshape(len(weights), -1) * np.outer(weights, weights)
         )
-        return np.sign(squares) * np.sqrt(
-            np.abs(squares)
-        ) * self._phonopy.unit_conversion_factor, modes.T * weights
+        frequencies = np.sign(squares) * np.sqrt(np.abs(squares)) * self._phonopy.unit_conversion_factor
+        return frequencies, modes.T * weights
 
     def without_flexural_pocket(self, points: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-        """A layer's lowest branch starts flat, so it may dip below zero up to the next exact point."""
+        """Raise to zero the shallow dip that interpolation gives a layer's flat lowest branch near Γ."""
         if not self.is_layer:
             return frequencies
         reach = np.abs((points - np.rint(points)) @ self._matrix.T).max(axis=1)
@@ -134,15 +136,17 @@ class Lattice:
         return np.column_stack([np.where(is_pocket, 0, frequencies[:, 0]), frequencies[:, 1:]])
 
     def is_commensurate(self, point: np.ndarray) -> bool:
+        """Tell whether the supercell holds this wave, so that its frequencies are exact."""
         return bool(np.allclose(self._matrix @ point, np.rint(self._matrix @ point), atol=1e-6))
 
     def commensurate_points(self) -> np.ndarray:
+        """Return all the wave vectors that the supercell holds."""
         from phonopy.harmonic.dynmat_to_fc import get_commensurate_points
 
         return get_commensurate_points(self._matrix.T)
 
     def deciding_repeat(self) -> list[int]:
-        """Repeats of the conventional cell, no fewer than now, that come nearest the softest wave vector."""
+        """Return repeats of the conventional cell, no fewer than now, that best hold the softest wave."""
         if self.is_layer:
             return [*(2 * np.diag(self._matrix)[:2]).tolist(), 1]
         points = np.vstack(
@@ -160,14 +164,11 @@ class Lattice:
 
         found = [repeat(fraction, least) for fraction, least in zip(softest, present, strict=True)]
         # Equal axes keep equal counts, or the supercell would lose symmetry.
-        found = [
-            max(n for n, other in zip(found, lengths, strict=True) if abs(other - length) < 1e-3)
-            for length in lengths
-        ]
+        found = [int(np.max(np.array(found)[np.abs(lengths - length) < 1e-3])) for length in lengths]
         return found if found != present.tolist() else (present + 1).tolist()
 
     def frequencies(self, points: Any, direction: np.ndarray | None = None) -> np.ndarray:
-        """In THz, one ascending row for each wave vector; imaginary ones are negative.
+        """Return one ascending row in THz for each wave vector. Imaginary frequencies are negative.
 
         With no `direction` into Γ, all modes there are transverse.
         """
@@ -175,22 +176,23 @@ class Lattice:
         return np.round(self._phonopy.qpoints.frequencies, 5) + 0.0
 
     def at_zone_centre(self) -> dict[str, np.ndarray]:
-        """By the special point from which the path comes to Γ, or to which it leaves."""
-        ends = [(a, b) if b[0] == "G" else (b, a) for a, b in self.path.segments]
-        return {
-            label: self.frequencies([centre], point)[0]
-            for (label, point), (name, centre) in ends
-            if name == "G"
-        }
+        """Return the frequencies at Γ, by the special point at the other end of the segment."""
+        found = {}
+        for start, end in self.path.segments:
+            (label, point), (name, centre) = (start, end) if end[0] == "G" else (end, start)
+            if name == "G":
+                found[label] = self.frequencies([centre], point)[0]
+        return found
 
     def bands(self) -> dict[str, Any]:
+        """Return the frequencies along the path, with its axis."""
         total = sum(self.path.lengths)
         lines, axis = self.path.sample(lambda length: max(round(_POINTS_ON_PATH * length / total), 6))
         found = np.concatenate([self.frequencies(line, line[-1] - line[0]) for line in lines])
         return axis | {"frequencies_THz": self.without_flexural_pocket(np.concatenate(lines), found)}
 
     def ionic_dielectric(self, born_charges: np.ndarray) -> np.ndarray:
-        """What the ions of a stable crystal add to the electrons' tensor."""
+        """Return what the ions of a stable crystal add to the electrons' dielectric tensor."""
         count, constants = len(self._primitive), self._phonopy.force_constants
         at_centre = np.einsum("isab,sj->iajb", constants, np.eye(count)[self._sites]).reshape(3 * count, -1)
         charges = born_charges.transpose(1, 0, 2).reshape(3, -1)
@@ -198,17 +200,14 @@ class Lattice:
         return 4 * np.pi * _COULOMB_EV_A / self._primitive.volume * charges @ compliance @ charges.T
 
     def run_mesh(self) -> np.ndarray:
-        """The frequencies on the mesh behind the density of states and the thermal properties."""
-        counts = [
-            *np.ceil(2 * _MESH_LENGTH_A / np.linalg.norm(self._primitive.cell[:2], axis=1)).astype(int),
-            1,
-        ]
-        self._phonopy.run_mesh(counts, is_gamma_center=True) if self.is_layer else self._phonopy.run_mesh(
-            _MESH_LENGTH_A
-        )
-        return self.without_flexural_pocket(
-            self._phonopy.mesh.qpoints, np.array(self._phonopy.mesh.frequencies)
-        )
+        """Compute and return the frequencies on the mesh behind the density of states and the heat."""
+        if self.is_layer:
+            counts = np.ceil(2 * _MESH_LENGTH_A / np.linalg.norm(self._primitive.cell[:2], axis=1))
+            self._phonopy.run_mesh([*counts.astype(int), 1], is_gamma_center=True)
+        else:
+            self._phonopy.run_mesh(_MESH_LENGTH_A)
+        mesh = self._phonopy.mesh
+        return self.without_flexural_pocket(mesh.qpoints, np.array(mesh.frequencies))
 
     def is_stable(self) -> bool:
         """Tell whether no mode is imaginary beyond the noise. This runs the mesh."""
@@ -216,7 +215,7 @@ class Lattice:
         return bool(self.run_mesh().min() > -INTERPOLATION_NOISE_THZ and exact.min() > -NOISE_THZ)
 
     def density_of_states(self) -> dict[str, np.ndarray]:
-        """Per atom, so it integrates to 3."""
+        """Return the density of states of one atom, which integrates to 3. The mesh must have been run."""
         found = self._phonopy.mesh.frequencies
         span = max(np.ptp(found), 0.1)
         # Smeared: the tetrahedron method loses the weight of flat branches between its points.
@@ -231,7 +230,7 @@ class Lattice:
         return {"frequencies_THz": dos.frequency_points, "states_per_THz": dos.dos / len(self._primitive)}
 
     def thermal_properties(self, temperatures: Sequence[float]) -> dict[str, np.ndarray]:
-        """Per mole of formula units, at constant volume."""
+        """Return them per mole of formula units, at constant volume. The mesh must have been run."""
         self._phonopy.run_thermal_properties(
             temperatures=np.array(temperatures, dtype=float), cutoff_frequency=0.01
         )
@@ -245,4 +244,5 @@ class Lattice:
 
     @cached_property
     def path(self) -> BandPath:
+        """The usual path through its zone."""
         return BandPath(self._primitive, self._kinds)

@@ -11,7 +11,7 @@ PULAY_RATIO = 1.04  # far enough for the energy to stand above its noise, and a 
 
 
 def pulay_stress(relaxed: Outcome, expanded: Outcome) -> float:
-    """By how much the calculated pressure exceeds −dE/dV, in GPa."""
+    """Return by how much the calculated pressure exceeds −dE/dV, in GPa."""
     change, strain = expanded.structure.volume - relaxed.structure.volume, np.log(PULAY_RATIO)
     from_energy = (relaxed.energy - expanded.energy) / change * GPA_PER_EV_A3
     # The mean of a convex P(V) lies below that of its ends.
@@ -20,7 +20,7 @@ def pulay_stress(relaxed: Outcome, expanded: Outcome) -> float:
 
 
 def compression_doubts(calculator: Calculator, relaxed: Outcome, method: Method) -> Calculating[list[str]]:
-    """If the cell is still under pressure once expanded by the calculator's limit, it was beyond that."""
+    """Warn of a cell that is still under pressure once it is expanded by the calculator's limit."""
     limit = calculator.calibration.least_volume_ratio
     if limit is None or relaxed.pressure < 0.01 * guess_modulus(relaxed.structure):
         return []

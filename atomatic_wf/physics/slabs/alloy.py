@@ -16,6 +16,8 @@ from atomatic_wf.structures.core.value import Structure
 
 @dataclass(frozen=True)
 class RandomAlloy:
+    """An alloy's atoms, each with the site of the parent lattice that it belongs to."""
+
     structure: Structure
     parent: Structure  # the lattice's primitive cell, at the alloy's density
     ideal: Structure  # for each atom its site in the parent, in a cell that is an exact supercell of it

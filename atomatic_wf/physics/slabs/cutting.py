@@ -20,11 +20,13 @@ _LEAST_SURFACE_CHARGE = 0.2  # e for each cell of the face: LaAlO3(100) has 0.5,
 
 @dataclass(frozen=True)
 class Termination:
+    """One way to cut a crystal along a face."""
+
     unit: Structure  # one period of the crystal, starting at the cut
     is_symmetric: bool  # the two faces that the cut opens are alike
 
     def slab(self, n_periods: int, vacuum_A: float) -> Structure:
-        """Whole periods, so it has the crystal's composition."""
+        """Return a slab of whole periods, so that it has the crystal's composition."""
         stack = supercell(self.unit, [1, 1, n_periods])
         heights = stack.positions[:, 2]
         return stack.replace(
@@ -34,7 +36,7 @@ class Termination:
 
 
 def oriented_cell(primitive: Structure, normal: np.ndarray) -> Structure:
-    """The primitive cell with two vectors in the plane, turned so that the plane is xy.
+    """Return the primitive cell with two vectors in the plane, turned so that the plane is xy.
 
     `normal` is that of a lattice plane.
     """
@@ -67,7 +69,7 @@ def upright(cell: np.ndarray) -> np.ndarray:
 
 
 def terminations(bulk: Structure) -> list[Termination]:
-    """The inequivalent cuts that leave no dipole, those through the widest gaps first."""
+    """Return the inequivalent cuts that leave no dipole, those through the widest gaps first."""
     period = bulk.cell[2, 2]
     heights = np.sort(bulk.scaled_positions[:, 2] % 1)
     gaps = np.diff(heights, append=heights[0] + 1)
@@ -76,7 +78,7 @@ def terminations(bulk: Structure) -> list[Termination]:
     signs, shifts = symmetry.integer[keeps_plane, 2, 2], symmetry.translations[keeps_plane, 2]
 
     def takes(cut: float, other: float) -> np.ndarray:
-        """For each operation, whether it takes the one cut to the other."""
+        """Tell for each operation whether it takes the one cut to the other."""
         return np.abs((signs * cut + shifts - other + 0.5) % 1 - 0.5) * period < _SAME_HEIGHT_A / 10
 
     cuts: list[float] = []
@@ -96,17 +98,17 @@ def terminations(bulk: Structure) -> list[Termination]:
 
 
 def _is_polar(unit: Structure) -> bool:
-    """Whether it has a dipole with formal charges, or with any: all else lies to one side of the anion."""
+    """Tell whether it has a dipole with formal charges, or with any: all else is to one side of the anion."""
     if len(unit.elements) == 1 or NONMETALS.isdisjoint(unit.elements):
         return False
-    if charges := formal_charges(Counter(unit.symbols)):
+    charges = formal_charges(Counter(unit.symbols))
+    if charges:
         dipole = np.dot([charges[symbol] for symbol in unit.symbols], unit.positions[:, 2])
         if abs(dipole) / unit.cell[2, 2] > _LEAST_SURFACE_CHARGE:
             return True
     symbols = np.array(unit.symbols)
     centres = {element: unit.positions[symbols == element, 2].mean() for element in unit.elements}
-    anion = max(
-        NONMETALS.intersection(unit.elements), key=list(reduced_counts(Counter(unit.symbols))).index
-    )  # last in a formula
+    in_formula = list(reduced_counts(Counter(unit.symbols)))
+    anion = max(NONMETALS.intersection(unit.elements), key=in_formula.index)
     offsets = np.array(list(centres.values())) - centres[anion]
     return bool((offsets > _SAME_HEIGHT_A).any() != (offsets < -_SAME_HEIGHT_A).any())

@@ -1,6 +1,7 @@
 """Miller indices as people write them."""
 
 import re
+from itertools import chain
 from typing import Any
 
 from atomatic_wf.errors import InputError
@@ -9,13 +10,14 @@ _MAX_INDEX = 20
 
 
 def face_names(given: Any) -> list[str]:
-    """One spelling for each face: 111, "(1 1 1)" and [1, 1, 1] all give "111"."""
+    """Return one spelling for each face: 111, "(1 1 1)" and [1, 1, 1] all give "111"."""
     if isinstance(given, list | tuple):
         if len(given) in (3, 4) and all(type(index) is int and abs(index) < 100 for index in given):
             return [_name(list(given), given)]
-        return list(dict.fromkeys(name for item in given for name in face_names(item)))
+        return list(dict.fromkeys(chain.from_iterable(map(face_names, given))))
     text = str(given).replace("−", "-")
-    if len(groups := re.findall(r"[({\[][^)}\]]*[)}\]]", text)) > 1:
+    groups = re.findall(r"[({\[][^)}\]]*[)}\]]", text)
+    if len(groups) > 1:
         return face_names(groups)
     words = re.sub(r"[(){}\[\],]", " ", text).split()
     if not words or not all(re.fullmatch(r"(-?[0-9]){1,4}", word) for word in words):
@@ -28,6 +30,7 @@ def face_names(given: Any) -> list[str]:
 
 
 def indices_of(name: str) -> list[int]:
+    """Return the three or four numbers in a face's name."""
     return [int(index) for index in (name.split() if " " in name else re.findall(r"-?[0-9]", name))]
 
 

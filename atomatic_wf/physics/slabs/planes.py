@@ -24,16 +24,19 @@ _LOW_INDEX_FACES = {
 
 @dataclass(frozen=True)
 class Planes:
+    """The lattice planes of a crystal, named in its standard axes or in those of the given cell."""
+
     structure: Structure
     in_given_axes: bool
 
     def usual_faces(self) -> list[str]:
+        """Return the low-index faces of its crystal system."""
         if self.in_given_axes:
             return _LOW_INDEX_FACES[74]
         return next(faces for last, faces in _LOW_INDEX_FACES.items() if self._group.number <= last)
 
     def normal(self, name: str) -> np.ndarray:
-        """A reciprocal vector, without 2π."""
+        """Return the face's reciprocal vector, without 2π."""
         cell = self.structure.cell if self.in_given_axes else self._axes.cell
         a, b, _ = cell
         if len(indices_of(name)) == 4 and not np.allclose([b @ b, -2 * a @ b], a @ a, rtol=1e-3):
@@ -42,6 +45,7 @@ class Planes:
         return _normal(cell, name)
 
     def doubts(self, names: list[str]) -> list[str]:
+        """Warn of names that would mean another plane in the user's own cell."""
         unclear = [] if self.in_given_axes else [name for name in names if self._may_mislead(name)]
         if not unclear:
             return []
@@ -77,7 +81,8 @@ class Planes:
 
     @cached_property
     def _group(self) -> Any:
-        if (found := naming_dataset(self.structure)) is None:
+        found = naming_dataset(self.structure)
+        if found is None:
             raise InputError("The cell is too large to find its symmetry. Give the unit cell.")
         return found
 

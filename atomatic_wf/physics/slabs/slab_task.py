@@ -33,6 +33,7 @@ class Faces:
             self.primitive, self._rotation = reduction.primitive, reduction.rotation
 
     def usual(self) -> list[str]:
+        """Return the faces that are computed where the user names none."""
         return self._planes.usual_faces()
 
     def bulk(self, name: str) -> Structure:
@@ -40,9 +41,11 @@ class Faces:
         return oriented_cell(self.primitive, self._rotation @ self._planes.normal(name))
 
     def through_alloy(self, name: str) -> AlloyFace | None:
+        """Return that face as it runs through a random alloy, or None for an ordered crystal."""
         return AlloyFace(self.alloy, self._planes.normal(name)) if self.alloy else None
 
     def doubts(self, names: list[str]) -> list[str]:
+        """Warn of names that may mean another plane to the user."""
         return [] if self.alloy else self._planes.doubts(names)
 
     def notes(self, consequence: str) -> list[str]:
@@ -55,6 +58,8 @@ class Faces:
 
 
 class SlabTask(SupercellTask, ReadsContext, ChecksPressure):
+    """A task that cuts slabs from a crystal, or from a random alloy by its parent lattice."""
+
     _parent: Parent | None = PrivateAttr(None)
 
     @override
@@ -64,6 +69,7 @@ class SlabTask(SupercellTask, ReadsContext, ChecksPressure):
         return task
 
     def faces_of(self, structure: Structure, in_given_axes: bool = False) -> Faces:
+        """Return the structure's faces. An alloy from a file is recognised as a random one."""
         parent = self._parent or _recognised_parent(structure)
         return Faces(structure, RandomAlloy.on(parent, structure) if parent else None, in_given_axes)
 

@@ -15,6 +15,8 @@ _ASE_NAMES = {"poirier_tarantola": "pouriertarantola", "birch_murnaghan": "birch
 
 @dataclass(frozen=True)
 class Fit:
+    """An equation of state around its minimum at one pressure."""
+
     form: Form
     pressure: float  # GPa
     energy: float  # eV, at `volume`
@@ -23,6 +25,7 @@ class Fit:
     derivative: float
 
     def energies(self, volumes: np.ndarray) -> np.ndarray:
+        """Return the fitted energy in eV at each volume."""
         from ase import eos
 
         form = getattr(eos, _ASE_NAMES.get(self.form, self.form))
@@ -30,12 +33,13 @@ class Fit:
         return self.energy + rise - self.pressure * (volumes - self.volume) / GPA_PER_EV_A3
 
     def pressures(self, volumes: np.ndarray) -> np.ndarray:
+        """Return −dE/dV in GPa at each volume."""
         step = 1e-5 * volumes
         return (self.energies(volumes - step) - self.energies(volumes + step)) / (2 * step) * GPA_PER_EV_A3
 
 
 def fit_eos(volumes: np.ndarray, energies: np.ndarray, form: Form, pressure: float = 0.0) -> Fit | None:
-    """None if the scan holds no minimum."""
+    """Fit the form to the points. Return None if they hold no minimum."""
     enthalpies = energies + pressure * volumes / GPA_PER_EV_A3
     if np.ptp(enthalpies) == 0:  # the atoms lie beyond the potential's reach
         return None
@@ -67,15 +71,17 @@ def fit_eos(volumes: np.ndarray, energies: np.ndarray, form: Form, pressure: flo
 
 
 def misfit(fit: Fit, volumes: np.ndarray, energies: np.ndarray) -> float:
-    """The root-mean-square residual if it is over 0.5 % of the scan's depth, else 0."""
+    """Return the root-mean-square residual if it is over 0.5 % of the scan's depth, else 0."""
     residual = float(np.sqrt(np.mean((energies - fit.energies(volumes)) ** 2)))
     depth = fit.modulus * np.ptp(volumes) ** 2 / (8 * fit.volume) / GPA_PER_EV_A3
     return residual if residual > 0.005 * depth else 0.0
 
 
 def check_fit(fit: Fit, volumes: np.ndarray, energies: np.ndarray, pressures: np.ndarray) -> list[str]:
+    """Warn where energies or stresses miss the fit. Raise CalculationError if the stresses are far off."""
     warnings = []
-    if residual := misfit(fit, volumes, energies):
+    residual = misfit(fit, volumes, energies)
+    if residual:
         warnings.append(
             f"The fit misses the energies by {residual * 1e3:.2g} meV/atom: noise, or a change of phase or "
             "magnetism, lies within the scan."
@@ -99,5 +105,6 @@ def check_fit(fit: Fit, volumes: np.ndarray, energies: np.ndarray, pressures: np
 
 
 def fit_of(output: Mapping[str, Any]) -> Fit:
+    """Return the fit that a stored output of `eos` describes."""
     keys = ("form", "pressure_GPa", "energy_per_atom_eV", "volume_per_atom_A3", "bulk_modulus_GPa")
     return Fit(*(output[key] for key in (*keys, "bulk_modulus_derivative")))

@@ -59,7 +59,7 @@ def thin_slab(result: StoredJob) -> str | None:
     from atomatic_wf.physics.slabs.cutting import oriented_cell
     from atomatic_wf.physics.slabs.planes import Planes
     from atomatic_wf.structures.core.reduction import reduce_cell
-    from atomatic_wf.tasks.adsorption.task import THIN_A
+    from atomatic_wf.tasks.adsorption.setup import THIN_A
 
     crystal, output = result.structure(), result.output
     reduction = reduce_cell(crystal)

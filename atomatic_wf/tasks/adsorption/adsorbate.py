@@ -18,12 +18,15 @@ _BONDED, _BROKEN, _GONE = 1.25, 1.5, 1.9  # of the sum of covalent radii
 
 @dataclass(frozen=True)
 class Adsorbate:
+    """An atom or a molecule, with the free one that its energy is counted from."""
+
     standing: Structure  # its first atom is the one that binds, at the origin
     reference: Structure
     share: float  # of the reference
 
     @classmethod
     def named(cls, text: str, anchor: str | None, from_atom: bool) -> "Adsorbate":
+        """Build the adsorbate that the user named. H, N, O, F and Cl count from half their molecule."""
         is_element = as_name(text) in ELEMENT_NAMES.values()  # "oxygen" on a surface is the atom
         given = free_atom(element_symbol(text)) if is_element else build_molecule(text).structure
         if len(given) > 1:
@@ -34,14 +37,11 @@ class Adsorbate:
 
     @property
     def reference_text(self) -> str:
-        kind = (
-            "the free {} atom"
-            if len(self.reference) == 1
-            else "½ {}"
-            if self.share < 1
-            else "the free {} molecule"
-        )
-        return kind.format(self.reference.formula)
+        """What its energy is counted from, in words."""
+        formula = self.reference.formula
+        if len(self.reference) == 1:
+            return f"the free {formula} atom"
+        return f"½ {formula}" if self.share < 1 else f"the free {formula} molecule"
 
     @property
     def length_A(self) -> float:
@@ -86,9 +86,8 @@ class Adsorbate:
         own = covered.positions[-count:]
         bonds = radii[-count:, None] + radii[-count:]
         before = np.linalg.norm(self.standing.positions[:, None] - self.standing.positions, axis=2)
-        if (
-            (before < _BONDED * bonds) & (np.linalg.norm(own[:, None] - own, axis=2) > _BROKEN * bonds)
-        ).any():
+        after = np.linalg.norm(own[:, None] - own, axis=2)
+        if ((before < _BONDED * bonds) & (after > _BROKEN * bonds)).any():
             return "dissociated"
         _, distances = get_distances(own, covered.positions[:-count], covered.cell, pbc=True)
         reach = distances / (radii[-count:, None] + radii[:-count])

@@ -12,6 +12,7 @@ _TILT = np.radians(25)
 
 
 def is_linear(molecule: Structure) -> bool:
+    """Tell whether it has two atoms or more, all on one line."""
     return len(molecule) > 1 and bool(np.linalg.svd(molecule.positions - molecule.positions[0])[1][1] <= 0.05)
 
 
@@ -50,7 +51,7 @@ def leaning(covered: Structure, n_own: int, direction: np.ndarray, angle_deg: fl
 
 
 def leaning_directions(site: SurfaceSite) -> list[np.ndarray]:
-    """On an axis of threefold symmetry or more, a small tilt costs the same in every direction."""
+    """Return the ways to lean. On a threefold axis or more, a small tilt costs the same in every one."""
     return [site.axis] if len(site.own_turns) > 4 else [site.axis, site.across]
 
 

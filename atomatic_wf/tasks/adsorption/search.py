@@ -33,11 +33,14 @@ class Landing:
 
     @property
     def energy(self) -> float:
+        """The total energy where it came to rest, in eV."""
         return self.outcome.energy
 
 
 @dataclass(frozen=True)
 class Search:
+    """The relaxations of one adsorbate on one slab."""
+
     adsorbate: Adsorbate
     substrate: Substrate
     slab: Structure  # bare and relaxed
@@ -45,6 +48,7 @@ class Search:
     goal: Goal
 
     def standing(self) -> Calculating[list[Landing]]:
+        """Relax the adsorbate from upright on each site."""
         starts = [(f"on {s.label}", s, self.adsorbate.on(self.slab, s.place)) for s in self.substrate.sites]
         return (yield from self._relax(starts, self.goal))
 
@@ -116,7 +120,7 @@ class Search:
 
 
 def _is_promising(rough: Landing, known: list[Landing]) -> bool:
-    """It is not, where a lower one is known on its site that has the same tilt, or is lower by far."""
+    """Tell whether no lower one is known on its site that has the same tilt, or is lower by far."""
     for other in known:
         if other.fate or other.end is not rough.end or other.energy > rough.energy:
             continue

@@ -22,6 +22,8 @@ _COVERING_SLOPE = np.tan(np.radians(40))  # an atom is covered by one that lies 
 
 @dataclass(frozen=True)
 class SurfaceSite:
+    """One kind of place on a face, such as the middle of a bond, with all its copies in the cell."""
+
     name: str
     copies: np.ndarray  # x and y of all that symmetry makes of it, in one cell
     turns: np.ndarray  # for each copy, the rotation or mirror in the plane that takes the first one there
@@ -38,10 +40,12 @@ class SurfaceSite:
 
     @property
     def label(self) -> str:
+        """Its name, in a random alloy with the elements at its corners."""
         return f"{self.name}_{self.neighbours}" if self.neighbours else self.name
 
     @property
     def across(self) -> np.ndarray:
+        """The unit vector in the plane that is at right angles to `axis`."""
         return np.array([-self.axis[1], self.axis[0]])
 
 
@@ -54,7 +58,7 @@ class _Candidate(NamedTuple):
 
 
 def find_sites(slab: Structure) -> list[SurfaceSite]:
-    """`slab` is one cell wide. A name gains its atoms' elements in a compound, and a number if it repeats."""
+    """Return the sites of a slab that is one cell wide. A name that repeats gains a number."""
     symmetry, plane = operations(slab), slab.cell[:2, :2]
     is_upright = symmetry.cartesian[:, 2, 2] > 0.99
     turns, shifts = symmetry.cartesian[is_upright, :2, :2], symmetry.translations[is_upright, :2] @ plane
@@ -104,7 +108,7 @@ def alloy_sites(parent_slab: Structure, face: AlloyFace, slab: Structure) -> lis
 
 
 def lateral_distances(points: np.ndarray, place: np.ndarray, plane: np.ndarray) -> np.ndarray:
-    """To the nearest image of each."""
+    """Return the distance in the plane from the place to the nearest image of each point."""
     offsets = (points[:, :2] - place[:2]) @ np.linalg.inv(plane)
     images = (offsets - np.rint(offsets))[:, None] + list(product((-1, 0, 1), repeat=2))
     return np.asarray(np.linalg.norm(images @ plane, axis=2).min(axis=1))

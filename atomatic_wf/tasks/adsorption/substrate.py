@@ -69,6 +69,7 @@ class Substrate:
         )
 
     def repeated(self, repeat: tuple[int, int]) -> Structure:
+        """Return the slab, repeated so many times along its two vectors."""
         if len(self.unit) * math.prod(repeat) > MAX_SUPERCELL_ATOMS:
             raise _too_large()
         return supercell(self.unit, [*repeat, 1])
@@ -103,7 +104,7 @@ def _too_large() -> InputError:
 
 
 def _plane_numbers(slab: Structure) -> np.ndarray:
-    """For each atom, counting from the lowest."""
+    """Return the number of each atom's plane, counting from the lowest."""
     heights = np.sort(slab.positions[:, 2])
     return np.searchsorted(heights[1:][np.diff(heights) > _SAME_PLANE_A], slab.positions[:, 2], side="right")
 

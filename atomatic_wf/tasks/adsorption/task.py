@@ -1,7 +1,7 @@
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDict
+"""The task `adsorption`: its parameters, and the order of its calculations."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_serializer
@@ -11,19 +11,18 @@ from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.calculators.methods import dipole_corrected, has_dipole_correction
 from atomatic_wf.calculators.references import for_reference
-from atomatic_wf.errors import CalculationError, InputError
+from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import defect_goal, prepare_host
-from atomatic_wf.physics.slabs.cutting import terminations
 from atomatic_wf.physics.slabs.miller import face_names
 from atomatic_wf.physics.slabs.slab_task import SlabTask
-from atomatic_wf.prose import listed, values_of
+from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.adsorption import poses
 from atomatic_wf.tasks.adsorption.adsorbate import Adsorbate
-from atomatic_wf.tasks.adsorption.search import Landing, Search
-from atomatic_wf.tasks.adsorption.substrate import Substrate
+from atomatic_wf.tasks.adsorption.findings import AdsorptionOutput, Findings
+from atomatic_wf.tasks.adsorption.search import Search
+from atomatic_wf.tasks.adsorption.setup import Setup, SlabSize, set_up
 from atomatic_wf.workflow.material import Material
-from atomatic_wf.workflow.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, relaxation_goal
 from atomatic_wf.workflow.task_parts import AdsorbingTask, HasCells
 
@@ -31,15 +30,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _USUAL_THICKNESS_A = 7.0  # four planes of the densest metals' (100)
-THIN_A = 5.0
-_USUAL_GAP_A, _LEAST_GAP_A = 2.4, 2.0  # between a lying molecule and its periodic image
-_MOST_SITES = 60
-_SAME_ENERGY_EV = 0.002
-_LARGE_MOVE_A = 1.0
 
 
 def _one_face(given: Any) -> str:
-    if len(names := face_names(given)) != 1 or (isinstance(given, list) and len(given) == 1):
+    names = face_names(given)
+    if len(names) != 1 or (isinstance(given, list) and len(given) == 1):
         raise ValueError("give one face, or range over a list of faces in quotes.")
     return names[0]
 
@@ -51,43 +46,6 @@ def _as_two(given: Any) -> Any:
 
 
 _Count = Annotated[int, Field(ge=1, le=20)]
-
-
-class AdsorptionOutput(TypedDict):
-    adsorption_energy_eV: Annotated[float, "On the best site; negative binds"]
-    site: Annotated[str, "That site"]
-    site_energies_eV: Annotated[dict[str, float], "For each site on which it came to rest, the lowest first"]
-    moved: Annotated[dict[str, str], "Site → what became of an adsorbate that did not stay there"]
-    started_on: Annotated[dict[str, str], "Site → that from which it came there"]
-    calculations: Annotated[dict[str, str], "Site → the label of the calculation that ended there"]
-    heights_A: Annotated[dict[str, float], "Site → of the binding atoms above the slab's outermost"]
-    tilts_deg: Annotated[dict[str, float], "Site → of a molecule, seen from its anchor: 0 stands and 90 lies"]
-    environments_eV: NotRequired[
-        Annotated[dict[str, float], "On a random alloy: the energies by site and elements, such as fcc_Cu2Ni"]
-    ]
-    adsorbate: Annotated[str, "Its formula"]
-    reference: Annotated[str, "What its energy is counted from"]
-    coverage: Annotated[float, "In monolayers: adsorbates for each atom of the face", PURE_NUMBER]
-    miller: Annotated[str, "The face"]
-    n_layers: Annotated[int, "Of the slab"]
-    thickness_A: Annotated[float, "Of the slab"]
-    n_atoms: Annotated[int, "Of the bare slab"]
-    defect_force_limit_eV_A: DefectForceLimit
-    method: MethodUsed
-
-
-@dataclass(frozen=True)
-class _Setup:
-    face: str
-    substrate: Substrate
-    repeat: tuple[int, int]
-    may_lie: bool  # the cell has room for the molecule to lie down
-    notes: list[str]
-    warnings: list[str]
-
-    @property
-    def slab(self) -> Structure:
-        return self.substrate.repeated(self.repeat)
 
 
 class Adsorption(SlabTask, AdsorbingTask, HasCells):
@@ -198,60 +156,31 @@ class Adsorption(SlabTask, AdsorbingTask, HasCells):
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, AdsorptionOutput]]:
         material = (yield from prepare_host(material)).material
-        calculator, adsorbate = material.calculator, self._adsorbate
-        setup, goal = self._setup(material.structure), defect_goal(calculator)
-        substrate, slab = setup.substrate, setup.slab
-
-        whole = adsorbate.on(slab, substrate.sites[0].place)
-        method = calculator.method(whole.replace(pbc=[True, True, False]), material.gap, "defect")
-        method = dipole_corrected(calculator, method)
-        alone = for_reference(calculator, whole, adsorbate.reference).method(adsorbate.reference, Gap())
-        moves = relaxation_goal(calculator, "ions" if len(adsorbate.reference) > 1 else "nothing")
-        bare, free = yield [
-            Request("bare slab", slab, method, goal),
-            Request(f"free {adsorbate.reference.formula}", adsorbate.reference, alone, moves),
-        ]
-        apart = bare.energy + adsorbate.share * free.energy
-
-        search = Search(adsorbate, substrate, bare.structure, method, goal)
+        setup = self._setup(material.structure)
+        search, apart = yield from self._before_contact(material, setup)
         standing = yield from search.standing()
-        others = (yield from search.other_poses(standing, setup.may_lie)) if self._tries_poses else []
+        others = []
+        if self._tries_poses:
+            others = yield from search.other_poses(standing, setup.may_lie)
         if self.anchor:
-            others = [landing for landing in others if adsorbate.is_on_anchor(landing.outcome.structure)]
-        rests = _lowest_rests([*standing, *others], lambda landing: landing.end.name)
-        if not rests:
-            fates = listed(landing.fate for landing in standing)
-            raise CalculationError(f"The adsorbate stayed whole on no site: it {fates}.")
+            others = [own for own in others if search.adsorbate.is_on_anchor(own.outcome.structure)]
+        findings = Findings(setup, search, apart, standing, others)
+        return material.warned(*findings.warnings()), findings.output()
 
-        best = next(iter(rests.values()))
-        output: AdsorptionOutput = {
-            "adsorption_energy_eV": best.energy - apart,
-            "site": best.end.name,
-            "site_energies_eV": {name: rest.energy - apart for name, rest in rests.items()},
-            "moved": _moved(standing, rests),
-            "started_on": {name: rest.start.label for name, rest in rests.items()},
-            "calculations": {name: rest.label for name, rest in rests.items()},
-            "heights_A": {name: _height(rest, adsorbate) for name, rest in rests.items()},
-            "tilts_deg": {name: rest.tilt_deg for name, rest in rests.items() if rest.tilt_deg is not None},
-            "adsorbate": adsorbate.standing.formula,
-            "reference": adsorbate.reference_text,
-            "coverage": 1 / (substrate.n_exposed * math.prod(setup.repeat)),
-            "miller": setup.face,
-            "n_layers": substrate.n_planes,
-            "thickness_A": substrate.thickness_A,
-            "n_atoms": len(slab),
-            "defect_force_limit_eV_A": goal.max_force_eV_A,
-            "method": method,
-        }
-        if best.end.neighbours:
-            environments = _lowest_rests([*standing, *others], lambda landing: landing.end.label)
-            output["environments_eV"] = {label: rest.energy - apart for label, rest in environments.items()}
-        lost = [landing for landing in others if landing.fate and landing.energy < best.energy]
-        warnings = [
-            *_fate_warnings([*standing, *lost], apart),
-            *_slab_warnings(rests, bare.structure),
+    def _before_contact(self, material: Material, setup: Setup) -> Calculating[tuple[Search, float]]:
+        """Relax the slab and the reference apart. Return the search on that slab, and their energy."""
+        calculator, adsorbate, reference = material.calculator, self._adsorbate, self._adsorbate.reference
+        covered = adsorbate.on(setup.slab, setup.substrate.sites[0].place)
+        method = calculator.method(covered.replace(pbc=[True, True, False]), material.gap, "defect")
+        method, goal = dipole_corrected(calculator, method), defect_goal(calculator)
+        method_alone = for_reference(calculator, covered, reference).method(reference, Gap())
+        goal_alone = relaxation_goal(calculator, "ions" if len(reference) > 1 else "nothing")
+        bare, free = yield [
+            Request("bare slab", setup.slab, method, goal),
+            Request(f"free {reference.formula}", reference, method_alone, goal_alone),
         ]
-        return material.warned(*warnings), output
+        search = Search(adsorbate, setup.substrate, bare.structure, method, goal)
+        return search, bare.energy + adsorbate.share * free.energy
 
     @override
     def may_be_misjudged_by(self, calculator: Calculator) -> bool:
@@ -272,37 +201,11 @@ class Adsorption(SlabTask, AdsorbingTask, HasCells):
     def _tries_poses(self) -> bool:
         return self.orientations == "all" and len(self._adsorbate.standing) > 1
 
-    def _setup(self, structure: Structure) -> _Setup:
+    def _setup(self, structure: Structure) -> Setup:
         faces = self.faces_of(structure)
-        face = self.miller or faces.usual()[0]
-        cuts = terminations(faces.bulk(face))
-        if not cuts:
-            raise InputError(
-                f"{structure.formula} is polar across ({face}). Give a non-polar face as miller."
-            )
-        substrate = Substrate.cut(cuts[0], faces.through_alloy(face), *self._least_planes_and_thickness())
-        if len({site.name for site in substrate.sites}) > _MOST_SITES:
-            raise InputError(f"({face}) has over {_MOST_SITES} distinct sites. Choose a simpler face.")
-
-        notes = faces.notes("Each site's energy is the lowest of its environments_eV.")
-        warnings = faces.doubts([face])
-        if len(cuts) > 1:
-            notes.append(
-                f"({face}) has {len(cuts)} terminations, and only that through the widest gap was tried."
-            )
-        if substrate.thickness_A < THIN_A:
-            warnings.append(
-                f"The ({face}) slab is under {THIN_A:g} Å thick, which can shift the energy by 0.1 eV or "
-                "more. Leave out layers and thickness_A."
-            )
-        repeat = self._repeat(substrate)
-        may_lie = bool((repeat >= self._repeat_to_lie(substrate, _LEAST_GAP_A)).all())
-        if not may_lie:
-            warnings.append(
-                "The molecule has no room to lie down in this size, so that pose was not tried. Leave out "
-                "size, or give orientations: upright."
-            )
-        return _Setup(face, substrate, tuple(repeat.tolist()), may_lie, notes, warnings)
+        size = SlabSize(*self._least_planes_and_thickness(), self.size, "size" in self.model_fields_set)
+        tumbling = self._adsorbate if self._tries_poses else None
+        return set_up(faces, self.miller or faces.usual()[0], size, tumbling, structure.formula)
 
     def _least_planes_and_thickness(self) -> tuple[int, float]:
         if "layers" in self.model_fields_set:
@@ -310,22 +213,6 @@ class Adsorption(SlabTask, AdsorbingTask, HasCells):
         if self.thickness_A:
             return 2, self.thickness_A
         return self.layers, _USUAL_THICKNESS_A
-
-    def _repeat(self, substrate: Substrate) -> np.ndarray:
-        """Count the slab's periods. A random alloy's own period already spans many cells of the face."""
-        repeat = np.array(self.size)
-        if substrate.n_cells > 1:
-            repeat = np.full(2, math.ceil(math.sqrt(math.prod(self.size) / substrate.n_cells)))
-        if "size" in self.model_fields_set:
-            return repeat
-        return np.maximum(repeat, self._repeat_to_lie(substrate, _USUAL_GAP_A))
-
-    def _repeat_to_lie(self, substrate: Substrate, gap_A: float) -> np.ndarray:
-        adsorbate = self._adsorbate
-        if not self._tries_poses or not poses.lying(adsorbate.standing, substrate.sites[0]):
-            return np.ones(2, dtype=int)
-        periods = np.linalg.norm(substrate.unit.cell[:2], axis=1)
-        return np.asarray(np.ceil((adsorbate.length_A + gap_A) / periods), dtype=int)
 
     @classmethod
     @override
@@ -340,7 +227,8 @@ class Adsorption(SlabTask, AdsorbingTask, HasCells):
     @classmethod
     @override
     def methods_text(cls, outputs: list[Values]) -> str:
-        corrected = " and a dipole correction" * any(has_dipole_correction(o["method"]) for o in outputs)
+        is_corrected = any(has_dipole_correction(output["method"]) for output in outputs)
+        corrected = " and a dipole correction" if is_corrected else ""
         return (
             f"Adsorption energies are counted from {values_of(outputs, 'reference')}, without zero-point "
             f"energies, at coverages of {values_of(outputs, 'coverage')} monolayers on slabs of "
@@ -363,45 +251,3 @@ class Adsorption(SlabTask, AdsorbingTask, HasCells):
         where = f"{output['adsorbate']} on ({output['miller']}), {output['coverage']:.2g} monolayers"
         label = f"Adsorption energy (eV), from {output['reference']}"
         axes.set(xlabel=f"Site of {where}", ylabel=label, xlim=(-1, len(energies)), ymargin=0.1)
-
-
-def _lowest_rests(landings: list[Landing], place_of: Callable[[Landing], str]) -> dict[str, Landing]:
-    """Return the lowest landing that ended whole on each place, the lowest first."""
-
-    def handicapped(landing: Landing) -> float:
-        """Of two that are the same, prefer the one that started there."""
-        return landing.energy + (0 if landing.end is landing.start else _SAME_ENERGY_EV)
-
-    rests: dict[str, Landing] = {}
-    for landing in sorted(landings, key=handicapped):
-        if not landing.fate:
-            rests.setdefault(place_of(landing), landing)
-    return dict(sorted(rests.items(), key=lambda item: item[1].energy))
-
-
-def _moved(standing: list[Landing], rests: dict[str, Landing]) -> dict[str, str]:
-    moved = {}
-    for landing in standing:
-        if landing.start.name not in rests:
-            moved[landing.start.name] = landing.fate or f"slid to {landing.end.name}"
-    return moved
-
-
-def _height(rest: Landing, adsorbate: Adsorbate) -> float:
-    covered = rest.outcome.structure
-    return float(adsorbate.foot(covered)[2] - covered.positions[: -len(adsorbate.standing), 2].max())
-
-
-def _fate_warnings(landings: list[Landing], apart: float) -> Iterator[str]:
-    for fate in dict.fromkeys(landing.fate for landing in landings if landing.fate):
-        lost = [landing for landing in landings if landing.fate == fate]
-        sites = listed(landing.start.name for landing in lost)
-        lowest = min(landing.energy for landing in lost) - apart
-        yield f"From {sites} the adsorbate {fate}, reaching {lowest:.2f} eV. That is left out."
-
-
-def _slab_warnings(rests: dict[str, Landing], bare: Structure) -> Iterator[str]:
-    for name, rest in rests.items():
-        shift = np.linalg.norm(rest.outcome.structure.positions[: len(bare)] - bare.positions, axis=1).max()
-        if shift > _LARGE_MOVE_A:
-            yield f"With the adsorbate on {name}, an atom of the slab moved by {shift:.1f} Å."

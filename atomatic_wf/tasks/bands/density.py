@@ -17,7 +17,7 @@ _STATES_SAMPLED = 2**22
 
 @dataclass(frozen=True)
 class StateDensity:
-    """Per eV and cell. With one spin channel, it counts both spins."""
+    """States per eV and cell. With one spin channel, it counts both spins."""
 
     zero_eV: float
     energies_eV: np.ndarray
@@ -28,7 +28,7 @@ class StateDensity:
 def state_density(
     energies: np.ndarray, projections: np.ndarray, mesh: np.ndarray, n_electrons: float, zero_eV: float | None
 ) -> StateDensity:
-    """`mesh` indexes the first axis of the two arrays. With no `zero_eV`, the Fermi level is found."""
+    """Count the states. `mesh` indexes both arrays' first axis; with no `zero_eV`, find the Fermi level."""
     n_spins, n_bands = energies.shape[1:]
     blend = _blend(mesh, len(energies), max(_STATES_SAMPLED // (n_spins * n_bands), 2**12))
 
@@ -56,7 +56,7 @@ def state_density(
 
 
 def _blend(mesh: np.ndarray, n_distinct: int, n_samples: int) -> csr_array:
-    """From values at the distinct points to those at evenly scattered ones."""
+    """Return the matrix that takes values at the distinct points to those at evenly scattered ones."""
     corners, shares = np.divmod(Sobol(3, seed=0).random_base2(int(np.log2(n_samples))) * mesh.shape, 1)
     columns, weights = [], []
     for step in product((0, 1), repeat=3):

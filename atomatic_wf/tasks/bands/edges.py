@@ -13,6 +13,7 @@ _CLOSE_CALL_EV = 0.05
 
 
 def edges_of(found: BandEnergies, path: BandPath) -> Edges:
+    """Return the gap, where its edges lie, and the nearest states at each special point."""
     gap = gap_among(found.energies_eV, found.n_electrons)
     edges: Edges = {
         "gap_eV": 0.0,
@@ -47,7 +48,7 @@ def edges_of(found: BandEnergies, path: BandPath) -> Edges:
 
 
 def gaps_by_spin(energies: np.ndarray, level: float) -> dict[str, float]:
-    """Around a level that parts the filled states from the empty ones."""
+    """Return each spin's gap around a level that parts the filled states from the empty ones."""
     below, above = _around(energies, level)
     is_crossed = np.ptp((energies < level).sum(axis=2), axis=0) > 0
     widths = np.where(is_crossed, 0, above.min(axis=0) - below.max(axis=0))
@@ -55,8 +56,9 @@ def gaps_by_spin(energies: np.ndarray, level: float) -> dict[str, float]:
 
 
 def close_call(edges: Edges) -> str | None:
-    """A note, where a small strain or another method may turn the verdict on a direct gap."""
-    if edges["is_direct"] is False and (margin := edges["direct_gap_eV"] - edges["gap_eV"]) < _CLOSE_CALL_EV:
+    """Return a note if a small strain or another method may turn the verdict on a direct gap."""
+    margin = edges["direct_gap_eV"] - edges["gap_eV"]
+    if edges["is_direct"] is False and margin < _CLOSE_CALL_EV:
         return (
             f"The gap is indirect by only {margin:.3f} eV, so a small strain or spin–orbit coupling may make "
             "it direct."
@@ -78,6 +80,6 @@ def close_call(edges: Edges) -> str | None:
 
 
 def _around(energies: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """By point and spin: the nearest state below the level, and the nearest above."""
+    """Return by point and spin the nearest state below the level, and the nearest above."""
     is_below = energies < level
     return np.where(is_below, energies, -np.inf).max(axis=2), np.where(is_below, np.inf, energies).min(axis=2)

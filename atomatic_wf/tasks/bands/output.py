@@ -1,3 +1,5 @@
+"""What is stored of a result of `bands`."""
+
 from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
@@ -6,19 +8,25 @@ from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 
 
 class Edges(TypedDict):
+    """The part of the output that describes the gap."""
+
     gap_eV: Annotated[float, "0 for a metal, and where bands touch"]
     direct_gap_eV: Annotated[float, "The least at one wave vector, within one spin; 0 if there is no gap"]
     is_direct: Annotated[bool | None, "Whether those two are equal; null if there is no gap"]
     is_metal: Annotated[bool, "Whether bands overlap; those that only touch, as in graphene, do not"]
     valence_maximum: Annotated[str | None, "Where it lies, in words; null for a metal, as are the next five"]
-    conduction_minimum: Annotated[str | None, "Likewise"]
+    conduction_minimum: Annotated[str | None, "Where it lies, in words"]
     valence_maximum_point: Annotated[np.ndarray | None, "In fractions of the reciprocal vectors", PURE_NUMBER]
-    conduction_minimum_point: Annotated[np.ndarray | None, "Likewise", PURE_NUMBER]
+    conduction_minimum_point: Annotated[
+        np.ndarray | None, "In fractions of the reciprocal vectors", PURE_NUMBER
+    ]
     valence_eV: Annotated[dict[str, float] | None, "Label → the highest filled state there"]
     conduction_eV: Annotated[dict[str, float] | None, "Label → the lowest empty state there"]
 
 
 class BandsOutput(Edges):
+    """What `bands` gives."""
+
     gap_by_spin_eV: NotRequired[Annotated[dict[str, float], "`up` and `down`; in a half-metal only one is 0"]]
     magnetic_moment_per_atom_muB: NotRequired[Annotated[float, "With spin"]]
     site_moments_muB: NotRequired[Annotated[np.ndarray, "With spin, in your order"]]
@@ -29,7 +37,7 @@ class BandsOutput(Edges):
     ]
     dos: Annotated[
         dict[str, Any],
-        "`energies_eV`; `states_per_eV` of one atom, by spin; `projected_per_eV` likewise, by orbital",
+        "`energies_eV`; `states_per_eV` of one atom, by spin; `projected_per_eV`, by orbital too",
     ]
     dos_mesh: Annotated[list[int], "Behind the density of states"]
     cell_A: Annotated[np.ndarray, "The primitive vectors, to which labels and wave vectors belong"]

@@ -1,3 +1,5 @@
+"""The plots of `bands`."""
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +21,7 @@ _DOS_LABEL = "States per eV and atom"
 
 
 def plot_bands(figure: "Figure", output: Values) -> None:
+    """Draw the bands beside the density of states."""
     figure.set_size_inches(9, 5)
     main, side = figure.subplots(1, 2, sharey=True, width_ratios=[3, 1])
     bands, dos, window = output["bands"], output["dos"], _window(output)
@@ -47,7 +50,7 @@ def plot_bands(figure: "Figure", output: Values) -> None:
 
 
 def overlay_bands(figure: "Figure", outputs: Mapping[str, Values]) -> None:
-    """The bands too, where all have the same path."""
+    """Draw the densities of states, and the bands too where all have the same path."""
     first = next(iter(outputs.values()))
     is_one_path = all(output["bands"]["labels"] == first["bands"]["labels"] for output in outputs.values())
     main, side = (
@@ -56,23 +59,25 @@ def overlay_bands(figure: "Figure", outputs: Mapping[str, Values]) -> None:
     windows = np.array([_window(output) for output in outputs.values()])
     window, seen = (windows[:, 0].min(), windows[:, 1].max()), []
     for (label, output), style in zip(outputs.items(), series_styles(), strict=False):
-        for energies, line in zip(output["bands"]["energies_eV"] if main else (), ("-", "--"), strict=False):
-            draw_bands(main, output["bands"], energies, first["bands"], color=style["color"], linestyle=line)
-        energies, states = (
-            np.array(output["dos"]["energies_eV"]),
-            np.sum(output["dos"]["states_per_eV"], axis=0),
-        )
+        bands, dos = output["bands"], output["dos"]
+        if main:
+            for of_spin, line in zip(bands["energies_eV"], ("-", "--"), strict=False):
+                draw_bands(main, bands, of_spin, first["bands"], color=style["color"], linestyle=line)
+        energies, states = np.array(dos["energies_eV"]), np.sum(dos["states_per_eV"], axis=0)
         side.plot(states, energies, color=style["color"], linewidth=1, label=label)
         seen.append(states[(energies > window[0]) & (energies < window[1])])
     ylabel = "Energy above the highest filled state (eV)"
-    mark_path(main, first["bands"], ylabel) if main else side.set(ylabel=ylabel)
+    if main:
+        mark_path(main, first["bands"], ylabel)
+    else:
+        side.set(ylabel=ylabel)
     side.set(ylim=window)
     _frame_dos(side, np.concatenate(seen)[None])
     add_legend(figure, *side.get_legend_handles_labels())
 
 
 def _window(output: Values) -> tuple[float, float]:
-    """The valence bands without the deep flat ones, and as much above as is complete."""
+    """Return the energies to show: no deep flat bands, and as much above the gap as is complete."""
     lowest = np.min(output["bands"]["energies_eV"], axis=1).ravel()
     bottom = lowest[lowest > -13.5].min(initial=-2.0) - 0.5
     return bottom, min(max(output["dos"]["energies_eV"][-1], output["gap_eV"] + 1), output["gap_eV"] + 7)
@@ -83,7 +88,7 @@ def _mirrored(states: Any) -> np.ndarray:
 
 
 def _frame_dos(axes: Any, seen: np.ndarray) -> None:
-    """One flat band must not dwarf the rest."""
+    """Set the limits so that one flat band does not dwarf the rest."""
     reach = 1.05 * min(seen.max(), 2 * np.quantile(seen[seen > 0], 0.95))
     axes.set(xlim=(-reach if len(seen) > 1 else 0, reach), xlabel=_DOS_LABEL)
     axes.axhline(0, color="0.6", linewidth=0.8)

@@ -1,3 +1,5 @@
+"""The task `bands`: the gap, the bands and the density of states."""
+
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -102,9 +104,8 @@ class Bands(ChecksCalculator, HasCurves, HasOverlay, HasMeasurements):
         points = np.round(np.concatenate(lines), 10)
         found = yield from self._energies(crystal, points)
         gap = gap_among(found.energies_eV, found.n_electrons)
-        if feels_fermi_surface(calculator, primitive, gap) != feels_fermi_surface(
-            calculator, primitive, crystal.material.gap
-        ):
+        was_taken_for_metal = feels_fermi_surface(calculator, primitive, crystal.material.gap)
+        if feels_fermi_surface(calculator, primitive, gap) != was_taken_for_metal:
             crystal = replace(crystal, material=crystal.material.knowing(survey=gap.to_dict()))
             found = yield from self._energies(crystal, points)
         output = _output(found, crystal, path, axis)
@@ -133,7 +134,8 @@ class Bands(ChecksCalculator, HasCurves, HasOverlay, HasMeasurements):
             shown["magnetic_moment_per_atom_muB"] = output["magnetic_moment_per_atom_muB"]
             if any(output["gap_by_spin_eV"].values()):
                 shown["gap_by_spin_eV"] = output["gap_by_spin_eV"]
-        if min(moments := output.get("site_moments_muB", [0])) < -0.3 and len(moments) <= 8:
+        moments = output.get("site_moments_muB", [0])
+        if min(moments) < -0.3 and len(moments) <= 8:
             shown["site_moments_muB"] = moments
         return shown | pressure_if_any(output)
 
@@ -152,16 +154,13 @@ class Bands(ChecksCalculator, HasCurves, HasOverlay, HasMeasurements):
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         bands, dos = output["bands"], output["dos"]
         spins = [f"_{spin}" for spin in _SPINS] if len(bands["energies_eV"]) > 1 else [""]
-        energies = {
-            f"band_{number}{spin}_eV": row
-            for spin, channel in zip(spins, bands["energies_eV"], strict=True)
-            for number, row in enumerate(np.transpose(channel), start=1)
-        }
-        states = {
-            f"{name.replace(' ', '_')}{spin}_per_eV": row
-            for name, channels in {"states": dos["states_per_eV"], **dos["projected_per_eV"]}.items()
-            for spin, row in zip(spins, channels, strict=True)
-        }
+        energies, states = {}, {}
+        for spin, channel in zip(spins, bands["energies_eV"], strict=True):
+            for number, row in enumerate(np.transpose(channel), start=1):
+                energies[f"band_{number}{spin}_eV"] = row
+        for name, channels in {"states": dos["states_per_eV"], **dos["projected_per_eV"]}.items():
+            for spin, row in zip(spins, channels, strict=True):
+                states[f"{name.replace(' ', '_')}{spin}_per_eV"] = row
         return {"bands": path_columns(bands) | energies, "dos": {"energy_eV": dos["energies_eV"], **states}}
 
     @classmethod
@@ -184,7 +183,7 @@ def _primitive(structure: Structure) -> Structure:
 
 
 def _multiples(primitive: Structure) -> tuple[int, ...]:
-    """Such meshes take in the faces of the zone, and the corners of a hexagonal one: graphene's cones."""
+    """Return what a mesh must be a multiple of to hold the zone's faces, and the corners if hexagonal."""
     alpha, beta, gamma = cell_to_cellpar(primitive.cell)[3:]
     return (6, 6, 2) if np.allclose([alpha, beta, abs(gamma - 90)], [90, 90, 30], atol=0.1) else (2, 2, 2)
 

@@ -1,3 +1,5 @@
+"""The task `migration`: the barriers of a vacancy's hops."""
+
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict
 
@@ -31,6 +33,8 @@ _MOST_HOPS = 12
 
 
 class MigrationOutput(TypedDict):
+    """What `migration` gives."""
+
     barrier_eV: Annotated[float, "Of the hop with the lowest top"]
     formation_energy_eV: Annotated[float, "Of the vacancy that it starts from"]
     activation_energy_eV: Annotated[float, "Of self-diffusion by that hop: the sum of the two"]
@@ -147,11 +151,8 @@ class Migration(VacancySites, TakesManyRounds, HasCurves, HasFrames):
             Request("first end", start, method, goal),
             Request("final end", end, method, goal),
         ]
-        return (
-            yield from band.relax_band(
-                first, last, self.images or band.usual_images(calculator), calculator, method
-            )
-        )
+        n_images = self.images or band.usual_images(calculator)
+        return (yield from band.relax_band(first, last, n_images, calculator, method))
 
     def _hops(self, structure: Structure) -> list[_Hop]:
         reduction = reduce_cell(structure)
@@ -165,13 +166,9 @@ class Migration(VacancySites, TakesManyRounds, HasCurves, HasFrames):
             own = own[pairs.distance[own] < _REACH * pairs.distance[own].min(initial=8.0)]
             for pair in sorted(own, key=lambda n: (round(pairs.distance[n], 4), *np.round(-vectors[n], 4))):
                 turned = symmetry.cartesian @ vectors[pair]
-                ways = [(images[:, site], turned), (images[:, pairs.second[pair]], -turned)]
-                is_known = any(
-                    ((starts == hop.site) & (np.abs(way - hop.vector).max(axis=1) < 0.01)).any()
-                    for starts, way in ways
-                    for hop in hops
-                )
-                if not is_known:
+                is_known = _holds_any(hops, images[:, site], turned)
+                is_known_backwards = _holds_any(hops, images[:, pairs.second[pair]], -turned)
+                if not (is_known or is_known_backwards):
                     hops.append(_Hop(_named(name, vectors[pair], primitive, hops), name, site, vectors[pair]))
         if not 0 < len(hops) <= _MOST_HOPS:
             raise InputError(
@@ -184,16 +181,17 @@ class Migration(VacancySites, TakesManyRounds, HasCurves, HasFrames):
     @override
     def summary(cls, output: Values) -> dict[str, Any]:
         barriers = {name: hop["barrier_eV"] for name, hop in output["hops"].items()}
-        return (
-            super().summary(output)
-            | ({"barriers_eV": barriers} if len(barriers) > 1 else {})
-            | pressure_if_any(output)
-        )
+        summary = super().summary(output)
+        if len(barriers) > 1:
+            summary["barriers_eV"] = barriers
+        return summary | pressure_if_any(output)
 
     @classmethod
     @override
     def methods_text(cls, outputs: list[Values]) -> str:
-        hops = [hop for output in outputs for hop in output["hops"].values()]
+        hops = []
+        for output in outputs:
+            hops += output["hops"].values()
         return (
             f"{band.METHODS_TEXT}, for neutral vacancies in fixed supercells of "
             f"{values_of(outputs, 'n_sites')} sites. Activation energies add the formation energy."
@@ -223,10 +221,18 @@ class Migration(VacancySites, TakesManyRounds, HasCurves, HasFrames):
         axes.legend(frameon=False, loc="lower center")
 
 
+def _holds_any(hops: list[_Hop], sites: np.ndarray, vectors: np.ndarray) -> bool:
+    """Tell whether one of the hops goes from one of these sites along that site's vector."""
+    return any(
+        ((sites == hop.site) & (np.abs(vectors - hop.vector).max(axis=1) < 0.01)).any() for hop in hops
+    )
+
+
 def _named(site: str, vector: np.ndarray, primitive: Structure, earlier: list[_Hop]) -> str:
     turns = np.trace(operations(primitive).cartesian, axis1=1, axis2=2)
     is_hexagonal = bool(np.isclose(np.abs(turns), 2, atol=1e-3).any())
-    plane = ("in" if abs(vector[2]) < 0.01 else "out of") + " the basal plane"
-    name = f"{site} by {np.linalg.norm(vector):.2f} Å" + f" {plane}" * is_hexagonal
+    name = f"{site} by {np.linalg.norm(vector):.2f} Å"
+    if is_hexagonal:
+        name += " in the basal plane" if abs(vector[2]) < 0.01 else " out of the basal plane"
     count = sum(hop.name.startswith(name) for hop in earlier)
     return f"{name} ({count + 1})" if count else name

@@ -1,3 +1,5 @@
+"""The task `neb`: the barrier between two given states."""
+
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,6 +26,8 @@ _MOST_ATOMS, _MOST_STRAIN = 2_000, 0.02
 
 
 class NebOutput(band.EnergyProfile):
+    """What `neb` gives."""
+
     barrier_eV: Annotated[float, "The top above the start"]
     reverse_barrier_eV: Annotated[float, "The top above the end"]
     reaction_energy_eV: Annotated[float, "The end above the start"]
@@ -94,7 +98,8 @@ class Neb(SupercellTask, TakesManyRounds, HasCurves, HasFrames):
         ends = {"first": start, "final": end.structure}
         first, last = yield [Request(f"{name} end", cell, method, goal) for name, cell in ends.items()]
         for (name, cell), found in zip(ends.items(), (first, last), strict=True):
-            if (moved := _farthest(cell, found.structure)) > _LARGE_MOVE_A:
+            moved = _farthest(cell, found.structure)
+            if moved > _LARGE_MOVE_A:
                 material = material.warned(f"As the {name} end relaxed, an atom moved by {moved:.1f} Å.")
         if _farthest(first.structure, last.structure) < _SAME_A:
             raise CalculationError("Both ends relaxed into the same structure, so no barrier parts them.")
@@ -112,20 +117,12 @@ class Neb(SupercellTask, TakesManyRounds, HasCurves, HasFrames):
         }
 
     def _end(self, start: Structure) -> Imported:
-        """The start's atoms, each where it goes."""
+        """Return the start's atoms, each at the place where it goes."""
         final = self.final.material.structure
         warnings = _check_alike(start, final)
         if start.pbc.any():
             final = final.replace(cell=start.cell, positions=final.scaled_positions @ _complete(start.cell))
-        orders = [np.arange(len(start))] if np.array_equal(start.numbers, final.numbers) else []
-        orders += [_matched(start, final)] if self.match_atoms else []
-        if not orders:
-            raise InputError("The two ends list their elements in unlike orders. Leave out match_atoms.")
-        # Where only like atoms change places, pairing them would leave nothing to do.
-        ways = [(_travel(start, final.take(order)), order) for order in orders]
-        if not (ways := [way for way in ways if np.linalg.norm(way[0], axis=1).max() >= _SAME_A]):
-            raise InputError("The two ends are the same structure, so no barrier parts them.")
-        travel, order = min(ways, key=lambda way: (np.linalg.norm(way[0], axis=1) > _LARGE_MOVE_A).sum())
+        travel, order = self._shortest_way(start, final)
         is_held = np.zeros(len(start), bool) if start.fixed is None else np.asarray(start.fixed.all(axis=1))
         if np.abs(travel[is_held]).max(initial=0) > _SAME_A:
             raise InputError(
@@ -134,6 +131,23 @@ class Neb(SupercellTask, TakesManyRounds, HasCurves, HasFrames):
         note = "The ends' atoms were paired so that fewest move. match_atoms: false keeps their order."
         end = start.replace(positions=start.positions + travel * ~is_held[:, None])
         return Imported(end, [] if np.array_equal(order, range(len(order))) else [note], warnings)
+
+    def _shortest_way(self, start: Structure, final: Structure) -> tuple[np.ndarray, np.ndarray]:
+        """Return each atom's travel, and the order of the end's atoms in which fewest travel far."""
+        orders = [np.arange(len(start))] if np.array_equal(start.numbers, final.numbers) else []
+        if self.match_atoms:
+            orders.append(_matched(start, final))
+        if not orders:
+            raise InputError("The two ends list their elements in unlike orders. Leave out match_atoms.")
+        ways = []
+        for order in orders:
+            travel = _travel(start, final.take(order))
+            # Where only like atoms change places, pairing them would leave nothing to do.
+            if np.linalg.norm(travel, axis=1).max() >= _SAME_A:
+                ways.append((travel, order))
+        if not ways:
+            raise InputError("The two ends are the same structure, so no barrier parts them.")
+        return min(ways, key=lambda way: (np.linalg.norm(way[0], axis=1) > _LARGE_MOVE_A).sum())
 
     @classmethod
     @override
@@ -157,6 +171,7 @@ class Neb(SupercellTask, TakesManyRounds, HasCurves, HasFrames):
 
 
 def _check_alike(start: Structure, final: Structure) -> list[str]:
+    """Refuse ends that one band cannot join, and warn of cells that differ a little."""
     if sorted(start.numbers) != sorted(final.numbers) or start.charge != final.charge:
         raise InputError(
             f"The ends must hold the same atoms and charge, not {start.composition} and {final.composition}."
@@ -178,7 +193,7 @@ def _complete(cell: np.ndarray) -> np.ndarray:
 
 
 def _matched(start: Structure, final: Structure) -> np.ndarray:
-    """For each atom of the start, the one of the end that it becomes."""
+    """Return for each atom of the start the one of the end that it becomes."""
     from ase.geometry import get_distances
     from scipy.optimize import linear_sum_assignment
 
@@ -197,7 +212,7 @@ def _matched(start: Structure, final: Structure) -> np.ndarray:
 
 
 def _travel(start: Structure, final: Structure) -> np.ndarray:
-    """The shortest ways, without a shift or turn of the whole."""
+    """Return each atom's shortest way, without a shift or turn of the whole."""
     from ase.build import minimize_rotation_and_translation
     from ase.geometry import find_mic
 
@@ -206,7 +221,7 @@ def _travel(start: Structure, final: Structure) -> np.ndarray:
         minimize_rotation_and_translation(start.to_atoms(), turned)
         return np.asarray(turned.positions - start.positions)
     travel = find_mic(final.positions - start.positions, start.cell, start.pbc)[0]
-    return np.asarray(travel - np.median(travel, axis=0) * (start.fixed is None))
+    return np.asarray(travel - np.median(travel, axis=0) if start.fixed is None else travel)
 
 
 def _farthest(one: Structure, other: Structure) -> float:

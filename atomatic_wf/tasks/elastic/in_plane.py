@@ -1,3 +1,5 @@
+"""The task `elastic_2d`: the stiffness of a layer."""
+
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import numpy as np
@@ -27,6 +29,8 @@ _CONSTANTS = {"C11": (0, 0), "C12": (0, 1), "C22": (1, 1), "C66": (2, 2), "C16":
 
 
 class Elastic2dOutput(TypedDict):
+    """What `elastic_2d` gives."""
+
     constants_N_m: Annotated[
         dict[str, float], "C11, C12, C22 and C66; C16 and C26 where symmetry allows them"
     ]
@@ -83,11 +87,10 @@ class Elastic2d(ChecksCalculator, RelaxedOwnWay):
     def run(self, material: Material) -> Calculating[tuple[Material, Elastic2dOutput]]:
         crystal = yield from prepare_crystal(material, or_layer=True)
         material, calculator, method = crystal.material, crystal.material.calculator, crystal.method
-        unstrained = crystal.reference(method) or (
-            yield from calculate(
-                Request("unstrained", crystal.primitive, method, relaxation_goal(calculator, "ions"))
-            )
-        )
+        unstrained = crystal.reference(method)
+        if unstrained is None:
+            goal = relaxation_goal(calculator, "ions")
+            unstrained = yield from calculate(Request("unstrained", crystal.primitive, method, goal))
         basis, size = _basis(unstrained.structure), self.strain or usual_strain(calculator, material.gap)
         strains = size * _patterns(basis)
         straining = Straining(
@@ -96,10 +99,8 @@ class Elastic2d(ChecksCalculator, RelaxedOwnWay):
         to_N_m = unstrained.structure.cell[2, 2] * _N_M_PER_GPA_A
         plus, minus = (to_N_m * stresses[:, IN_PLANE] for stresses in (yield from straining.relaxed()))
         at_rest, linear = to_N_m * unstrained.stress[IN_PLANE], (plus - minus) / 2
-        tensor = (
-            np.round(np.tensordot(np.linalg.lstsq(_design(basis, strains), linear.ravel())[0], basis, 1), 8)
-            + 0.0
-        )
+        weights = np.linalg.lstsq(_design(basis, strains), linear.ravel())[0]
+        tensor = np.round(np.tensordot(weights, basis, 1), 8) + 0.0
         compliance = np.linalg.pinv(tensor)
         output: Elastic2dOutput = {
             "constants_N_m": {
@@ -125,9 +126,8 @@ class Elastic2d(ChecksCalculator, RelaxedOwnWay):
     @classmethod
     @override
     def summary(cls, output: Values) -> dict[str, Any]:
-        return {f"{name}_N_m": value for name, value in output["constants_N_m"].items()} | super().summary(
-            output
-        )
+        constants = {f"{name}_N_m": value for name, value in output["constants_N_m"].items()}
+        return constants | super().summary(output)
 
     @classmethod
     @override
@@ -152,7 +152,7 @@ class Elastic2d(ChecksCalculator, RelaxedOwnWay):
 
 
 def _basis(layer: Structure) -> np.ndarray:
-    """Of the 3×3 tensors that its symmetry allows."""
+    """Return a basis of the 3×3 tensors that the layer's symmetry allows."""
     parts = allowed_tensors(operations(layer).cartesian)[:, IN_PLANE][:, :, IN_PLANE]
     _, weights, basis = np.linalg.svd(parts.reshape(-1, 9), full_matrices=False)
     return np.asarray(basis[weights > 1e-2].reshape(-1, 3, 3))
@@ -163,6 +163,7 @@ def _design(basis: np.ndarray, strains: np.ndarray) -> np.ndarray:
 
 
 def _patterns(basis: np.ndarray) -> np.ndarray:
+    """Return the fewest strains that determine such a tensor."""
     choices = (np.eye(3)[rows] for rows in ([0], [0, 2], [0, 1, 2]))
     return next(
         strains for strains in choices if np.linalg.matrix_rank(_design(basis, strains), 1e-2) == len(basis)
@@ -173,7 +174,8 @@ def _warnings(output: Elastic2dOutput, misfit: float, is_metal: bool) -> list[st
     largest, warnings = np.abs(output["elastic_tensor_N_m"]).max(), []
     if not output["stable"]:
         warnings.append("The layer is mechanically unstable, so its moduli have no meaning.")
-    if (residual := output["residual_stress_N_m"]) > 0.003 * largest:
+    residual = output["residual_stress_N_m"]
+    if residual > 0.003 * largest:
         warnings.append(
             f"The layer is under a stress of {residual:.2g} N/m. Relax it first, with cell: plane."
         )

@@ -1,3 +1,5 @@
+"""The plots of `elastic`."""
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def plot_elastic(figure: "Figure", output: Values) -> None:
+    """Draw the tensor as a table, and a stable crystal's Young's modulus by direction."""
     from matplotlib.ticker import MaxNLocator
 
     tensor = np.array(output["elastic_tensor_GPa"])

@@ -1,5 +1,7 @@
+"""The task `elastic`: its parameters, and its checks of the tensor."""
+
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -119,7 +121,8 @@ class Elastic(CrossChecked):
         if feels_fermi_surface(calculator, crystal.primitive, material.gap):
             material = material.warned(*_mesh_warnings(output, MESH_ADVICE))
         given = material.structure
-        if parent := Parent.for_averages(material, given) or Parent.of_cubic_magnet(given):
+        parent = Parent.for_averages(material, given) or Parent.of_cubic_magnet(given)
+        if parent:
             return _averaged(material.warned(*_warnings(output)), output, parent)
         return material.warned(*_warnings(output)).noted(*_axes_note(crystal, output)), output
 
@@ -157,6 +160,7 @@ class Elastic(CrossChecked):
 
 
 def _averaged(material: Material, output: ElasticOutput, parent: Parent) -> tuple[Material, ElasticOutput]:
+    """Add the constants that the tensor has when it is averaged over the parent lattice's symmetry."""
     turn = stress_rotation(parent.rotation @ output["rotation"].T)
     tensor = turn @ output["elastic_tensor_GPa"] @ turn.T
     mean = np.mean([image @ tensor @ image.T for image in map(stress_rotation, parent.rotations)], axis=0)
@@ -172,7 +176,7 @@ def _averaged(material: Material, output: ElasticOutput, parent: Parent) -> tupl
 
 
 def _axes_note(crystal: Crystal, output: ElasticOutput) -> list[str]:
-    """For a box whose edges the user would take for the tensor's axes."""
+    """Say where the tensor's axes lie, if the user would take the edges of the box for them."""
     cell, tensor = crystal.material.structure.cell, output["elastic_tensor_GPa"]
     edges = cell / np.linalg.norm(cell, axis=1, keepdims=True)
     turn = stress_rotation(edges @ crystal.reduction.rotation.T)
@@ -197,6 +201,16 @@ def _mesh_warnings(output: ElasticOutput, advice: str) -> list[str]:
     ]
 
 
+def _bounds_far_apart(output: Values) -> Iterator[str]:
+    for name, most in (("bulk", 1.5), ("shear", 3)):
+        voigt, reuss = output[f"{name}_modulus_voigt_GPa"], output[f"{name}_modulus_reuss_GPa"]
+        if voigt > most * reuss:
+            yield (
+                f"The {name} modulus is the mean of bounds that lie far apart, {voigt:.1f} (Voigt) and "
+                f"{reuss:.1f} GPa (Reuss), so it describes no real sample. Quote the constants."
+            )
+
+
 def _warnings(output: ElasticOutput) -> Iterator[str]:
     tensor = output["elastic_tensor_GPa"]
     largest, softest = np.abs(tensor).max(), algebra.softest_mode(tensor)
@@ -206,17 +220,13 @@ def _warnings(output: ElasticOutput) -> Iterator[str]:
             f"The crystal is mechanically unstable (lowest eigenvalue {softest:.1f} GPa), so the "
             "averaged moduli have no meaning."
         )
-    for name, most in (("bulk", 1.5), ("shear", 3)) if softest > 0 else ():
-        voigt, reuss = (cast(Values, output)[f"{name}_modulus_{bound}_GPa"] for bound in ("voigt", "reuss"))
-        if voigt > most * reuss:
-            yield (
-                f"The {name} modulus is the mean of bounds that lie far apart, {voigt:.1f} (Voigt) and "
-                f"{reuss:.1f} GPa (Reuss), so it describes no real sample. Quote the constants."
-            )
+    else:
+        yield from _bounds_far_apart(output)
     if abs(softest) < 2 * (nonlinear + misfit):
         yield f"Stability is uncertain: the lowest eigenvalue, {softest:.2g} GPa, is within the error."
     # Constants move by about five times a stress, so this keeps them within 1 %.
-    if (residual := output["residual_stress_GPa"]) > max(0.002 * output["bulk_modulus_voigt_GPa"], 0.02):
+    residual = output["residual_stress_GPa"]
+    if residual > max(0.002 * output["bulk_modulus_voigt_GPa"], 0.02):
         yield (
             f"The cell is under a residual stress of {residual:.2f} GPa, which shifts the constants. "
             "Relax it first, or converge the settings."

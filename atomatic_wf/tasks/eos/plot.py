@@ -1,10 +1,12 @@
+"""The plots of `eos`."""
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3
-from atomatic_wf.physics.volumes.fit import fit_of
+from atomatic_wf.physics.volumes.fit import Fit, fit_of
 from atomatic_wf.tasks.figure import add_legend, series_styles
 from atomatic_wf.workflow.task import Values
 
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def plot_eos(figure: "Figure", output: Values) -> None:
+    """Draw the points and the fit, with the residuals below them."""
     fit = fit_of(output)
     volumes = np.array(output["volumes_per_atom_A3"])
     smooth = np.linspace(volumes.min(), volumes.max(), 200)
@@ -35,18 +38,13 @@ def plot_eos(figure: "Figure", output: Values) -> None:
 
 
 def overlay_eos(figure: "Figure", outputs: Mapping[str, Values]) -> None:
-    """Each from its own minimum, as the zeros of unlike methods and materials mean nothing."""
+    """Draw each curve from its own minimum, as the zeros of unlike methods and materials mean nothing."""
     energy, pressure = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     for (label, output), style in zip(outputs.items(), series_styles(), strict=False):
         fit, volumes = fit_of(output), np.array(output["volumes_per_atom_A3"])
         smooth = np.linspace(volumes.min(), volumes.max(), 200)
-        energies, fitted = (
-            1e3 * (values - fit.energy + fit.pressure * (at - fit.volume) / GPA_PER_EV_A3)
-            for values, at in (
-                (np.array(output["energies_per_atom_eV"]), volumes),
-                (fit.energies(smooth), smooth),
-            )
-        )
+        energies = _above_minimum(fit, volumes, np.array(output["energies_per_atom_eV"]))
+        fitted = _above_minimum(fit, smooth, fit.energies(smooth))
         energy.plot(smooth, fitted, color=style["color"])
         energy.plot(volumes, energies, linestyle="", label=f"{label}: B = {fit.modulus:.1f} GPa", **style)
         pressure.plot(smooth, fit.pressures(smooth), color=style["color"])
@@ -54,3 +52,8 @@ def overlay_eos(figure: "Figure", outputs: Mapping[str, Values]) -> None:
     energy.set_ylabel(f"{symbol} − its own minimum (meV/atom)")
     pressure.set(xlabel="Volume (Å³/atom)", ylabel="Pressure (GPa)")
     add_legend(figure, *energy.get_legend_handles_labels())
+
+
+def _above_minimum(fit: Fit, volumes: np.ndarray, energies: np.ndarray) -> np.ndarray:
+    """Return the enthalpies in meV above that at the fit's minimum."""
+    return 1e3 * (energies - fit.energy + fit.pressure * (volumes - fit.volume) / GPA_PER_EV_A3)

@@ -1,3 +1,5 @@
+"""The task `eos`: a scan of volumes that moves or narrows until it fits."""
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -47,6 +49,8 @@ _MEASURED_BY = "corrected to a lattice at rest, from ASE's dcdft collection"
 
 
 class EosOutput(ParentLattice):
+    """What `eos` gives."""
+
     volume_per_atom_A3: Annotated[float, "At the pressure"]
     energy_per_atom_eV: Annotated[float, "At that volume"]
     bulk_modulus_GPa: Annotated[float, "B, at the pressure"]
@@ -159,9 +163,7 @@ class Eos(CrossChecked, HasCurves, HasOverlay, HasMeasurements):
     @classmethod
     @override
     def methods_text(cls, outputs: list[Values]) -> str:
-        forms = listed(
-            "–".join(word.capitalize() for word in output["form"].split("_")) for output in outputs
-        )
+        forms = listed(output["form"].title().replace("_", "–") for output in outputs)
         counts = listed(len(output["volumes_per_atom_A3"]) for output in outputs)
         return (
             f"Equations of state are {forms} fits to {counts} volumes, with the cell "
@@ -208,7 +210,7 @@ class Eos(CrossChecked, HasCurves, HasOverlay, HasMeasurements):
         return VolumeScanner(crystal.material.calculator, crystal.method, self.relax_shape)
 
     def _near_equilibrium(self, crystal: Crystal) -> Calculating[Crystal]:
-        """The middle point alone tells whether a whole scan would be wasted here."""
+        """Relax the cell if its middle point alone shows that a whole scan would be wasted here."""
         material, centre = crystal.material, crystal.primitive
         middle = yield from calculate(self._scanner(crystal).relaxed_at(centre, 1))
         distance = volume_step(middle.pressure, material.context.pressure_GPa, guess_modulus(centre))
@@ -251,7 +253,8 @@ class Eos(CrossChecked, HasCurves, HasOverlay, HasMeasurements):
             )
         if not self.relax_shape:
             warnings.append("The cell was only scaled, on request: B is too high if shape or ions are free.")
-        if abs((scanned := scan.centre.volume / len(scan.centre)) / given_volume - 1) > 1e-3:
+        scanned = scan.centre.volume / len(scan.centre)
+        if abs(scanned / given_volume - 1) > 1e-3:
             warnings.append(
                 f"The minimum is far from the given {given_volume:.3f} Å³/atom, "
                 f"so the scan was moved to {scanned:.3f}."

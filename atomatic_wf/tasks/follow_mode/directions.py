@@ -17,36 +17,41 @@ _MOST_LEVELS = 2
 
 
 class Start(NamedTuple):
+    """A crystal that was pushed along one mode, from which a relaxation starts."""
+
     mode: str
     structure: Structure  # its primitive cell, which is the smallest that holds the mode
 
 
 def along_phonons(supercell: Structure, frequencies: np.ndarray, shifts: np.ndarray) -> list[Start]:
-    """`shifts` has a row for each mode of the supercell, by rising frequency."""
+    """Return starts along the softest imaginary modes. `shifts` has a row for each, by rising frequency."""
     starts: list[Start] = []
     for number, (frequency, space) in enumerate(_levels(frequencies, shifts, -_NOISE_THZ, 0.01)):
-        directions = list(_directions(space))[: None if number == 0 else 1]
+        directions = list(_directions(space))
+        if number > 0:  # only the softest is tried in every direction
+            directions = directions[:1]
         steps = [np.append(_SHIFT_A * shift / np.abs(shift).max(), np.zeros(6)) for shift in directions]
         starts += [Start(f"phonon of {frequency:.2f} THz", moved(supercell, step)) for step in steps]
     return _distinct(starts)
 
 
 def along_strains(crystal: Structure, tensor: np.ndarray) -> list[Start]:
-    """Both signs, as they lead to unlike crystals."""
+    """Return starts along the unstable strains, with both signs, as those lead to unlike crystals."""
     moduli, strains = np.linalg.eigh(tensor * np.outer(MANDEL, MANDEL))
-    starts = [
-        Start(f"strain of {modulus:.1f} GPa", moved(crystal, np.append(np.zeros(3 * len(crystal)), step)))
-        for modulus, space in _levels(moduli, strains.T, 0, 0.05)
-        for strain in _directions(space)
-        for step in np.outer([_STRAIN, -_STRAIN], strain / np.abs(strain).max())
-    ]
+    starts, no_shifts = [], np.zeros(3 * len(crystal))
+    for modulus, space in _levels(moduli, strains.T, 0, 0.05):
+        for strain in _directions(space):
+            for step in np.outer([_STRAIN, -_STRAIN], strain / np.abs(strain).max()):
+                starts.append(
+                    Start(f"strain of {modulus:.1f} GPa", moved(crystal, np.append(no_shifts, step)))
+                )
     return _distinct(starts)
 
 
 def _levels(
     values: np.ndarray, modes: np.ndarray, below: float, width: float
 ) -> list[tuple[float, np.ndarray]]:
-    """The lowest values, each with all its modes."""
+    """Return the lowest values, each with all its modes."""
     levels: list[tuple[float, np.ndarray]] = []
     first = 0
     while first < len(values) and values[first] < below and len(levels) < _MOST_LEVELS:
@@ -57,7 +62,7 @@ def _levels(
 
 
 def _directions(space: np.ndarray) -> Iterator[np.ndarray]:
-    """The parts within the space of a push on one site along the axes and diagonals; and of a random one.
+    """Project onto the modes a push on one site along each axis and two diagonals, and a random push.
 
     So they keep much of that site's symmetry, and do not depend on the basis in which the modes came.
     """
@@ -73,7 +78,7 @@ def _directions(space: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _distinct(starts: list[Start]) -> list[Start]:
-    """One for each mode and symmetry; two for a strain's two signs."""
+    """Keep one start for each mode and symmetry, and two for a strain's two signs."""
     kept: dict[object, Start] = {}
     for mode, structure in starts:
         cell = edit.primitive(structure.replace(positions=np.round(structure.positions, 7))).structure

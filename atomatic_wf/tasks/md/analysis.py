@@ -16,7 +16,7 @@ _MAIN_SHARE = 0.05
 
 
 def standard_error(series: np.ndarray) -> float:
-    """Of the mean, from the autocorrelation up to its first zero."""
+    """Return the standard error of the mean, from the autocorrelation up to its first zero."""
     count, spread = len(series), series - series.mean()
     if np.ptp(series) < 1e-9 * abs(series.mean()) or count < 2:
         return 0.0
@@ -26,13 +26,14 @@ def standard_error(series: np.ndarray) -> float:
 
 
 def drifts(series: np.ndarray) -> bool:
-    """A drift would inflate the error of the half that holds it, so the smaller counts."""
+    """Tell whether the two halves differ. A drift inflates its own half's error, so the smaller counts."""
     halves = np.array_split(series, 2)
     error = min(map(standard_error, halves))
     return bool(len(series) > 20 and 0 < 8 * error < abs(halves[0].mean() - halves[1].mean()))
 
 
 def spacing(structure: Structure) -> float:
+    """Return the edge in Å of a cube with the volume of one atom."""
     return float((structure.volume / len(structure)) ** (1 / 3))
 
 
@@ -44,7 +45,7 @@ def main_elements(cell: Structure) -> dict[str, np.ndarray]:
 
 
 def radial_distribution(cell: Structure, frames: np.ndarray) -> dict[str, np.ndarray]:
-    """Of all atoms, from as many frames as hold about 15,000."""
+    """Return g(r) of all atoms, from as many frames as hold about 15,000."""
     reach, density = 3.2 * spacing(cell), len(cell) / cell.volume
     edges = np.linspace(0, reach, 121)
     chosen = frames[:: max(len(frames) * len(cell) // 15_000, 1)]
@@ -57,6 +58,8 @@ def radial_distribution(cell: Structure, frames: np.ndarray) -> dict[str, np.nda
 
 
 class Diffusion(NamedTuple):
+    """A diffusion coefficient, with how well it was fitted."""
+
     cm2_s: float
     error_cm2_s: float
     exponent: float  # of the time in the mean squared displacement: 1 for diffusion
@@ -65,18 +68,21 @@ class Diffusion(NamedTuple):
 
 @dataclass(frozen=True)
 class Paths:
+    """Where each atom was in each frame."""
+
     positions: np.ndarray  # frames × atoms × 3, unwrapped, without the drift of the centre of mass
     interval_ps: float
     spacing_A: float
 
     @classmethod
     def of(cls, cell: Structure, frames: np.ndarray, interval_ps: float) -> "Paths":
-        """In the mean cell, so that its breathing moves nothing."""
+        """Take frames of fractional coordinates in the mean cell, so that its breathing moves nothing."""
         positions = frames @ cell.cell.astype(np.float32)
         positions -= ((cell.atomic_masses / cell.atomic_masses.sum()).astype(np.float32) @ positions)[:, None]
         return cls(positions, interval_ps, spacing(cell))
 
     def only(self, atoms: np.ndarray) -> "Paths":
+        """Return the paths of those atoms alone."""
         return Paths(self.positions[:, atoms], self.interval_ps, self.spacing_A)
 
     def seen_from(self, atoms: np.ndarray) -> "Paths":
@@ -89,12 +95,12 @@ class Paths:
         return bool(mean_squares.max() <= (_CAGE * self.spacing_A) ** 2)
 
     def mean_squares(self) -> np.ndarray:
-        """By lag, from 0 to half the run."""
+        """Return the mean squared displacement for each lag, from 0 to half the run."""
         lags = range(1, len(self.positions) // 2 + 1)
         return np.array([0.0, *(self._squares(lag).mean() for lag in lags)])
 
     def diffusion(self, mean_squares: np.ndarray) -> Diffusion | None:
-        """None unless atoms leave their cages. The fit takes short lags, which have the best statistics."""
+        """Fit the short lags, which have the best statistics. Return None unless atoms leave their cages."""
         times = self.interval_ps * np.arange(len(mean_squares))
         is_free = (mean_squares > (_CAGE * self.spacing_A) ** 2) & (times >= _BALLISTIC_PS)
         first = int(is_free.argmax())
@@ -103,10 +109,8 @@ class Paths:
             return None
         late = self._squares(last)
         slopes = (late - self._squares(first)[: len(late)]) / 6 / (times[last] - times[first])
-        by_atom, by_time = (
-            slopes.mean(axis=0),
-            [block.mean() for block in np.array_split(slopes, _N_BLOCKS)[: len(late)]],
-        )
+        by_atom = slopes.mean(axis=0)
+        by_time = [block.mean() for block in np.array_split(slopes, _N_BLOCKS)[: len(late)]]
         error = max(
             np.std(values, ddof=1) / np.sqrt(len(values)) for values in (by_atom, by_time) if len(values) > 1
         )
@@ -117,6 +121,6 @@ class Paths:
         )
 
     def _squares(self, lag: int) -> np.ndarray:
-        """For each origin and atom."""
+        """Return the squared displacement over that lag, for each origin in time and each atom."""
         steps = self.positions[lag:] - self.positions[:-lag]
         return np.asarray(np.einsum("fax,fax->fa", steps, steps))

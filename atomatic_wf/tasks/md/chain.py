@@ -20,6 +20,8 @@ _MOST_SHEAR = 0.3  # from bcc to fcc is 0.23
 
 @dataclass
 class Chain:
+    """The state of a run between two of its segments."""
+
     structure: Structure
     method: Method
     goal: Dynamics  # with the velocities to go on from
@@ -27,6 +29,7 @@ class Chain:
     count: int = 0
 
     def segment(self, label: str, n_steps: int) -> Calculating[Segment]:
+        """Run so many steps as one job, and go on from where they end."""
         self.count += 1
         goal = replace(self.goal, n_steps=n_steps, seed=[self.goal.seed[0], self.count])
         found = yield from calculate(Request(label, self.structure, self.method, goal))
@@ -42,7 +45,7 @@ class Chain:
             self.goal = replace(self.goal, shape_is_free=is_free, memory="")
 
     def prepare(self, label: str, temperature_K: float, n_steps: int) -> Calculating[None]:
-        """In the fixed cell. The run then starts from its own temperature."""
+        """Run with a thermostat in the fixed cell, and then scale the velocities to the run's temperature."""
         own = self.goal
         self.goal = replace(own, ensemble="nvt", temperature_K=temperature_K, frame_every=n_steps)
         self._scale_velocities()
@@ -83,7 +86,7 @@ class ShapeGuard:
         return found
 
     def _is_crystal(self) -> bool:
-        """Another crystal than the first counts too, as it is what a free shape is for."""
+        """Tell whether there is order. Another crystal counts too, as that is what a free shape is for."""
         if self._order.is_kept(self._chain.structure.scaled_positions):
             return True
         present = Order(self._chain.structure, independent_share=1)
@@ -99,7 +102,7 @@ def shear(first_cell: np.ndarray, cell: np.ndarray) -> float:
 
 
 def segment_lengths(n_steps: int, seconds_per_step: float, done: int = 0) -> Iterator[int]:
-    """They grow as the run does, up to a minute or so each."""
+    """Yield the steps of each segment. They grow as the run does, up to a minute or so each."""
     while done < n_steps:
         most = min(_LONGEST_SECONDS / seconds_per_step, max(500, done / 2))
         length = max((n for n in _LENGTHS if n <= most and done % n == 0), default=_LENGTHS[0])
@@ -108,7 +111,7 @@ def segment_lengths(n_steps: int, seconds_per_step: float, done: int = 0) -> Ite
 
 
 def first_velocities(structure: Structure, temperature_K: float, seed: int) -> np.ndarray:
-    """Maxwell's, with the centre of mass at rest."""
+    """Draw velocities from Maxwell's distribution, with the centre of mass at rest."""
     masses = structure.atomic_masses
     velocities = np.random.default_rng(seed).standard_normal((len(masses), 3)) / np.sqrt(masses)[:, None]
     return _at_temperature(
@@ -117,6 +120,7 @@ def first_velocities(structure: Structure, temperature_K: float, seed: int) -> n
 
 
 def kinetic_energy(n_atoms: int, temperature_K: np.ndarray | float) -> np.ndarray | float:
+    """Return the kinetic energy in eV at that temperature, with the centre of mass at rest."""
     return 1.5 * (n_atoms - 1) * units.kB * temperature_K
 
 

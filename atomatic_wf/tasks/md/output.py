@@ -1,3 +1,5 @@
+"""What is stored of a result of `md`."""
+
 from typing import Annotated, Any, TypedDict
 
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
@@ -6,9 +8,11 @@ _ERROR = "Its standard error"
 
 
 class MdOutput(TypedDict):
+    """What `md` gives."""
+
     state: Annotated[str, "At the end: `crystal`, `liquid` or `disordered`; `solid` if it had no clear order"]
     state_by_element: Annotated[dict[str, str], "Element → the same, or `diffusing` if it moves in a solid"]
-    temperature_K: Annotated[float, "The mean, without the equilibration; likewise the next"]
+    temperature_K: Annotated[float, "The mean without the equilibration, as are the next"]
     temperature_error_K: Annotated[float, _ERROR]
     pressure_GPa: Annotated[float, "With the atoms' motion"]
     pressure_error_GPa: Annotated[float, _ERROR]

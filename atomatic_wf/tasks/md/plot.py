@@ -1,3 +1,5 @@
+"""The plots of `md`."""
+
 from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.workflow.task import Values
@@ -13,6 +15,7 @@ _SECOND_SERIES = {
 
 
 def plot_md(figure: "Figure", output: Values) -> None:
+    """Draw two series against time, the pair distances and the displacements."""
     figure.set_size_inches(8.5, 6)
     (first, pairs), (second, paths) = figure.subplots(2, 2)
     series = output["series"]

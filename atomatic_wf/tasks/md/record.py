@@ -25,7 +25,7 @@ _MEANS = {
 
 
 class Record:
-    """`unit` holds the vectors of the conventional cell, in the frame of `cell`."""
+    """The samples and some frames of a run. `unit` is the conventional cell, in the frame of `cell`."""
 
     def __init__(
         self, cell: Structure, unit: np.ndarray, goal: Dynamics, n_steps: int, n_left_out: int
@@ -42,6 +42,7 @@ class Record:
         self.needs_more_time = False  # known once it is analysed
 
     def add(self, segment: Segment) -> None:
+        """Keep the samples of the next segment, and those of its frames that will be analysed."""
         self._samples.append(segment.samples)
         self._cells.append(segment.sampled_cells())
         for number, frame in enumerate(segment.frames, start=self._n_seen):

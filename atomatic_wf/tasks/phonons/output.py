@@ -1,3 +1,5 @@
+"""What is stored of a result of `phonons`."""
+
 from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
@@ -6,6 +8,8 @@ from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 
 
 class Spectrum(TypedDict):
+    """The part of the output that the force constants give."""
+
     frequencies_THz: Annotated[
         dict[str, np.ndarray], "Label → ascending frequencies; imaginary ones are negative"
     ]
@@ -16,7 +20,7 @@ class Spectrum(TypedDict):
         bool | None, "False for a mode below −0.05 THz at a commensurate point; null for −0.1 THz elsewhere"
     ]
     lowest_frequency_THz: Annotated[float, "Over the path and a mesh"]
-    highest_frequency_THz: Annotated[float, "Likewise"]
+    highest_frequency_THz: Annotated[float, "Over the path and a mesh"]
     temperature_K: Annotated[float, "That of the next three, which are null if unstable"]
     heat_capacity_J_K_mol: Annotated[float | None, "At constant volume, per mole of formula units"]
     entropy_J_K_mol: Annotated[float | None, "Per mole of formula units"]
@@ -30,6 +34,8 @@ class Spectrum(TypedDict):
 
 
 class Splitting(TypedDict):
+    """The part of the output that a polar insulator's response to a field adds."""
+
     transverse_at_G_THz: NotRequired[
         Annotated[np.ndarray, "This and the next five come with LO–TO splitting"]
     ]
@@ -37,7 +43,7 @@ class Splitting(TypedDict):
         Annotated[dict[str, np.ndarray], "Label → the frequencies at Γ, coming from that point"]
     ]
     born_charges_e: NotRequired[Annotated[np.ndarray, "As `dielectric` gives them"]]
-    dielectric_electronic: NotRequired[Annotated[np.ndarray, "Likewise", PURE_NUMBER]]
+    dielectric_electronic: NotRequired[Annotated[np.ndarray, "As `dielectric` gives it", PURE_NUMBER]]
     dielectric_static: NotRequired[
         Annotated[np.ndarray | None, "With the ions' part, at fixed strain; null if unstable", PURE_NUMBER]
     ]
@@ -45,6 +51,8 @@ class Splitting(TypedDict):
 
 
 class PhononsOutput(Spectrum, Splitting):
+    """What `phonons` gives."""
+
     pressure_GPa: Annotated[float, "That of the last relaxation"]
     supercell_A: Annotated[np.ndarray, "Its edges"]
     n_sites: Annotated[int, "Atoms in the supercell"]

@@ -1,3 +1,5 @@
+"""The plots of `phonons`."""
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -12,10 +14,10 @@ _YLABEL = "Frequency (THz)"
 
 
 def plot_phonons(figure: "Figure", output: Values) -> None:
+    """Draw the bands beside the density of states, and a stable crystal's heat below them."""
     bands, dos, thermal = output["bands"], output["dos"], output["thermal"]
-    grid = figure.add_gridspec(
-        2 if thermal else 1, 2, width_ratios=[5, 1], height_ratios=[5, 2][: 1 + bool(thermal)]
-    )
+    heights = [5, 2] if thermal else [5]
+    grid = figure.add_gridspec(len(heights), 2, width_ratios=[5, 1], height_ratios=heights)
     main = figure.add_subplot(grid[0, 0])
     draw_bands(main, bands, bands["frequencies_THz"], color="C0")
     mark_path(main, bands, _YLABEL)
@@ -36,7 +38,7 @@ def plot_phonons(figure: "Figure", output: Values) -> None:
 
 
 def overlay_phonons(figure: "Figure", outputs: Mapping[str, Values]) -> None:
-    """The bands, where all have the same path; each segment is stretched to the first result's."""
+    """Draw the densities of states, and the bands where all have one path, stretched to the first's."""
     first = next(iter(outputs.values()))["bands"]
     is_one_path = all(output["bands"]["labels"] == first["labels"] for output in outputs.values())
     main, side = (

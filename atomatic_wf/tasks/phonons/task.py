@@ -1,3 +1,5 @@
+"""The task `phonons`: harmonic vibrations of a crystal or a layer."""
+
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -135,7 +137,8 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
         lattice = lattice_for(primitive, matrix, distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
         runs: dict[str, Calculating[Any]] = {"forces": displaced_forces(lattice, method)}
-        if not (no_splitting := self._why_no_splitting(primitive, calculator, material.gap)):
+        no_splitting = self._why_no_splitting(primitive, calculator, material.gap)
+        if not no_splitting:
             runs["response"] = field_response(material)
         found = yield from side_by_side(runs)
         tensors = (
@@ -144,7 +147,8 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
         lattice.set_forces(found["forces"], tensors)
 
         spectrum, warnings = spectrum_of(lattice, self.temperature_K)
-        if spectrum["stable"] is None and (larger := self._deciding_matrix(lattice, material)) is not None:
+        larger = self._deciding_matrix(lattice, material) if spectrum["stable"] is None else None
+        if larger is not None:
             lattice = lattice_for(primitive, larger, distance)
             method = calculator.method(lattice.supercell, material.gap, "supercell")
             lattice.set_forces((yield from displaced_forces(lattice, method)), tensors)
@@ -168,19 +172,16 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
     @classmethod
     @override
     def summary(cls, output: Values) -> dict[str, Any]:
-        """With as many of the special points as fit on a line or two."""
-        points = output["frequencies_THz"]
-        exact = {label: modes for label, modes in points.items() if label not in output["interpolated"]}
-        n_modes = len(points["G"])
-        shown = points if n_modes <= 3 else exact if n_modes <= 6 else {"G": points["G"]}
-        return (
-            super().summary(output)
-            | ({"stable": "undecided"} if output["stable"] is None else {})
-            | ({} if output["stable"] else {"lowest_frequency_THz": output["lowest_frequency_THz"]})
-            | ({"frequencies_THz": shown} if n_modes <= 18 else {})
-            | {key: output[key] for key in ("static_dielectric_constant",) if output.get(key)}
-            | pressure_if_any(output)
-        )
+        summary = super().summary(output)
+        if output["stable"] is None:
+            summary["stable"] = "undecided"
+        if not output["stable"]:
+            summary["lowest_frequency_THz"] = output["lowest_frequency_THz"]
+        if len(output["frequencies_THz"]["G"]) <= 18:
+            summary["frequencies_THz"] = _points_that_fit(output)
+        if output.get("static_dielectric_constant"):
+            summary["static_dielectric_constant"] = output["static_dielectric_constant"]
+        return summary | pressure_if_any(output)
 
     @classmethod
     @override
@@ -214,10 +215,13 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         bands, dos, thermal = output["bands"], output["dos"], dict(output["thermal"] or {})
         branches = {f"branch_{n}_THz": row for n, row in enumerate(np.transpose(bands["frequencies_THz"]), 1)}
-        return {
+        curves = {
             "bands": path_columns(bands) | branches,
             "dos": {"frequency_THz": dos["frequencies_THz"], "states_per_THz": dos["states_per_THz"]},
-        } | ({"thermal": {"temperature_K": thermal.pop("temperatures_K"), **thermal}} if thermal else {})
+        }
+        if thermal:
+            curves["thermal"] = {"temperature_K": thermal.pop("temperatures_K"), **thermal}
+        return curves
 
     def _deciding_matrix(self, lattice: Lattice, material: Material) -> np.ndarray | None:
         """Return the supercell that would settle its stability, if that may be computed unasked."""
@@ -233,6 +237,7 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
         return larger._matrix(primitive_with_masses(material.structure), material.calculator)
 
     def _why_no_splitting(self, primitive: Structure, calculator: Calculator, gap: Gap) -> str | None:
+        """Return the reason why LO and TO modes are not split, or None if they are."""
         # Two like atoms carry no Born charge, but those of Se and Te do.
         if is_layer(primitive) or (len(primitive.elements) == 1 and len(primitive) < 3):
             return "It has none."
@@ -244,6 +249,16 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
 
     def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
         return phonon_supercell(primitive, calculator, self.supercell)
+
+
+def _points_that_fit(output: Values) -> dict[str, Any]:
+    """Return the frequencies at as many of the special points as fit on a line or two."""
+    points = output["frequencies_THz"]
+    if len(points["G"]) <= 3:
+        return dict(points)
+    if len(points["G"]) <= 6:
+        return {label: modes for label, modes in points.items() if label not in output["interpolated"]}
+    return {"G": points["G"]}
 
 
 def _lack_of_splitting(primitive: Structure, gap: Gap, no_splitting: str | None) -> Iterator[str]:

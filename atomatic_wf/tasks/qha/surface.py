@@ -14,7 +14,7 @@ _EV_PER_J_MOL = units.J / units.mol
 
 @dataclass(frozen=True)
 class FreeEnergy:
-    """Volumes and static enthalpies are per atom; `thermal` is phonopy's, one entry for each of `volumes`."""
+    """Static enthalpies and volumes per atom, with phonopy's `thermal` properties at each of `volumes`."""
 
     static_volumes: np.ndarray
     static_enthalpies: np.ndarray
@@ -23,24 +23,15 @@ class FreeEnergy:
     atoms_per_unit: int
 
     def at_minimum(self, index: int) -> dict[str, Any] | None:
-        """At the temperature of that index; None unless the minimum lies among the volumes.
+        """Return the properties at the temperature of that index, if the minimum lies among the volumes.
 
         The expansion is (∂S/∂V)/B, so nothing is differenced in temperature.
         """
-        free, entropy, capacity = (
-            _fitted(
-                self.volumes, [found[key][index] for found in self.thermal], 2 if len(self.volumes) < 6 else 3
-            )
-            * (_EV_PER_J_MOL * factor / self.atoms_per_unit)
-            for key, factor in (
-                ("free_energy_kJ_mol", 1e3),
-                ("entropy_J_K_mol", 1),
-                ("heat_capacity_J_K_mol", 1),
-            )
-        )
-        static = _fitted(
-            self.static_volumes, self.static_enthalpies, 3 if len(self.static_volumes) < 6 else 4
-        )
+        free = self._per_atom("free_energy_kJ_mol", index, 1e3)
+        entropy = self._per_atom("entropy_J_K_mol", index)
+        capacity = self._per_atom("heat_capacity_J_K_mol", index)
+        degree = 3 if len(self.static_volumes) < 6 else 4
+        static = Polynomial.fit(self.static_volumes, self.static_enthalpies, degree)
         grid = np.linspace(self.volumes[0], self.volumes[-1], 2_001)
         lowest = int((static(grid) + free(grid)).argmin())
         if lowest in (0, len(grid) - 1):
@@ -62,6 +53,8 @@ class FreeEnergy:
             "gruneisen_parameter": expansion * modulus * volume / capacity(volume) if temperature else None,
         }
 
-
-def _fitted(volumes: np.ndarray, values: Any, degree: int) -> Polynomial:
-    return Polynomial.fit(volumes, values, degree)
+    def _per_atom(self, key: str, index: int, joules: float = 1) -> Polynomial:
+        """Fit one of phonopy's molar quantities against the volume, and turn it into eV for one atom."""
+        values = [found[key][index] for found in self.thermal]
+        fitted = Polynomial.fit(self.volumes, values, 2 if len(self.volumes) < 6 else 3)
+        return fitted * (_EV_PER_J_MOL * joules / self.atoms_per_unit)

@@ -1,28 +1,23 @@
-from collections import Counter
+"""The task `qha`: phonons at as many volumes as the temperature needs."""
+
 from collections.abc import Iterator
-from itertools import takewhile
-from math import gcd
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict, cast
 
 import numpy as np
 from pydantic import Field
 from typing_extensions import override
 
-from atomatic_wf.calculators.base import Calculator, Method
-from atomatic_wf.calculators.goals import Outcome
-from atomatic_wf.calculators.relaxation.volume import scaled
+from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.physics.crystal import prepare_crystal, relaxed
 from atomatic_wf.physics.host import Repeat, SupercellTask, is_costly, may_be_insulator
 from atomatic_wf.physics.phonons.displacements import (
     PHONOPY,
-    displaced_forces,
     displacements_workload,
     phonon_supercell,
     usual_displacement_A,
 )
-from atomatic_wf.physics.phonons.lattice import Lattice, lattice_for, primitive_with_masses, shortest_period
-from atomatic_wf.physics.side_by_side import side_by_side
+from atomatic_wf.physics.phonons.lattice import lattice_for, primitive_with_masses, shortest_period
 from atomatic_wf.physics.volumes.scan import VolumeScanner
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.formula import NONMETALS
@@ -30,6 +25,7 @@ from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import operations, space_group
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.qha.surface import FreeEnergy
+from atomatic_wf.tasks.qha.volumes import STEP, Volumes
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.workflow.task import Calculating, Values, Workload, pressure_if_any
@@ -38,7 +34,7 @@ from atomatic_wf.workflow.task_parts import HasCurves
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_STEP, _MOST_STEPS = 0.02, 10  # of the volume at rest
+_MOST_STEPS = 10  # above the volume at rest
 _LARGE_EXPANSION = 0.06
 _OPEN_PERIOD_A = 10
 _PLOTTED = {
@@ -49,16 +45,15 @@ _PLOTTED = {
 }
 
 
-Thermal = dict[str, np.ndarray] | None  # phonopy's; None where the crystal is unstable
-
-
 class QhaOutput(TypedDict):
+    """What `qha` gives."""
+
     temperature_K: Annotated[float, "Of the next six"]
     volume_per_atom_A3: Annotated[float, "With zero-point motion"]
     linear_expansion_per_K: Annotated[float, "A third of the volume's; unless cubic, the mean of the axes"]
     bulk_modulus_GPa: Annotated[float, "Isothermal"]
     heat_capacity_J_K_mol: Annotated[float, "At constant pressure, per mole of formula units"]
-    heat_capacity_constant_volume_J_K_mol: Annotated[float, "Likewise"]
+    heat_capacity_constant_volume_J_K_mol: Annotated[float, "Per mole of formula units"]
     gruneisen_parameter: Annotated[float | None, "Thermodynamic; null at 0 K", PURE_NUMBER]
     curves: Annotated[dict[str, Any], "All those against `temperature_K`, as far as they hold", PURE_NUMBER]
     is_cubic: Annotated[bool, "If not, the linear expansion is a mean"]
@@ -137,34 +132,11 @@ class Qha(SupercellTask, HasCurves):
             calculator, crystal.method if is_usual else material.method(primitive), relaxes_shape=True
         )
         temperatures = sorted({self.temperature_K, *range(0, max(1000, round(self.temperature_K)) + 1, 10)})
-        asked = temperatures.index(self.temperature_K)
-        static: dict[int, Outcome] = {}
-        vibrating: dict[int, Thermal] = {}
-        for top in range(1 if is_costly(calculator, primitive) else 4, _MOST_STEPS + 1):
-            ratios = {n: round(1 + _STEP * n, 2) for n in range(-2, top + 2) if n not in static}
-            requests = [scanner.relaxed_at(scaled(primitive, ratio), ratio) for ratio in ratios.values()]
-            static |= dict(zip(ratios, (yield requests), strict=True))
-            runs = {
-                n: _vibrations(lattice, static[n].structure, method, temperatures)
-                for n in range(-1, top + 1)
-                if n not in vibrating
-            }
-            vibrating |= yield from side_by_side(runs, "volume {key:+d}: {label}")
-            surface = self._surface(static, vibrating, material)
-            found = surface.at_minimum(asked)
-            is_well_inside = found and found["volume_per_atom_A3"] < surface.volumes[-1] / (1 + _STEP / 4)
-            if is_well_inside or not vibrating[top]:
-                break
-        if not found:
-            cause = "no minimum" if vibrating[top] else "its minimum where there are imaginary modes"
-            raise CalculationError(
-                f"At {self.temperature_K:g} K the free energy has {cause}, beyond a volume of "
-                f"{surface.volumes[-1]:.2f} Å³/atom. Give a lower temperature_K, or use `md`."
-            )
-        rows = list(filter(None, takewhile(bool, map(surface.at_minimum, range(len(temperatures))))))
+        volumes = Volumes(primitive, scanner, lattice, method, temperatures)
+        surface, found = yield from self._expand(volumes, material)
         group, supercell = space_group(primitive), lattice.supercell
         output = found | {
-            "curves": {key: [row[key] for row in rows] for key in found},
+            "curves": _against_temperature(surface, len(temperatures), list(found)),
             "is_cubic": bool(group and group.number >= 195),
             "static_volume_per_atom_A3": primitive.volume / len(primitive),
             "volumes_per_atom_A3": surface.volumes,
@@ -172,36 +144,33 @@ class Qha(SupercellTask, HasCurves):
             "n_sites": len(supercell),
             "method": method,
         }
-        mean = ["The crystal is not cubic, so the linear expansion is the mean of its axes."] * (
-            not output["is_cubic"]
-        )
-        return material.warned(*_warnings(output, supercell, material)).noted(*mean), cast(QhaOutput, output)
+        if not output["is_cubic"]:
+            material = material.noted(
+                "The crystal is not cubic, so the linear expansion is the mean of its axes."
+            )
+        return material.warned(*_warnings(output, supercell, material)), cast(QhaOutput, output)
+
+    def _expand(self, volumes: Volumes, material: Material) -> Calculating[tuple[FreeEnergy, dict[str, Any]]]:
+        """Add ever larger volumes, until the minimum at the asked temperature lies well among them."""
+        first_top = 1 if is_costly(material.calculator, volumes.primitive) else 4
+        for top in range(first_top, _MOST_STEPS + 1):
+            yield from volumes.compute_up_to(top)
+            surface = volumes.free_energy(material)
+            found = surface.at_minimum(volumes.temperatures.index(self.temperature_K))
+            is_well_inside = found and found["volume_per_atom_A3"] < surface.volumes[-1] / (1 + STEP / 4)
+            if is_well_inside or not volumes.vibrating[top]:
+                break
+        if not found:
+            cause = "no minimum" if volumes.vibrating[top] else "its minimum where there are imaginary modes"
+            raise CalculationError(
+                f"At {self.temperature_K:g} K the free energy has {cause}, beyond a volume of "
+                f"{surface.volumes[-1]:.2f} Å³/atom. Give a lower temperature_K, or use `md`."
+            )
+        return surface, found
 
     def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
         period = _OPEN_PERIOD_A if _has_long_reach(primitive) else 7
         return phonon_supercell(primitive, calculator, self.supercell, period)
-
-    def _surface(
-        self, static: dict[int, Outcome], vibrating: dict[int, Thermal], material: Material
-    ) -> FreeEnergy:
-        """Over the stable volumes around that at rest."""
-        first_unstable = min((n for n, own in vibrating.items() if n >= 0 and not own), default=np.inf)
-        thermal = {n: own for n, own in sorted(vibrating.items()) if own and n < first_unstable}
-        if 0 not in thermal or len(thermal) < 3:
-            raise CalculationError(
-                "The crystal has imaginary modes at or near its own volume, so it has no quasi-harmonic free "
-                "energy. `phonons` shows them, `follow_mode` finds a stable form, and `md` needs none."
-            )
-        count, pressure = len(static[0].structure), material.context.pressure_GPa
-        near = [own for n, own in sorted(static.items()) if n <= max(thermal) + 1]
-        counts = Counter(material.structure.symbols).values()
-        return FreeEnergy(
-            np.array([own.structure.volume for own in near]) / count,
-            np.array([own.enthalpy(pressure) for own in near]) / count,
-            np.array([static[n].structure.volume for n in thermal]) / count,
-            list(thermal.values()),
-            sum(counts) // gcd(*counts),
-        )
 
     @classmethod
     @override
@@ -238,25 +207,32 @@ class Qha(SupercellTask, HasCurves):
         axes.legend(frameon=False)
 
 
+def _against_temperature(surface: FreeEnergy, n_temperatures: int, keys: list[str]) -> dict[str, list[Any]]:
+    """Return each property at rising temperatures, for as long as the minimum lies among the volumes."""
+    columns: dict[str, list[Any]] = {key: [] for key in keys}
+    for index in range(n_temperatures):
+        row = surface.at_minimum(index)
+        if row is None:
+            break
+        for key in keys:
+            columns[key].append(row[key])
+    return columns
+
+
 def _has_long_reach(structure: Structure) -> bool:
-    """Directed bonds carry forces far, and the expansion is a small balance of their modes."""
+    """Tell whether directed bonds carry forces far; the expansion is a small balance of their modes."""
     return not {*NONMETALS, "Si", "Ge", "Sn"}.isdisjoint(structure.elements)
 
 
-def _vibrations(
-    lattice: Lattice, cell: Structure, method: Method, temperatures: list[float]
-) -> Calculating[Thermal]:
-    lattice.set_forces((yield from displaced_forces(lattice, method, cell)))
-    return lattice.thermal_properties(temperatures) if lattice.is_stable() else None
-
-
 def _warnings(output: Values, supercell: Structure, material: Material) -> Iterator[str]:
-    if (growth := output["volume_per_atom_A3"] / output["static_volume_per_atom_A3"] - 1) > _LARGE_EXPANSION:
+    growth = output["volume_per_atom_A3"] / output["static_volume_per_atom_A3"] - 1
+    if growth > _LARGE_EXPANSION:
         yield (
             f"The volume is {growth:.0%} above that at rest. There the quasi-harmonic approximation "
             "overshoots, or the crystal has melted. Compare with `md`."
         )
-    if (period := shortest_period(supercell)) < (_OPEN_PERIOD_A - 1 if _has_long_reach(supercell) else 6):
+    period = shortest_period(supercell)
+    if period < (_OPEN_PERIOD_A - 1 if _has_long_reach(supercell) else 6):
         yield f"The supercell repeats after only {period:.1f} Å, so the expansion may be far off."
     if len(supercell.elements) > 1 and may_be_insulator(supercell, material.gap):
         yield "LO–TO splitting is left out, which shifts a polar crystal's values by some per cent."

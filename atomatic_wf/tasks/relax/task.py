@@ -1,3 +1,5 @@
+"""The task `relax`: its parameters and its checks. The work is done in physics/relaxing/."""
+
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator

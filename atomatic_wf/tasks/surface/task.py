@@ -1,6 +1,9 @@
+"""The task `surface`: slabs against the bulk that they are cut from."""
+
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 import numpy as np
@@ -48,6 +51,8 @@ class _Face:
 
 
 class SurfaceOutput(TypedDict):
+    """What `surface` gives."""
+
     surface_energy_J_m2: Annotated[dict[str, float], "Face → its lowest termination's"]
     slabs: Annotated[
         dict[str, dict[str, Any]],
@@ -127,7 +132,9 @@ class Surface(SlabTask, HasCells):
     @override
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         faces = [face for face in self._faces(structure, calculator) if face.slabs]
-        slabs = [slab.replace(pbc=[True, True, False]) for face in faces for slab in face.slabs]
+        slabs = []
+        for face in faces:
+            slabs += [slab.replace(pbc=[True, True, False]) for slab in face.slabs]
         return Workload(len(faces) + len(slabs), sum(8 * calculator.core_seconds(slab, 4) for slab in slabs))
 
     @override
@@ -136,7 +143,7 @@ class Surface(SlabTask, HasCells):
         material = (yield from prepare_host(material)).material
         faces = self._faces(material.structure, material.calculator)
         requests = {face.name: _requests(face, material) for face in faces if face.slabs}
-        outcomes = iter((yield [request for batch in requests.values() for request in batch]))
+        outcomes = iter((yield list(chain.from_iterable(requests.values()))))
 
         energies, described = {}, {}
         for face in faces:
@@ -173,11 +180,10 @@ class Surface(SlabTask, HasCells):
     @classmethod
     @override
     def methods_text(cls, outputs: list[Values]) -> str:
-        thicknesses = listed(
-            round(slab["thickness_A"]) for output in outputs for slab in output["slabs"].values()
-        )
+        slabs = list(chain.from_iterable(output["slabs"].values() for output in outputs))
+        thicknesses = listed(round(slab["thickness_A"]) for slab in slabs)
         text = f"Surface energies are those of relaxed, unreconstructed slabs {thicknesses} Å thick."
-        if any("cuts_J_m2" in slab for output in outputs for slab in output["slabs"].values()):
+        if any("cuts_J_m2" in slab for slab in slabs):
             text += " For random alloys they are the mean over all cuts of the cell, without segregation."
         return text
 
@@ -229,7 +235,7 @@ class Surface(SlabTask, HasCells):
 
 
 def _requests(face: _Face, material: Material) -> list[Request]:
-    """The bulk and then the slabs."""
+    """Return the request for the face's bulk cell, and then those for its slabs."""
     calculator = material.calculator
     open_slab = face.slabs[0].replace(pbc=[True, True, False])
     slab_method, bulk_method = slab_methods(calculator, open_slab, face.bulk, material.gap)

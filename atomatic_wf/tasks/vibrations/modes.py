@@ -13,6 +13,7 @@ _PER_CM = units._hbar * 1e10 / np.sqrt(units._e * units._amu) / units.invcm  # o
 
 
 def geometry(molecule: Structure) -> Literal["monatomic", "linear", "nonlinear"]:
+    """Say whether the molecule is one atom, a line or neither, which sets how it can rotate."""
     if len(molecule) == 1:
         return "monatomic"
     centred = _centred(molecule)
@@ -21,7 +22,7 @@ def geometry(molecule: Structure) -> Literal["monatomic", "linear", "nonlinear"]
 
 
 def symmetry_number(molecule: Structure) -> int:
-    """How many rotations take it to itself. Each is fixed by where it takes two atoms."""
+    """Count the rotations that take it to itself. Each is fixed by where it takes two atoms."""
     from scipy.spatial.distance import cdist
     from scipy.spatial.transform import Rotation
 
@@ -32,7 +33,7 @@ def symmetry_number(molecule: Structure) -> int:
         return bool(((cdist(turned, centred) < _TOLERANCE_A) & is_alike).any(axis=1).all())
 
     if geometry(molecule) != "nonlinear":
-        return 1 + (len(molecule) > 1 and fits(-centred))
+        return 2 if len(molecule) > 1 and fits(-centred) else 1
     radii = np.linalg.norm(centred, axis=1)
     first = radii.argmax()
     second = np.linalg.norm(np.cross(centred, centred[first]), axis=1).argmax()
@@ -49,9 +50,11 @@ def symmetry_number(molecule: Structure) -> int:
 
 
 def true_modes(molecule: Structure, hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Wavenumbers, rising and negative where imaginary, and each mode's shifts."""
+    """Return the wavenumbers, rising and negative where imaginary, and each mode's shifts."""
     roots, centred = np.sqrt(molecule.atomic_masses)[:, None], _centred(molecule)
-    rigid = [(roots * motion).ravel() for axis in np.eye(3) for motion in (axis, np.cross(axis, centred))]
+    rigid = []
+    for axis in np.eye(3):  # a shift along it, and a turn about it
+        rigid += [(roots * axis).ravel(), (roots * np.cross(axis, centred)).ravel()]
     n_rigid = {"monatomic": 3, "linear": 5, "nonlinear": 6}[geometry(molecule)]
     internal = np.linalg.svd(rigid)[2][n_rigid:] / np.repeat(roots, 3)
     squares, vectors = np.linalg.eigh(internal @ (hessian + hessian.T) / 2 @ internal.T)

@@ -1,3 +1,5 @@
+"""The task `vibrations`: a molecule's modes, and its ideal gas."""
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
@@ -28,6 +30,8 @@ _LEAST_GAIN_EV = 1e-4
 
 
 class VibrationsOutput(TypedDict):
+    """What `vibrations` gives."""
+
     frequencies_per_cm: Annotated[
         np.ndarray, "The 3N − 6 or 3N − 5 true modes, rising; imaginary ones negative"
     ]
@@ -35,7 +39,7 @@ class VibrationsOutput(TypedDict):
     energy_eV: Annotated[float, "Of the molecule at rest"]
     zero_point_energy_eV: Annotated[float | None, "Null with an imaginary mode, like the next three"]
     enthalpy_eV: Annotated[float | None, "Of the ideal gas, with `energy_eV` and the zero-point energy"]
-    gibbs_energy_eV: Annotated[float | None, "Likewise"]
+    gibbs_energy_eV: Annotated[float | None, "That enthalpy less TS"]
     entropy_J_K_mol: Annotated[float | None, "With the symmetry number and the spin"]
     temperature_K: Annotated[float, "Of those three"]
     pressure_bar: Annotated[float, "Of the last two"]
@@ -229,7 +233,7 @@ def _harmonic_modes(molecule: Structure, method: Method) -> Calculating[tuple[np
 
 
 def _in_one_piece(molecule: Structure) -> Structure:
-    """A periodic box may cut it."""
+    """Return the molecule with its atoms together, where a periodic box has cut it."""
     from ase.geometry import find_mic
 
     positions, joined = molecule.positions.copy(), [0]

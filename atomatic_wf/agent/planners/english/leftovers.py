@@ -7,7 +7,7 @@ from atomatic_wf.agent.planners.english import vocabulary as words
 from atomatic_wf.agent.planners.english.phrases import (
     hints,
 )
-from atomatic_wf.agent.planners.english.scanner import TAKEN, Scanner
+from atomatic_wf.agent.planners.english.scanner import TAKEN, Mention, Scanner
 from atomatic_wf.prose import unique
 from atomatic_wf.workflow.inputs import input_fields
 from atomatic_wf.workflow.registry import task_class
@@ -64,17 +64,20 @@ def _pairings(scanner: Scanner) -> list[str]:
     """Object to "Cu with EMT and Si with DFT", since a plan crosses everything with everything."""
     kinds = {"material": "subject", "file": "subject", "id": "subject"}
     kinds |= {kind: kind for kind in ("property", "calculator", "pressure", "temperature")}
-    places: dict[str, list] = {}
+    places: dict[str, list[Mention]] = {}
     for mention in scanner.mentions:
         if mention.kind in kinds and mention.value != ("relax",):
             places.setdefault(kinds[mention.kind], []).append(mention)
-    varies = {kind: len({mention.value for mention in found}) > 1 for kind, found in places.items()}
     for outer, inner in permutations(places, 2):
         is_between = any(places[outer][0].start < m.start < places[outer][-1].start for m in places[inner])
         is_lone_condition = inner not in ("subject", "property") and len(places[inner]) == 1
-        if varies[outer] and is_between and (varies[inner] or is_lone_condition):
+        if _varies(places[outer]) and is_between and (_varies(places[inner]) or is_lone_condition):
             return ["It is not clear which parts belong together. Ask for one combination at a time."]
     return []
+
+
+def _varies(mentions: list[Mention]) -> bool:
+    return len({mention.value for mention in mentions}) > 1
 
 
 def _unknown_names(scanner: Scanner) -> list[str]:

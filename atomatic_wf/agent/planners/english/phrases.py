@@ -103,7 +103,9 @@ def _headline_names() -> Iterator[tuple[str, str, str]]:
     # Relaxing comes first, as a single point has some of its outputs too.
     tasks = sorted(_asked_for_tasks().items(), key=lambda entry: not issubclass(entry[1], ChangesStructure))
     for name, task in tasks:
-        for key in task.headline if task.calculates else ():
+        if not task.calculates:
+            continue
+        for key in task.headline:
             label = label_of(key, short=False)
             if " " in label and not label.startswith("n "):
                 yield name, key, f"{_as_pattern(label)}s?(?: per atom)?"
