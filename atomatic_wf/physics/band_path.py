@@ -75,7 +75,7 @@ def _in_plane(primitive: Structure) -> list[list[tuple[str, np.ndarray]]]:
     from ase.dft.kpoints import parse_path_string
 
     flat = Cell(primitive.cell * [[1], [1], [0]]).bandpath(npoints=0, pbc=[True, True, False])
-    segments = []
+    segments: list[list[tuple[str, np.ndarray]]] = []
     for line in parse_path_string(flat.path):
         points = [(name, flat.special_points[name]) for name in line]
         segments += map(list, pairwise(points))

@@ -1,5 +1,7 @@
 """Where a task knows the remedy for a failed check, it applies it and gives no warning."""
 
+from dataclasses import replace
+
 import ase.io
 import pytest
 from pytest import approx
@@ -9,7 +11,7 @@ from atomatic_wf.physics.host import supercell_matrix
 
 
 def test_a_default_strain_that_is_too_large_is_reduced(solve, monkeypatch):
-    monkeypatch.setattr(Emt, "strain", lambda self, gap: 0.03)
+    monkeypatch.setattr(Emt, "calibration", replace(Emt.calibration, strain=0.03))
     elastic = solve({"formula": "Au"}, relax={}, elastic={})["elastic"]
     assert elastic["strain"] == 0.0075 and elastic["warnings"] == []
     assert elastic["constants_GPa"] == approx({"C11": 196.5, "C12": 162.5, "C44": 47.0}, rel=0.005)

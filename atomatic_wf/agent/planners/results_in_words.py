@@ -81,7 +81,7 @@ class ResultsInWords:
             paths = [[key, part] for part in value] if isinstance(value, dict) else [[key]]
             for path in paths:
                 with suppress(InputError):  # it has no value
-                    self.sources.append(of_job(result, path).traced)
+                    self.sources.append(of_job(result.stored, path).traced)
         parts = [", ".join(map(_in_words, asked)), format_quantities(others)]
         label = f"; {row['label']}" if "label" in row else ""
         return f"{title_of(row)}: {'; '.join(filter(None, parts))} (job {result.id}{label})"

@@ -65,8 +65,12 @@ class SlabTask(SupercellTask, ReadsContext, ChecksPressure):
     @override
     def starting_from(self, material: Material) -> Self:
         task = self.model_copy()
-        task._parent = Parent.of(material)
+        task.keep_parent_of(material)
         return task
+
+    def keep_parent_of(self, material: Material) -> None:
+        """Remember the lattice that the material was built on, if it is a random alloy."""
+        self._parent = Parent.of(material)
 
     def faces_of(self, structure: Structure, in_given_axes: bool = False) -> Faces:
         """Return the structure's faces. An alloy from a file is recognised as a random one."""

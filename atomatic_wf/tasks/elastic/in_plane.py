@@ -1,4 +1,4 @@
-"""The task `elastic_2d`: the stiffness of a layer."""
+"""The task that gives the stiffness of a layer."""
 
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 

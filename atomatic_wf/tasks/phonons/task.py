@@ -234,7 +234,9 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
             return None
         if seconds > _MOST_SECONDS_TO_DECIDE:
             return None
-        return larger._matrix(primitive_with_masses(material.structure), material.calculator)
+        return phonon_supercell(
+            primitive_with_masses(material.structure), material.calculator, larger.supercell
+        )
 
     def _why_no_splitting(self, primitive: Structure, calculator: Calculator, gap: Gap) -> str | None:
         """Return the reason why LO and TO modes are not split, or None if they are."""

@@ -95,14 +95,14 @@ class Reading:
             return self
         merged = replace(self, follows_up=earlier.has_subject, is_small_talk=not self.asks_for_work)
         if not self.has_subject:
-            merged._inherit_subjects(earlier)
+            _inherit_subjects(merged, earlier)
         if not self._names_property:
-            merged._inherit_properties(earlier)
+            _inherit_properties(merged, earlier)
             if earlier.as_given and not (self.as_given or self.pressures):
-                merged._inherit_given_cell(earlier, has_new_subject=self.has_subject)
+                _inherit_given_cell(merged, earlier, has_new_subject=self.has_subject)
         if not self.calculators:
-            merged._inherit_method(earlier)
-        merged._inherit_conditions(earlier)
+            _inherit_method(merged, earlier)
+        _inherit_conditions(merged, earlier)
         return merged
 
     @property
@@ -116,43 +116,49 @@ class Reading:
             return True
         return not self._names_property and (not self.unread or self.says(REFERS_BACK))
 
-    def _inherit_subjects(self, earlier: "Reading") -> None:
-        self.materials = [
-            material for material in earlier.materials if material.formula not in self.ruled_out
-        ]
-        self.systems, self.files, self.ids = earlier.systems, earlier.files, earlier.ids
-        if self.prototypes and self.materials:  # as in "now in hcp"
-            pairs = product((material.formula for material in self.materials), self.prototypes)
-            self.materials = unique(NamedMaterial(formula, prototype) for formula, prototype in pairs)
-            self.prototypes = []
 
-    def _inherit_properties(self, earlier: "Reading") -> None:
-        self.properties = self._not_ruled_out(earlier.properties)
-        self.quantities = self._not_ruled_out(earlier.quantities)
-        self.parameters = earlier.parameters
-        self.faces = self.faces or earlier.faces
-        self.units = self.units or earlier.units
+def _inherit_subjects(merged: Reading, earlier: Reading) -> None:
+    merged.materials = [
+        material for material in earlier.materials if material.formula not in merged.ruled_out
+    ]
+    merged.systems, merged.files, merged.ids = earlier.systems, earlier.files, earlier.ids
+    if merged.prototypes and merged.materials:  # as in "now in hcp"
+        pairs = product((material.formula for material in merged.materials), merged.prototypes)
+        merged.materials = unique(NamedMaterial(formula, prototype) for formula, prototype in pairs)
+        merged.prototypes = []
 
-    def _inherit_given_cell(self, earlier: "Reading", has_new_subject: bool) -> None:
-        if has_new_subject and earlier.lattice_constants:
-            return  # a lattice constant belongs to its material
-        self.as_given, self.lattice_constants = True, earlier.lattice_constants
 
-    def _inherit_method(self, earlier: "Reading") -> None:
-        self.calculators = self._not_ruled_out(earlier.calculators)
-        self.potential = earlier.potential
-        self.protocol = self.protocol or earlier.protocol
-        self.dispersion = self.dispersion or earlier.dispersion
-        self.without_U = self.without_U or earlier.without_U
+def _inherit_properties(merged: Reading, earlier: Reading) -> None:
+    merged.properties = _not_ruled_out(merged, earlier.properties)
+    merged.quantities = _not_ruled_out(merged, earlier.quantities)
+    merged.parameters = earlier.parameters
+    merged.faces = merged.faces or earlier.faces
+    merged.units = merged.units or earlier.units
 
-    def _inherit_conditions(self, earlier: "Reading") -> None:
-        if not self.pressures:
-            self.pressures = self._not_ruled_out(earlier.pressures)
-        if not self.temperatures and all(takes_temperature(tasks[0]) for tasks in self.properties):
-            self.temperatures = earlier.temperatures
 
-    def _not_ruled_out(self, values: list[Any]) -> list[Any]:
-        return [value for value in values if value not in self.ruled_out]
+def _inherit_given_cell(merged: Reading, earlier: Reading, has_new_subject: bool) -> None:
+    if has_new_subject and earlier.lattice_constants:
+        return  # a lattice constant belongs to its material
+    merged.as_given, merged.lattice_constants = True, earlier.lattice_constants
+
+
+def _inherit_method(merged: Reading, earlier: Reading) -> None:
+    merged.calculators = _not_ruled_out(merged, earlier.calculators)
+    merged.potential = earlier.potential
+    merged.protocol = merged.protocol or earlier.protocol
+    merged.dispersion = merged.dispersion or earlier.dispersion
+    merged.without_U = merged.without_U or earlier.without_U
+
+
+def _inherit_conditions(merged: Reading, earlier: Reading) -> None:
+    if not merged.pressures:
+        merged.pressures = _not_ruled_out(merged, earlier.pressures)
+    if not merged.temperatures and all(takes_temperature(tasks[0]) for tasks in merged.properties):
+        merged.temperatures = earlier.temperatures
+
+
+def _not_ruled_out(request: Reading, values: list[Any]) -> list[Any]:
+    return [value for value in values if value not in request.ruled_out]
 
 
 def in_context(requests: Iterable[Reading]) -> Reading:
