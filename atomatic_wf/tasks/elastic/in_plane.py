@@ -29,7 +29,7 @@ _CONSTANTS = {"C11": (0, 0), "C12": (0, 1), "C22": (1, 1), "C66": (2, 2), "C16":
 
 
 class Elastic2dOutput(TypedDict):
-    """What `elastic_2d` gives."""
+    """What is stored of the stiffness of a layer."""
 
     constants_N_m: Annotated[
         dict[str, float], "C11, C12, C22 and C66; C16 and C26 where symmetry allows them"
