@@ -29,7 +29,7 @@ from atomatic_wf.agent.toolbox.tools import Toolbox
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.api.project import Project
 from atomatic_wf.errors import AtomaticError, InputError
-from atomatic_wf.workflow.planning.planned import Plan
+from atomatic_wf.workflow.planning.plan import Plan
 
 CASES = Path(__file__).with_name("evaluation.yaml")
 PARTS = ("development", "held_out", "open")

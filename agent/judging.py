@@ -7,7 +7,8 @@ from typing import Any
 
 from atomatic_wf.agent.answers.answer import Answer
 from atomatic_wf.agent.answers.numbers import find_numbers
-from atomatic_wf.workflow.planning.planned import Plan, PlannedStep
+from atomatic_wf.workflow.planning.plan import Plan
+from atomatic_wf.workflow.planning.planned import PlannedStep
 
 Case = dict[str, Any]
 _TOLERANCE = 0.015

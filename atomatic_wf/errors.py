@@ -26,6 +26,10 @@ class CalculationError(AtomaticError):
     """A calculation gave no result that can be trusted, so its job fails."""
 
 
+class SkippedError(AtomaticError):
+    """A job found that what it needs of earlier jobs is missing, so it counts as skipped."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that points from a mistyped word to the valid ones."""
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -93,6 +93,8 @@ def largest(value: Any) -> float:
 
 def format_quantities(values: dict[str, Any]) -> str:
     """Return the values in one line, such as "a = 4.056 Å, B = 173.8 GPa"."""
+    if values.keys() == {"value", "unit"}:  # that of an expression, which has no key to carry its unit
+        return with_symbol(significant(values["value"], 4), values["unit"])
     parts = []
     for key, value in values.items():
         if value is not None:

@@ -102,9 +102,14 @@ def solve(tmp_path):
         steps = [{"task": "structure", **(start if isinstance(start, dict) else {"atoms": start})}]
         for task, parameters in tasks.items():
             steps.append({"task": task, "structure": steps[-1]["task"], **parameters})
-        flow = Project(tmp_path / "unused").plan({"calculator": calculator, "steps": steps}).to_jobflow()
+        plan = Project(tmp_path / "unused").plan({"calculator": calculator, "steps": steps})
+        flow = plan.to_jobflow()
         responses = run_locally(flow, log=False, raise_immediately=True)
-        return {job.name: responses[job.uuid][max(responses[job.uuid])].output for job in flow.jobs}
+        outputs = {uuid: rounds[max(rounds)].output for uuid, rounds in responses.items()}
+        values = {job.name: outputs[job.uuid] for job in flow.jobs}
+        for step in (step.step for step in plan.steps if step.most_results):  # planned while it ran
+            values[step] = outputs[json.loads(values[step]["steps"])[0]["job_id"]]
+        return values
 
     return run
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pyiron_base
     from pandas import DataFrame
 
-    from atomatic_wf.workflow.planning.planned import Plan
+    from atomatic_wf.workflow.planning.plan import Plan
 
 
 class Project:
@@ -92,7 +92,7 @@ class Project:
             jobs = workflow
         else:
             from atomatic_wf.api.submission import compile_plan
-            from atomatic_wf.workflow.planning.planned import Plan
+            from atomatic_wf.workflow.planning.plan import Plan
 
             plan = workflow if isinstance(workflow, Plan) else self.plan(workflow)
             jobs, info, files = compile_plan(plan, flow_id, self.path, executor)

@@ -12,6 +12,8 @@ from atomatic_wf.results.foreign import ForeignOutput
 from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import FlowRecord, Store
 from atomatic_wf.text import readable
+from atomatic_wf.workflow.expressions.reader import names_in, renamed
+from atomatic_wf.workflow.inputs import OPERANDS
 from atomatic_wf.workflow.stored_step import StoredStep, names_a_calculator, stored_steps
 from atomatic_wf.writing import replace_file
 
@@ -111,20 +113,46 @@ class _Writer:
             step = self.planned(flow.id).get(job_id)
             if step is None:  # a single calculation, of which only the atoms were used
                 return self._add(job_id, "structure", {"task": "structure", "atoms": self._atoms(job_id)})
+            if step.is_unplanned:
+                raise InputError(
+                    f"The step '{step.step}' is not planned yet. Export it once the flow has run."
+                )
             parent = step.parent_job and self.spell_out(step.parent_job)
             if parent and step.task == "structure":
                 return str(parent)
             calculator = self._with_copies(flow, step.settings)
             given = {"structure": parent, "calculator": calculator, **self._parameters(flow, step)}
-            for name, jobs in step.input_jobs.items():
-                names = [self.spell_out(job) for job in jobs]
-                given[name] = names if isinstance(given[name], list) else names[0]
-            self._add(
-                job_id,
-                step.step,
-                {"task": step.task, **{k: v for k, v in given.items() if v is not None}},
-            )
+            given |= self._with_inputs_renamed(flow, step)
+            written = {key: value for key, value in given.items() if value is not None}
+            self._add(job_id, step.step, {"task": step.task, **written})
         return str(self.steps[job_id]["id"])
+
+    def _with_inputs_renamed(self, flow: FlowRecord, step: StoredStep) -> dict[str, Any]:
+        """Spell out what its parameters name, and return those parameters with the new ids."""
+        given = step.parameters
+        changed: dict[str, Any] = {}
+        new_ids: dict[str, str] = {}
+        for name, jobs in step.input_jobs.items():
+            if name in given:
+                ids = [self.spell_out(job) for job in jobs]
+                changed[name] = ids if isinstance(given[name], list) else ids[0]
+                new_ids |= dict(zip(given[name], ids, strict=False))
+        if step.task == "reaction":
+            changed["coefficients"] = {new_ids[name]: count for name, count in given["coefficients"].items()}
+        if step.task == "select":
+            changed["for_each"] = None  # these are the candidates of one such value
+
+        steps = {other.step for other in self.planned(flow.id).values()}
+        if step.task == "select" and names_in(given["lowest"] or given["highest"], steps):
+            raise InputError(
+                f"The step '{step.step}' ranks by other steps, so it cannot be written out branch by branch. "
+                "Export it as .h5, or export a step after it."
+            )
+        if step.task == "calculate":
+            ids = [self.spell_out(job) for job in step.input_jobs.get(OPERANDS, [])]
+            new_ids = dict(zip(names_in(given["expression"], steps), ids, strict=True))
+            changed["expression"] = renamed(given["expression"], steps, new_ids)
+        return changed
 
     def _add(self, job_id: str, name: str, step: dict[str, Any]) -> str:
         if any(other["id"] == name for other in self.steps.values()):

@@ -10,8 +10,7 @@ from atomatic_wf.calculators.executors import executor_profile
 from atomatic_wf.engine.context import Attempt, attempting
 from atomatic_wf.errors import InputError
 from atomatic_wf.store import job_id
-from atomatic_wf.workflow.planning.planned import Plan
-from atomatic_wf.workflow.stored_step import step_records
+from atomatic_wf.workflow.planning.plan import Plan
 
 
 class CompiledPlan(NamedTuple):
@@ -29,7 +28,7 @@ def compile_plan(plan: Plan, flow_id: str, project_folder: Path, executor: str |
     jobs = plan.to_jobflow()
     info = {
         "document": plan.document,
-        "steps": step_records(plan, [job_id(flow_id, job.uuid) for job in jobs.jobs]),
+        "steps": plan.step_records([job_id(flow_id, job.uuid) for job in jobs.jobs]),
         "core_hours": plan.core_hours,
         "disk_GB": plan.disk_GB,
     }

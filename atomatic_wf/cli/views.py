@@ -20,7 +20,8 @@ from atomatic_wf.results.unlike_settings import unlike_settings
 from atomatic_wf.workflow.settings_text import with_settings
 
 if TYPE_CHECKING:
-    from atomatic_wf.workflow.planning.planned import Plan, PlannedStep
+    from atomatic_wf.workflow.planning.plan import Plan
+    from atomatic_wf.workflow.planning.planned import PlannedStep
 
 _MOST_ROWS = 300
 _MOST_NOTES = 12
@@ -133,6 +134,8 @@ def show_plan(plan: "Plan") -> None:
     rows = []
     for step in plan.steps[:_MOST_ROWS]:
         material = material_text(step.formula, step.variant)
+        if step.most_results:
+            material = f"{material} (up to {step.most_results}, planned later)".strip()
         settings = f"will fail: {step.error}" if step.error else _settings_text(step)
         rows.append([step.step, step.task, material, step.calculator, step.workload.n_calculations, settings])
     print_table(["step", "task", "material", "calculator", "calculations", "settings"], rows)
@@ -143,12 +146,14 @@ def show_plan(plan: "Plan") -> None:
     for warning in unique(warning for step in plan.steps for warning in step.all_warnings)[:_MOST_IN_PLAN]:
         say(f"Warning: {warning}")
     say(f"{plan.n_calculations} calculations expected; roughly {_cost_text(plan)} without reuse.")
+    if any(step.most_results for step in plan.steps):
+        say("Steps that are planned later count with their costliest candidates.")
 
 
 def _settings_text(step: "PlannedStep") -> str:
     shown = []
     for key, value in {**step.parameters, **(step.settings or {}), **step.resolved}.items():
-        if value not in (None, {}) and key not in ("name", "atoms"):
+        if value not in (None, {}, []) and key not in ("name", "atoms"):
             shown.append(f"{key}={value}")
     return ", ".join(shown)
 

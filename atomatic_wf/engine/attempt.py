@@ -24,7 +24,7 @@ from atomatic_wf.engine.packing import unpack_job
 from atomatic_wf.engine.plans import OPTIONS_KEY, passes_output_on, plan_response
 from atomatic_wf.engine.scripts import unpack_script
 from atomatic_wf.engine.whole_jobs import FIRST_INPUTS, VERSIONS
-from atomatic_wf.errors import AtomaticError, StoreError
+from atomatic_wf.errors import AtomaticError, SkippedError, StoreError
 from atomatic_wf.states.catalog import QUEUE_NOTES
 from atomatic_wf.states.files import stored_file
 from atomatic_wf.states.graph import Completion
@@ -263,6 +263,8 @@ def _report(attempt: Attempt, error: BaseException) -> Failure:
     message = str(error) if isinstance(error, AtomaticError) else f"{type(error).__name__}: {error}"
     is_disk_full = any(getattr(e, "errno", 0) in DISK_FULL for e in (error, error.__cause__))
     state = "interrupted" if is_disk_full or isinstance(error, StoreError) else "failed"
+    if isinstance(error, SkippedError):
+        state = "skipped"
     return Failure(state, _without_secrets(message)[:_LONGEST_ERROR], is_disk_full)
 
 

@@ -31,7 +31,7 @@ class Assignment:
 class Failure:
     """Why an attempt left no record, and the state that the job is in for it."""
 
-    state: str  # failed, interrupted or cancelled
+    state: str  # failed, skipped, interrupted or cancelled
     error: str
     is_disk_full: bool = False
 

@@ -12,6 +12,7 @@ from typing_extensions import override
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.calculators.references import (
+    alike,
     for_metallic,
     for_reference,
     reference_doubts,
@@ -153,6 +154,33 @@ def compute_references(
             f"The references {phases} are compressed to {pressure:g} GPa, where another phase may be stable."
         )
     return material, found
+
+
+def shifts_for(calculator: Calculator, structure: Structure, corrections: bool) -> dict[str, float]:
+    """Return, by element, the eV that is taken from a solid's energy for each such atom."""
+    return reference_shifts(calculator, structure) if corrections and structure.pbc.any() else {}
+
+
+def comparable_settings(
+    calculator: Calculator, structures: list[Structure], corrections: bool
+) -> list[Calculator]:
+    """Return settings for each structure under which their shifted energies may be subtracted.
+
+    Metals and alloys go without the U of the compounds that are shifted onto their scale.
+    """
+    shifts = [shifts_for(calculator, structure, corrections) for structure in structures]
+    shifted = set(largest_shifts(shifts))
+    raised = alike(calculator, structures)
+    return [for_metallic(settings, shifted - set(own)) for settings, own in zip(raised, shifts, strict=True)]
+
+
+def largest_shifts(shifts: list[dict[str, float]]) -> dict[str, float]:
+    """Return each element's largest shift in any compound. A peroxide takes only a part of oxygen's."""
+    largest: dict[str, float] = {}
+    for own in shifts:
+        for element, shift in own.items():
+            largest[element] = max(shift, largest.get(element, 0.0), key=abs)
+    return dict(sorted(largest.items()))
 
 
 def shifts_sentence(shifts: list[tuple[str, float]], sources: list[str]) -> str:

@@ -10,7 +10,7 @@ from atomatic_wf.engine import FlowStatus
 from atomatic_wf.engine.cores import core_budget
 from atomatic_wf.prose import unique
 from atomatic_wf.results.flow_outline import FlowOutline
-from atomatic_wf.workflow.stored_step import StoredStep
+from atomatic_wf.workflow.stored_step import StoredStep, submitted_steps
 
 Steps = dict[str, StoredStep]
 
@@ -38,7 +38,7 @@ def showing_progress(flow: FlowOutline) -> Iterator[Callable[[FlowStatus], None]
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task("starting", total=1)
         yield lambda status: bar.update(
-            task, description=_describe(status, flow.steps), completed=_share_done(status)
+            task, description=_describe(status, submitted_steps(flow.record)), completed=_share_done(status)
         )
 
 
@@ -48,7 +48,7 @@ def _line_printer(flow: FlowOutline) -> Callable[[FlowStatus], None]:
     def show(status: FlowStatus) -> None:
         nonlocal due
         if time.monotonic() >= due and status.state == "running":
-            print(_describe(status, flow.steps), file=sys.stderr, flush=True)
+            print(_describe(status, submitted_steps(flow.record)), file=sys.stderr, flush=True)
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     return show

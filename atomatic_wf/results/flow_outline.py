@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from atomatic_wf import engine
 from atomatic_wf.store import FlowRecord, Store
-from atomatic_wf.workflow.stored_step import StoredStep, stored_steps
+from atomatic_wf.workflow.stored_step import StoredStep, steps_from, stored_steps
 
 Release = tuple[int, ...]
 
@@ -29,7 +30,8 @@ class StepGraph:
     def siblings(self, step: StoredStep, task: str) -> list[str]:
         """Return the IDs of the steps of that task which start from the same job with the same calculator."""
         others = self._children.get(step.parent_job or "", [])
-        return [other.job_id for other in others if (other.task, other.settings) == (task, step.settings)]
+        alike = (task, step.settings, step.parent_job)
+        return [other.job_id for other in others if (other.task, other.settings, other.parent_job) == alike]
 
     def has_rivals(self, step: StoredStep) -> bool:
         """Tell whether the flow does the same to another phase of the step's material, and ends there."""
@@ -63,7 +65,36 @@ class FlowOutline:
 
     def status(self, only: Collection[str] | None = None) -> engine.FlowStatus:
         """Look up the state of the flow, and of all its steps or of the jobs in `only`."""
-        return engine.status(self.store, self.id, only=only)
+        status = engine.status(self.store, self.id, only=only)
+        if only == () or not self._planning_jobs:
+            return status
+        if any(step.is_unplanned for step in self.steps.values()):
+            del self.graph  # it may have been planned since
+        return self._with_late_steps(status, only)
+
+    def _with_late_steps(self, status: engine.FlowStatus, only: Collection[str] | None) -> engine.FlowStatus:
+        """Put the results of each step that was planned late in the place of the job that planned them."""
+        jobs = dict(status.jobs)
+        if only is None:
+            jobs = {job_id: job for job_id, job in jobs.items() if job_id in self.steps}
+            jobs |= engine.status(self.store, self.id, only=self.steps.keys() - jobs.keys()).jobs
+        for job_id in (self.steps.keys() if only is None else self.steps.keys() & only) - jobs.keys():
+            # The index is a moment behind the record that planned it.
+            jobs[job_id] = engine.JobStatus(
+                job_id, self.steps[job_id].step, "waiting", None, False, 0, 0, 0.0, []
+            )
+        return replace(status, jobs=jobs)
+
+    def results_planned_by(self, job_id: str) -> list[str]:
+        """Return the IDs that have taken the place of a job which stood for a whole step."""
+        step = self._planning_jobs.get(job_id)
+        if step is None or job_id in self.steps:
+            return []
+        return [other.job_id for other in self.steps.values() if other.step == step.step]
+
+    @cached_property
+    def _planning_jobs(self) -> dict[str, StoredStep]:
+        return steps_from(step for step in self.record.info.get("steps", []) if step.get("most_results"))
 
     @property
     def steps(self) -> dict[str, StoredStep]:

@@ -12,7 +12,7 @@ from atomatic_wf.results.old_records import energy_of_relaxation
 from atomatic_wf.states.lookup import flow_of
 from atomatic_wf.store import JobRecord
 from atomatic_wf.workflow.registry import task_that_made
-from atomatic_wf.workflow.stored import DESCRIBED, output_of
+from atomatic_wf.workflow.stored import CHOSEN, DESCRIBED, output_of
 from atomatic_wf.workflow.stored_step import StoredStep
 
 if TYPE_CHECKING:
@@ -64,6 +64,8 @@ class StoredJob:
     @property
     def formula(self) -> str | None:
         """The formula of its material, if it has one."""
+        if self.planned and self.planned.task == "select" and self.has_structure:
+            return self.output["chosen"][0]  # the plan could name only its candidates
         if self.planned:
             return self.planned.formula
         return self.structure().formula if self.has_structure else None
@@ -191,6 +193,10 @@ class StoredJob:
         from atomatic_wf.structures.core.value import Structure
 
         self.require_finished()
+        if not self.has_structure and CHOSEN in self.value:
+            raise InputError(
+                f"Job {self.id} chose among several structures. Use the ID of one of their jobs."
+            )
         if not self.has_structure:
             raise InputError(f"Job {self.id} holds no structure. Use the ID of a workflow's step.")
         return Structure.from_dict(self.value["structure"])
@@ -253,4 +259,9 @@ def job_status(flow: FlowOutline, job_id: str) -> JobStatus:
     jobs = flow.status(only=[job_id]).jobs
     if job_id not in jobs:
         raise InputError(f"Flow {flow.id} has no job {job_id}. `atomatic verify` checks the project.")
-    return jobs[job_id]
+    planned = flow.results_planned_by(job_id)
+    if len(planned) > 1:
+        raise InputError(
+            f"Job {job_id} stood for a step that now has several results: {', '.join(planned[:20])}."
+        )
+    return job_status(flow, planned[0]) if planned else jobs[job_id]

@@ -213,6 +213,7 @@ class Graph:
             node.state = cause.state if cause.state in UNFINISHED else "failed"
             node.error = _blame(cause) if cause.phase == cause.state else cause.error
         node.is_pending |= node.state in ("interrupted", "cancelled")
+        node.is_pending |= any(member.is_pending for member in node.members)
         self.changed.add(node)
         for child in node.children:
             child.open_parents -= 1

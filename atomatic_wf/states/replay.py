@@ -70,5 +70,5 @@ def _apply(graph: Graph, node: Node | None, event: dict) -> None:
     elif node and node.phase == "waiting":
         if event["event"] == "started":
             graph.mark_started(node)
-        elif event["event"] in UNFINISHED:
+        elif event["event"] in (*UNFINISHED, "skipped"):
             graph.end(node, event["event"], str(event.get("error")))

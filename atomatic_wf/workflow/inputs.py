@@ -9,6 +9,7 @@ from pydantic_core import core_schema
 from atomatic_wf.workflow.material import Material
 
 Model = TypeVar("Model", bound=BaseModel)
+OPERANDS = "(operands)"  # beside a step's named inputs: the results that its expressions name
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,13 @@ class Input:
     task: str = ""
     output: dict[str, Any] = field(default_factory=dict)
     material: Material = field(default=None)  # type: ignore[assignment]  # set before a task sees it
+    position: int | None = None  # among all that its parameter names, finished or not
+    about: dict[str, Any] = field(default_factory=dict)  # what the plan knew of it, for expressions
+
+    @property
+    def all_warnings(self) -> list[str]:
+        """Its material's warnings, and that of its calculator's measured error in its numbers."""
+        return list(filter(None, [*self.material.warnings, self.about.get("calculator_warning")]))
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
@@ -42,7 +50,7 @@ Inputs = Annotated[
 
 
 def input_fields(task: type[BaseModel]) -> dict[str, bool]:
-    """The task's named inputs, and whether each is a list."""
+    """Return the task's named inputs, and whether each is a list."""
     return {
         name: _holds(parameter.annotation, list)
         for name, parameter in task.model_fields.items()
@@ -51,17 +59,17 @@ def input_fields(task: type[BaseModel]) -> dict[str, bool]:
 
 
 def input_names(task: BaseModel) -> dict[str, list[str]]:
-    """The steps or jobs that each named input was given. One that was left out is not listed."""
-    given = {name: getattr(task, name) for name in input_fields(type(task))}
-    return {
-        name: [entry.name for entry in (value if isinstance(value, list) else [value])]
-        for name, value in given.items()
-        if value
-    }
+    """Return the steps or jobs that each named input was given. One that was left out is not listed."""
+    names = {}
+    for parameter in input_fields(type(task)):
+        given = getattr(task, parameter)
+        if given:
+            names[parameter] = [entry.name for entry in (given if isinstance(given, list) else [given])]
+    return names
 
 
 def with_inputs(task: Model, found: dict[str, list[Input]]) -> Model:
-    """The task with these in place of the bare names."""
+    """Return the task with these in place of the bare names."""
     is_list = input_fields(type(task))
     return task.model_copy(
         update={name: given if is_list[name] else given[0] for name, given in found.items()}

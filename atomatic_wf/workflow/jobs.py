@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -25,7 +25,7 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.registry import all_tasks, task_class
 from atomatic_wf.workflow.step import InputValues, start_step
-from atomatic_wf.workflow.stored import DESCRIBED, HANDED_ON
+from atomatic_wf.workflow.stored import CHOSEN, DESCRIBED, HANDED_ON
 from atomatic_wf.workflow.task import Request, Task, Values
 from atomatic_wf.workflow.task_parts import NeedsOnlyEnergies, most_rounds
 
@@ -42,15 +42,25 @@ class StepMaker(Maker):
     parameters: dict[str, Any]
     calculator: dict[str, Any] | None = None
 
-    def make(self, source: Any, inputs: InputValues | None = None, gathers: bool = False) -> Job:
+    def make(
+        self,
+        source: Any,
+        inputs: InputValues | None = None,
+        gathers: bool = False,
+        warnings: Sequence[str] = (),
+    ) -> Job:
+        """Return the step's job. One that `gathers` runs even if some of its inputs have failed."""
         arguments = (self.task, self.parameters, self.calculator, source)
-        step = Job(run_step, arguments, {"inputs": inputs} if inputs else {}, name=self.name)
+        further = {"inputs": inputs, "warnings": list(warnings)}
+        step = Job(
+            run_step, arguments, {key: value for key, value in further.items() if value}, name=self.name
+        )
         if gathers:  # one failed candidate must not cost the comparison of the others
             step.config = JobConfig(on_missing_references=OnMissing.NONE)
         # Our own edits need no calculator, so their version is known already.
         is_reused = not (self.calculator or inputs or package_of(task_class(self.task)))
         step.metadata["atomatic"] = {"version": f"{self.task}/{__version__}"} if is_reused else {}
-        step.metadata["atomatic"]["as_json"] = ["context"]
+        step.metadata["atomatic"]["as_json"] = ["context", CHOSEN]
         return step
 
 
@@ -97,6 +107,7 @@ def run_step(
     round_number: int = 1,
     asked: list[list[Any]] | None = None,
     inputs: InputValues | None = None,
+    warnings: list[str] | None = None,
 ) -> Any:
     """Replay the task against the calculations that are done; finish it, or ask for its next batch.
 
@@ -110,9 +121,10 @@ def run_step(
     own = CURRENT_JOB.job.uuid if CURRENT_JOB.job else ""
     progress = _under_way.pop(own, None)
     if progress is None or round_number == 1:
-        progress = _Progress(
-            *start_step(task_class(task), plain(parameters), plain(calculator), source, inputs or {})
+        model, material = start_step(
+            task_class(task), plain(parameters), plain(calculator), source, inputs or {}
         )
+        progress = _Progress(model, material.warned(*warnings or ()))
     while progress.value is None and uuids.keys() >= set(progress.keys):
         progress.advance(
             [done[key]["outcome"] if key in done else _stored_output(uuids[key]) for key in progress.keys]
@@ -133,10 +145,10 @@ def run_step(
     follow_up = Job(
         run_step,
         (task, parameters, calculator, source and {key: source[key] for key in HANDED_ON if key in source}),
-        {"round_number": round_number + 1, "asked": asked, "inputs": inputs},
+        {"round_number": round_number + 1, "asked": asked, "inputs": inputs, "warnings": warnings},
         config=JobConfig(expose_store=True),
     )
-    return Response(replace=Flow([*jobs.values(), _as_next_index(follow_up)]))
+    return Response(replace=Flow([*jobs.values(), as_next_index(follow_up)]))
 
 
 def _refuse_if_name_was_taken(task: str) -> None:
@@ -223,7 +235,7 @@ def _goal_class(kind: str) -> type[BaseGoal]:
     return found.pop()
 
 
-def _as_next_index(follow_up: Job) -> Job:
+def as_next_index(follow_up: Job) -> Job:
     """Take this job's place directly; a Flow with an output would add a job that only copies it."""
     current = CURRENT_JOB.job
     follow_up.set_uuid(current.uuid)

@@ -14,6 +14,9 @@ from atomatic_wf.plain import plain
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.stored import HANDED_ON
 
+# The structure of a result that is only a number. It is told by its identity, and never stored.
+NO_ATOMS = Structure(np.array([1]), np.zeros((1, 3)), np.eye(3))
+
 
 class Change(Enum):
     """What can happen to a material between two calculations."""
@@ -143,10 +146,13 @@ class Material:
         """Return what a step's job stores: the task's output, with the material beside it."""
         context = {key: value for key, value in vars(self.context).items() if value is not None}
         handed_on = (self.structure.to_dict(), list(self.warnings), context)
-        return {**output, **dict(zip(HANDED_ON, handed_on, strict=True))}
+        value = {**output, **dict(zip(HANDED_ON, handed_on, strict=True))}
+        if self.structure is NO_ATOMS:
+            del value["structure"]
+        return value
 
     @classmethod
     def from_value(cls, value: dict[str, Any]) -> "Material":
         """Read the material out of what a step's job stored."""
-        structure = Structure.from_dict(value["structure"])
+        structure = Structure.from_dict(value["structure"]) if "structure" in value else NO_ATOMS
         return cls(structure, Context(**plain(value.get("context", {}))), tuple(value["warnings"]))

@@ -46,6 +46,9 @@ BUILT_IN = {
     "vibrations": "vibrations.task:Vibrations",
     "bands": "bands.task:Bands",
     "dielectric": "dielectric:Dielectric",
+    "select": "select:Select",
+    "calculate": "calculate:Calculate",
+    "reaction": "reaction.task:Reaction",
 }
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -201,7 +202,7 @@ def test_files_by_glob_are_relative_to_the_document(project, tmp_path):
 
 def example(path):
     return pytest.param(
-        path, id=path.stem, marks=[pytest.mark.mlip] if "sevennet" in path.read_text() else []
+        path, id=path.stem, marks=[pytest.mark.mlip] if re.search("sevennet|mlip", path.read_text()) else []
     )
 
 

@@ -18,6 +18,8 @@ SETTINGS = {
     "surface": {"surface.miller": "111", "surface.thickness_A": 6},
     "supercell": {"supercell.repeat": [1, 1, 2]},
     "substitute": {"substitute.element": "Ag", "substitute.sites": [0]},
+    "select": {"select.highest": "a_A"},
+    "reaction": {"reaction.products": "Cu"},
     "remove": {"remove.sites": [0]},
     "phases": {"structure.prototype": ["fcc", "bcc"], "phases.max_pressure_GPa": 5},
     "orderings": {"orderings.elements": ["Ag"], "orderings.replacing": "Cu"},
@@ -39,7 +41,7 @@ MATERIALS = dict.fromkeys(["phases", "stacking_fault"], "Cu") | {
 }
 
 
-@pytest.mark.parametrize("task", [name for name in BUILT_IN if name not in ONLY_BY_DFT])
+@pytest.mark.parametrize("task", [name for name in BUILT_IN if name not in (*ONLY_BY_DFT, "calculate")])
 def test_a_task_conforms(task):
     assert check_task(task, MATERIALS.get(task, "Cu3Au"), calculator="emt", settings=SETTINGS.get(task))
 

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import InputError, suggest
-from atomatic_wf.workflow.stored_step import step_records
 
 if TYPE_CHECKING:
     from atomatic_wf.agent.settings import AgentSettings
-    from atomatic_wf.workflow.planning.planned import Plan
+    from atomatic_wf.workflow.planning.plan import Plan
 
 
 def parse_document(document: dict[str, Any] | str) -> dict[str, Any]:
@@ -56,7 +55,7 @@ def reason_for_approval(
 
 def replay_key(plan: "Plan", scope: str, executor: str | None) -> str:
     """Return a key that is the same for a replayed call, and changes once an input file is edited."""
-    content = json.dumps([scope, executor, step_records(plan)], sort_keys=True, default=str)
+    content = json.dumps([scope, executor, plan.step_records()], sort_keys=True, default=str)
     return hashlib.sha256(content.encode()).hexdigest()
 
 

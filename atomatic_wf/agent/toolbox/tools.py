@@ -48,10 +48,10 @@ from atomatic_wf.results.search import search
 from atomatic_wf.results.stored import StoredResult, results_of
 from atomatic_wf.structures.build.by_name import formula_of
 from atomatic_wf.workflow.measured import measured_values
-from atomatic_wf.workflow.stored_step import step_records, steps_from
+from atomatic_wf.workflow.stored_step import steps_from
 
 if TYPE_CHECKING:
-    from atomatic_wf.workflow.planning.planned import Plan
+    from atomatic_wf.workflow.planning.plan import Plan
 
 _MAX_LOG = 3000
 _MAX_METHODS = 6000
@@ -97,7 +97,7 @@ class Toolbox:
         only to submit. executor names a cluster. dry_run gives only the plan and its cost."""
         plan, executor = self.plan(document), self.executor or executor or None
         submission.check_executor(executor)
-        steps = steps_from(step_records(plan))
+        steps = steps_from(plan.step_records())
         lines, cost = what_ran(steps), float(f"{plan.core_hours:.2g}")
         errors = bounded(step.error for step in plan.steps if step.error)
         report = Report(core_hours=cost, notes=common_notes(plan.steps), errors=errors)

@@ -28,6 +28,7 @@ from atomatic_wf.structures.core.reduction import reduce_cell
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.follow_mode.directions import Start, along_phonons, along_strains
+from atomatic_wf.workflow.block_parts import Decides
 from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.outputs import MethodUsed
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
@@ -54,7 +55,7 @@ class FollowOutput(Description):
     method: MethodUsed
 
 
-class FollowMode(SupercellTask, ChangesStructure):
+class FollowMode(SupercellTask, ChangesStructure, Decides):
     """Follow an unstable phonon or elastic mode down to a lower structure, and hand that on.
 
     Each round finds the modes of a supercell. The softest is tried in up to six directions, and the next in

@@ -30,3 +30,12 @@ def decompositions(fractions: np.ndarray, facets: np.ndarray) -> list[dict[int, 
             {int(i): float(s) for i, s in zip(facets[below], shares[below], strict=True) if s > _FLAT}
         )
     return found
+
+
+def depth_below(fractions: np.ndarray, energies: np.ndarray, index: int) -> float:
+    """Return how far a compound lies below the lowest mixture of all other compositions."""
+    from scipy.optimize import linprog
+
+    others = np.abs(fractions - fractions[index]).max(axis=1) > _FLAT
+    mixture = linprog(energies[others], A_eq=fractions[others].T, b_eq=fractions[index])
+    return max(float(mixture.fun - energies[index]), 0.0)

@@ -8,7 +8,7 @@ from pydantic import Field
 from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
-from atomatic_wf.calculators.references import for_metallic, reference_doubts, reference_shifts, shift_source
+from atomatic_wf.calculators.references import reference_doubts, shift_source
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics import elements
 from atomatic_wf.physics.comparison import Candidate, Comparison
@@ -16,10 +16,12 @@ from atomatic_wf.prose import listed
 from atomatic_wf.structures.build.crystals import known_prototype
 from atomatic_wf.structures.core.symmetry import space_group
 from atomatic_wf.structures.core.value import Imported, Structure
-from atomatic_wf.tasks.hull.geometry import decompositions, lower_facets
+from atomatic_wf.tasks.hull.geometry import decompositions, depth_below, lower_facets
+from atomatic_wf.workflow.block_parts import Decides, chosen_entry
 from atomatic_wf.workflow.inputs import Input
-from atomatic_wf.workflow.material import Context, Material
+from atomatic_wf.workflow.material import NO_ATOMS, Context, Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
+from atomatic_wf.workflow.stored import CHOSEN
 from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values, Workload, pressure_if_any
 from atomatic_wf.workflow.task_parts import HasCurves
 
@@ -32,12 +34,15 @@ _MOST_IN_HEADLINE = 12
 
 
 class HullOutput(TypedDict):
+    """What a hull gives."""
+
     elements: Annotated[list[str], "In alphabetical order"]
     stable_phases: Annotated[str, "The labels of those on the hull"]
     entries: Annotated[
         list[dict[str, Any]],
         "By composition: `label`, `formula`, `space_group_number`, `formation_energy_per_atom_eV`, "
-        "`energy_above_hull_per_atom_eV`, `fractions` of the elements, `decomposes_into` (label → share of "
+        "`energy_above_hull_per_atom_eV`, `energy_below_hull_per_atom_eV` (of a stable compound, else null), "
+        "`fractions` of the elements, `decomposes_into` (label → share of "
         "the atoms), `correction_per_atom_eV`, `is_added` and `method`",
         PURE_NUMBER,
     ]
@@ -48,7 +53,7 @@ class HullOutput(TypedDict):
     method: MethodUsed
 
 
-class Hull(Comparison, HasCurves):
+class Hull(Comparison, Decides, HasCurves):
     """Formation energies, and each candidate's distance to the convex hull.
 
     ```yaml
@@ -67,6 +72,10 @@ class Hull(Comparison, HasCurves):
     Each compound takes the [corrections](formation_energy.md#corrections) of its formation energy. All oxides
     and halides of a metal share its U, and the metal and its alloys have none.
 
+    A stable compound lies below the hull of all other compositions by the energy that it would take to
+    decompose it. Later steps run on each candidate that is stable, and are
+    [planned once the hull is known](../documents.md#planning-while-the-flow-runs).
+
     The answer holds at 0 K, and only among the candidates. The error of a k-mesh is not measured here:
     `phases` does that for one formula. `atomatic run` takes DFT unless you name another calculator.
 
@@ -81,6 +90,7 @@ class Hull(Comparison, HasCurves):
     Output = HullOutput
     title = "Convex hull"
     headline = ("stable_phases",)
+    chosen_keys = ("formation_energy_per_atom_eV", "energy_below_hull_per_atom_eV", "space_group_number")
     dimensions = ANY_SHAPE
     phrases = {r"(?:(?:energ(?:y|ies)|distances?) (?:above|to|from) (?:the )?)?(?:convex )?hulls?": None}
 
@@ -106,42 +116,30 @@ class Hull(Comparison, HasCurves):
         return Comparison.workload(self._completed(None), structure, calculator)
 
     @override
-    def run(self, material: Material) -> Calculating[tuple[Material, HullOutput]]:
+    def most_chosen(self, n_candidates: int) -> int:
+        return n_candidates
+
+    @override
+    def run(self, material: Material) -> Calculating[tuple[Material, Values]]:
         whole = self._completed(material)
         material, candidates = yield from whole._settled(material)
         added = {given.label for given in whole.candidates[len(self.candidates) :]}
         names = self._elements
         candidates.sort(key=lambda c: (tuple(-_fractions(c.structure, names)), c.enthalpy))
         fractions = np.array([_fractions(candidate.structure, names) for candidate in candidates])
-        shifts = [self._shifts(c.structure, c.material.calculator) for c in candidates]
+        shifts = [
+            elements.shifts_for(c.material.calculator, c.structure, self.corrections) for c in candidates
+        ]
         corrections = [-_mean_shift(c.structure, own) for c, own in zip(candidates, shifts, strict=True)]
         enthalpies = np.array([candidate.enthalpy for candidate in candidates]) + corrections
         ends = [min(np.flatnonzero(column == 1), key=enthalpies.__getitem__) for column in fractions.T]
         formation = enthalpies - fractions @ enthalpies[ends]
         facets = lower_facets(fractions, formation)
 
-        entries = []
-        for index, (candidate, shares) in enumerate(
-            zip(candidates, decompositions(fractions, facets), strict=True)
-        ):
-            above = formation[index] - sum(share * formation[other] for other, share in shares.items())
-            entries.append(
-                {
-                    "label": candidate.label,
-                    "formula": candidate.formula,
-                    "space_group_number": candidate.space_group_number,
-                    "formation_energy_per_atom_eV": formation[index],
-                    "energy_above_hull_per_atom_eV": above if above > _ON_HULL_EV else 0.0,
-                    "fractions": fractions[index],
-                    "decomposes_into": {
-                        candidates[i].label: s for i, s in shares.items() if above > _ON_HULL_EV
-                    },
-                    "correction_per_atom_eV": corrections[index] + 0.0,
-                    "is_added": candidate.label in added,
-                    "method": candidate.method,
-                }
-            )
-        largest = _largest_shifts(shifts)
+        entries = _entries(candidates, fractions, formation, facets)
+        for entry, correction in zip(entries, corrections, strict=True):
+            entry |= {"correction_per_atom_eV": correction + 0.0, "is_added": entry["label"] in added}
+        largest = elements.largest_shifts(shifts)
         warnings = list(_end_warnings(candidates, ends, added, self._pressure))
         for end, name in zip(ends, names, strict=True):
             warnings += reference_doubts(candidates[end].material.calculator)
@@ -151,9 +149,12 @@ class Hull(Comparison, HasCurves):
         if largest:
             amounts = listed(f"{element} by {shift:+.3g} eV" for element, shift in largest.items())
             note += f" Corrections shift {amounts}."
-        return material.warned(*warnings).noted(note), {
+        material = material.warned(*warnings).noted(note)
+
+        stable = [int(index) for index in np.unique(facets)]
+        output: HullOutput = {
             "elements": names,
-            "stable_phases": "; ".join(candidates[index].label for index in np.unique(facets)),
+            "stable_phases": "; ".join(candidates[index].label for index in stable),
             "entries": entries,
             "facets": np.sort(facets, axis=1).tolist(),
             "shifts_eV": largest,
@@ -161,6 +162,19 @@ class Hull(Comparison, HasCurves):
             "pressure_GPa": self._pressure,
             "method": max(candidates, key=lambda candidate: len(candidate.structure.elements)).method,
         }
+        chosen = self._handed_on([(candidates[index], entries[index]) for index in stable], material)
+        return replace(material, structure=NO_ATOMS), {**output, CHOSEN: chosen}
+
+    def _handed_on(self, stable: list[tuple[Candidate, Values]], whole: Material) -> list[dict[str, Any]]:
+        """Return the stable phases that were candidates, with the warnings of the whole comparison."""
+        by_label = {given.label: given for given in self.candidates}
+        chosen = []
+        for candidate, entry in stable:
+            if candidate.label in by_label:
+                material = replace(candidate.material, warnings=whole.warnings)
+                output = {key: entry[key] for key in self.chosen_keys}
+                chosen.append(chosen_entry(by_label[candidate.label], material, output))
+        return chosen
 
     @property
     def _elements(self) -> list[str]:
@@ -171,18 +185,9 @@ class Hull(Comparison, HasCurves):
         given = {structure.elements for structure in self._structures}
         return elements.find_references([name for name in self._elements if (name,) not in given], {})
 
-    def _shifts(self, structure: Structure, calculator: Calculator) -> dict[str, float]:
-        return reference_shifts(calculator, structure) if self.corrections else {}
-
     @override
     def _calculators(self, calculator: Calculator) -> list[Calculator]:
-        """Metals and alloys go without the U of the compounds that are shifted onto their scale."""
-        shifts = [self._shifts(structure, calculator) for structure in self._structures]
-        shifted = set(_largest_shifts(shifts))
-        alike = super()._calculators(calculator)
-        return [
-            for_metallic(settings, shifted - set(own)) for settings, own in zip(alike, shifts, strict=True)
-        ]
+        return elements.comparable_settings(calculator, self._structures, self.corrections)
 
     def _completed(self, material: Material | None) -> "Hull":
         """With the missing elements among its candidates."""
@@ -204,10 +209,13 @@ class Hull(Comparison, HasCurves):
             is_above = entry["energy_above_hull_per_atom_eV"] > 0
             key = "energy_above_hull_per_atom_eV" if is_above else "formation_energy_per_atom_eV"
             summary.setdefault(key, {})[entry["label"]] = entry[key]
+            if entry.get("energy_below_hull_per_atom_eV") is not None:
+                below = summary.setdefault("energy_below_hull_per_atom_eV", {})
+                below[entry["label"]] = entry["energy_below_hull_per_atom_eV"]
             if not is_above and "#" in entry["label"]:  # an ordering's number says nothing of it
                 summary.setdefault("space_group_number", {})[entry["label"]] = entry["space_group_number"]
-        if left_out := len(compounds[_MOST_IN_HEADLINE:]):
-            summary["further_entries"] = left_out
+        if len(compounds) > _MOST_IN_HEADLINE:
+            summary["further_entries"] = len(compounds) - _MOST_IN_HEADLINE
         return summary | pressure_if_any(output)
 
     @classmethod
@@ -227,10 +235,11 @@ class Hull(Comparison, HasCurves):
     def curves(cls, output: Values) -> dict[str, dict[str, Any]]:
         entries = output["entries"]
         keys = ("label", "formula", "formation_energy_per_atom_eV", "energy_above_hull_per_atom_eV")
-        fractions = {
-            f"x({name})": [e["fractions"][i] for e in entries] for i, name in enumerate(output["elements"])
-        }
-        return {"entries": {key: [entry[key] for entry in entries] for key in keys} | fractions}
+        columns = {key: [entry[key] for entry in entries] for key in keys}
+        for place, name in enumerate(output["elements"]):
+            columns[f"x({name})"] = [entry["fractions"][place] for entry in entries]
+        below = "energy_below_hull_per_atom_eV"
+        return {"entries": columns | {below: [entry.get(below) for entry in entries]}}
 
     @classmethod
     @override
@@ -240,6 +249,33 @@ class Hull(Comparison, HasCurves):
         plot_hull(figure, output)
 
 
+def _entries(
+    candidates: list[Candidate], fractions: np.ndarray, formation: np.ndarray, facets: np.ndarray
+) -> list[dict[str, Any]]:
+    entries = []
+    for index, shares in enumerate(decompositions(fractions, facets)):
+        candidate = candidates[index]
+        above = formation[index] - sum(share * formation[other] for other, share in shares.items())
+        is_above = above > _ON_HULL_EV
+        is_stable_compound = not is_above and fractions[index].max() < 1
+        entries.append(
+            {
+                "label": candidate.label,
+                "formula": candidate.formula,
+                "space_group_number": candidate.space_group_number,
+                "formation_energy_per_atom_eV": formation[index],
+                "energy_above_hull_per_atom_eV": above if is_above else 0.0,
+                "energy_below_hull_per_atom_eV": depth_below(fractions, formation, index)
+                if is_stable_compound
+                else None,
+                "fractions": fractions[index],
+                "decomposes_into": {candidates[i].label: share for i, share in shares.items() if is_above},
+                "method": candidate.method,
+            }
+        )
+    return entries
+
+
 def _fractions(structure: Structure, names: list[str]) -> np.ndarray:
     counts = Counter(structure.symbols)
     return np.array([counts[name] for name in names]) / len(structure)
@@ -247,15 +283,6 @@ def _fractions(structure: Structure, names: list[str]) -> np.ndarray:
 
 def _mean_shift(structure: Structure, shifts: dict[str, float]) -> float:
     return float(np.mean([shifts.get(symbol, 0.0) for symbol in structure.symbols]))
-
-
-def _largest_shifts(shifts: list[dict[str, float]]) -> dict[str, float]:
-    """By element, among all candidates. A peroxide, for one, takes only a part of oxygen's."""
-    largest: dict[str, float] = {}
-    for own in shifts:
-        for element, shift in own.items():
-            largest[element] = max(shift, largest.get(element, 0.0), key=abs)
-    return dict(sorted(largest.items()))
 
 
 def _end_warnings(

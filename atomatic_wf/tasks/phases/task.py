@@ -26,7 +26,9 @@ from atomatic_wf.tasks.phases.ranking import (
     ranking_warnings,
     twins,
 )
+from atomatic_wf.workflow.block_parts import Decides, chosen_entry
 from atomatic_wf.workflow.material import Material
+from atomatic_wf.workflow.stored import CHOSEN
 from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values, Workload
 from atomatic_wf.workflow.task_parts import HasCurves
 
@@ -36,7 +38,7 @@ if TYPE_CHECKING:
 _SEARCHED_GPA = 100  # above the ranking's pressure, by default
 
 
-class Phases(Comparison, HasCurves):
+class Phases(Comparison, Decides, HasCurves):
     """Rank polymorphs or magnetic orders of one formula by enthalpy, and find the transition pressures.
 
     ```yaml
@@ -49,6 +51,9 @@ class Phases(Comparison, HasCurves):
     A candidate that was not relaxed with this step's calculator, settings and pressure is relaxed again. The
     answer holds at 0 K, with no zero-point energy, and only among the candidates; `follow_mode` shows whether
     one is stable in itself. `atomatic run` takes DFT unless you name another calculator.
+
+    Later steps run on the lowest phase, and are
+    [planned once it is known](../documents.md#planning-while-the-flow-runs).
 
     For the transitions each phase is compressed in steps of 4 %, with shape and ions relaxed, and a spline
     through its energies gives its enthalpy. Nothing is extrapolated beyond the volumes computed. By default
@@ -110,7 +115,7 @@ class Phases(Comparison, HasCurves):
         return super().workload(structure, calculator) + Workload(count * len(cells), count * seconds)
 
     @override
-    def run(self, material: Material) -> Calculating[tuple[Material, PhasesOutput]]:
+    def run(self, material: Material) -> Calculating[tuple[Material, Values]]:
         material, candidates = yield from self._settled(material)
         same_as = twins(candidates)
         # A twin follows the phase that it has turned into, though noise may have put it lower.
@@ -159,9 +164,9 @@ class Phases(Comparison, HasCurves):
         ]
         tried = "; ".join(candidate.label for candidate in candidates)
         lowest = Material(first.structure, first.material.context, material.warnings)
-        return lowest.warned(*warnings).noted(
-            f"This holds at 0 K, and only among those tried: {tried}."
-        ), output
+        lowest = lowest.warned(*warnings).noted(f"This holds at 0 K, and only among those tried: {tried}.")
+        winner = next(given for given in self.candidates if given.label == first.label)
+        return lowest, {**output, CHOSEN: [chosen_entry(winner)]}
 
     @property
     def _are_bulk(self) -> bool:

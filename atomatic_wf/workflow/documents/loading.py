@@ -79,7 +79,12 @@ def parse_text(text: str) -> Any:
                 raise
             problem = problem or " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
     if not readings:
-        raise InputError(f"not valid YAML or JSON: {str(problem)[:300]}")
+        hint = (
+            ' Put an expression in quotes, as in "{{relaxed.a_A}}".'
+            if re.search(r"[:\[,] *\{\{", text)
+            else ""
+        )
+        raise InputError(f"not valid YAML or JSON: {str(problem)[:300]}{hint}")
     if any(reading != readings[0] for reading in readings):
         raise InputError("tabs and spaces are mixed, so the nesting is unclear. Indent with spaces.")
     return readings[0]

@@ -24,6 +24,8 @@ def shortcut_document(
 ) -> dict[str, Any]:
     name = task.strip().lower()
     model, settings = task_class(name), dict(settings or {})
+    if not (model.takes_structure or input_fields(model)):
+        raise InputError(f"{name} works on the steps of a document. For stored jobs, use `atomatic {name}`.")
     materials, others = _share_out(name, list(materials), settings)
     if name == "relax" and not relax:
         raise InputError("relax cannot leave a structure as it is given. Use the task static for that.")

@@ -202,6 +202,18 @@ def _method_behind(subject: Subject, met: list[Any]) -> dict[str, Any] | None:
     return subject.method
 
 
+def is_total_energy(key: str) -> bool:
+    """Tell whether a bare key names an energy whose zero is the calculator's."""
+    return key in _OF_CELL or bool(_OF_ONE_ATOM.fullmatch(key))
+
+
+def is_numeric(value: Any) -> bool:
+    """Tell whether a value is a number, or a list or table of numbers."""
+    if isinstance(value, list):
+        return bool(value) and all(map(is_numeric, value))
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 def counts_atoms(operand: Operand) -> bool:
     """Tell whether the value is a number of atoms."""
     return operand.traced["quantity"] in _COUNTS

@@ -54,6 +54,29 @@ _WAY_OUT = (
 )
 
 
+class UnknownNameError(InputError):
+    """An expression holds a name that stands for nothing. A document may know what was meant."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
+@contextmanager
+def suggesting_steps(steps: Collection[str]) -> Iterator[None]:
+    """Point from an unknown name to the step that was probably meant."""
+    try:
+        yield
+    except UnknownNameError as error:
+        name, hint = error.name, suggest(error.name, steps)
+        if _as_spelt(name, steps) in steps:
+            way_out = f"Name one of its outputs, as in {name}.KEY, or {name}.value for a calculate step."
+            raise InputError(f"'{name}' is a step. {way_out}") from None
+        if hint.startswith("Did you mean") and "Did you mean" not in str(error):
+            raise InputError(f"'{name}' is no step, no job and no unit. {hint}") from None
+        raise
+
+
 @dataclass(frozen=True)
 class Scope:
     """What the names in an expression stand for."""
@@ -257,16 +280,12 @@ class Reader:
         return InputError(f"'{self._part(node)}' is not arithmetic. {_WAY_OUT}")
 
     def _unknown_name(self, name: str) -> InputError:
-        steps, own = self._scope.steps, self._scope.own
-        if _as_spelt(name, steps) in steps:
-            return InputError(
-                f"'{name}' is a step. Name one of its outputs, as in {name}.KEY or {name}.value."
-            )
+        own = self._scope.own
         if own:
-            return InputError(f"'{name}' is no output of {own.owner}. {suggest(name, [*own.fields, *steps])}")
-        if steps:
-            return InputError(f"'{name}' is no step, no job and no unit. {suggest(name, steps)}")
-        return InputError(f"'{name}' is no job's output and no unit. {_WAY_OUT}")
+            return UnknownNameError(
+                name, f"'{name}' is no output of {own.owner}. {suggest(name, own.fields)}"
+            )
+        return UnknownNameError(name, f"'{name}' is no job's output and no unit. {_WAY_OUT}")
 
 
 def _as_term(operand: Operand) -> Term:

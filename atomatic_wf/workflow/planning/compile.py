@@ -1,61 +1,84 @@
-"""A plan as a jobflow Flow."""
+"""Planned steps as jobflow jobs, and as the records that say what each job is."""
 
-from __future__ import annotations
-
+from collections.abc import Callable, Sequence
 from graphlib import TopologicalSorter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from jobflow import Flow, Job
+from jobflow import Job, OutputReference
 
-from atomatic_wf.workflow.inputs import input_fields
+from atomatic_wf.workflow.block_parts import MatchesInputs, NamesResults
+from atomatic_wf.workflow.inputs import OPERANDS, input_fields
 from atomatic_wf.workflow.jobs import StepMaker, refuse
+from atomatic_wf.workflow.planning.as_input import about, task_behind
+from atomatic_wf.workflow.planning.planned import PlannedStep
 from atomatic_wf.workflow.registry import task_class
-from atomatic_wf.workflow.step import InputValue
+from atomatic_wf.workflow.step import InputValue, InputValues
+from atomatic_wf.workflow.stored import CHOSEN
 
-if TYPE_CHECKING:
-    from atomatic_wf.workflow.planning.planned import PlannedStep
+Jobs = dict[PlannedStep, Job]
 
 
-def compile_steps(steps: list[PlannedStep], name: str) -> Flow:
-    """One job for each planned step, in the same order. It needs nothing of our engine or store."""
-    before = {
-        step: [other for other in (step.parent, *step.input_steps) if other and not other.is_stored]
-        for step in steps
-    }
-    jobs: dict[PlannedStep, Job] = {}
+def compile_steps(
+    steps: Sequence[PlannedStep], late_job: Callable[[PlannedStep, Jobs], Job] | None = None
+) -> list[Job]:
+    """Return one job for each planned step, in the same order. They need nothing of our engine or store.
+
+    `late_job` makes the job that will plan a whole step while the flow runs.
+    """
+    own = set(steps)
+    before = {step: [other for other in step.steps_before if other in own] for step in steps}
+    jobs: Jobs = {}
     for step in TopologicalSorter(before).static_order():
-        jobs[step] = _job(step, jobs)
+        is_late = late_job and step.most_results is not None
+        jobs[step] = late_job(step, jobs) if late_job and is_late else _job(step, jobs)
         _note_origins(jobs[step], step)
-    return Flow([jobs[step] for step in steps], name=name)
+    return [jobs[step] for step in steps]
 
 
-def _job(step: PlannedStep, jobs: dict[PlannedStep, Job]) -> Job:
-    def value_of(other: PlannedStep) -> Any:
-        return (
-            other.source.material.to_value(other.source.output)
-            if other.is_stored and other.source
-            else jobs[other].output
-        )
+def _value_of(branch: PlannedStep, jobs: Jobs) -> Any:
+    """Return what the branch hands on, or a reference to it."""
+    if branch.is_stored:
+        return branch.value
+    reference = OutputReference(branch.uuid) if branch.uuid else jobs[branch].output
+    return reference[CHOSEN][branch.chosen.place]["value"] if branch.chosen else reference
 
-    source = value_of(step.parent) if step.parent else step.source and step.source.material.to_value({})
+
+def _job(step: PlannedStep, jobs: Jobs) -> Job:
+    source = None
+    if step.parent:
+        source = _value_of(step.parent, jobs)
+    elif step.source:
+        source = step.source.material.to_value({})
     if step.error:
-        return Job(refuse, (step.error, source), name=step.step)
-    inputs = {
-        name: [
-            InputValue(name=i.name, label=i.label, task=i.branch.task, value=value_of(i.branch))
-            for i in given
-        ]
-        for name, given in step.inputs.items()
-    }
+        awaited = [_value_of(other, jobs) for other in step.input_steps if step.is_undecided and other.uuid]
+        return Job(refuse, (step.error, [source, *awaited] if awaited else source), name=step.step)
+
+    task = task_class(step.task)
+    is_list = input_fields(task)
+    gathers = not issubclass(task, MatchesInputs) and any(is_list.get(name) for name in step.inputs)
     parameters = {} if step.task == "structure" else step.parameters
     maker = StepMaker(name=step.step, task=step.task, parameters=parameters, calculator=step.settings)
-    return maker.make(
-        source, inputs, gathers=any(input_fields(task_class(step.task))[name] for name in inputs)
-    )
+    return maker.make(source, _input_values(step, jobs), gathers, step.given_warnings)
+
+
+def _input_values(step: PlannedStep, jobs: Jobs) -> InputValues:
+    reads_outputs = issubclass(task_class(step.task), NamesResults)
+    inputs: InputValues = {}
+    for name, given in step.inputs.items():
+        inputs[name] = []
+        for entry in given:
+            value = None if entry.branch.is_undecided else _value_of(entry.branch, jobs)
+            found = InputValue(
+                name=entry.name, label=entry.label, task=task_behind(entry.branch), value=value
+            )
+            if reads_outputs or name == OPERANDS:
+                found["about"] = about(entry)
+            inputs[name].append(found)
+    return inputs
 
 
 def _note_origins(job: Job, step: PlannedStep) -> None:
-    """Its file, and every stored job that it names: lineage, archives and `remove` go by these."""
+    """Note its file, and every stored job that it names: lineage, archives and `remove` go by these."""
     options = job.metadata.setdefault("atomatic", {})
     inputs = [other.parent_job for other in step.input_steps if other.is_stored]
     stored = [name for name in (step.parent_job, *inputs, *step.named_jobs) if name]

@@ -22,7 +22,7 @@ def refuse_if_hopeless(steps: list[PlannedStep], n_materials: int) -> None:
             causes = [cause for given in step.input_steps if (cause := _first_fault(given))]
             raise InputError(_described([*causes[:_MOST_CAUSES], step]))
 
-    continued = {before.step for step in steps for before in (step.parent, *step.input_steps) if before}
+    continued = {before.step for step in steps for before in step.steps_before}
     final = [step for step in steps if step.step not in continued]
     # A step that is faulty, or lacks its start or an input, is planned with no atoms.
     if all(step.atoms is None for step in final):

@@ -1,251 +1,193 @@
-"""Expand a document to one planned step for each result, and find its faults before anything runs."""
+"""The plan of a whole document, whose faults are found before anything runs."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from atomatic_wf.calculators import load_calculator
-from atomatic_wf.calculators.dft import is_dft
-from atomatic_wf.calculators.parts import files_of, with_files
-from atomatic_wf.errors import InputError, suggest
+from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.parts import files_of
+from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_JOBS
-from atomatic_wf.store.ids import ID_PREFIX
-from atomatic_wf.structures.build.crystals import PROTOTYPES
-from atomatic_wf.structures.core.shapes import true_formula
-from atomatic_wf.structures.core.value import Imported
 from atomatic_wf.workflow.documents.loading import checked
-from atomatic_wf.workflow.documents.schema import Document, Step, located, parse_document
-from atomatic_wf.workflow.documents.sources import Source, Sources, inline_atoms
-from atomatic_wf.workflow.documents.validation import Variant, check_count
-from atomatic_wf.workflow.planning.branches import Choice, input_choices
+from atomatic_wf.workflow.documents.schema import Step, parse_document
+from atomatic_wf.workflow.documents.sources import Reading, Sources, inline_atoms
+from atomatic_wf.workflow.documents.validation import check_count
+from atomatic_wf.workflow.material import NO_ATOMS
 from atomatic_wf.workflow.planning.defaults import magnetism
 from atomatic_wf.workflow.planning.defaults.calculator import DefaultCalculators
 from atomatic_wf.workflow.planning.defaults.settings import UsualSettings
 from atomatic_wf.workflow.planning.hopeless import refuse_if_hopeless
-from atomatic_wf.workflow.planning.next_step import next_step
-from atomatic_wf.workflow.planning.planned import Plan, PlannedStep
-from atomatic_wf.workflow.planning.step_calculator import chosen_calculators
-from atomatic_wf.workflow.structure_source import StructureSource
-from atomatic_wf.workflow.task import Task
-from atomatic_wf.workflow.task_parts import HasBranches, NamesStructures, RelaxingTask, structure_names
+from atomatic_wf.workflow.planning.late_steps import late_step_ids, stand_in_for_step
+from atomatic_wf.workflow.planning.lookup import Lookup
+from atomatic_wf.workflow.planning.planned import PlannedStep
+from atomatic_wf.workflow.planning.planner import Planner
+from atomatic_wf.workflow.planning.recipe import Recipe
+from atomatic_wf.workflow.planning.records import records_of
+
+if TYPE_CHECKING:
+    import jobflow
+
+_COSTLY_SECONDS = 90
+_JOBS_OF_A_STEP = 3  # besides its calculations
+
+
+@dataclass
+class Plan:
+    """What a document would run, as `Project.plan` gives it.
+
+    A step that is planned while the flow runs stands in it once, with the most that it can cost.
+    """
+
+    name: str
+    document: dict[str, Any]
+    steps: list[PlannedStep]  # in document order
+    files: dict[str, bytes]
+    trials: list[PlannedStep] = field(default_factory=list)  # those, with every branch that might be chosen
+    recipes: dict[str, Recipe] = field(default_factory=dict)  # for the late steps, by id
+    allowed_core_hours: float | None = None  # what was approved; late steps are refused far beyond it
+
+    @property
+    def n_calculations(self) -> int:
+        """The number of calculations that are expected."""
+        return sum(step.workload.n_calculations for step in self.steps)
+
+    @property
+    def core_hours(self) -> float:
+        """An estimate, with nothing reused."""
+        return sum(step.workload.core_seconds for step in self.steps) / 3600
+
+    @property
+    def disk_GB(self) -> float:
+        """An estimate of what its trajectories add to the project."""
+        return sum(step.workload.disk_bytes for step in self.steps) / 1e9
+
+    def cost_notice(self, how_to_be_quick: str) -> str | None:
+        """Say why a method was chosen and what it will cost, if nobody named it and that is much."""
+        chosen = [step for step in self.steps if step.settings and step.calculator_is_default]
+        seconds = sum(step.workload.core_seconds for step in chosen)
+        if seconds < _COSTLY_SECONDS:
+            return None
+        costliest = max(chosen, key=lambda step: step.workload.core_seconds)
+        cost = f"{seconds / 60:.0f} core-minutes" if seconds < 7200 else f"{seconds / 3600:.0f} core-hours"
+        sentences = [costliest.calculator_note, f"With nothing to reuse, this takes roughly {cost}."]
+        if (costliest.settings or {}).get("protocol") == "balanced":
+            sentences.append(f"For a rough answer at a small part of that, {how_to_be_quick}.")
+        return " ".join(filter(None, sentences))
+
+    def prepare_calculators(self) -> None:
+        """Install what is missing now, while somebody can see the progress and the errors."""
+        needed: dict[str, tuple[Calculator, set[str]]] = {}
+        for step in self.trials:
+            if not (step.settings and step.atoms and step.last_calculator):
+                continue
+            _, elements = needed.setdefault(str(step.settings), (step.last_calculator, set()))
+            for branch in (step, *step.input_steps):
+                if branch.atoms and branch.atoms is not NO_ATOMS:
+                    elements.update(branch.atoms.elements)
+        for calculator, elements in needed.values():
+            calculator.prepare(elements)
+
+    def to_jobflow(self) -> "jobflow.Flow":
+        """Return one job for each of its steps, in their order."""
+        from jobflow import Flow, Job
+
+        from atomatic_wf.workflow.planning.compile import Jobs, compile_steps
+        from atomatic_wf.workflow.planning.late import planning_job
+
+        spare_seconds = None
+        if self.allowed_core_hours is not None and self.recipes:
+            spare_seconds = 3600 * max(self.allowed_core_hours - self.core_hours, 0) / len(self.recipes)
+
+        def late_job(step: PlannedStep, jobs: Jobs) -> Job:
+            return planning_job(step, self.recipes[step.step], jobs, spare_seconds)
+
+        return Flow([*compile_steps(self.steps, late_job)], name=self.name)
+
+    def step_records(self, job_ids: Iterable[str] | None = None) -> list[dict[str, Any]]:
+        """Describe its steps for the flow's record. Before a submission, their places stand in for IDs."""
+        return records_of(self.steps, job_ids or map(str, range(len(self.steps))))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `--dry-run --json` prints."""
+        return {
+            "name": self.name,
+            "n_calculations": self.n_calculations,
+            "core_hours": self.core_hours,
+            "disk_GB": self.disk_GB,
+            "steps": [step.to_dict() for step in self.steps],
+        }
 
 
 def make_plan(data: Any, sources: Sources, file_name: str | None = None) -> Plan:
+    """Check a document, read its files, and try every step."""
     dropped: list[str] = []
     data = inline_atoms(checked(data), dropped.append)
-    document = parse_document(data)
-    planner = _Planner(document, sources, dropped, magnetism.leaves_order_open(document))
-    steps = planner.plan()
-    if planner.has_set_order and magnetism.is_order_needless(steps):
-        steps = _Planner(parse_document(data), sources, dropped, sets_order=False).plan()
-    if sum(step.workload.n_calculations + 3 for step in steps) > MAX_JOBS:
+    trial = _Trial(data, sources, dropped, may_set_order=True)
+    if trial.lookup.has_set_order and magnetism.is_order_needless(trial.steps):
+        trial = _Trial(data, sources, dropped, may_set_order=False)
+
+    steps, recipes = trial.with_late_steps_as_one()
+    if sum(step.workload.n_calculations + _JOBS_OF_A_STEP for step in steps) > MAX_JOBS:
         raise InputError(f"This would take over {MAX_JOBS:,} jobs, the limit for one flow. Split the study.")
-    _keep_calculators_files(steps, sources.files)
-    return Plan(document.name or file_name or _name(steps), data, steps, sources.files)
+    _keep_calculators_files(trial.steps, sources.files)
+    name = trial.document.name or file_name or _name(trial.steps)
+    return Plan(name, data, steps, sources.files, trial.steps, recipes)
 
 
-class _Planner:
-    def __init__(
-        self, document: Document, sources: Sources, dropped_from_atoms: list[str], sets_order: bool
-    ) -> None:
-        self.document, self.sources, self.dropped_from_atoms = document, sources, dropped_from_atoms
-        self.planned: dict[str, list[PlannedStep]] = defaultdict(list)
-        self.materials: set[Any] = set()
-        self.defaults = DefaultCalculators(document.wants_quick)
-        self.usual = UsualSettings(document, self.planned)
-        self.sets_order, self.has_set_order = sets_order, False
-        self.usual_notes: set[str | None] = set()
+class _Trial:
+    """Every step of a document, planned on every branch that it may meet."""
 
-    def plan(self) -> list[PlannedStep]:
-        ordered = self.document.in_running_order()
-        self._check_size(ordered)
-        for chosen in (self.document.calculators, *(step.calculators for step in ordered)):
-            chosen[:] = [(with_files(own, self.sources.read_if_there), variant) for own, variant in chosen]
-        self._plan_steps(ordered)
-        if self.defaults.decide():  # now that all is known for which no calculator is named
-            self._plan_steps([step for step in ordered if step.task_name != "structure"])
-        steps = [planned for name in self.document.steps for planned in self.planned[name]]
-        refuse_if_hopeless(steps, len(self.materials))
-        if len(self.materials) == 1:
-            for step in steps:
-                self._join_notes_on_method(step)
-        return steps
+    def __init__(self, data: Any, sources: Sources, dropped: list[str], may_set_order: bool) -> None:
+        self.data, self.document = data, parse_document(data)
+        self.lookup = Lookup(
+            self.document, sources, may_set_order and magnetism.leaves_order_open(self.document)
+        )
+        usual = UsualSettings(self.document, self.lookup.planned)
+        self.planner = Planner(self.lookup, DefaultCalculators(self.document.wants_quick), usual)
+        self.planner.dropped_from_atoms = dropped
+        self.readings: dict[str, Reading] = {}  # by step
 
-    def _join_notes_on_method(self, step: PlannedStep) -> None:
-        """Say in one line which calculator was chosen, and which settings it was given."""
-        settings = [note for note in step.notes if note in self.usual_notes]
-        if settings and step.calculator_is_default and step.calculator_note:
-            parts = [step.calculator_note, *settings]
-            step.notes = (*(note for note in step.notes if note not in parts), " ".join(parts))
+        self.ordered = self.document.in_running_order()
+        self._read_and_check_size()
+        self._plan(self.ordered)
+        # Only now is all known for which no calculator is named, and every material that calls for a setting.
+        has_late_start = any(step.task_name == "structure" and step.placeholders for step in self.ordered)
+        if self.planner.defaults.decide() or has_late_start:
+            usual.forget_materials()
+            self._plan([step for step in self.ordered if step.task_name != "structure" or step.placeholders])
 
-    def _plan_steps(self, ordered: list[Step]) -> None:
+        self.steps = [planned for name in self.document.steps for planned in self.lookup.planned[name]]
+        refuse_if_hopeless(self.steps, len(self.lookup.materials))
+        if len(self.lookup.materials) == 1:
+            for step in self.steps:
+                self.planner.join_notes_on_method(step)
+
+    def with_late_steps_as_one(self) -> tuple[list[PlannedStep], dict[str, Recipe]]:
+        """Return the steps that can be planned now, a stand-in for each other one, and their recipes."""
+        late, by_step, recipes = late_step_ids(self.document), dict(self.lookup.planned), {}
+        for step in self.ordered:
+            if step.id in late:
+                named = {name: by_step[name] for name in self.document.steps_named_by(step)}
+                reading = self.readings[step.id]
+                by_step[step.id] = [stand_in_for_step(step, by_step[step.id], named, reading)]
+                recipes[step.id] = Recipe(self.data, step, self.planner, named, reading)
+        return [planned for name in self.document.steps for planned in by_step[name]], recipes
+
+    def _plan(self, ordered: list[Step]) -> None:
         for step in ordered:
-            with located(f"step '{step.id}'"):
-                self.planned[step.id] = (
-                    self._start(step) if step.task_name == "structure" else self._follow(step)
-                )
-                check_count(sum(map(len, self.planned.values())))
+            self.readings[step.id] = self.lookup.sources.start_reading()
+            self.planner.plan(step)
 
-    def _check_size(self, ordered: list[Step]) -> None:
-        """Before any structure is built, so that a refusal is quick."""
+    def _read_and_check_size(self) -> None:
+        """Count the results before any structure is built, so that a refusal is quick."""
         counts: dict[str, int] = {}
-        for step in ordered:
-            if step.task_name == "structure":
-                step.tasks[:] = self._with_globs_expanded(step)
-                parents = 1
-            else:
-                parents = sum(counts.get(source, 1) for source in step.sources) or 1
+        for step in self.ordered:
+            step.tasks[:] = self.planner.with_globs_expanded(step)
+            parents = sum(counts.get(source, 1) for source in step.sources) or 1
             counts[step.id] = parents * len(step.tasks) * max(len(step.calculators), 1)
             check_count(sum(counts.values()) * max(len(self.document.calculators), 1))
-
-    def _with_globs_expanded(self, step: Step) -> list[tuple[Task, Variant]]:
-        return [
-            (match, variant | ({"file": match.file} if match is not task else {}))
-            for task, variant in step.tasks
-            if isinstance(task, StructureSource)
-            for match in self.sources.matches(task)
-        ]
-
-    def _start(self, step: Step) -> list[PlannedStep]:
-        started = []
-        for position, (task, variant) in enumerate(step.tasks):
-            assert isinstance(task, StructureSource)
-            self.materials.add((step.id, position))
-            variant = variant | ({"atoms": position} if "atoms" in variant else {})
-            planned = PlannedStep(step.id, step.task_name, task.model_dump(exclude_none=True), variant)
-            try:
-                source = self.sources.load(task)
-                if task.atoms is not None:
-                    source = replace(source, material=source.material.warned(*self.dropped_from_atoms))
-                if task.magnetic_order is None:
-                    source = self._with_usual_order(source)
-                    if source.usual_order and not task.job:
-                        planned.parameters["magnetic_order"] = source.usual_order
-                planned = _from_source(planned, source)
-            except InputError as error:
-                planned.error = str(error)
-            if planned.formula and "formula" in variant:
-                variant["formula"] = planned.formula
-            started.append(planned)
-        return started
-
-    def _with_usual_order(self, source: Source) -> Source:
-        ordered = magnetism.with_usual_order(source) if self.sets_order else source
-        self.has_set_order |= ordered is not source
-        return ordered
-
-    def _follow(self, step: Step) -> list[PlannedStep]:
-        followed = []
-        named_jobs = [self._jobs_named_by(task) for task, _ in step.tasks]
-        step.tasks[:] = [(self._with_named_atoms(task), variant) for task, variant in step.tasks]
-        relaxations = [task for task, _ in step.tasks if isinstance(task, RelaxingTask)]
-        shared: dict[str, dict[str, Any]] = {}  # by calculator
-        for task, choice in self._choices(step, named_jobs):
-            for chosen in chosen_calculators(self.document, step, task, choice, self.defaults):
-                calculator = chosen.calculator
-                if calculator and calculator.name not in shared and isinstance(task, RelaxingTask):
-                    shared[calculator.name] = task.as_one_range(relaxations, calculator)
-                whole = task.model_copy(update=shared.get(calculator.name)) if calculator else task
-                usual = self.usual.fill(calculator, choice)
-                self.usual_notes.add(usual.note)
-                followed.append(next_step(self.document, step, whole, chosen, usual, choice))
-                followed[-1].named_jobs = choice.named_jobs
-                check_count(len(followed))
-        return followed
-
-    def _choices(self, step: Step, named_jobs: list[tuple[str, ...]]) -> Iterator[tuple[Task, Choice]]:
-        """Each way to pick a parent, the parameters and the named inputs."""
-        parents: list[tuple[PlannedStep | None, Variant]] = [
-            (parent, parent.variant | ({"structure": name} if len(step.sources) > 1 else {}))
-            for name in step.sources
-            for parent in self._branches(name)
-        ]
-        pickers = [
-            input_choices(task, [variant for _, variant in parents], self._branches) for task, _ in step.tasks
-        ]
-        for parent, inherited in parents or [(None, {})]:
-            for (task, own), pick, jobs in zip(step.tasks, pickers, named_jobs, strict=True):
-                for inputs, told_apart in pick(inherited):
-                    for branch, variant in _own_branches(task, parent):
-                        yield branch, Choice(parent, inputs, inherited, own | told_apart | variant, jobs)
-
-    def _jobs_named_by(self, task: Task) -> tuple[str, ...]:
-        """The stored jobs among its structure names."""
-        jobs = []
-        for name in structure_names(task):
-            if _looks_like_a_job(name) and not self.document.step_named(name):
-                jobs.append(str(self._stored(name).parent_job))
-        return tuple(jobs)
-
-    def _with_named_atoms(self, task: Task) -> Task:
-        if not isinstance(task, NamesStructures):
-            return task
-        return task.with_structures({name: self._atoms_of(name) for name in task.structure_names()})
-
-    def _atoms_of(self, name: str) -> Imported:
-        """Those of a file, a stored job, or a step before any relaxation."""
-        if self.document.step_named(name) or _looks_like_a_job(name):
-            branches = self._branches(name)
-            if len(branches) != 1 or branches[0].atoms is None:
-                raise InputError(
-                    f"'{name}' must give one structure. {branches[0].error or 'It gives several.'}"
-                )
-            return Imported(branches[0].atoms, warnings=list(branches[0].warnings))
-        try:
-            material = self.sources.load(StructureSource.model_validate({"file": name})).material
-        except InputError as error:
-            hint = suggest(name, [*PROTOTYPES, *self.document.steps])
-            raise InputError(
-                f"'{name[:100]}' is no prototype, step or job. {error} {hint * ('?' in hint)}"
-            ) from None
-        return Imported(material.structure, warnings=list(material.warnings))
-
-    def _branches(self, name: str) -> list[PlannedStep]:
-        step = self.document.step_named(name)
-        return self.planned[step] if step else [self._stored(name)]
-
-    def _stored(self, name: str) -> PlannedStep:
-        """A stand-in for the stored job."""
-        try:
-            source = self.sources.find_job(name)
-        except InputError as error:
-            hint = suggest(name, self.document.steps)
-            if name.lower().startswith(("j", "f")) and "?" not in hint:
-                raise InputError(f"'{name}' is no step of this document. {error}") from None
-            raise InputError(f"'{name[:100]}' is neither a step nor a stored job. {hint}") from None
-        self.materials.add(source.job_id)
-        source = self._with_usual_order(source)
-        return _from_source(PlannedStep("", source.task), source)
-
-
-def _own_branches(task: Task, parent: PlannedStep | None) -> list[tuple[Task, Variant]]:
-    if isinstance(task, HasBranches) and parent and parent.atoms:
-        return list(task.branches(parent.atoms))
-    return [(task, {})]
-
-
-def _looks_like_a_job(name: str) -> bool:
-    return name.startswith("j") and bool(ID_PREFIX.fullmatch(name))
-
-
-def _from_source(planned: PlannedStep, source: Source) -> PlannedStep:
-    structure, context = source.material.structure, source.material.context
-    before = load_calculator(context.calculator) if context.calculator else None
-    is_cheap = before is not None and not is_dft(before)  # work by DFT goes on by DFT
-    return replace(
-        planned,
-        source=source,
-        atoms=structure,
-        parent_lattice=context.parent_lattice,
-        formula=true_formula(structure),
-        notes=source.notes,
-        warnings=source.material.warnings,
-        pressure_GPa=context.pressure_GPa,
-        last_calculator=before,
-        calculator_note=source.calculator_note or (before.note if before else None),
-        calculator_is_default=source.calculator_is_default and is_cheap,
-    )
+        for chosen in (self.document.calculators, *(step.calculators for step in self.ordered)):
+            chosen[:] = self.planner.with_files(chosen)
 
 
 def _keep_calculators_files(steps: list[PlannedStep], files: dict[str, bytes]) -> None:
@@ -259,6 +201,6 @@ def _keep_calculators_files(steps: list[PlannedStep], files: dict[str, bytes]) -
 
 def _name(steps: list[PlannedStep]) -> str:
     formulas = list(dict.fromkeys(step.formula for step in steps if step.formula))
-    parents = {parent.step for step in steps for parent in (step.parent, *step.input_steps) if parent}
+    parents = {before.step for step in steps for before in step.steps_before}
     tasks = dict.fromkeys(step.task for step in steps if step.step not in parents)
     return "-".join([*(formulas if len(formulas) <= 3 else [f"{len(formulas)}-materials"]), *tasks])

@@ -1,7 +1,7 @@
-"""A plan: one step for each result that a document will give."""
+"""One result that a document will give, as the planner sees it before it exists."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.structures.core.value import Structure
@@ -9,21 +9,38 @@ from atomatic_wf.workflow.documents.sources import Source
 from atomatic_wf.workflow.documents.validation import Variant
 from atomatic_wf.workflow.task import Workload
 
-if TYPE_CHECKING:
-    import jobflow
-
-_COSTLY_SECONDS = 90
+_SHOWN = ("step", "task", "formula", "calculator", "variant", "settings", "resolved", "pressure_GPa", "file")
 
 
 @dataclass(frozen=True)
 class PlannedInput:
+    """A branch of another step, or a stored job, that a step names."""
+
     name: str  # as the document gives it
     label: str
     branch: "PlannedStep"
+    goes_with: int | None = None  # for an operand of a selection, the place of its candidate
+
+
+class Guess(NamedTuple):
+    """The assumption, in a trial, that a choice falls on one of its candidates."""
+
+    choice: "PlannedStep"
+    option: int
+    most_chosen: int
+
+
+class Chosen(NamedTuple):
+    """Where a branch that a step hands on is kept."""
+
+    place: int  # in the list of that step's value
+    candidate: "PlannedStep"
 
 
 @dataclass(eq=False)
 class PlannedStep:
+    """A step on one material with one set of parameters. It also stands in for a result that exists."""
+
     step: str
     task: str
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -34,35 +51,62 @@ class PlannedStep:
     pressure_GPa: float = 0.0
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # those that are known before it runs
+    given_warnings: tuple[str, ...] = ()  # those of them that its job cannot find by itself
     error: str | None = None  # why this material cannot take this step
     workload: Workload = field(default_factory=Workload)
+
+    # What it starts from.
     parent: "PlannedStep | None" = None
     source: Source | None = None  # where there is no parent
     inputs: dict[str, list[PlannedInput]] = field(default_factory=dict)  # by parameter
-    named_jobs: tuple[str, ...] = ()  # the stored jobs of which its parameters take only the atoms
-    # Handed down the branch: the atoms before any relaxation, and the calculators chosen so far.
-    atoms: Structure | None = None
+    named_jobs: tuple[str, ...] = ()  # further stored jobs that it depends on
+
+    # Handed down the branch: the atoms as far as they are known, and the calculators chosen so far.
+    atoms: Structure | None = None  # None if it will fail
     parent_lattice: dict[str, Any] | None = None  # of a random alloy
+    origin: Variant = field(default_factory=dict)  # what tells its material from others of that formula
+    usual_order: str | None = None  # the magnetic order that it was given by default, in words
     last_calculator: Calculator | None = None
     document_calculator: Calculator | None = None
     calculator_note: str | None = None  # the one of its notes that is about the last calculator
     calculator_warning: str | None = None  # of its measured error in this step alone
     calculator_is_default: bool = False  # nobody named that one, so a later step may need another
 
+    # Also handed down, so that like goes with like.
+    ancestry: dict[str, int] = field(default_factory=dict)  # by step, the result that it comes from
+    choices: dict[str, list[str]] = field(default_factory=dict)  # by step, the ranges that it narrowed
+    guesses: tuple[Guess, ...] = ()
+
+    # Of a step whose result decides what it hands on.
+    most_chosen: int = 0
+    candidates: "list[PlannedStep]" = field(default_factory=list)
+
+    # Of a stand-in for a result.
+    uuid: str | None = None  # of its job, within this flow
+    value: dict[str, Any] | None = None  # what that job returned
+    chosen: Chosen | None = None  # if it is one of the branches in that value
+
+    is_undecided: bool = False  # a result that it had to be planned from is missing
+    most_results: int | None = None  # if it stands for a whole step that is planned while the flow runs
+
     @property
     def calculator(self) -> str | None:
+        """The name of its own calculator, if it calculates."""
         return self.settings["name"] if self.settings else None
 
     @property
     def all_warnings(self) -> list[str]:
+        """Its warnings, and that of its calculator's measured error."""
         return list(filter(None, [*self.warnings, None if self.error else self.calculator_warning]))
 
     @property
     def file(self) -> str | None:
+        """The file that a structure step reads."""
         return self.parameters.get("file") if self.task == "structure" else None
 
     @property
     def parent_job(self) -> str | None:
+        """The stored job that it starts from, or stands in for."""
         return self.source.job_id if self.source else None
 
     @property
@@ -72,11 +116,20 @@ class PlannedStep:
 
     @property
     def input_steps(self) -> "list[PlannedStep]":
+        """The branches that its parameters name."""
         return [given.branch for branches in self.inputs.values() for given in branches]
 
+    @property
+    def steps_before(self) -> "list[PlannedStep]":
+        """Its parent, and then its inputs."""
+        return [self.parent, *self.input_steps] if self.parent else self.input_steps
+
     def to_dict(self) -> dict[str, Any]:
-        keys = "step task formula calculator variant settings resolved pressure_GPa file parent_job error"
-        return {key: getattr(self, key) for key in keys.split()} | {
+        """Return what `--dry-run --json` prints, and the flow's record keeps."""
+        labels = {}
+        for name, branches in self.inputs.items():
+            labels[name] = [given.label for given in branches]
+        return {key: getattr(self, key) for key in (*_SHOWN, "parent_job", "error")} | {
             "parameters": {key: value for key, value in self.parameters.items() if key != "atoms"},
             "sha256": self.source.sha256 if self.source else None,
             "notes": list(self.notes),
@@ -84,69 +137,8 @@ class PlannedStep:
             "calculator_warning": self.calculator_warning,
             "calculator_note": self.calculator_note,
             "calculator_is_default": self.calculator_is_default,
-            "inputs": {name: [given.label for given in branches] for name, branches in self.inputs.items()},
+            "inputs": labels,
             "n_calculations": self.workload.n_calculations,
             "core_seconds": self.workload.core_seconds,
-        }
-
-
-@dataclass
-class Plan:
-    """What a document would run, as `Project.plan` gives it."""
-
-    name: str
-    document: dict[str, Any]
-    steps: list[PlannedStep]  # in document order
-    files: dict[str, bytes]
-
-    @property
-    def n_calculations(self) -> int:
-        return sum(step.workload.n_calculations for step in self.steps)
-
-    @property
-    def core_hours(self) -> float:
-        """An estimate, with nothing reused."""
-        return sum(step.workload.core_seconds for step in self.steps) / 3600
-
-    @property
-    def disk_GB(self) -> float:
-        """An estimate of what its trajectories add to the project."""
-        return sum(step.workload.disk_bytes for step in self.steps) / 1e9
-
-    def cost_notice(self, how_to_be_quick: str) -> str | None:
-        """Say why a method was chosen and what it will cost, if nobody named it and that is much."""
-        chosen = [step for step in self.steps if step.settings and step.calculator_is_default]
-        seconds = sum(step.workload.core_seconds for step in chosen)
-        if seconds < _COSTLY_SECONDS:
-            return None
-        costliest = max(chosen, key=lambda step: step.workload.core_seconds)
-        cost = f"{seconds / 60:.0f} core-minutes" if seconds < 7200 else f"{seconds / 3600:.0f} core-hours"
-        sentences = [costliest.calculator_note, f"With nothing to reuse, this takes roughly {cost}."]
-        if (costliest.settings or {}).get("protocol") == "balanced":
-            sentences.append(f"For a rough answer at a small part of that, {how_to_be_quick}.")
-        return " ".join(filter(None, sentences))
-
-    def prepare_calculators(self) -> None:
-        """Install what is missing now, while somebody can see the progress and the errors."""
-        needed: dict[str, tuple[Calculator, set[str]]] = {}
-        for step in self.steps:
-            if step.settings and step.atoms and step.last_calculator:
-                elements = needed.setdefault(str(step.settings), (step.last_calculator, set()))[1]
-                elements.update(e for s in (step, *step.input_steps) if s.atoms for e in s.atoms.elements)
-        for calculator, elements in needed.values():
-            calculator.prepare(elements)
-
-    def to_jobflow(self) -> "jobflow.Flow":
-        from atomatic_wf.workflow.planning.compile import compile_steps
-
-        return compile_steps(self.steps, self.name)
-
-    def to_dict(self) -> dict[str, Any]:
-        steps = [step.to_dict() for step in self.steps]
-        return {
-            "name": self.name,
-            "n_calculations": self.n_calculations,
-            "core_hours": self.core_hours,
-            "disk_GB": self.disk_GB,
-            "steps": steps,
+            "most_results": self.most_results,
         }

@@ -4,11 +4,14 @@ from dataclasses import dataclass, field
 
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
+from atomatic_wf.calculators.parts import open_settings
 from atomatic_wf.errors import InputError
+from atomatic_wf.workflow.block_parts import MatchesInputs, Selects
 from atomatic_wf.workflow.documents.schema import CalculatorChoices, Document, Step
 from atomatic_wf.workflow.documents.validation import Variant
 from atomatic_wf.workflow.inputs import input_fields
-from atomatic_wf.workflow.planning.branches import Choice
+from atomatic_wf.workflow.material import NO_ATOMS
+from atomatic_wf.workflow.planning.choice import Choice
 from atomatic_wf.workflow.planning.defaults.calculator import DefaultCalculators
 from atomatic_wf.workflow.planning.defaults.demand import Demand
 from atomatic_wf.workflow.planning.error_remark import Remark, error_remark
@@ -18,7 +21,9 @@ from atomatic_wf.workflow.task_parts import DynamicsTask, RelaxingTask, added_el
 
 
 @dataclass(frozen=True)
-class Chosen:
+class StepCalculator:
+    """The calculator of one result, and what is said of it."""
+
     calculator: Calculator | None = None
     variant: Variant = field(default_factory=dict)  # what sets it apart from the step's others
     note: str | None = None  # why it was chosen, or how far it can be trusted
@@ -28,43 +33,43 @@ class Chosen:
 
 def chosen_calculators(
     document: Document, step: Step, task: Task, choice: Choice, defaults: DefaultCalculators
-) -> list[Chosen]:
+) -> list[StepCalculator]:
     """Return one for each result that this branch of the step gives."""
     if not task.calculates:
-        return [Chosen()]
-    starts = [choice.parent] if choice.parent else []
-    for inputs in choice.inputs.values():
-        starts += [given.branch for given in inputs]
+        return [StepCalculator()]
+    starts = choice.starts
     demand = _demand(task, starts)
 
-    def asked_for(calculator: Calculator, variant: Variant, is_default: bool = False) -> Chosen:
+    def asked_for(calculator: Calculator, variant: Variant, is_default: bool = False) -> StepCalculator:
         remark = _remark(step, demand, calculator)
         note = None if _only_prepares(document, step, task) else remark.note
-        return Chosen(calculator, variant, note, is_default, remark.warning)
+        return StepCalculator(calculator, variant, note, is_default, remark.warning)
 
     named = _named(document, step, task, choice)
     if named:
         return [asked_for(own, variant) for own, variant in named]
     if demand is None:
-        return [Chosen()]  # a step before it will fail
-    if kept := _kept_calculator(demand, starts):
+        return [StepCalculator()]  # a step before it will fail
+    kept = _kept_calculator(demand, starts)
+    if kept:
         return [asked_for(kept, {})]
     default = defaults.ask(demand)
     if default is None:
-        return [Chosen()]
+        return [StepCalculator()]
     if default.reason is None:
         return [asked_for(default.calculator, {}, is_default=True)]
     # The reason tells the error, but for a quantity that no default rests on.
     warning = None if task.measured_as else _remark(step, demand, default.calculator).warning
-    return [Chosen(default.calculator, {}, default.reason, is_default=True, warning=warning)]
+    return [StepCalculator(default.calculator, {}, default.reason, is_default=True, warning=warning)]
 
 
 def document_calculator(task: Task, choice: Choice) -> Calculator | None:
     """Return the one of the document's calculators that this branch has already taken."""
     starts = [choice.parent] if choice.parent else []
+    starts += [given.branch for given in choice.operands]
     for name, given in choice.inputs.items():
-        if not input_fields(type(task))[name]:
-            starts.append(given[0].branch)
+        if isinstance(task, MatchesInputs | Selects) or not input_fields(type(task))[name]:
+            starts += [entry.branch for entry in given]
     return next((start.document_calculator for start in starts if start.document_calculator), None)
 
 
@@ -98,7 +103,7 @@ def _demand(task: Task, starts: list[PlannedStep]) -> Demand | None:
     for start in starts:
         elements.update(start.atoms.elements if start.atoms else ())
     for start in starts:
-        if start.atoms:
+        if start.atoms and start.atoms is not NO_ATOMS:
             return Demand(task, start.atoms, pressure_after(task, start.pressure_GPa), frozenset(elements))
     return None
 
@@ -118,7 +123,21 @@ def _kept_calculator(demand: Demand, starts: list[PlannedStep]) -> Calculator | 
             fitting.append(before)
     if not fitting:
         return None
+    if isinstance(task, MatchesInputs):
+        _require_one_calculator(fitting)
     return next((before for before in fitting if _serves(before, set(demand.elements))), fitting[0])
+
+
+def _require_one_calculator(calculators: list[Calculator]) -> None:
+    first = calculators[0].model_dump(exclude=open_settings(calculators[0]))
+    for other in (calculator.model_dump() for calculator in calculators[1:]):
+        for key, value in first.items():
+            if other.get(key) != value:
+                raise InputError(
+                    f"Its inputs come from unlike methods ({key}: {str(value)[:80]} against "
+                    f"{str(other.get(key))[:80]}), whose energies have different zeros. Name this step's "
+                    "calculator, and all are computed with that."
+                )
 
 
 def _serves(calculator: Calculator, elements: set[str]) -> bool:

@@ -5,7 +5,9 @@ since their energies may be compared, and a relaxation gets the one that the ste
 """
 
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from atomatic_wf.calculators import (
     CHEAP_POTENTIALS,
@@ -17,16 +19,21 @@ from atomatic_wf.calculators import (
     named_calculator,
 )
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.potential_errors import Miss, calculator_in_table, misses_for
 from atomatic_wf.config import read_config
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.prose import unique
+from atomatic_wf.structures.core.value import Structure
+from atomatic_wf.workflow.material import NO_ATOMS
 from atomatic_wf.workflow.planning.defaults.demand import Demand
 from atomatic_wf.workflow.task_parts import DynamicsTask, RelaxingTask
 
 
 @dataclass(frozen=True)
 class Default:
+    """A calculator that was chosen for the user."""
+
     calculator: Calculator
     reason: str | None  # one line, which stands beside the results; None for the user's own preference
 
@@ -37,19 +44,49 @@ class DefaultCalculators:
     def __init__(self, wants_quick: bool) -> None:
         self._preferred = QUICK if wants_quick else _preferred_name()
         self._demands: list[Demand] = []
+        self._links: list[frozenset[str]] = []
+        self._is_running = False
         self._chosen: dict[tuple[str, bool], Default] | None = None  # by element, and whether for dynamics
 
     def ask(self, demand: Demand) -> Default | None:
+        """Return the calculator for a step, or None while the demands are only gathered."""
         if self._chosen is None:
             self._demands.append(demand)
             return None
         chosen = self._chosen.get((min(demand.elements), isinstance(demand.task, DynamicsTask)))
-        return chosen or self._for_study([demand])  # one that was not foreseen
+        if chosen is None:  # it was not foreseen
+            return self._for_study([demand])
+        if self._is_running and demand.pressure_GPa and not is_dft(chosen.calculator):
+            # The pressure may have come from a result, and lie beyond what the potential is good for.
+            own = self._for_study([demand])
+            return own if is_dft(own.calculator) else chosen
+        return chosen
+
+    def link(self, ranked: Iterable[Structure | None]) -> None:
+        """Note that these materials will be ranked, so that all must get one calculator."""
+        if self._chosen is None:
+            self._links.append(
+                frozenset().union(*(own.elements for own in ranked if own and own is not NO_ATOMS))
+            )
+
+    def to_dict(self, write: Callable[[Calculator], Any]) -> dict[str, Any]:
+        """Write down what was chosen, for steps that are planned while the flow runs."""
+        chosen = [[*key, write(own.calculator), own.reason] for key, own in (self._chosen or {}).items()]
+        return {"preferred": self._preferred, "chosen": chosen}
+
+    @classmethod
+    def from_dict(cls, written: dict[str, Any], read: Callable[[Any], Calculator]) -> "DefaultCalculators":
+        """Return the choices of the submission, whatever the configuration says by now."""
+        defaults = cls(wants_quick=True)
+        defaults._preferred, defaults._chosen, defaults._is_running = written["preferred"], {}, True
+        for element, is_for_dynamics, calculator, reason in written["chosen"]:
+            defaults._chosen[element, is_for_dynamics] = Default(read(calculator), reason)
+        return defaults
 
     def decide(self) -> bool:
         """Choose for all that was asked so far, and tell whether anything was."""
         self._chosen = {}
-        for elements, study in _studies(self._demands).items():
+        for elements, study in _studies(self._demands, self._links).items():
             dynamic = [demand for demand in study if isinstance(demand.task, DynamicsTask)]
             static = [demand for demand in study if not isinstance(demand.task, DynamicsTask)]
             only_prepares = bool(dynamic) and all(isinstance(demand.task, RelaxingTask) for demand in static)
@@ -81,13 +118,18 @@ def _preferred_name() -> str | None:
     return name
 
 
-def _studies(demands: list[Demand]) -> dict[frozenset[str], list[Demand]]:
+def _studies(demands: list[Demand], links: list[frozenset[str]]) -> dict[frozenset[str], list[Demand]]:
     """Group the demands that are linked by shared elements."""
     systems: list[frozenset[str]] = []
-    for elements in {demand.elements for demand in demands}:
+    for elements in {*(demand.elements for demand in demands), *links}:
         linked = [system for system in systems if system & elements]
         systems = [system for system in systems if system not in linked] + [elements.union(*linked)]
-    return {system: [demand for demand in demands if demand.elements <= system] for system in systems}
+    studies = {}
+    for system in systems:
+        study = [demand for demand in demands if demand.elements <= system]
+        if study:
+            studies[system] = study
+    return studies
 
 
 def _cheapest_right(study: list[Demand]) -> Default:

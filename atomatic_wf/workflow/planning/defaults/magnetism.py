@@ -43,15 +43,13 @@ def with_usual_order(source: Source) -> Source:
     return source
 
 
-def usual_order_of(step: PlannedStep) -> str | None:
-    """Return the order that this branch was given by default, in words."""
-    while step.parent:
-        step = step.parent
-    if step.source is None or step.source.usual_order is None:
+def usual_order_in_words(source: Source) -> str | None:
+    """Say which order the source was given by default, if any."""
+    if source.usual_order is None:
         return None
-    if step.source.usual_order == "nonmagnetic":
+    if source.usual_order == "nonmagnetic":
         return "no moments"
-    return f"its known {step.source.usual_order} order in {len(step.source.material.structure)} atoms"
+    return f"its known {source.usual_order} order in {len(source.material.structure)} atoms"
 
 
 def _lacks_order(source: Source) -> bool:

@@ -15,8 +15,7 @@ from atomatic_wf.calculators.parts import open_settings
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.bonding import loosely_bound_parts
 from atomatic_wf.workflow.documents.schema import Document
-from atomatic_wf.workflow.planning.branches import Choice
-from atomatic_wf.workflow.planning.defaults.magnetism import usual_order_of
+from atomatic_wf.workflow.planning.choice import Choice
 from atomatic_wf.workflow.planning.planned import PlannedStep
 
 _DISPERSION, _HUBBARD = "dispersion", "hubbard_U_eV"
@@ -39,18 +38,37 @@ class _Needs:
 
 
 class UsualSettings:
-    def __init__(self, document: Document, planned: dict[str, list[PlannedStep]]) -> None:
-        """`planned` must hold the document's structure steps by the time that `fill` is called."""
+    """Fills in a step's calculator, with an eye on all of the document's materials."""
+
+    def __init__(
+        self, document: Document, planned: dict[str, list[PlannedStep]], materials: list[Any] | None = None
+    ) -> None:
+        """Take the materials from the structure steps in `planned`, unless they were written down."""
         self._document, self._planned = document, planned
         self._needs: dict[PlannedStep, _Needs] = {}
+        self._materials: list[_Needs] | None = None
+        if materials is not None:
+            self._materials = [
+                _Needs(frozenset(elements), is_loose, frozenset(ions), frozenset(shells))
+                for elements, is_loose, ions, shells in materials
+            ]
+
+    def materials_to_list(self) -> list[Any]:
+        """Write down the materials that call for a setting, for steps that are planned later."""
+        return [
+            [sorted(own.elements), own.is_loosely_bound, sorted(own.ions), sorted(own.open_shells)]
+            for own in self._demanding_materials
+        ]
+
+    def forget_materials(self) -> None:
+        """Look at the structure steps again, since more of them are planned by now."""
+        self._materials = None
 
     def fill(self, calculator: Calculator | None, choice: Choice) -> Usual:
         """Return the calculator with the usual value of each setting that is open."""
         if calculator is None:
             return Usual(None)
-        starts = [choice.parent] if choice.parent else []
-        for inputs in choice.inputs.values():
-            starts += [given.branch for given in inputs]
+        starts = choice.starts
         before = [start.last_calculator for start in starts if start.last_calculator]
         before = [other for other in before if other.name == calculator.name]
 
@@ -87,13 +105,15 @@ class UsualSettings:
         tasks = [step.tasks[0][0] for step in self._document.steps.values() if step.tasks]
         return any(task.calculates and not task.takes_structure for task in tasks)
 
-    @cached_property
+    @property
     def _demanding_materials(self) -> list[_Needs]:
-        found = []
-        for step in self._document.steps.values():
-            if step.task_name == "structure":
-                found += [self._needs_of(start) for start in self._planned[step.id] if start.atoms]
-        return [needs for needs in dict.fromkeys(found) if needs.is_loosely_bound or needs.open_shells]
+        if self._materials is None:
+            found = []
+            for step in self._document.steps.values():
+                if step.task_name == "structure":
+                    found += [self._needs_of(start) for start in self._planned[step.id] if start.atoms]
+            self._materials = [own for own in dict.fromkeys(found) if own.is_loosely_bound or own.open_shells]
+        return self._materials
 
     def _needs_of(self, start: PlannedStep) -> _Needs:
         if start not in self._needs:
@@ -131,7 +151,7 @@ def _with_values(calculator: Calculator, values: dict[str, Any]) -> Calculator:
 def _note(calculator: Calculator, filled: set[str], choice: Choice, before: list[Calculator]) -> str | None:
     """Return one line on all that this step gets by default, and that the steps before it lacked."""
     added = {}
-    order = usual_order_of(choice.parent) if choice.parent else None
+    order = choice.parent.usual_order if choice.parent else None
     if order and takes_moments(calculator) and not before:
         added["magnetic_order"] = order
     for name in sorted(filled):

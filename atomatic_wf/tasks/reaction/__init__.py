@@ -1,0 +1,1 @@
+"""The energy of a reaction between computed cells."""
