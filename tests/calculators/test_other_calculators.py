@@ -109,9 +109,11 @@ def test_a_users_table_wins_over_a_built_in_name_and_shares_no_result_with_it(pr
     assert not any("was measured to" in note for note in own.notes)
     with pytest.raises(InputError, match="computed by another calculator"):
         project.run("eos", ours.id, calculator="emt")
-    for named in ("dft", None):  # neither an alias nor a default means the user's own
+    assert project.job(ours.id).summary == ours.summary
+    for formula, named in ("Cu", "dft"), ("MgO", None):  # neither an alias nor a default means the user's own
         with pytest.raises(InputError, match="whose name a calculator of your own has taken"):
-            project.run("relax", "Cu", calculator=named)
+            project.run("vacancy", formula, calculator=named)
+    assert project.run("relax", "Cu", calculator="espresso")["relax"].warnings == []
 
 
 @pytest.mark.parametrize("pbc", [[True] * 3, [True, True, False], [False] * 3])
