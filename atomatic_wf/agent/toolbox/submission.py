@@ -32,7 +32,8 @@ def refuse_coordinates(plan: "Plan") -> None:
 
 def check_executor(executor: str | None) -> None:
     """Refuse the name of a cluster that the configuration has no profile for."""
-    if executor and executor not in (profiles := read_config().get("executors", {})):
+    profiles = read_config().get("executors", {})
+    if executor and executor not in profiles:
         hint = suggest(executor, profiles) or "The configuration file has none under [executors]."
         raise InputError(f"There is no cluster profile '{executor}'. {hint}")
 

@@ -3,18 +3,11 @@
 The docstrings of the tools are what a model reads, and every word is paid for on every call.
 """
 
-import math
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from atomatic_wf.agent.settings import AgentSettings
 from atomatic_wf.agent.toolbox import figures, submission
-from atomatic_wf.agent.toolbox.file_access import FileAccess
+from atomatic_wf.agent.toolbox.context import ToolContext
 from atomatic_wf.agent.toolbox.reports import (
     MAX_ROWS,
     UNDER_WAY,
@@ -37,7 +30,6 @@ from atomatic_wf.agent.toolbox.sites import sites_report
 from atomatic_wf.agent.toolbox.tables import table_report
 from atomatic_wf.agent.toolbox.what_ran import Steps, chosen_settings, what_ran
 from atomatic_wf.api.flows import Flow
-from atomatic_wf.api.project import Project
 from atomatic_wf.errors import AtomaticError, InputError
 from atomatic_wf.present.columns.names import Study, split_names
 from atomatic_wf.present.columns.plot import ColumnPlot
@@ -50,40 +42,12 @@ from atomatic_wf.structures.build.by_name import formula_of
 from atomatic_wf.workflow.measured import measured_values
 from atomatic_wf.workflow.stored_step import steps_from
 
-if TYPE_CHECKING:
-    from atomatic_wf.workflow.planning.plan import Plan
-
 _MAX_LOG = 3000
 _MAX_METHODS = 6000
 
 
-def refuse_approval(reason: str, plan: str) -> None:
-    """Stand in for the user where nobody can be asked, as behind the MCP server."""
-    raise InputError(
-        f"{reason}\n{plan}\nNothing was submitted. Save the document and run `atomatic submit`, "
-        "or raise approval_core_hours or approval_disk_GB under [agent] in the configuration file."
-    )
-
-
-@dataclass
-class Toolbox:
+class Toolbox(ToolContext):
     """The tools, as methods, over one project and under one set of limits."""
-
-    project: Project
-    settings: AgentSettings
-    folder: Path = field(default_factory=Path.cwd)
-    # What the harness knows about this call, and a model cannot set.
-    named_paths: frozenset[str] = frozenset()
-    origin: dict[str, Any] = field(default_factory=dict)
-    replay_scope: str = ""
-    other_core_hours: float = 0  # all of a request's flows count, so that splitting a study gains nothing
-    must_wait: bool = False
-    executor: str | None = None
-    dry_run: bool = False
-    dry_plans: "list[Plan]" = field(default_factory=list)
-    approve: Callable[[str, str], None] = refuse_approval
-    progress: Callable[[str], None] = lambda line: None
-    stop: threading.Event = field(default_factory=threading.Event)
 
     def submit(
         self,
@@ -95,19 +59,23 @@ class Toolbox:
     ) -> Report:
         """Run a workflow document; returns its results, and with plot its plots. Set wait false if told
         only to submit. executor names a cluster. dry_run gives only the plan and its cost."""
-        plan, executor = self.plan(document), self.executor or executor or None
+        plan = self.plan(document)
+        executor = self.executor or executor or None
         submission.check_executor(executor)
         steps = steps_from(plan.step_records())
         lines, cost = what_ran(steps), float(f"{plan.core_hours:.2g}")
         errors = bounded(step.error for step in plan.steps if step.error)
         report = Report(core_hours=cost, notes=common_notes(plan.steps), errors=errors)
         if dry_run or self.dry_run:
-            self.dry_plans += [plan] if self.dry_run else []
-            hint = "The user asked for a dry run, so nothing can run. Do not retry." if self.dry_run else ""
+            if self.dry_run:
+                self.dry_plans.append(plan)
+                report["hint"] = "The user asked for a dry run, so nothing can run. Do not retry."
             report["warnings"] = bounded(unique(text for step in plan.steps for text in step.all_warnings))
-            return without_blanks(report | Report(plan=lines, settings=chosen_settings(steps), hint=hint))
+            return without_blanks(report | Report(plan=lines, settings=chosen_settings(steps)))
         self._get_approval(plan.core_hours, plan.disk_GB, executor, lines)
-        if notice := plan.cost_notice("cancel it and ask for a quick one"):
+        plan.allowed_core_hours = self._allowance(plan.core_hours)
+        notice = plan.cost_notice("cancel it and ask for a quick one")
+        if notice:
             self.progress(notice)
         key = submission.replay_key(plan, self.replay_scope, executor)
         flow = self.project.submit(plan, executor=executor, origin=self.origin, key=key)
@@ -259,58 +227,11 @@ class Toolbox:
         report = submitted(flow.resume(), flow.stored.steps) | Report(changed="Resumed", core_hours=cost or 0)
         return report | self.wait(flow.id) if wait or self.must_wait else report
 
-    def plan(self, document: dict[str, Any] | str) -> "Plan":
-        """Plan a model's document under the rules for files and coordinates. This is no tool."""
-        parsed = submission.parse_document(document)
-        plan = self.project.plan(parsed, folder=self.folder, allow_file=self._files.may_read)
-        submission.refuse_coordinates(plan)
-        return plan
-
-    def is_stored(self, word: str) -> bool:
-        """Tell whether the word is the ID of a job or flow of the project. This is no tool."""
-        try:
-            self.project.get(word)
-        except AtomaticError:
-            return False
-        return True
-
-    @property
-    def _files(self) -> FileAccess:
-        return FileAccess(self.folder, self.project.path, self.named_paths)
-
-    def _get_approval(
-        self, core_hours: float | None, disk_GB: float, executor: str | None, lines: list[str]
-    ) -> None:
-        total = None if core_hours is None else core_hours + self.other_core_hours
-        if reason := submission.reason_for_approval(total, disk_GB, self.settings, executor):
-            cost = [] if core_hours is None else [f"roughly {core_hours:.3g} core-hours"]
-            self.approve(reason, "\n".join(f"  {line}" for line in [*lines, *cost]))
-
-    def _to_change(self, id: str) -> Flow:
-        if self.dry_run:
-            raise InputError("A dry run starts and stops no flow.")
-        return self.project.flow(id)
-
     def _request_of(self, flow_id: str) -> str:
         try:
             return self.project.flow(flow_id).origin.get("request") or ""
         except AtomaticError:  # its row says what is wrong
             return ""
-
-    def _await(self, flow: Flow) -> Flow:
-        deadline = math.inf if self.must_wait else time.monotonic() + self.settings.wait_s
-        last_line = ""
-        # In slices, because Ctrl-C cannot reach the thread that runs a tool.
-        while time.monotonic() < deadline and not self.stop.is_set():
-            flow = flow.wait(timeout=max(0, min(deadline - time.monotonic(), 2)))
-            if flow.state not in UNDER_WAY:
-                break
-            states = Counter(result.state for result in flow.results)
-            line = f"{flow.id}: {states['finished']} of {states.total()} steps finished"
-            if line != last_line:
-                self.progress(line)
-                last_line = line
-        return flow
 
 
 def submitted(flow: Flow, steps: Steps) -> Report:

@@ -77,6 +77,7 @@ def _by_result(described: list[_Described]) -> list[list[_Described]]:
 def _by_traits(described: list[_Described], points: Points) -> list[list[_Described]]:
     """Split by each trait in turn, unless that leaves one x in every series: then the series run along it.
 
+    A calculated x is rarely twice the same, so there it is enough that most series would have only one.
     Calculators always part series, and so do starting materials along a ranged number. Seeds never do.
     """
     x_key = points.x.name.removeprefix("calculator.").removeprefix(GIVEN)
@@ -87,9 +88,14 @@ def _by_traits(described: list[_Described], points: Points) -> list[list[_Descri
         if key.removeprefix(GIVEN) == x_key or key.rpartition(".")[2] == "seed":
             continue
         split = _split(groups, key)
-        if key in always or any(len({point.x for point, _ in group}) > 1 for group in split):
+        spread = sum(map(_has_several_x, split))
+        if key in always or spread >= (1 if points.x_is_set else len(split) / 2):
             groups = split
     return groups
+
+
+def _has_several_x(group: list[_Described]) -> bool:
+    return len({point.x for point, _ in group}) > 1
 
 
 def _keys_in_order(traits: list[Traits]) -> list[str]:
