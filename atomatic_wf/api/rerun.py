@@ -19,6 +19,7 @@ from atomatic_wf.writing import replace_file
 
 
 def write_document(store: Store, identifier: str, path: Path) -> None:
+    """Write a document that runs a stored flow, or one of its steps with all before it, again."""
     writer = _Writer(store, path)
     flow = writer.flow(identifier if identifier.startswith("f") else flow_of(store, identifier))
     if "document" not in flow.info:

@@ -51,6 +51,8 @@ _WIDE_GAP_EV = 5.0
 
 @dataclass(frozen=True)
 class Reference:
+    """The pure phase that an element's energy is counted from, before it is relaxed."""
+
     element: str
     phase: str
     structure: Structure
@@ -58,10 +60,13 @@ class Reference:
 
     @property
     def is_molecule(self) -> bool:
+        """Tell whether the phase is a lone molecule, as that of oxygen is."""
         return not self.structure.pbc.any()
 
 
 class UsesReferences(NamesStructures, ChecksCalculator, ChecksPressure):
+    """The base of tasks that count energies from the pure elements, whose phases the user may choose."""
+
     references: PhaseChoices = Field({}, description=_CHOICES_HELP)
     corrections: bool = Field(True, description=CORRECTIONS_HELP)
 
@@ -93,6 +98,7 @@ class UsesReferences(NamesStructures, ChecksCalculator, ChecksPressure):
 
 
 def find_references(elements: list[str], choices: PhaseChoices) -> list[Reference]:
+    """Return the phase of each element: the user's choice, or else the usual one."""
     for element in choices:
         if element not in atomic_numbers:
             raise InputError(f"references: '{element[:20]}' is no element. Write its symbol, such as Fe.")
@@ -100,7 +106,9 @@ def find_references(elements: list[str], choices: PhaseChoices) -> list[Referenc
 
 
 def check_pressure(references: list[Reference], pressure_GPa: float) -> None:
-    if pressure_GPa and (gases := [reference.element for reference in references if reference.is_molecule]):
+    """Raise InputError if a lone molecule would have to hold a pressure."""
+    gases = [reference.element for reference in references if reference.is_molecule]
+    if pressure_GPa and gases:
         raise InputError(
             f"At {pressure_GPa:g} GPa a lone {gases[0]}2 molecule is no reference. Work at 0 GPa, or give "
             f"the solid's structure as references: {{{gases[0]}: …}}."
@@ -108,11 +116,13 @@ def check_pressure(references: list[Reference], pressure_GPa: float) -> None:
 
 
 def check_calculator(references: list[Reference], compound: Structure, calculator: Calculator) -> None:
+    """Raise InputError if the calculator cannot take one of the compound's references."""
     for reference in references:
         for_reference(calculator, compound, reference.structure).check(reference.structure)
 
 
 def workload(references: list[Reference], calculator: Calculator) -> Workload:
+    """Guess the cost of relaxing the references."""
     loads = [
         Workload(1, 5 * calculator.core_seconds(reference.structure, 16))
         if reference.is_molecule

@@ -23,6 +23,7 @@ class Completion:
 
     @classmethod
     def of(cls, record: JobRecord) -> "Completion":
+        """Take that from a job's record."""
         return cls(record.response, record.reused_from is not None, record.core_seconds)
 
 
@@ -55,14 +56,18 @@ class Node:
 
     @property
     def options(self) -> dict[str, Any]:
+        """What the job's metadata asks of the engine."""
         return self.planned["options"]
 
     @property
     def shown_state(self) -> str:
+        """Its state for a user, which is `waiting` or `running` until it has ended."""
         return self.state or ("running" if self.started else "waiting")
 
 
 class Graph:
+    """The jobs of one flow and how far each has come, built up from its plan and then from its records."""
+
     def __init__(self, flow_id: str, plan: list[dict[str, Any]]) -> None:
         self.flow_id = flow_id
         self.nodes: dict[str, Node] = {}
@@ -82,6 +87,7 @@ class Graph:
         self._unsettled.append(node)
 
     def mark_started(self, node: Node) -> None:
+        """Note that a worker has taken up the job."""
         node.started = True
         self.changed.add(node)
 

@@ -1,3 +1,5 @@
+"""The task `structure`, with which every branch starts."""
+
 from typing_extensions import override
 
 from atomatic_wf.physics.description import Description, describe

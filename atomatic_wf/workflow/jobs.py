@@ -70,9 +70,12 @@ def refuse(reason: str, source: Any) -> None:
 
 
 def calculate(structure: dict[str, Any], method: dict[str, Any], goal: dict[str, Any]) -> dict[str, Any]:
+    """Do one calculation. Its three arguments are all that decides the result, and are its key for reuse."""
     calculator = calculator_class(method["calculator"])
-    own = {kind.kind: kind for kind in calculator.goals if hasattr(kind, "kind")}
-    kind = own.get(goal["kind"]) or _goal_class(goal["kind"]) if "kind" in goal else Goal
+    kind: type[BaseGoal] = Goal
+    if "kind" in goal:
+        own = {offered.kind: offered for offered in calculator.goals if hasattr(offered, "kind")}
+        kind = own.get(goal["kind"]) or _goal_class(goal["kind"])
     result = calculator.compute(Structure.from_dict(structure), plain(method), kind.from_dict(plain(goal)))
     return plain(result.to_dict(), pack_arrays=True)
 
@@ -116,8 +119,8 @@ def run_step(
     Flows of release 0.1 give `done` in its place, with the results themselves.
     """
     _refuse_if_name_was_taken(task)
-    done = done or {}
-    uuids = {key: entry["uuid"] for key, entry in done.items()} | {key: uuid for key, uuid, _ in asked or []}
+    uuids = {key: entry["uuid"] for key, entry in (done or {}).items()}
+    uuids |= {key: uuid for key, uuid, _ in asked or []}
     own = CURRENT_JOB.job.uuid if CURRENT_JOB.job else ""
     progress = _under_way.pop(own, None)
     if progress is None or round_number == 1:
@@ -126,29 +129,39 @@ def run_step(
         )
         progress = _Progress(model, material.warned(*warnings or ()))
     while progress.value is None and uuids.keys() >= set(progress.keys):
-        progress.advance(
-            [done[key]["outcome"] if key in done else _stored_output(uuids[key]) for key in progress.keys]
-        )
+        progress.advance([_outcome(key, uuids, done or {}) for key in progress.keys])
     if progress.value is not None:
         return progress.value
-    _under_way[own] = progress
-    if len(_under_way) > _MOST_UNDER_WAY:
-        del _under_way[next(iter(_under_way))]
 
-    if round_number > (most := most_rounds(progress.model)):
+    _remember(own, progress)
+    most = most_rounds(progress.model)
+    if round_number > most:
         raise CalculationError(f"The task {task} still asks for calculations after {most} rounds.")
-    wanted = dict(zip(progress.keys, progress.requests, strict=True))
-    jobs = {key: _calculation_job(r, progress.material) for key, r in wanted.items() if key not in uuids}
-    # Only a small part is referred to: enough to wait for it, without storing it again in every round.
-    asked = [[key, uuid, None] for key, uuid in uuids.items()]
-    asked += [[key, job.uuid, job.output["warnings"]] for key, job in jobs.items()]
+    jobs, asked = _next_batch(progress, uuids)
     follow_up = Job(
         run_step,
         (task, parameters, calculator, source and {key: source[key] for key in HANDED_ON if key in source}),
         {"round_number": round_number + 1, "asked": asked, "inputs": inputs, "warnings": warnings},
         config=JobConfig(expose_store=True),
     )
-    return Response(replace=Flow([*jobs.values(), as_next_index(follow_up)]))
+    return Response(replace=Flow([*jobs, as_next_index(follow_up)]))
+
+
+def _next_batch(progress: "_Progress", uuids: dict[str, str]) -> tuple[list[Job], list[list[Any]]]:
+    """Return a job for each request that is not done yet, and `asked` for the next round."""
+    jobs, asked = [], [[key, uuid, None] for key, uuid in uuids.items()]
+    for key, request in dict(zip(progress.keys, progress.requests, strict=True)).items():
+        if key not in uuids:
+            jobs.append(_calculation_job(request, progress.material))
+            # Only a small part is referred to: enough to wait for it, without storing it in every round.
+            asked.append([key, jobs[-1].uuid, jobs[-1].output["warnings"]])
+    return jobs, asked
+
+
+def _remember(step_uuid: str, progress: "_Progress") -> None:
+    _under_way[step_uuid] = progress
+    if len(_under_way) > _MOST_UNDER_WAY:
+        del _under_way[next(iter(_under_way))]
 
 
 def _refuse_if_name_was_taken(task: str) -> None:
@@ -206,8 +219,11 @@ def _run(model: Task, material: Material) -> Any:
     return (yield from result) if isinstance(result, Iterator) else result
 
 
-def _stored_output(uuid: str) -> dict[str, Any]:
-    document: Any = CURRENT_JOB.store.query_one({"uuid": uuid}, sort={"index": -1})
+def _outcome(key: str, uuids: dict[str, str], done: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Return the stored result of the calculation with this fingerprint."""
+    if key in done:
+        return done[key]["outcome"]
+    document: Any = CURRENT_JOB.store.query_one({"uuid": uuids[key]}, sort={"index": -1})
     return with_arrays(document["output"])
 
 

@@ -15,6 +15,8 @@ _STAND_INS = ("S", "Mn")
 
 @dataclass(frozen=True)
 class Measurement:
+    """One measured value of one phase, with where it comes from."""
+
     formula: str
     key: str  # the output that it can be compared with
     value: float
@@ -24,6 +26,8 @@ class Measurement:
 
 
 class GroundState(NamedTuple):
+    """An element's space group at 0 K, with the measured data that ASE keeps for it."""
+
     symbol: str
     number: int | None
     atoms_in_cubic_cell: int | None
@@ -31,8 +35,9 @@ class GroundState(NamedTuple):
 
 
 def ground_state(element: str) -> GroundState:
-    """An element's phase at 0 K, as in ASE's dcdft collection."""
-    if not (entry := _dcdft().get(element)) or element in _STAND_INS:
+    """Return an element's phase at 0 K, as in ASE's dcdft collection."""
+    entry = _dcdft().get(element)
+    if not entry or element in _STAND_INS:
         return GroundState("its ground state", None, None, entry["key_value_pairs"] if entry else {})
     structure, data = Structure(entry["numbers"], entry["positions"], entry["cell"]), entry["key_value_pairs"]
     group = space_group(structure)
@@ -43,6 +48,6 @@ def ground_state(element: str) -> GroundState:
 
 @cache
 def _dcdft() -> dict[str, Any]:
-    """From its file, since `ase.collections` takes a second to import."""
+    """Read the collection from its file, since `ase.collections` takes a second to import."""
     rows = json.loads((files("ase") / "collections" / "dcdft.json").read_bytes())
     return {row["key_value_pairs"]["name"]: row for key, row in rows.items() if key.isdecimal()}

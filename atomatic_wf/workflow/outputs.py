@@ -11,12 +11,15 @@ DefectForceLimit = Annotated[float, "To which the atoms of its supercells or sla
 
 
 class Declared(NamedTuple):
+    """What a task says of one key of its output."""
+
     meaning: str
     unit: str | None
     is_optional: bool
 
 
 def declared_outputs(output_type: type) -> dict[str, Declared]:
+    """Return the declaration of each key of a task's `Output`."""
     declared = {}
     for key, hint in get_type_hints(output_type, include_extras=True).items():
         is_optional = get_origin(hint) is NotRequired
@@ -28,7 +31,7 @@ def declared_outputs(output_type: type) -> dict[str, Declared]:
 
 
 def departures(output_type: type, output: dict[str, Any]) -> Iterator[str]:
-    """How a stored output departs from its declaration."""
+    """Say in which ways a stored output departs from its declaration."""
     declared = declared_outputs(output_type)
     yield from (f"{key} is not declared" for key in output if key not in (*declared, "method"))
     for key, (meaning, unit, is_optional) in declared.items():
@@ -36,7 +39,8 @@ def departures(output_type: type, output: dict[str, Any]) -> Iterator[str]:
             yield f"{key} is declared, and missing"
         if not meaning:
             yield f"{key} has no meaning: declare it as Annotated[type, 'its meaning']"
-        if (in_key := find_unit(key)) and unit != in_key.symbol:
+        in_key = find_unit(key)
+        if in_key and unit != in_key.symbol:
             yield f"{key} is declared in {unit}, but its name says {in_key.symbol}"
         if unit is None:
             for path in _bare_numbers(key, output.get(key)):

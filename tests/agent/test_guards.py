@@ -50,6 +50,17 @@ def test_splitting_a_study_does_not_get_it_under_the_limit(ask, model, project, 
     assert "over the limit" in ask("Vacancies in Cu and Ni").error and len(project.flows()) == (not at_once)
 
 
+def test_a_late_step_cannot_escape_the_limit(ask, model, project, isolated_settings):
+    isolated_settings.write_text("[agent]\napproval_core_hours = 0.1")
+    steps = [
+        {"task": "structure", "formula": "Cu"},
+        {"task": "md", "structure": "structure", "time_ps": "{{structure.n_atoms * 400}}"},
+    ]
+    model.play(call("submit", document={"steps": steps}), "Done.")
+    assert "far more than was approved" in ask("Run dynamics of copper").answer
+    assert project.flows()[0]["md"].state == "failed"
+
+
 def test_resuming_needs_the_approval_that_submitting_would(ask, model, project, isolated_settings):
     steps = [
         {"task": "structure", "formula": "Cu", "a_A": 3.9},

@@ -75,6 +75,11 @@ def test_random_kills_lose_nothing():
     assert run_benchmark("crash", "--kills", "6", "--seed", "1").startswith("6 kills")
 
 
+@pytest.mark.slow
+def test_a_killed_flow_that_selects_makes_the_same_choice():
+    assert run_benchmark("crash", "--kills", "6", "--selecting").startswith("6 kills")
+
+
 @pytest.mark.parametrize("harm", ["deleted", "garbled"])
 def test_the_index_is_only_a_copy(project, busy, tmp_path, harm):
     run, _, child, *_ = busy

@@ -6,7 +6,7 @@ import pytest
 from ase.build import bulk
 
 from atomatic_wf.results import recalls
-from atomatic_wf.results.recalls import compounds, espresso
+from atomatic_wf.results.recalls import compounds, espresso, hulls
 from atomatic_wf.structures.core.ase_atoms import from_atoms
 
 FILES = {"Ni": {"file": "ni_pbe_v1.4.uspp.F.UPF"}, "O": {"file": "O.pbe-n-kjpaw_psl.0.1.UPF"}}
@@ -31,6 +31,20 @@ def test_a_recall_reaches_later_steps_and_verify(project, copper_is_recalled, as
     from_old = project.run("static", report["recalled"][0]["job_id"], relax=False)["static"]
     assert "Recalled" in from_old.warnings[0]
     assert project.run("relax", "Cu")["relax"].warnings == []
+
+
+def test_a_step_from_a_hull(project, as_old_release):
+    steps = [
+        {"task": "structure", "formula": ["Cu", "Au"]},
+        {"task": "relax", "structure": "structure"},
+        {"task": "hull", "candidates": ["relax"]},
+    ]
+    hull = project.submit({"steps": steps}).wait()["hull"]
+    assert not any("Recalled" in warning for warning in hull.warnings)
+    after = SimpleNamespace(planned=SimpleNamespace(parent_job=hull.id), other_job=hull.stored.other_job)
+    assert "first candidate" in hulls.started_from_a_hull(after)
+    after.planned.parent_job = hull.parent_ids[0]
+    assert hulls.started_from_a_hull(after) is None
 
 
 def espresso_result(task="static", **method):

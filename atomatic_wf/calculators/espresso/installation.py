@@ -138,8 +138,8 @@ def run_environment(program: Program) -> dict[str, str]:
         "MKL_NUM_THREADS": "1",
         "GFORTRAN_UNBUFFERED_PRECONNECTED": "y",  # else an abort loses the lines that give its reason
         # Else glibc returns pw.x's work arrays to the kernel at each call, and faults them in again.
-        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-        "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": str(16 << 30),
     }
     if program.origin != "executor" and os.environ.get("SLURM_JOB_NUM_NODES", "1") == "1":
         environment |= program.on_one_machine

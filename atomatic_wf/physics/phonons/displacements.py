@@ -1,7 +1,6 @@
 """The supercell in which atoms are displaced, the forces on it, and what those cost."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,9 +22,6 @@ from atomatic_wf.structures.core.flat import is_layer
 from atomatic_wf.structures.core.symmetry import atom_images, operations
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.task import Calculating, Request, Workload
-
-if TYPE_CHECKING:
-    pass
 
 _MAX_PRIMITIVE_ATOMS = 300
 PHONOPY = Citation(

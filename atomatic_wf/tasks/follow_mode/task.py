@@ -1,3 +1,5 @@
+"""The task `follow_mode`: push an unstable crystal along its soft modes, until it is stable."""
+
 import math
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,6 +45,8 @@ _LEAST_GAIN_EV, _MESH_ERROR_EV = 2e-5, 3e-3  # per atom
 
 
 class FollowOutput(Description):
+    """What `follow_mode` gives."""
+
     energy_gain_per_atom_eV: Annotated[float, "Below the start; of the enthalpy, at a pressure"]
     stable: Annotated[
         bool | None, "Whether the result has no unstable mode; null if the rounds ran out first"

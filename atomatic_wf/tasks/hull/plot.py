@@ -1,3 +1,5 @@
+"""The figure of a convex hull."""
+
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,7 @@ _MOST_BARS = 25
 
 
 def plot_hull(figure: "Figure", output: Values) -> None:
+    """Draw the hull of two or three elements, or else bars of the energies above it."""
     axes, entries, names = figure.subplots(), output["entries"], output["elements"]
     fractions = np.array([entry["fractions"] for entry in entries])
     formation, above = (

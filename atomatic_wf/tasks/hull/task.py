@@ -1,3 +1,5 @@
+"""The task `hull`: which of the candidates' compositions are stable against the others."""
+
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace

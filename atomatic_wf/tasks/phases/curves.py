@@ -20,15 +20,19 @@ _STEP = 0.04  # in ln V
 
 @dataclass(frozen=True)
 class Curve:
+    """The calculated volumes of one phase, from which its enthalpy follows at any pressure among them."""
+
     points: list[Outcome]  # by falling volume
     scanner: VolumeScanner
 
     @property
     def volumes(self) -> np.ndarray:
+        """The volumes per atom in Å³."""
         return np.array([point.structure.volume / len(point.structure) for point in self.points])
 
     @property
     def energies(self) -> np.ndarray:
+        """The energies per atom in eV."""
         return np.array([point.energy / len(point.structure) for point in self.points])
 
     @property
@@ -38,12 +42,13 @@ class Curve:
         return float(((energies[-1] - energies[:-1]) / (volumes[:-1] - volumes[-1])).min() * GPA_PER_EV_A3)
 
     def at(self, pressures: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The enthalpy and the volume, per atom."""
+        """Return the enthalpy and the volume per atom at each pressure in GPa."""
         volumes, energies = self._smooth
         enthalpies = energies + np.multiply.outer(pressures, volumes) / GPA_PER_EV_A3
         return enthalpies.min(axis=-1), volumes[enthalpies.argmin(axis=-1)]
 
     def extended(self, pressure_GPa: float) -> Calculating["Curve"]:
+        """Return the curve with as many smaller volumes as it needs to reach that pressure."""
         curve = self
         while curve.reach_GPa < pressure_GPa and curve.volumes[-1] > _LEAST_RATIO * curve.volumes[1]:
             last, before = curve.points[-1], curve.points[-2]
@@ -67,6 +72,7 @@ class Curve:
 
 
 def first_curve(candidate: Candidate) -> Calculating[Curve]:
+    """Compute four volumes around that of the relaxed phase."""
     crystal = yield from prepare_crystal(candidate.material)
     scanner = VolumeScanner(crystal.material.calculator, crystal.method, relaxes_shape=True)
     middle = crystal.reference(scanner.method) or (
@@ -81,12 +87,15 @@ def _ratios(steps: range) -> list[float]:
 
 
 class Crossing(NamedTuple):
+    """A pressure at which the lowest phase changes, with the labels of both."""
+
     before: str
     after: str
     pressure_GPa: float
 
 
 def crossings(curves: dict[str, Curve], low: float, high: float) -> list[Crossing]:
+    """Return each change of the lowest phase between two pressures in GPa."""
     labels, pressures = list(curves), np.linspace(low, high, 401)
     enthalpies = np.array([curve.at(pressures)[0] for curve in curves.values()])
     lowest, found = enthalpies.argmin(axis=0), []
@@ -100,9 +109,10 @@ def crossings(curves: dict[str, Curve], low: float, high: float) -> list[Crossin
 
 
 def next_crossing(states: list[tuple[float, float]], pressure_GPa: float, most_GPa: float) -> float | None:
-    """From each phase's enthalpy and volume at a pressure: where a denser one would overtake the lowest."""
-    enthalpy, volume = min(states)
-    ahead = [
-        pressure_GPa + (h - enthalpy) / (volume - v) * GPA_PER_EV_A3 for h, v in states if v < 0.995 * volume
-    ]
+    """Estimate where a denser phase would overtake the lowest, from each one's enthalpy and volume."""
+    lowest_enthalpy, its_volume = min(states)
+    ahead = []
+    for enthalpy, volume in states:
+        if volume < 0.995 * its_volume:
+            ahead.append(pressure_GPa + (enthalpy - lowest_enthalpy) / (its_volume - volume) * GPA_PER_EV_A3)
     return min((pressure for pressure in ahead if pressure < most_GPa), default=None)

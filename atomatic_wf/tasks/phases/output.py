@@ -1,9 +1,13 @@
+"""The output of `phases`."""
+
 from typing import Annotated, Any, TypedDict
 
 from atomatic_wf.workflow.outputs import MethodUsed
 
 
 class PhasesOutput(TypedDict):
+    """What `phases` gives."""
+
     stable_phase: Annotated[str, "The label of the lowest, or `too close to call` with those that are"]
     phases: Annotated[
         list[dict[str, Any]],

@@ -1,3 +1,5 @@
+"""The figure of ranked phases."""
+
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def plot_phases(figure: "Figure", output: Values) -> None:
+    """Draw the enthalpies against pressure, or bars where only one pressure was computed."""
     axes, phases = figure.subplots(), output["phases"]
     if not (curves := output["enthalpies"]):
         heights = [1e3 * phase["enthalpy_above_lowest_per_atom_eV"] for phase in phases]

@@ -20,11 +20,13 @@ UNDECIDED = "too close to call"
 
 
 def twins(candidates: list[Candidate]) -> dict[str, str]:
-    """For each that is another's crystal by now, that one; of two, the one that started as it is."""
+    """Map each candidate that relaxed into another's crystal to that other, by their labels."""
     same_as: dict[str, str] = {}
     kept: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda c: c.material.context.started_as is not None):
-        if twin := next((other for other in kept if _are_alike(candidate, other)), None):
+    unchanged_first = sorted(candidates, key=lambda own: own.material.context.started_as is not None)
+    for candidate in unchanged_first:
+        twin = next((other for other in kept if _are_alike(candidate, other)), None)
+        if twin:
             same_as[candidate.label] = twin.label
         else:
             kept.append(candidate)
@@ -43,7 +45,7 @@ def _are_alike(first: Candidate, second: Candidate) -> bool:
 
 
 def mesh_shift(candidate: Candidate) -> Calculating[float | None]:
-    """By how much a denser mesh changes its energy per atom."""
+    """Return by how much a denser mesh changes its energy per atom, or None if it has no mesh."""
     calculator = candidate.material.calculator
     if not is_dft(calculator) or not candidate.structure.pbc.any():
         return None
@@ -58,17 +60,22 @@ def mesh_shift(candidate: Candidate) -> Calculating[float | None]:
 
 
 def mesh_error(shifts: dict[str, float | None], first: str, second: str) -> float | None:
+    """Return the error in eV per atom of the difference between two phases, from their `mesh_shift`."""
     one, other = shifts[first], shifts[second]
-    return None if one is None or other is None else float(np.hypot(one, other)) * (first != second)
+    if one is None or other is None:
+        return None
+    return 0.0 if first == second else float(np.hypot(one, other))
 
 
 def is_within_error(phase: dict[str, Any]) -> bool:
+    """Tell whether a phase lies no further above the lowest than the error of that difference."""
     return bool(
         phase["enthalpy_above_lowest_per_atom_eV"] <= max(phase["mesh_error_per_atom_eV"] or 0, _NOISE_EV)
     )
 
 
 def ranking_warnings(ranked: list[Candidate], output: PhasesOutput, close: list[str]) -> Iterator[str]:
+    """Warn of phases that are too close to call, and of those that turned into another."""
     if close[1:]:
         advice = " A denser k-mesh may tell." if is_dft(ranked[0].material.calculator) else ""
         yield (

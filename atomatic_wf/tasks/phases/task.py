@@ -1,3 +1,5 @@
+"""The task `phases`: rank the polymorphs of one composition, and find where the lowest changes."""
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 

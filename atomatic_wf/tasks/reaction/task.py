@@ -2,11 +2,9 @@
 
 from collections import Counter
 from dataclasses import replace
-from fractions import Fraction
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any
 
 import numpy as np
-from ase.data import atomic_numbers
 from ase.units import J, m
 from pydantic import Field, field_validator
 from typing_extensions import override
@@ -14,50 +12,24 @@ from typing_extensions import override
 from atomatic_wf.calculators import load_calculator
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
-from atomatic_wf.calculators.references import reference_doubts, shift_source
+from atomatic_wf.calculators.references import shift_source
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics import elements
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.prose import listed
-from atomatic_wf.structures.core.shapes import periodic_dimensions, plane_of, true_formula
 from atomatic_wf.structures.core.spelling import element_symbol
 from atomatic_wf.structures.core.value import Imported, Structure
+from atomatic_wf.tasks.reaction import basis, remarks
 from atomatic_wf.tasks.reaction.balancing import CHARGE, Balance, Species, balance
 from atomatic_wf.tasks.reaction.energies import Cell, on_mesh_of_defects, relaxation_for, with_energy
+from atomatic_wf.tasks.reaction.output import ReactionOutput, equation, tidy
 from atomatic_wf.workflow.block_parts import MatchesInputs
 from atomatic_wf.workflow.inputs import Input, Inputs
 from atomatic_wf.workflow.material import Context, Material
-from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values, Workload, pressure_if_any
 from atomatic_wf.workflow.task_parts import ComparingTask
 
-_ELECTRONS_OF_IONS = {1: "H Li Na K Rb Cs F Cl Br I", 2: "Be Mg Ca Sr Ba Zn Cd O S Se", 3: "Al Sc Y La N"}
 _BATTERY_METALS = ("Li", "Na", "K", "Mg", "Ca", "Zn")  # for which the headline has the voltage
-_MANY_ATOMS = 12  # for each unit of the result; the error of a mesh is then multiplied by that many
-
-
-class ReactionOutput(TypedDict):
-    """What a reaction gives."""
-
-    energy_eV: Annotated[float, "Products less reactants, for one `per`; an enthalpy, at a pressure"]
-    per: Annotated[str, "What that is for, such as `Li`, `atom` or `cell of LiFePO4`"]
-    equation: Annotated[str, "For that much, with the whole composition of each cell"]
-    coefficients: Annotated[
-        dict[str, float],
-        "Step → its cells, or added element → its atoms; negative for reactants",
-        PURE_NUMBER,
-    ]
-    voltage_V: NotRequired[
-        Annotated[float, "Per an element: against that element, whichever way it is written"]
-    ]
-    electrons: NotRequired[Annotated[int, "That each of its atoms carries"]]
-    energy_J_m2: NotRequired[Annotated[float, "Per area, which counts both faces"]]
-    area_A2: NotRequired[Annotated[float, "Of one face"]]
-    references: Annotated[dict[str, str], "Added element → its phase"]
-    shifts_eV: Annotated[dict[str, float], "Element → its correction, in the compounds that need one"]
-    shifted_by: Annotated[str | None, "Where those corrections come from"]
-    pressure_GPa: Annotated[float, "That of the cells"]
-    method: MethodUsed
 
 
 class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences):
@@ -151,7 +123,7 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences):
                 cell = given.material.structure
                 total += relaxation_for(cell, 0.0).workload(cell, own)
         largest = max((given.material.structure for given in self._cells), key=len)
-        if is_dft(calculator) and len(largest) >= _MANY_ATOMS:
+        if is_dft(calculator) and len(largest) >= remarks.MANY_ATOMS:
             total += Workload(1, calculator.core_seconds(largest, 16))
         return total
 
@@ -164,40 +136,41 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences):
         cells = yield from self._energies(
             calculator, Context(material.context.calculator, pressure_GPa=pressure)
         )
-        product = cells[len(_distinct(self.reactants))]
+        n_given, product = len(self._cells), cells[len(_distinct(self.reactants))]
         found = self._balance()
         unit = self._amount_of_unit(found, product.structure)
-        added = [
-            atoms / len(cell.structure)
-            for atoms, cell in zip(found.added.values(), cells[len(found.cells) :], strict=True)
-        ]
-        amounts = [amount / unit for amount in (*found.cells, *added)]
+        coefficients = [tidy(amount / unit) for amount in (*found.cells, *found.added.values())]
+        amounts = coefficients[:n_given]  # in cells, while an added element's coefficient counts its atoms
+        for n_atoms, cell in zip(coefficients[n_given:], cells[n_given:], strict=True):
+            amounts.append(n_atoms / len(cell.structure))
 
-        shifts = [self._shifts(cell.structure, calculator) for cell in cells]
+        shifts = [elements.shifts_for(calculator, cell.structure, self.corrections) for cell in cells]
         energy = 0.0
         for amount, cell, own in zip(amounts, cells, shifts, strict=True):
-            energy += amount * (
-                cell.enthalpy_eV - sum(own.get(symbol, 0.0) for symbol in cell.structure.symbols)
-            )
-        largest = elements.largest_shifts(shifts)
-        coefficients = [_tidy(amount / unit) for amount in (*found.cells, *found.added.values())]
+            shift = sum(own.get(symbol, 0.0) for symbol in cell.structure.symbols)
+            energy += amount * (cell.enthalpy_eV - shift)
+        largest, references = elements.largest_shifts(shifts), self._references(product.structure)
+        formulas = [cell.structure.composition for cell in cells[:n_given]] + list(found.added)
         output: ReactionOutput = {
             "energy_eV": energy,
             "per": self.per if self.per not in (None, "area") else f"cell of {product.structure.composition}",
-            "equation": _equation(cells, coefficients, len(found.cells)),
-            "coefficients": dict(zip(_names(cells, len(found.cells)), coefficients, strict=True)),
-            "references": {
-                reference.element: reference.phase for reference in self._references(product.structure)
-            },
+            "equation": equation(formulas, coefficients),
+            "coefficients": dict(zip(_names(cells, n_given), coefficients, strict=True)),
+            "references": {reference.element: reference.phase for reference in references},
             "shifts_eV": largest,
             "shifted_by": shift_source(calculator) if largest else None,
             "pressure_GPa": pressure,
             "method": product.method or product.material.method(),
         }
-        self._add_voltage_or_area(output, cells, amounts, product.structure)
-        handed_on = replace(product.material, warnings=material.warnings)
-        handed_on = handed_on.warned(*self._warnings(cells, amounts, calculator, bool(largest)))
-        return handed_on.noted(*self._notes(cells, output, calculator)), output
+        self._add_voltage_or_area(output, found, product.structure)
+
+        inherited = {text for given in self._cells for text in given.material.warnings}
+        warnings = remarks.doubts_of_cells(cells, inherited, calculator)
+        warnings += remarks.doubts_of_meshes(cells, amounts, calculator)
+        if self.corrections and not largest:
+            warnings += [elements.MOLECULE_DOUBT.format(own.element) for own in references if own.is_molecule]
+        handed_on = replace(product.material, warnings=material.warnings).warned(*warnings)
+        return handed_on.noted(*remarks.note_on(cells, n_given, output, calculator)), output
 
     @property
     def _cells(self) -> list[Input]:
@@ -232,9 +205,6 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences):
             inputs.append(Input(reference.element, reference.element, "structure", {}, material))
         return inputs
 
-    def _shifts(self, structure: Structure, calculator: Calculator) -> dict[str, float]:
-        return elements.shifts_for(calculator, structure, self.corrections)
-
     def _calculators(self, calculator: Calculator, inputs: list[Input]) -> list[Calculator]:
         structures = [given.material.structure for given in inputs]
         return elements.comparable_settings(calculator, structures, self.corrections)
@@ -250,90 +220,30 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences):
         matching = {name: on_mesh_of_defects(cell, cells) for name, cell in found.items()}
         return list((yield from side_by_side(matching, "{key}: {label}")).values())
 
+    def _terms(self, found: Balance) -> list[basis.Term]:
+        terms = []
+        for amount, given in zip(found.cells, self._cells, strict=True):
+            terms.append((amount, list(given.material.structure.symbols)))
+        return terms + [(amount, [element]) for element, amount in found.added.items()]
+
     def _amount_of_unit(self, found: Balance, product: Structure) -> float:
         """Return how many of what the energy is for there are in the balanced reaction."""
-        first_product = found.cells[len(_distinct(self.reactants))]
         if self.per == "area":
-            _area(product)
-        if self.per in (None, "area"):
-            return first_product
-        parts = [
-            (amount, given.material.structure.symbols)
-            for amount, given in zip(found.cells, self._cells, strict=True)
-        ]
-        parts += [(amount, [element]) for element, amount in found.added.items()]
+            basis.face_area(product)  # it refuses a product that has none
+        if self.per is None or self.per == "area":
+            return found.cells[len(_distinct(self.reactants))]
         if self.per == "atom":
-            return sum(amount * len(symbols) for amount, symbols in parts if amount > 0)
-        moved = sum(amount * len(symbols) for amount, symbols in parts if set(symbols) == {self.per})
-        in_products = sum(
-            amount * list(symbols).count(str(self.per)) for amount, symbols in parts if amount > 0
-        )
-        if not in_products:
-            raise InputError(f"per: the reaction holds no {self.per}.")
-        return abs(moved) if abs(moved) > 1e-9 else in_products
+            return basis.count_atoms(self._terms(found))
+        return basis.count_of_element(self._terms(found), self.per)
 
-    def _add_voltage_or_area(
-        self, output: ReactionOutput, cells: list[Cell], amounts: list[float], product: Structure
-    ) -> None:
+    def _add_voltage_or_area(self, output: ReactionOutput, found: Balance, product: Structure) -> None:
         if self.per == "area":
-            output["area_A2"] = _area(product)
+            output["area_A2"] = basis.face_area(product)
             output["energy_J_m2"] = output["energy_eV"] / (2 * output["area_A2"]) / (J / m**2)
-        elif self.per in atomic_numbers:
-            usual = [count for count, symbols in _ELECTRONS_OF_IONS.items() if self.per in symbols.split()]
-            output["electrons"] = self.electrons or next(iter(usual), 1)
-            set_free = sum(
-                a * len(c.structure)
-                for a, c in zip(amounts, cells, strict=True)
-                if c.structure.elements == (self.per,)
-            )
-            sign = 1 if set_free > 1e-9 else -1
+        elif self.per and self.per != "atom":
+            output["electrons"] = self.electrons or basis.usual_electrons(self.per)
+            sign = 1 if basis.atoms_set_free(self._terms(found), self.per) > 1e-9 else -1
             output["voltage_V"] = sign * output["energy_eV"] / output["electrons"]
-
-    def _warnings(
-        self, cells: list[Cell], amounts: list[float], calculator: Calculator, is_shifted: bool
-    ) -> list[str]:
-        inherited = {text for given in self._cells for text in given.material.warnings}
-        warnings = []
-        for cell in cells:
-            warnings += [f"{cell.name}: {text}" for text in cell.material.warnings if text not in inherited]
-            if len(cell.structure.elements) == 1:
-                warnings += reference_doubts(cell.material.calculator)
-        for reference in self._references(cells[0].structure):
-            if reference.is_molecule and self.corrections and not is_shifted:
-                warnings.append(elements.MOLECULE_DOUBT.format(reference.element))
-
-        large = [
-            c
-            for c, n in zip(cells, amounts, strict=True)
-            if abs(n) * len(c.structure) >= _MANY_ATOMS and c.structure.pbc.any()
-        ]
-        if is_dft(calculator) and len({tuple(cell.mesh) for cell in large}) > 1:
-            atoms = max(abs(n) * len(c.structure) for c, n in zip(cells, amounts, strict=True))
-            warnings.append(
-                f"{listed(cell.name for cell in large)} have unlike k-meshes, whose errors do not cancel: "
-                f"1 meV/atom makes {atoms / 1000:.2g} eV here. Give them cells of one shape, or a finer mesh."
-            )
-        formulas = [true_formula(cell.structure) for cell in cells]
-        if len(set(formulas)) > 1 and (doubt := calculator.calibration.doubt_between(formulas)):
-            warnings.append(doubt)
-        return warnings
-
-    def _notes(self, cells: list[Cell], output: ReactionOutput, calculator: Calculator) -> list[str]:
-        said = []
-        relaxed = [cell.name for cell in cells[: len(self._cells)] if cell.was_relaxed_here]
-        if relaxed:
-            said.append(f"Relaxed first, as nothing had computed them: {listed(relaxed)}.")
-        if output["references"]:
-            added = listed(f"{element} ({phase})" for element, phase in output["references"].items())
-            said.append(f"Added for the balance: {added}.")
-        if output["shifts_eV"]:
-            amounts = listed(
-                f"{element} by {shift:+.3g} eV" for element, shift in output["shifts_eV"].items()
-            )
-            said.append(f"Corrections shift {amounts}.")
-        if is_dft(calculator) and len({tuple(cell.mesh) for cell in cells if cell.structure.pbc.any()}) > 1:
-            said.append("Each phase has a k-mesh of its own.")
-        return [" ".join(said)] if said else []
 
     @classmethod
     @override
@@ -364,36 +274,3 @@ def _names(members: list[Any], n_given: int) -> list[str]:
     given = [member.name for member in members[:n_given]]
     added = [member.name for member in members[n_given:]]
     return given + [f"{name} (added)" if name in given else name for name in added]
-
-
-def _area(structure: Structure) -> float:
-    """Return the area of one face of a slab, or of one interface in a periodic cell."""
-    dimensions = periodic_dimensions(structure)
-    if dimensions < 2:
-        raise InputError(
-            f"per: area needs a slab or an interface as the first product, not {structure.formula}."
-        )
-    if dimensions == 2:
-        return plane_of(structure).area
-    areas = sorted(np.linalg.norm(np.cross(structure.cell, np.roll(structure.cell, 1, axis=0)), axis=1))
-    if areas[1] < 1.05 * areas[0]:
-        raise InputError(
-            "per: area cannot tell where the interfaces lie, since the first product has no vacuum and no "
-            "longest direction. Leave per out, and divide by the area with a calculate step."
-        )
-    return float(areas[0])
-
-
-def _tidy(amount: float) -> float:
-    near = Fraction(amount).limit_denominator(100_000)
-    return float(near) if abs(near - amount) < 1e-10 else amount
-
-
-def _equation(cells: list[Cell], coefficients: list[float], n_given: int) -> str:
-    sides: dict[bool, list[str]] = {False: [], True: []}
-    for place, (cell, amount) in enumerate(zip(cells, coefficients, strict=True)):
-        formula = cell.structure.composition if place < n_given else cell.name
-        count = Fraction(abs(amount)).limit_denominator(10_000)
-        number = str(count) if abs(count - abs(amount)) < 1e-9 else f"{abs(amount):.6g}"
-        sides[amount > 0].append(formula if number == "1" else f"{number} {formula}")
-    return f"{' + '.join(sides[False])} → {' + '.join(sides[True])}"

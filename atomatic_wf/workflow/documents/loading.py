@@ -1,8 +1,11 @@
 """From a file or a Python object to plain data, within limits and with nothing read as what it is not."""
 
+import itertools
 import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -42,6 +45,7 @@ for _tag, _pattern in {
 
 
 def read_document(path: Path) -> Any:
+    """Return the plain data in a YAML or JSON file. Errors name the file."""
     try:
         if not path.is_file():
             raise InputError(f"There is no workflow document at {path}.")
@@ -60,64 +64,75 @@ def read_document(path: Path) -> Any:
 
 
 def parse_text(text: str) -> Any:
+    """Return the plain data in a text of JSON or YAML."""
     text = text.replace("\u00a0", " ").rstrip("\x1a")  # what web pages and DOS leave behind
     if text.lstrip().startswith("{"):
-        try:
-            return checked(json.loads(text, object_pairs_hook=_without_duplicates))
-        except RecursionError:
-            raise _too_deep() from None
-        except ValueError as error:
-            if isinstance(error, InputError):
-                raise
-    # YAML forbids tabs. Their width is unknown, so they are accepted where it makes no difference.
-    readings, problem = [], None
-    for width in (2, 4, 8) if "\t" in text else (2,):
-        try:
-            readings.append(checked(_parse_yaml(text.expandtabs(width))))
-        except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-            if isinstance(error, InputError):
-                raise
-            problem = problem or " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-    if not readings:
-        hint = (
-            ' Put an expression in quotes, as in "{{relaxed.a_A}}".'
-            if re.search(r"[:\[,] *\{\{", text)
-            else ""
-        )
-        raise InputError(f"not valid YAML or JSON: {str(problem)[:300]}{hint}")
-    if any(reading != readings[0] for reading in readings):
-        raise InputError("tabs and spaces are mixed, so the nesting is unclear. Indent with spaces.")
-    return readings[0]
+        with suppress(json.JSONDecodeError):  # it may still be YAML
+            return checked(_parse_json(text))
+    return _yaml_with_tabs(text)
 
 
 def checked(document: Any) -> Any:
-    """A plain copy. An ase.Atoms is left for the schema; anything else that is not data is refused."""
-    budget = MAX_DOCUMENT_NODES
+    """Return a plain copy. An ase.Atoms is left for the schema; anything else that is not data is refused."""
+    return _copy(document, (), itertools.count(1))
 
-    def copy(value: Any, path: tuple[str, ...]) -> Any:
-        nonlocal budget
-        if (budget := budget - 1) < 0:
-            raise _too_large()
-        if len(path) > MAX_NESTING:
-            raise _too_deep()
-        value = value.tolist() if hasattr(value, "tolist") else value
-        if isinstance(value, dict):
-            return {str(key): copy(item, (*path, str(key))) for key, item in value.items()}
-        if isinstance(value, list | tuple | range):
-            return [copy(item, (*path, str(index))) for index, item in enumerate(value)]
-        if isinstance(value, float) and not math.isfinite(value):
-            raise InputError(f"{'.'.join(path)} is {value}. Give a finite number.")
-        if isinstance(value, Path):
-            return str(value)
-        if isinstance(value, str):
-            return value.encode(errors="replace").decode()
-        if value is None or isinstance(value, int | float) or hasattr(value, "get_atomic_numbers"):
-            return value
-        raise InputError(
-            f"{'.'.join(path) or 'The document'} is a {type(value).__name__}, not text or a number."
-        )
 
-    return copy(document, ())
+def _copy(value: Any, path: tuple[str, ...], counter: Iterator[int]) -> Any:
+    if next(counter) > MAX_DOCUMENT_NODES:
+        raise _too_large()
+    if len(path) > MAX_NESTING:
+        raise _too_deep()
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _copy(item, (*path, str(key)), counter) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_copy(item, (*path, str(index)), counter) for index, item in enumerate(value)]
+    return _scalar(value, ".".join(path) or "The document")
+
+
+def _scalar(value: Any, place: str) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"{place} is {value}. Give a finite number.")
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if value is None or isinstance(value, int | float) or hasattr(value, "get_atomic_numbers"):
+        return value
+    raise InputError(f"{place} is a {type(value).__name__}, not text or a number.")
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_duplicates, parse_int=_whole_number)
+    except RecursionError:
+        raise _too_deep() from None
+
+
+def _whole_number(digits: str) -> int | str:
+    """Keep an endless row of digits as text, as YAML's reader here does: Python refuses to convert it."""
+    return int(digits) if len(digits) < 100 else digits
+
+
+def _yaml_with_tabs(text: str) -> Any:
+    """YAML forbids tabs. Their width is unknown, so they are accepted where it makes no difference."""
+    readings, problems = [], []
+    for width in (2, 4, 8) if "\t" in text else (2,):
+        try:
+            readings.append(checked(_parse_yaml(text.expandtabs(width))))
+        except InputError:
+            raise
+        except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+            problems.append(" ".join(str(error).replace('in "<unicode string>", ', "at ").split()))
+    if not readings:
+        message = f"not valid YAML or JSON: {problems[0][:300]}"
+        if re.search(r"[:\[,] *\{\{", text):
+            message += ' Put an expression in quotes, as in "{{relaxed.a_A}}".'
+        raise InputError(message)
+    if any(reading != readings[0] for reading in readings):
+        raise InputError("tabs and spaces are mixed, so the nesting is unclear. Indent with spaces.")
+    return readings[0]
 
 
 def _parse_yaml(text: str) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 from atomatic_wf import calculators
 from atomatic_wf.calculators import ALIASES, calculator_class, calculator_names
@@ -21,17 +22,19 @@ _SHAPES = ("molecules", "wires", "layers", "bulk crystals")
 
 
 def describe_tasks(names: Iterable[str] | None = None) -> str:
+    """Return the help and the parameters of these tasks, or of all."""
     return "\n".join(_as_text(name, task_class(name)) for name in names or task_names())
 
 
 def describe_calculators(names: Iterable[str] | None = None) -> str:
+    """Return the help and the settings of these calculators, or of all."""
     return "\n".join(
         _as_text(with_aliases(name), calculator_class(name)) for name in names or calculator_names()
     )
 
 
 def describe_named(name: str | None) -> str:
-    """One task with its outputs, or one calculator; with no name, the parameters of all."""
+    """Describe one task with its outputs, or one calculator. With no name, give the parameters of all."""
     name = (name or "").strip().lower()
     if name in task_names():
         outputs = "; ".join(f"{key}: {o['meaning']}" for key, o in _outputs(task_class(name)).items())
@@ -49,6 +52,8 @@ def describe_named(name: str | None) -> str:
 
 
 def as_schemas() -> dict[str, dict[str, Any]]:
+    """Return the JSON schema of every task and calculator."""
+
     def schema(model: type[BaseModel]) -> dict[str, Any]:
         return model.model_json_schema() | {"description": summary_of(model)}
 
@@ -61,11 +66,12 @@ def as_schemas() -> dict[str, dict[str, Any]]:
 
 
 def summary_of(model: type[BaseModel]) -> str:
+    """Return the first paragraph of a class's docstring, on one line."""
     return " ".join(inspect.cleandoc(model.__doc__ or "").split("\n\n")[0].split())
 
 
 def manual_pages() -> dict[str, str]:
-    """By their paths in docs/."""
+    """Return the text of each generated page, by its path in docs/."""
     index = ["# Tasks and calculators", "", _GENERATED, "", "`atomatic tasks` prints their parameters too."]
     index += ["", "| task | gives |", "|---|---|"]
     index += [f"| [{name}](tasks/{name}.md) | {summary_of(task_class(name))} |" for name in BUILT_IN]
@@ -94,6 +100,7 @@ def _outputs(task: type[Task]) -> dict[str, dict[str, str | None]]:
 
 
 def with_aliases(name: str) -> str:
+    """Return a calculator's name with the other that it goes by, as in `espresso (or dft)`."""
     aliases = [alias for alias, target in ALIASES.items() if target == name]
     return f"{name} (or {aliases[0]})" if aliases else name
 
@@ -104,22 +111,23 @@ def _parameter_table(model: type[BaseModel]) -> list[str]:
 
 
 def _parameters(model: type[BaseModel]) -> list[tuple[str, str, str]]:
+    """Return the name, the default and the meaning of each field that a user may set."""
     rows = []
     for key, field in model.model_fields.items():
-        if field.description:
-            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-            default = field.get_default(call_default_factory=True)
-            shown = (
-                "required" if field.is_required() else "" if default in (None, {}) else json.dumps(default)
-            )
-            rows.append(
-                (
-                    key,
-                    shown.strip('"'),
-                    field.description + (f": {', '.join(map(str, choices))}" if choices else ""),
-                )
-            )
+        if not field.description:
+            continue
+        meaning = field.description
+        if get_origin(field.annotation) is Literal:
+            meaning += f": {', '.join(map(str, get_args(field.annotation)))}"
+        rows.append((key, _default_text(field), meaning))
     return rows
+
+
+def _default_text(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    default = field.get_default(call_default_factory=True)
+    return "" if default in (None, {}) else json.dumps(default).strip('"')
 
 
 def _as_text(name: str, model: type[BaseModel]) -> str:

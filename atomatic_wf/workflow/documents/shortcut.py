@@ -10,6 +10,7 @@ from atomatic_wf.store.ids import ID_PREFIX
 from atomatic_wf.structures.io.databases import is_entry
 from atomatic_wf.workflow.inputs import input_fields
 from atomatic_wf.workflow.registry import task_class
+from atomatic_wf.workflow.task import Task
 from atomatic_wf.workflow.task_parts import relaxed_by
 
 Steps = dict[str, dict[str, Any]]
@@ -22,37 +23,55 @@ def shortcut_document(
     settings: dict[str, Any] | None = None,
     relax: bool = True,
 ) -> dict[str, Any]:
+    """Return the document that runs one task on the materials. `settings` has keys like `relax.cell`."""
     name = task.strip().lower()
     model, settings = task_class(name), dict(settings or {})
     if not (model.takes_structure or input_fields(model)):
         raise InputError(f"{name} works on the steps of a document. For stored jobs, use `atomatic {name}`.")
-    materials, others = _share_out(name, list(materials), settings)
+    materials, inputs = _share_out(name, list(materials), settings)
     if name == "relax" and not relax:
         raise InputError("relax cannot leave a structure as it is given. Use the task static for that.")
-    relax = relax and model.needs_relaxed
-    steps = _chain(materials, relax, "")
-    starts: dict[str, Any] = {"structure": list(steps)[-1]}
-    if not model.takes_structure:
-        starts = {_gathering_input(name): [starts["structure"]]}
-    for parameter, given in others.items():
-        steps |= _chain(given, relax, f"_{parameter}")
-        starts[parameter] = list(steps)[-1]
-    steps.setdefault(name, {"id": name, "task": name, **starts})
+    steps = _steps(name, materials, inputs, relax and model.needs_relaxed)
 
-    chosen = dict(calculator if isinstance(calculator, dict) else {"name": calculator} if calculator else {})
+    chosen = {}
+    if calculator:
+        chosen = dict(calculator) if isinstance(calculator, dict) else {"name": calculator}
     _apply(settings, {**steps, "calculator": chosen})
+    _complete_relaxations(steps, model)
+    if not chosen:
+        return {"steps": list(steps.values())}
+    return {"calculator": _calculator_entry(chosen, model), "steps": list(steps.values())}
+
+
+def _steps(name: str, materials: list[Any], inputs: dict[str, list[Any]], relaxed: bool) -> Steps:
+    """Return a chain for the materials, one for each named input, and the task's own step."""
+    steps = _chain(materials, relaxed, "")
+    last = list(steps)[-1]
+    starts = {"structure": last} if task_class(name).takes_structure else {_gathering_input(name): [last]}
+    own: dict[str, Any] = {"id": name, "task": name, **starts}
+    for parameter, given in inputs.items():
+        steps |= _chain(given, relaxed, f"_{parameter}")
+        own[parameter] = list(steps)[-1]
+    steps.setdefault(name, own)
+    return steps
+
+
+def _complete_relaxations(steps: Steps, model: type[Task]) -> None:
+    """Relax all materials alike, and as the task needs it, wherever no setting says otherwise."""
     for step in steps.values():
-        step |= relaxed_by(model) | step if step["task"] == "relax" else {}
-    for parameter in others if relax else ():  # all its materials are relaxed alike
-        own = steps[f"relax_{parameter}"]
-        own |= {key: value for key, value in steps["relax"].items() if key not in own}
-    if chosen and "name" not in chosen:
-        chosen["name"] = model.default_calculator or "espresso"  # the one that has many settings
-    if list(chosen) == ["name"] and isinstance(chosen["name"], str) and is_quick(chosen["name"]):
-        return {"calculator": QUICK, "steps": list(steps.values())}
-    if isinstance(chosen.get("name"), list):
-        return {"calculator": [chosen | {"name": n} for n in chosen["name"]], "steps": list(steps.values())}
-    return ({"calculator": chosen} if chosen else {}) | {"steps": list(steps.values())}
+        if step["task"] == "relax":
+            for key, value in (relaxed_by(model) | steps["relax"]).items():
+                step.setdefault(key, value)
+
+
+def _calculator_entry(chosen: dict[str, Any], model: type[Task]) -> Any:
+    chosen.setdefault("name", model.default_calculator or "espresso")  # the one that has many settings
+    name = chosen["name"]
+    if isinstance(name, list):
+        return [chosen | {"name": one} for one in name]
+    if len(chosen) == 1 and isinstance(name, str) and is_quick(name):
+        return QUICK
+    return chosen
 
 
 def _share_out(
@@ -117,7 +136,9 @@ def _source(material: Any) -> dict[str, Any]:
     if is_file or looks_like_file or isinstance(material, Path):
         return {"file": text}
     is_id = ID_PREFIX.fullmatch(text) and len(text) >= 6 and (text.startswith("j") or len(text) == 12)
-    return {"job": text} if is_id else {"entry": text} if is_entry(text) else {"formula": text}
+    if is_id:
+        return {"job": text}
+    return {"entry": text} if is_entry(text) else {"formula": text}
 
 
 def _assign(target: dict[str, Any], path: list[str], value: Any, key: str) -> None:

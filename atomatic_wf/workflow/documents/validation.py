@@ -16,6 +16,7 @@ Variant = dict[str, Any]  # the values that set one of several results apart
 
 
 def with_known_case(given: dict[str, Any], known: Iterable[str]) -> dict[str, Any]:
+    """Return the mapping with each known key in its proper letter case."""
     spelling = {key.lower(): key for key in known}
     respelled: dict[str, Any] = {}
     for key, value in given.items():
@@ -27,6 +28,7 @@ def with_known_case(given: dict[str, Any], known: Iterable[str]) -> dict[str, An
 
 
 def validate(model: type[Model], given: dict[str, Any], also_known: Iterable[str] = ()) -> Model:
+    """Build the model, or raise InputError for the first fault. `also_known` are further keys to suggest."""
     given = with_known_case(given, model.model_fields)
     try:
         return model.model_validate({key: _tidied(model, key, value) for key, value in given.items()})
@@ -46,17 +48,20 @@ def validate(model: type[Model], given: dict[str, Any], also_known: Iterable[str
 def expand(
     model: type[Model], given: dict[str, Any], also_known: Iterable[str] = ()
 ) -> list[tuple[Model, Variant]]:
-    """One model for each combination of the values that range: lists where one value is expected."""
+    """Return one model for each combination of the values that range, which are lists in place of one."""
     given = with_known_case(given, model.model_fields)
-    ranges = {
-        key: values for key, value in given.items() if (values := _range(model, key, value)) is not None
-    }
+    ranges = {}
+    for key, value in given.items():
+        values = _range(model, key, value)
+        if values is not None:
+            ranges[key] = values
     check_count(math.prod(map(len, ranges.values())))
     variants = [dict(zip(ranges, values, strict=True)) for values in itertools.product(*ranges.values())]
     return [(validate(model, given | variant, also_known), variant) for variant in variants]
 
 
 def check_count(count: int) -> None:
+    """Raise InputError if that many results are more than one flow may have."""
     if count > MAX_RESULTS:
         raise InputError(
             f"this would give over {MAX_RESULTS:,} results, the limit for one flow. Split the study."
@@ -88,7 +93,8 @@ def _steps(key: str, bounds: dict[str, Any]) -> list[float]:
     start, end, step = bounds["from"], bounds["to"], bounds["step"]
     if step == 0 or (end - start) / step < 0:
         raise InputError(f"{key}: steps of {step} never lead from {start} to {end}.")
-    check_count(count := math.floor(min((end - start) / step, 1e9) + 1e-9) + 1)
+    count = math.floor(min((end - start) / step, 1e9) + 1e-9) + 1
+    check_count(count)
     return [round(start + index * step, 12) for index in range(count)]
 
 

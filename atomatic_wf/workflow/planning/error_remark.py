@@ -24,6 +24,8 @@ _HIGH_PRESSURE_GPA = 5  # from here on, a volume depends more on the stiffness t
 
 
 class Remark(NamedTuple):
+    """What a result says of its calculator's error: a note, a warning or neither."""
+
     note: str | None = None
     warning: str | None = None
 

@@ -31,6 +31,7 @@ class Demand:
 
     @property
     def quantities(self) -> tuple[str, ...]:
+        """What a potential must have been measured to be right for."""
         if self.task.measured_as and self.pressure_GPa:
             return (*self.task.measured_as, "compression")
         return self.task.measured_as
@@ -47,6 +48,7 @@ class Demand:
         return True
 
     def misses_of(self, calculator: Calculator) -> list[Miss] | None:
+        """Return `misses_by` for this calculator's rows of the table."""
         return self.misses_by(table_name(calculator))
 
     def misses_by(self, potential: str) -> list[Miss] | None:
