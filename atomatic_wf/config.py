@@ -20,6 +20,7 @@ _SECTIONS = (
     "databases",
     "espresso",
     "executors",
+    "guide_relaxations",
     "lammps",
     "memory_GB",
     "preferred_calculator",

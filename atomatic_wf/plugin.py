@@ -9,7 +9,7 @@ from atomatic_wf.prose import Citation
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.inputs import Input, Inputs
 from atomatic_wf.workflow.material import Material
-from atomatic_wf.workflow.task import Calculating, Request, Task
+from atomatic_wf.workflow.task import Calculating, Request, Task, Workload
 
 __all__ = [
     "AseCalculator",
@@ -25,6 +25,7 @@ __all__ = [
     "Request",
     "Structure",
     "Task",
+    "Workload",
     "check_calculator",
     "check_task",
     "relaxed",

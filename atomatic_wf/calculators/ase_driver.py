@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Goal, Outcome
-from atomatic_wf.calculators.relaxation.search import SinglePoint, meet_goal
+from atomatic_wf.calculators.relaxation.early_steps import SinglePoint
+from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.structures.core.value import Structure
 

@@ -48,11 +48,14 @@ class Scf:
     mesh: list[int]
     smearing: Smearing | None  # None for fixed occupations
     threshold_per_atom_Ry: float
-    purpose: Purpose | Literal["survey"] = "standard"
+    purpose: Purpose | Literal["survey", "gap"] = "standard"  # `gap` is a survey that gives nothing else
 
 
 class Dft(HasUsualSettings, ShiftsReferences):
-    """A density-functional code. Its methods hold their mesh as `kpoints`."""
+    """A density-functional code. Its methods hold their mesh as `kpoints`.
+
+    A task may add `mesh_cell`. The mesh is then that of a supercell, and `mesh.folded_points` lists it.
+    """
 
     protocol: Literal["fast", "balanced", "stringent"] = Field(
         "balanced", description="Accuracy against cost"

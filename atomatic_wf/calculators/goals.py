@@ -128,6 +128,7 @@ class Outcome(GoalResult):
     attempts: list[dict[str, Any]] = field(default_factory=list)
     secants: np.ndarray | None = None  # what a relaxation of the cell learned of the curvature
     has_forces: bool = True  # if not, forces and stress hold zeros, and are stored as null
+    has_stress: bool = True  # likewise, of the stress alone
 
     def __post_init__(self) -> None:
         if not all(np.isfinite(values).all() for values in (self.energy, self.forces, self.stress)):
@@ -152,7 +153,7 @@ class Outcome(GoalResult):
             "structure": self.structure.to_dict(),
             "energy_eV": float(self.energy),
             "forces_eV_A": self.forces.tolist() if self.has_forces else None,
-            "stress_GPa": self.stress.tolist() if self.has_forces else None,
+            "stress_GPa": self.stress.tolist() if self.has_forces and self.has_stress else None,
             **self.gap.to_dict(),
             "magmoms_muB": None if self.magmoms is None else self.magmoms.tolist(),
             "total_magmom_muB": self.total_magmom,
@@ -164,17 +165,19 @@ class Outcome(GoalResult):
     @override
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         structure, has_forces = Structure.from_dict(data["structure"]), data["forces_eV_A"] is not None
+        has_stress = data["stress_GPa"] is not None
         return cls(
             structure,
             data["energy_eV"],
             np.array(data["forces_eV_A"], dtype=float) if has_forces else np.zeros((len(structure), 3)),
-            np.array(data["stress_GPa"], dtype=float) if has_forces else np.zeros(6),
+            np.array(data["stress_GPa"], dtype=float) if has_stress else np.zeros(6),
             Gap.from_dict(data),
             None if data["magmoms_muB"] is None else np.array(data["magmoms_muB"], dtype=float),
             data["total_magmom_muB"],
             list(data["attempts"]),
             np.array(data["secants"], dtype=float) if "secants" in data else None,
             has_forces,
+            has_stress,
             warnings=list(data["warnings"]),
         )
 
@@ -183,19 +186,21 @@ class Outcome(GoalResult):
 class Goal(BaseGoal[Outcome]):
     """Energy, forces and stress, once what may move has arrived.
 
-    `shape` is ions and cell at fixed volume, and `plane` is ions and the cell's x and y.
+    `shape` is ions and cell at fixed volume, `plane` is ions and the cell's x and y, and `height` is ions and
+    the cell's z.
     """
 
     kind: ClassVar[str] = "energy"
     result: ClassVar[type[GoalResult]] = Outcome
 
-    move: Literal["nothing", "ions", "shape", "cell", "plane"] = "nothing"
+    move: Literal["nothing", "ions", "shape", "cell", "plane", "height"] = "nothing"
     pressure_GPa: float = 0.0
     max_force_eV_A: float = 0.0
     max_stress_GPa: float = 0.0
     max_steps: int = 0
     # A rough [volume in Å³, pressure in GPa] of the same cell, which saves a step of the volume search.
     hint: list[float] | None = None
+    needs_stress: bool = True  # if not, a code for which it is costly leaves it out
 
     def to_dict(self) -> dict[str, Any]:
         """Return the stored form, which holds these six fields even at their defaults, and no kind."""
@@ -207,6 +212,8 @@ class Goal(BaseGoal[Outcome]):
         force = float(np.linalg.norm(outcome.forces, axis=1).max()) if self.move != "nothing" else 0.0
         if self.move in ("nothing", "ions"):
             return force, 0.0
+        if self.move == "height":
+            return force, abs(float(outcome.stress[2]) + self.pressure_GPa)
         if self.move == "plane":
             return force, float(np.abs(outcome.stress[IN_PLANE]).max())
         return force, outcome.stress_beyond(self.pressure_GPa if self.move == "cell" else outcome.pressure)

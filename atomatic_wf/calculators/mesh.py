@@ -10,6 +10,7 @@ from atomatic_wf.calculators.protocols import Protocol
 from atomatic_wf.structures.core.flat import VACUUM_A, is_layer
 from atomatic_wf.structures.core.symmetry import Operations, operations
 from atomatic_wf.structures.core.value import Structure
+from atomatic_wf.structures.core.wave_vectors import held_wave_vectors, keeps_supercell
 
 GAP_FORMERS = {*"H He B C N O F Ne Si P S Cl Ar Ge As Se Br Kr Sn Sb Te I Xe Rn".split()}  # noqa: SIM905
 _WIDE_GAP_EV = 2.5
@@ -73,6 +74,22 @@ def irreducible_mesh(
         found: Any = spglib.get_stabilized_reciprocal_mesh(mesh, rotations, is_shift=[int(is_shifted)] * 3)
     distinct, behind = np.unique(found[0], return_inverse=True)
     return (found[1][distinct] + is_shifted / 2) / mesh, behind.reshape(mesh, order="F")
+
+
+def folded_points(
+    mesh: list[int], supercell: list[list[int]], rotations: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cell's k-points that make up a supercell's mesh, and their whole-numbered weights.
+
+    Only one is kept of those that time reversal, or a rotation that keeps the mesh, relates.
+    """
+    period = np.diag(mesh) @ np.array(supercell)
+    points, count = held_wave_vectors(period)
+    rotations = rotations[keeps_supercell(rotations, period)]
+    digits = np.array([count**2, count, 1])
+    lowest = np.min([points @ rotation % count @ digits for rotation in (*rotations, *-rotations)], axis=0)
+    _, firsts, weights = np.unique(lowest, return_index=True, return_counts=True)
+    return (points[firsts] / count + 0.5) % 1 - 0.5, weights
 
 
 def meshes_for_strains(structure: Structure, spacings: list[float], most_points: float) -> list[list[int]]:

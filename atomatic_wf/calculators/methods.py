@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from atomatic_wf.calculators import calculator_that_made
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import Dft, Scf, Smearing, is_dft
@@ -27,11 +29,25 @@ def survey_method(calculator: Calculator, structure: Structure) -> Method | None
     return calculator.method_for(structure, Scf(mesh, Smearing("gaussian", 0.01), 1e-6, "survey"))
 
 
+def gap_survey_method(calculator: Calculator, structure: Structure) -> Method | None:
+    """Return a survey that only tells the gap before the ions move, on no finer mesh than theirs."""
+    if not is_dft(calculator) or is_isolated(structure):
+        return None
+    usual = mesh_for_spacing(structure, _SURVEY_SPACING, even=True)
+    mesh = np.minimum(usual, calculator.mesh(structure, None)).tolist()
+    return calculator.method_for(structure, Scf(mesh, Smearing("gaussian", 0.01), 3e-4, "gap"))
+
+
 def rough_method(calculator: Calculator, method: Method) -> Method | None:
     """Return a several times cheaper method that is good for predictions, if there is one."""
     if not is_dft(calculator) or math.prod(mesh_of(method)) < 100:
         return None
     return calculator.loosened(method) | {"kpoints": [math.ceil(count / 2) for count in mesh_of(method)]}
+
+
+def on_mesh_of(method: Method, supercell: np.ndarray) -> Method:
+    """Return a supercell's method, with the same k-points, for the cell that this matrix repeats."""
+    return method | {"mesh_cell": supercell.tolist()}
 
 
 def has_pulay_stress(calculator: Calculator, structure: Structure) -> bool:

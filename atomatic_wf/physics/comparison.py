@@ -106,7 +106,7 @@ class Comparison(ComparingTask, ChecksCalculator, SetsPressure):
     def _pressure(self) -> float:
         return self.pressure_after(self.candidates[0].material.context.pressure_GPa)
 
-    def _settled(self, material: Material) -> Calculating[tuple[Material, list[Candidate]]]:
+    def settle_candidates(self, material: Material) -> Calculating[tuple[Material, list[Candidate]]]:
         """Relax the candidates alike. Return the material with all their warnings, and them in order."""
         calculator = material.calculator
         if any(given.material.calculator != calculator for given in self.candidates):

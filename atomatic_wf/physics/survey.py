@@ -3,12 +3,15 @@
 import numpy as np
 
 from atomatic_wf.calculators.base import Calculator
-from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Outcome
-from atomatic_wf.calculators.methods import survey_method
+from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap, Goal, Outcome
+from atomatic_wf.calculators.mesh import GAP_FORMERS
+from atomatic_wf.calculators.methods import gap_survey_method, survey_method
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.task import Calculating, Request, calculate
+
+_LARGE_CELL = 6  # atoms
 
 
 def survey(calculator: Calculator, structure: Structure) -> Calculating[Outcome | None]:
@@ -19,6 +22,17 @@ def survey(calculator: Calculator, structure: Structure) -> Calculating[Outcome 
     if method is None:
         return None
     return (yield from calculate(Request("survey", structure, method, is_estimate=True)))
+
+
+def gap_before_moving_ions(calculator: Calculator, structure: Structure) -> Calculating[Gap]:
+    """Find the gap as cheaply as can be, for a relaxation that will confirm it in the end."""
+    method = gap_survey_method(calculator, structure)
+    if method is None or len(structure) < _LARGE_CELL:
+        return gap_of((yield from survey(calculator, structure)))
+    if sum(symbol in GAP_FORMERS for symbol in structure.symbols) < len(structure) / 4:
+        return Gap(is_metal=True)  # as a defect in a metal is, and a metal's slab with an adsorbate
+    request = Request("survey", structure, method, Goal(needs_stress=False), is_estimate=True)
+    return (yield from calculate(request)).gap
 
 
 def gap_of(found: Outcome | None) -> Gap:

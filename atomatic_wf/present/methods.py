@@ -114,8 +114,9 @@ def _magnetic_orders(results: list[StoredResult]) -> str:
 
 
 def _of_tasks(steps: list[StoredResult]) -> Iterator[str]:
-    """Yield what each task says of all its results, in the order in which the manual lists the tasks."""
-    by_task: dict[str, list[StoredResult]] = {name: [] for name in task_names()}
+    """Yield what each task says of all its results, in the manual's order, but with arithmetic last."""
+    names = sorted(task_names(), key=lambda name: name in ("select", "calculate"))
+    by_task: dict[str, list[StoredResult]] = {name: [] for name in names}
     for step in steps:
         by_task.setdefault(step.task, []).append(step)
     for group in filter(None, by_task.values()):

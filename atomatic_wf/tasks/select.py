@@ -18,7 +18,8 @@ from atomatic_wf.workflow.expressions.of_steps import evaluate_over, without_bra
 from atomatic_wf.workflow.expressions.operands import is_total_energy
 from atomatic_wf.workflow.inputs import Input, Inputs
 from atomatic_wf.workflow.material import NO_ATOMS, Material
-from atomatic_wf.workflow.outputs import PURE_NUMBER
+from atomatic_wf.workflow.outputs import PURE_NUMBER, declared_outputs
+from atomatic_wf.workflow.registry import find_task
 from atomatic_wf.workflow.step import under_labels
 from atomatic_wf.workflow.stored import CHOSEN
 from atomatic_wf.workflow.task import ANY_SHAPE, Calculating, Values
@@ -123,13 +124,19 @@ class Select(Selects):
         one_of_each_step = {candidate.name: place for place, candidate in enumerate(self.among)}
         units = set()
         for place in one_of_each_step.values():
-            if "outline" in self.among[place].about and (operands := self._operands_of(place)) is not None:
+            operands = self._operands_of(place)
+            if "outline" in self.among[place].about and operands is not None:
                 units.add(evaluate_over(self.expression_text, operands, own=self.among[place]).unit)
         return min(units, default="")
 
     @override
     def preview(self, structure: Structure) -> Imported:
         key = self.expression_text
+        for name in {candidate.task for candidate in self.among}:
+            task = find_task(name)
+            declared = declared_outputs(task.Output).get(key) if task else None
+            if declared and declared.has_parts:
+                raise InputError(f"{key} is not one number. Name a part, as in {key}[0], or use max({key}).")
         cells = [candidate for candidate in self.among if candidate.task not in ("reaction", "calculate")]
         if is_total_energy(key):
             _require_same_atoms(key, {c.label: _atoms_behind(key, c.material.structure) for c in cells})

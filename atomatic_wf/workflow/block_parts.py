@@ -39,8 +39,12 @@ class NamesResults(Task):
     def with_operands(self, operands: list[Input]) -> Self:
         """Return a copy that holds the results that its expression names."""
         copy = self.model_copy()
-        copy._operands = operands
+        copy.hold_operands(operands)
         return copy
+
+    def hold_operands(self, operands: list[Input]) -> None:
+        """Keep them beside its parameters, which alone are stored. Only `with_operands` calls this."""
+        self._operands = operands
 
     def expected_unit(self) -> str:
         """Return the unit of the expression's value, or raise InputError, before its operands have run."""

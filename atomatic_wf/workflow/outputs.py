@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple, NotRequired, get_args, get_origin, get_type_hints
 
+import numpy as np
+
 from atomatic_wf.units import find_unit
 
 PURE_NUMBER = "1"  # as a unit
@@ -16,6 +18,7 @@ class Declared(NamedTuple):
     meaning: str
     unit: str | None
     is_optional: bool
+    has_parts: bool  # it is a list, an array or a mapping
 
 
 def declared_outputs(output_type: type) -> dict[str, Declared]:
@@ -26,7 +29,10 @@ def declared_outputs(output_type: type) -> dict[str, Declared]:
         hint = get_args(hint)[0] if is_optional else hint
         meaning, *unit = hint.__metadata__ if get_origin(hint) is Annotated else ("",)
         in_key = find_unit(key)
-        declared[key] = Declared(meaning, unit[0] if unit else in_key and in_key.symbol, is_optional)
+        kind = get_args(hint)[0] if get_origin(hint) is Annotated else hint
+        has_parts = (get_origin(kind) or kind) in (list, dict, np.ndarray)
+        symbol = unit[0] if unit else in_key and in_key.symbol
+        declared[key] = Declared(meaning, symbol, is_optional, has_parts)
     return declared
 
 
@@ -34,7 +40,7 @@ def departures(output_type: type, output: dict[str, Any]) -> Iterator[str]:
     """Say in which ways a stored output departs from its declaration."""
     declared = declared_outputs(output_type)
     yield from (f"{key} is not declared" for key in output if key not in (*declared, "method"))
-    for key, (meaning, unit, is_optional) in declared.items():
+    for key, (meaning, unit, is_optional, _) in declared.items():
         if key not in output and not is_optional:
             yield f"{key} is declared, and missing"
         if not meaning:
@@ -45,8 +51,8 @@ def departures(output_type: type, output: dict[str, Any]) -> Iterator[str]:
         if unit is None:
             for path in _bare_numbers(key, output.get(key)):
                 yield (
-                    f"{path} has no unit: end its name in one, or declare one ('{PURE_NUMBER}' for a "
-                    "pure number)"
+                    f"{path} has no unit: end its name in one, or declare one after its meaning, as in "
+                    f"Annotated[float, 'its meaning', '{PURE_NUMBER}'] for a pure number"
                 )
 
 

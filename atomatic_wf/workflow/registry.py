@@ -41,7 +41,7 @@ BUILT_IN = {
     "md": "md.task:Md",
     "neb": "barriers.neb:Neb",
     "migration": "barriers.migration:Migration",
-    "stacking_fault": "stacking_fault:StackingFault",
+    "stacking_fault": "stacking_fault.task:StackingFault",
     "adsorption": "adsorption.task:Adsorption",
     "vibrations": "vibrations.task:Vibrations",
     "bands": "bands.task:Bands",

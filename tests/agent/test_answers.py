@@ -65,6 +65,7 @@ def test_expressions_are_filled_in_and_their_sources_listed(answer):
         "معامل الحجم للنحاس ١٧٣٫٨ GPa",
     ],
 )
+@pytest.mark.slow
 def test_a_typed_number_is_given_its_true_material_quantity_and_method(answer, text):
     reply = answer(text)
     gold = reply.flows[0]["results"][-1]["job_id"]
@@ -84,6 +85,7 @@ def test_a_typed_number_is_given_its_true_material_quantity_and_method(answer, t
         ("It is {{@eos.bulk_modulus_GPa * 0 + 142 GPa}}.", ["142 GPa"]),
     ],
 )
+@pytest.mark.slow
 def test_a_number_that_matches_no_result_is_listed_once(answer, text, untraced):
     reply = answer(text)
     assert reply.untraced == untraced and f"Not from a calculation: {'; '.join(untraced)}." in reply.appended
@@ -157,6 +159,7 @@ CU = document(formula="Cu")
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_document_is_shown_as_what_it_is(answer, request_text, written, shown):
     appended = answer("Done, as you wished.", written, request_text).appended
     assert [part for part in shown if part not in appended] == [] and "as asked" not in appended

@@ -169,6 +169,7 @@ def test_a_refusal_names_its_cause_and_submits_nothing(ask, project, request_tex
         ),
     ],
 )
+@pytest.mark.slow
 def test_the_answer_starts_with_what_was_asked(ask, request_text, parts):
     bulk("Mg").write("mg.cif")
     reply = ask(request_text)

@@ -18,6 +18,7 @@ def marked(request):
 
 
 @pytest.mark.parametrize("request_text", [*map(marked, RECORDED)])
+@pytest.mark.slow
 def test_the_answer_is_still_right(model, monkeypatch, isolated_settings, request_text):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "agent")
     from evaluate import evaluate, load_cases

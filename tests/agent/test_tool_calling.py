@@ -15,6 +15,7 @@ from benchmarks.agent_traffic import measure, write_large_file
 from tests.agent.scripted import HANG, Failure, call, document, last_report, quote_last_result, quoting
 
 
+@pytest.mark.slow
 def test_a_corrected_branching_document_and_a_follow_up_from_a_job(ask, model, project):
     model.play(
         call("submit", document=document("eos", "elastics", formula="Cu")),
@@ -42,6 +43,7 @@ def test_a_corrected_branching_document_and_a_follow_up_from_a_job(ask, model, p
     assert ask("what was C44?", after=first).status == 0
 
 
+@pytest.mark.slow
 def test_the_traffic_is_small_whatever_the_structure(model, project):
     gold = measure(model, project, "Plot the equation of state of gold", formula="Au")
     positions = write_large_file(Path("gold500.xyz"))
@@ -98,6 +100,7 @@ def test_a_model_needs_a_key_or_a_server(ask):
     assert reply.status == 2 and "OPENAI_API_KEY" in reply.error
 
 
+@pytest.mark.slow
 def test_a_thread_continues_after_a_kill_without_a_second_flow(ask, atomatic, model, project):
     model.play(call("submit", document=document(formula="Pd")), HANG)
     program = "from atomatic_wf.cli.main import main; main()"

@@ -61,6 +61,7 @@ def wrapped_pw(isolated_settings, tmp_path):
     return configure
 
 
+@pytest.mark.slow
 def test_silicon_from_formula_to_constants(project):
     steps = [{"task": "structure", "formula": "Si"}, {"task": "relax", "structure": "structure"}]
     steps += [{"task": task, "structure": "relax"} for task in ("eos", "elastic")]
@@ -174,6 +175,7 @@ def test_a_failed_scf_recovers_with_the_same_threshold():
     assert len({re.search(r" conv_thr = \S+", files[name])[0] for name in files if name.endswith(".in")}) == 1
 
 
+@pytest.mark.slow
 def test_an_scf_that_cannot_recover_gives_no_energy(project):
     relaxed = project.run("relax", "Si", calculator=TINY | {"electron_maxstep": 2})["relax"]
     assert (relaxed.state, relaxed.output) == ("failed", {})
@@ -307,6 +309,7 @@ def test_a_density_in_fortrans_own_format_is_carried_alike(tmp_path):
     assert not np.allclose(values, density)
 
 
+@pytest.mark.slow
 def test_dynamics_keeps_its_energy():
     method = validate(Espresso, TINY).method(SILICON, Gap(1.0))
     velocities = np.array([[3.0, 1, 0], [-3, -1, 0]])

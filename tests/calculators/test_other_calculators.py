@@ -56,6 +56,7 @@ def test_one_failed_strain_gives_no_tensor(register, project):
     assert "licence server down" in elastic.error
 
 
+@pytest.mark.slow
 def test_changed_files_or_arguments_compute_afresh(register, project, tmp_path):
     weights = tmp_path / "weights"
     cached = []
@@ -99,7 +100,9 @@ def test_a_prerelaxed_flow_shows_both_calculators(project):
     assert {job["calculator"] for job in jobs if job["task"] == "calculation"} == {"sevennet", "espresso"}
 
 
-def test_a_users_table_wins_over_a_built_in_name_and_shares_no_result_with_it(project, isolated_settings):
+def test_a_users_table_wins_over_a_built_in_name_and_shares_no_result_with_it(
+    project, isolated_settings, real_defaults
+):
     ours = project.run("relax", "Cu", calculator="emt")["relax"]
     factory = 'factory = "ase.calculators.emt:EMT"'
     isolated_settings.write_text(f"[calculators.emt]\n{factory}\n[calculators.espresso]\n{factory}")

@@ -183,6 +183,7 @@ def test_late_work_far_beyond_what_was_approved_is_refused(project):
     "step, cause",
     [
         ("{task: select, among: eos, lowest: bulk_modulos_GPa}", "Did you mean 'bulk_modulus_GPa'"),
+        ("{task: select, among: relaxed, lowest: lattice_A}", "is not one number"),
         ("{task: select, among: eos}", "exactly one of lowest and highest"),
         ("{task: select, among: relaxed, lowest: energy_per_atom_eV}", "differ in their atoms"),
         ("{task: select, among: eos, lowest: a_A, for_each: size}", "do not range over 'size'"),

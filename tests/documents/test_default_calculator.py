@@ -156,6 +156,7 @@ def test_a_costly_default_says_so_with_the_cheap_way(plan):
     ],
 )
 @pytest.mark.skipif(bool(find_spec("sevenn")), reason="the command would see SevenNet")
+@pytest.mark.slow
 def test_requests_in_words_get_the_same(cli, request_, calculator, protocol):
     step = cli("ask", request_, "--dry-run", "--json").value["plans"][0]["steps"][-1]
     assert (step["calculator"], step["settings"].get("protocol")) == (calculator, protocol)

@@ -43,6 +43,7 @@ def test_an_adsorbate_can_take_a_hybrids_forces_away(plan):
 
 @pytest.mark.dft
 @pytest.mark.long
+@pytest.mark.slow
 def test_a_hybrid_gives_an_energy_and_no_forces(project):
     hybrid = {"name": "dft", "input_dft": "hse", "kpoints": [1, 1, 1], "ecutwfc": 15}
     result = project.run("static", "Si", calculator=hybrid)["static"]

@@ -133,3 +133,19 @@ def test_a_full_disk_under_pw_is_named_and_resumed(small_disk):
     )
     ballast.unlink()
     assert flow.resume().wait().state == "finished"
+
+
+@pytest.mark.slurm
+def test_a_step_that_is_planned_late_runs_through_slurm(tmp_path, isolated_settings):
+    if not shutil.which("scontrol") or subprocess.run(["scontrol", "ping"], capture_output=True).returncode:
+        pytest.skip("no Slurm is running; .ci/start-slurm starts one")
+    isolated_settings.write_text("[executors.test]\ncores = 1\npoll_seconds = 1\n")
+    steps = [
+        {"task": "structure", "formula": "Si", "a_A": [5.4, 5.5]},
+        {"task": "select", "among": "structure", "lowest": "a_A"},
+        {"task": "static", "structure": "select", "calculator": TINY},
+    ]
+    project = Project(tmp_path / "project")
+    flow = project.submit({"steps": steps}, executor="test").wait(900)
+    assert flow.cancel().state == "finished", project.log(flow.id)
+    assert flow["static"].variant == {"a_A": 5.4} and "slurm_job" in project.log(flow["static"].id)

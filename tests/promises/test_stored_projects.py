@@ -114,6 +114,7 @@ def test_a_thread_of_release_0_2_goes_on(tmp_path, cli):
 
 
 @pytest.mark.parametrize("thread", ["parser", "model"])
+@pytest.mark.slow
 def test_its_threads_go_on(study, cli, thread):
     project, _ = study
     reply = cli("ask", "now the same for gold", "--thread", thread, "--project", project.path, "--json",

@@ -68,6 +68,7 @@ def disguised(atoms, random):
 
 
 @pytest.mark.parametrize("laue", LAUE)
+@pytest.mark.slow
 def test_emt_alloys(solve, laue):
     random = np.random.default_rng(list(LAUE).index(laue))
     found = solve(alloy(laue, random), relax={}, elastic={})

@@ -42,6 +42,7 @@ MATERIALS = dict.fromkeys(["phases", "stacking_fault"], "Cu") | {
 
 
 @pytest.mark.parametrize("task", [name for name in BUILT_IN if name not in (*ONLY_BY_DFT, "calculate")])
+@pytest.mark.slow
 def test_a_task_conforms(task):
     assert check_task(task, MATERIALS.get(task, "Cu3Au"), calculator="emt", settings=SETTINGS.get(task))
 

@@ -10,7 +10,7 @@ from pytest import approx
 
 from atomatic_wf import InputError
 from atomatic_wf.structures.core.formula import count_atoms
-from atomatic_wf.tasks.reaction.balancing import Species, balance
+from atomatic_wf.tasks.reaction.balancing import Reagent, balance
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 
@@ -18,7 +18,7 @@ WORKFLOWS = Path(__file__).parents[2] / "workflows"
 def balanced(equation, per=None):
     left, right = (side.split() for side in equation.split(">"))
     species = [
-        Species(name, count_atoms(name), sign) for sign, side in ((-1, left), (1, right)) for name in side
+        Reagent(name, count_atoms(name), sign) for sign, side in ((-1, left), (1, right)) for name in side
     ]
     found = balance(species, per)
     scale = found.cells[len(left)]

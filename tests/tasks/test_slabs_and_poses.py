@@ -21,7 +21,8 @@ from atomatic_wf.structures.core.underlying_lattice import underlying_lattice
 from atomatic_wf.tasks.adsorption import poses
 from atomatic_wf.tasks.adsorption.search import Search
 from atomatic_wf.tasks.adsorption.task import Adsorption
-from atomatic_wf.tasks.stacking_fault import StackingFault, _slipped
+from atomatic_wf.tasks.stacking_fault.slabs import _alloy_slabs, _slipped
+from atomatic_wf.tasks.stacking_fault.task import StackingFault
 from atomatic_wf.tasks.surface.task import Surface
 from atomatic_wf.workflow.material import Context, Material
 
@@ -240,7 +241,7 @@ def test_an_alloys_fault_lies_between_its_elements(solve):
 def test_an_alloys_faults_are_intrinsic_ones():
     material = random_alloy(turned(bulk("Cu")), SKEWED, "Ni")
     task = StackingFault(layers=6).starting_from(material)
-    slabs, slips = task._perfect_slabs(task.faces_of(material.structure))
+    slabs, slips = _alloy_slabs(task.faces_of(material.structure), 6)
     for slab, slip in product(slabs, slips):
         faulted = _slipped(slab, slip, 6, is_held=False).to_atoms()
         _, _, vectors = neighbor_list("ijD", faulted, 4.5)

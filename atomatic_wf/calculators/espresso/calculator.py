@@ -100,7 +100,7 @@ class Espresso(EspressoSettings, StartsProgram):
     @override
     def method_for(self, structure: Structure, scf: Scf) -> Method:
         settings = self
-        if scf.purpose == "survey":
+        if scf.purpose in ("survey", "gap"):
             settings = self.model_copy(update={"parameters": hybrids.without_exact_exchange(self.parameters)})
         version = versions.find_version(installation.find_program())
         settings.prepare(set(structure.elements))

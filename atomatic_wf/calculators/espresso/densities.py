@@ -19,7 +19,15 @@ from atomatic_wf.structures.core.value import Structure
 _FILES = ("charge-density.*", "paw.txt")
 _MOST_KEPT = 40
 _NEAR = 0.1  # Å for a shift, and as much for a strain
-_LEAVE_DENSITY_ALIKE = ("conv_thr", "occupations", "smearing", "degauss", "mixing_beta", "mixing_mode")
+_LEAVE_DENSITY_ALIKE = (
+    "conv_thr",
+    "occupations",
+    "smearing",
+    "degauss",
+    "mixing_beta",
+    "mixing_mode",
+    "ecutrho",
+)
 
 
 class Densities:

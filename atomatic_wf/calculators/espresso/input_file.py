@@ -7,7 +7,9 @@ from ase.data import atomic_masses, atomic_numbers
 
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.espresso.parameters import NAMELISTS, namelist_of
+from atomatic_wf.calculators.mesh import folded_points
 from atomatic_wf.errors import CalculationError
+from atomatic_wf.structures.core.symmetry import Operations, operations
 from atomatic_wf.structures.core.value import Structure
 
 _MAX_SPECIES = 10  # compiled into pw.x
@@ -56,7 +58,7 @@ def input_text(
     lines += ["CELL_PARAMETERS angstrom", *map(_vector, structure.cell), "ATOMIC_POSITIONS angstrom"]
     for label, position in zip(labels, structure.positions, strict=True):
         lines.append(f"{label} {_vector(position)}")
-    lines += _kpoints(method, points)
+    lines += _kpoints(structure, method, parameters, points)
     lines += _hubbard_card(method, species)
     return "\n".join([*lines, ""])
 
@@ -81,11 +83,20 @@ def _hubbard_card(method: Method, species: dict[str, tuple[str, float]]) -> list
     return ["HUBBARD ortho-atomic", *rows] if rows else []
 
 
-def _kpoints(method: Method, points: np.ndarray | None) -> list[str]:
+def _kpoints(
+    structure: Structure, method: Method, parameters: dict[str, Any], points: np.ndarray | None
+) -> list[str]:
     if points is not None:
         return ["K_POINTS crystal", str(len(points)), *(f"{_vector(point)} 1" for point in points)]
     if "vacuum_A" in method:
         return ["K_POINTS gamma"]  # real orbitals, at half the cost
+    if "mesh_cell" in method:
+        # pw.x takes a list for reduced by the bare lattice's symmetry, and adds what the atoms call for.
+        lattice = structure.take([0]).replace(magmoms=None)
+        symmetry = Operations.identity() if parameters.get("nosym") else operations(lattice, symprec=1e-6)
+        listed, weights = folded_points(method["kpoints"], method["mesh_cell"], symmetry.integer)
+        rows = [f"{_vector(point)} {weight}" for point, weight in zip(listed, weights, strict=True)]
+        return ["K_POINTS crystal", str(len(rows)), *rows]
     shift = [int(method.get("mesh_is_shifted", False))] * 3
     return ["K_POINTS automatic", " ".join(map(str, [*method["kpoints"], *shift]))]
 

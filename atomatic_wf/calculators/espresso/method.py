@@ -46,6 +46,12 @@ def energy_scale(method: Method) -> dict[str, Any]:
     return {key: method[key] for key in ("calculator", "library", "hubbard_U_eV")} | shifting
 
 
+def coarse_density(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Return half the density's cutoff. That can halve the cost, and moves forces by about 0.01 eV/Å."""
+    least = min(4 * parameters["ecutwfc"], parameters["ecutrho"])
+    return {"ecutrho": max(parameters["ecutrho"] / 2, least)}
+
+
 def isolation_parameters(structure: Structure) -> dict[str, Any]:
     """Return the parameters that give a molecule or a free atom its charge and spin."""
     parameters: dict[str, Any] = {}
@@ -77,6 +83,8 @@ def _our_parameters(
     parameters |= _occupations(scf.smearing)
     if is_isolated(structure):
         parameters |= isolation_parameters(structure)
+    if scf.purpose == "gap":
+        parameters |= coarse_density(parameters)
     if scf.purpose == "defect":
         parameters |= {"mixing_mode": "local-TF", "mixing_beta": 0.4}
 

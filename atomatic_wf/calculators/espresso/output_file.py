@@ -71,8 +71,8 @@ class PwOutput:
             and np.allclose(cell, structure.cell, atol=1e-6)
         ):
             raise CalculationError("pw.x's results file is that of another geometry.")
-        has_stress = (structure.pbc.any() and not self._has("electric_field")) or self._has("stress")
-        stress = -self._numbers("stress").reshape(3, 3) if has_stress and has_forces else np.zeros((3, 3))
+        has_stress = self._root.findtext("input/control_variables/stress") == "true"
+        stress = -self._numbers("stress").reshape(3, 3) if has_stress else np.zeros((3, 3))
         stress = stress * Hartree / Bohr**3 * GPA_PER_EV_A3
         forces = self._numbers("forces").reshape(-1, 3) * Hartree / Bohr if has_forces else 0 * positions
         return Outcome(
@@ -84,6 +84,7 @@ class PwOutput:
             magmoms=self._site_moments(len(structure)) if self._is_magnetic else None,
             total_magmom=self._numbers("magnetization/total")[0] if self._is_magnetic else None,
             has_forces=has_forces,
+            has_stress=has_stress,
         )
 
     @property

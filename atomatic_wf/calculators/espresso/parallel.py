@@ -8,7 +8,8 @@ from ase.units import Bohr
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.espresso.cost import grid_points
 from atomatic_wf.calculators.espresso.pseudopotentials import usual_valence
-from atomatic_wf.calculators.mesh import count_irreducible
+from atomatic_wf.calculators.mesh import count_irreducible, folded_points
+from atomatic_wf.structures.core.symmetry import Operations, operations
 from atomatic_wf.structures.core.value import Structure
 
 _SHARING_GAIN = 0.7  # n ranks that share one k-point's plane waves are n to this power as fast
@@ -29,8 +30,7 @@ class Needs:
         """Estimate them for the method's mesh, or for `n_points` wave vectors in its place."""
         parameters = method["parameters"]
         n_spins = parameters.get("nspin", 1)
-        symmetry = parameters.get("nosym", False), method.get("mesh_is_shifted", False)
-        self.n_points = n_spins * (n_points or count_irreducible(structure, method["kpoints"], *symmetry))
+        self.n_points = n_spins * (n_points or _count_points(structure, method))
         self.most_in_pool = min(2 * len(structure), 32)
         volume = structure.volume / Bohr**3
         orbital_MB = 16e-6 * volume * parameters["ecutwfc"] ** 1.5 / (6 * math.pi**2)
@@ -53,3 +53,12 @@ class Needs:
     def _time(self, layout: Layout) -> float:
         sharing = min(layout.ranks // layout.pools, self.most_in_pool)
         return float(math.ceil(self.n_points / layout.pools) / sharing**_SHARING_GAIN)
+
+
+def _count_points(structure: Structure, method: Method) -> int:
+    without_symmetry = method["parameters"].get("nosym", False)
+    if "mesh_cell" in method:
+        symmetry = Operations.identity() if without_symmetry else operations(structure, symprec=1e-5)
+        return len(folded_points(method["kpoints"], method["mesh_cell"], symmetry.integer)[0])
+    is_shifted = method.get("mesh_is_shifted", False)
+    return count_irreducible(structure, method["kpoints"], without_symmetry, is_shifted)

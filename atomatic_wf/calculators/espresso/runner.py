@@ -28,6 +28,7 @@ from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.value import Structure
 
 SAVE = Path("out", "pwscf.save")
+SLIGHT_SMEARING = {"occupations": "smearing", "smearing": "gaussian", "degauss": 0.002}
 _FOR_BANDS = {
     "tstress": False,
     "tprnfor": False,
@@ -74,11 +75,25 @@ class Runner:
             # Without pw.x's random admixture, GaAs needs up to three times fewer iterations. A start
             # that misses a filled state shows as overlapping bands, so one empty band is computed too.
             self.parameters = {"startingwfc": "atomic", "nbnd": self.filled_bands + 1} | self.parameters
+        edges = np.linalg.norm(structure.cell, axis=1)
+        if self.parameters["occupations"] == "smearing" and edges.max() > 3 * edges.min():
+            # A slender cell has more bands below the Fermi level at some points than pw.x provides for.
+            ample = max(round(1.2 * self.filled_bands), self.filled_bands + 6)
+            self.parameters = {"nbnd": ample} | self.parameters
         self.may_refill = has_U
+        self.seems_metallic = False  # by the last rough run
+        # What is left of a carried density's error lies along the very response that is being measured.
+        self.carried_threshold = self.parameters["conv_thr"] / 10
         self.log_tail = ""
+        self._mesh = method["kpoints"]  # of the present run
 
     def single_point(self, structure: Structure) -> Outcome:
         """Return the converged result. A metal with a Hubbard U is tried again as an insulator."""
+        if self.expects_gap and self.seems_metallic and "occupations" not in self.method["overridden"]:
+            self.expects_gap, self.parameters = False, self.parameters | SLIGHT_SMEARING
+            self.warnings.append(
+                "The gap closed as the atoms moved, so pw.x went on with 0.002 Ry of smearing."
+            )
         outcome = self._converged(structure)
         if self.may_refill and outcome.gap.is_metal and refill_shells(self.folder / SAVE, len(structure)):
             self.attempts[-1] |= {"problem": "a half-filled pair of orbitals", "remedy": "whole occupations"}
@@ -88,6 +103,16 @@ class Runner:
             self.may_refill, self.last = False, None  # it is a metal, so go back to that state
             return self._converged(structure)
         return outcome
+
+    def rough_point(
+        self, structure: Structure, changes: dict[str, Any], mesh: list[int] | None = None
+    ) -> Outcome | None:
+        """Run once with cheaper parameters or a coarser mesh. A failure is left to an exact run to mend."""
+        output, _, _ = self._run(structure, changes, mesh)
+        if output is None or output.top_band_is_occupied:
+            return None
+        self.last, self.seems_metallic = structure, output.bands_overlap
+        return output.outcome(structure)
 
     def _converged(self, structure: Structure) -> Outcome:
         """Run pw.x until it gives a sound result, with a remedy after each failure."""
@@ -111,6 +136,9 @@ class Runner:
             remedy = self._remedy(failure, seen.count(failure), output)
             if not remedy or len(seen) == recovery.MAX_REMEDIES:
                 self.fail(f"{failure.cause[0].upper()}{failure.cause[1:]}, in {len(seen) + 1} attempts")
+            if output is not None:  # it only lacked bands, so its density is nearly right
+                self.last = structure
+                self._forget_orbitals()
             seen.append(failure)
             self._apply(failure, remedy)
 
@@ -158,14 +186,26 @@ class Runner:
         current_attempt().log(self.warnings[-1])
         self.parameters |= remedy
 
-    def _run(self, structure: Structure) -> tuple[PwOutput | None, str, str]:
+    def _run(
+        self, structure: Structure, changes: dict[str, Any] | None = None, mesh: list[int] | None = None
+    ) -> tuple[PwOutput | None, str, str]:
+        mesh = mesh or self.method["kpoints"]
+        if mesh != self._mesh:  # the orbitals are those of other wave vectors
+            self._forget_orbitals()
+        self._mesh = mesh
         keeping = {"disk_io": "low" if self.keeps_orbitals else "nowf"}
-        return self._run_pw(structure, self.parameters | self._start(structure) | keeping)
+        return self._run_pw(structure, self.parameters | self._start(structure) | keeping | (changes or {}))
+
+    def _forget_orbitals(self) -> None:
+        for file in (self.folder / SAVE).glob("wfc*"):
+            file.unlink()
 
     def _run_pw(
         self, structure: Structure, parameters: dict[str, Any], points: np.ndarray | None = None
     ) -> tuple[PwOutput | None, str, str]:
-        written = input_text(structure, self.method, parameters, self.valences, points)
+        written = input_text(
+            structure, self.method | {"kpoints": self._mesh}, parameters, self.valences, points
+        )
         command = self._command(structure, "pw.x", None if points is None else len(points))
         text, status = self._execute("pw.x", written, command)
         if status != 0 or "convergence NOT achieved" in text:
@@ -197,8 +237,7 @@ class Runner:
     def _start(self, structure: Structure) -> dict[str, Any]:
         last, self.last, save = self.last, None, self.folder / SAVE
         if last and carry_density(save, last, structure, {e: file.path for e, file in self.files.items()}):
-            # What is left of this start's error lies along the very response that is being measured.
-            start = {"startingpot": "file", "conv_thr": self.parameters["conv_thr"] / 10}
+            start = {"startingpot": "file", "conv_thr": self.carried_threshold}
             return start | ({"startingwfc": "file"} if any(save.glob("wfc*")) else {})
         shutil.rmtree(self.folder / "out", ignore_errors=True)
         return {}
@@ -209,7 +248,9 @@ class Runner:
             return program.argv(attempt.cores, name)
         memory = math.inf if attempt.on_cluster else memory_budget_MB() * attempt.cores / core_budget()
         # A launcher that is not told the number starts as many ranks as the job has.
-        needs = Needs(structure, self.method | {"parameters": self.parameters}, n_points)
+        needs = Needs(
+            structure, self.method | {"parameters": self.parameters, "kpoints": self._mesh}, n_points
+        )
         ranks, pools = needs.layout(attempt.cores, not program.is_parallel, memory)
         return [*program.argv(ranks, name), "-nk", str(pools)]
 

@@ -87,9 +87,11 @@ class EspressoSettings(Dft):
         unknown = [file.path.name for file in files if file.cutoffs is None]
         if unknown and not {"ecutwfc", "ecutrho"} <= set(self.parameters):
             raise InputError(f"{unknown[0]} is not in SSSP, so give the calculator ecutwfc and ecutrho (Ry).")
-        usual, usual_density = np.max([file.cutoffs or (1, 1) for file in files], axis=0).tolist()
-        cutoff = self.parameters.get("ecutwfc", usual)
-        return cutoff, self.parameters.get("ecutrho", cutoff * usual_density / usual)
+        if unknown:
+            return self.parameters["ecutwfc"], self.parameters["ecutrho"]
+        for_waves, for_density = np.max([file.cutoffs for file in files if file.cutoffs], axis=0).tolist()
+        cutoff = self.parameters.get("ecutwfc", for_waves)
+        return cutoff, self.parameters.get("ecutrho", cutoff * for_density / for_waves)  # in SSSP's ratio
 
     @override
     def with_cutoffs(self, cutoffs: Cutoffs) -> Self:

@@ -16,16 +16,12 @@ class Box:
     """A structure's cell in LAMMPS's frame, and `turn`, the rotation that leads there."""
 
     def __init__(self, structure: Structure) -> None:
-        if not structure.pbc.all():
-            atoms = structure.replace(cell=structure.cell * structure.pbc[:, None]).to_atoms()
-            atoms.center(vacuum=_VACUUM_A, axis=np.flatnonzero(~structure.pbc).tolist())
-            structure = structure.replace(cell=atoms.cell.array, positions=atoms.positions)
+        structure = _with_vacuum(structure)
         self.structure = structure
         turn, upper = np.linalg.qr(structure.cell.T)
         self.turn = turn * np.sign(np.diag(upper))  # ours @ turn is LAMMPS's; it may also mirror
-        self.cell = np.round(structure.cell @ self.turn, 12)
-        for row, by in (2, 1), (2, 0), (1, 0):
-            self.cell[row] -= np.rint(self.cell[row, by] / self.cell[by, by]) * self.cell[by]
+        self.cell = _least_tilted(np.round(structure.cell @ self.turn, 12))
+        # LAMMPS has one type for each element and mass.
         kinds = list(zip(structure.symbols, structure.atomic_masses.tolist(), strict=True))
         self._kinds = sorted(set(kinds))
         self._types = [self._kinds.index(kind) + 1 for kind in kinds]
@@ -61,3 +57,19 @@ class Box:
 
     def _rows(self, vectors: np.ndarray) -> list[str]:
         return [f"{x!r} {y!r} {z!r}" for x, y, z in (vectors @ self.turn).tolist()]
+
+
+def _with_vacuum(structure: Structure) -> Structure:
+    """Pad the open directions, since the box is always periodic."""
+    if structure.pbc.all():
+        return structure
+    atoms = structure.replace(cell=structure.cell * structure.pbc[:, None]).to_atoms()
+    atoms.center(vacuum=_VACUUM_A, axis=np.flatnonzero(~structure.pbc).tolist())
+    return structure.replace(cell=atoms.cell.array, positions=atoms.positions)
+
+
+def _least_tilted(cell: np.ndarray) -> np.ndarray:
+    """Subtract earlier vectors from later ones of a triangular cell, until no tilt is over half a side."""
+    for later, earlier in (2, 1), (2, 0), (1, 0):
+        cell[later] -= np.rint(cell[later, earlier] / cell[earlier, earlier]) * cell[earlier]
+    return cell

@@ -40,6 +40,16 @@ def step_between(start: Structure, end: Structure) -> np.ndarray:
     return np.concatenate([(end.positions @ np.linalg.inv(deformation) - start.positions).ravel(), strain])
 
 
+def longest_shift(step: np.ndarray) -> float:
+    """Return how far the atom that moves most goes in a step, in Å. It is never quite zero."""
+    return max(float(np.linalg.norm(step[:-6].reshape(-1, 3), axis=1).max()), 1e-300)
+
+
+def projected(vector: np.ndarray, basis: "csr_array") -> np.ndarray:
+    """Return the part of a step or gradient that lies within the basis."""
+    return basis @ (vector @ basis)
+
+
 def _strain_rotations(rotations: np.ndarray) -> np.ndarray:
     """Return, for each 3×3 rotation, the 6×6 matrix that turns a strain in Mandel's components."""
     of_tensors = np.einsum("gik,gjl->gijkl", rotations, rotations).reshape(-1, 9, 9)
@@ -58,6 +68,8 @@ def free_basis(structure: Structure, move: str) -> "csr_array":
 
     symmetry = _symmetry(structure)
     strains = np.zeros((6, 6))
+    if move == "height":
+        strains[2, 2] = 1
     if move in ("shape", "cell", "plane"):
         strains = _strain_rotations(np.unique(np.round(symmetry.cartesian, 10), axis=0)).mean(axis=0)
     if move == "shape":

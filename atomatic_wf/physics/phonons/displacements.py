@@ -6,6 +6,8 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import is_dft
+from atomatic_wf.calculators.goals import Goal
+from atomatic_wf.calculators.methods import on_mesh_of
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import (
     cell_count,
@@ -16,14 +18,20 @@ from atomatic_wf.physics.host import (
 from atomatic_wf.physics.phonons.lattice import (
     Lattice,
     shortest_period,
+    vibrating_kinds,
 )
+from atomatic_wf.physics.phonons.waves import FrozenWaves, waves_for
 from atomatic_wf.prose import Citation
 from atomatic_wf.structures.core.flat import is_layer
 from atomatic_wf.structures.core.symmetry import atom_images, operations
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.workflow.task import Calculating, Request, Workload
+from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
 
 _MAX_PRIMITIVE_ATOMS = 300
+_MOST_ATOMS_FOR_WAVES = 30  # a larger cell needs few repeats, and long to choose its waves
+_WAVES = Citation(
+    "J. H. Lloyd-Williams and B. Monserrat, Phys. Rev. B 92, 184301 (2015)", "10.1103/PhysRevB.92.184301"
+)
 PHONOPY = Citation(
     "A. Togo, L. Chaput, T. Tadano and I. Tanaka, J. Phys.: Condens. Matter 35, 353001 (2023)",
     "10.1088/1361-648X/acd831",
@@ -60,6 +68,30 @@ def phonon_supercell(
 
 def displacements_workload(primitive: Structure, matrix: np.ndarray, calculator: Calculator) -> Workload:
     """Guess the cost of the forces without phonopy, which is slow to load."""
+    waves = frozen_waves(primitive, matrix, calculator)
+    if waves:
+        return _waves_workload(waves, primitive, calculator)
+    return _whole_supercell_workload(primitive, matrix, calculator)
+
+
+def frozen_waves(primitive: Structure, matrix: np.ndarray, calculator: Calculator) -> FrozenWaves | None:
+    """Return waves in small cells, where DFT does them for less than displacements in the whole supercell."""
+    if not is_dft(calculator) or cell_count(matrix) == 1 or len(primitive) > _MOST_ATOMS_FOR_WAVES:
+        return None
+    waves = waves_for(primitive, vibrating_kinds(primitive), matrix)
+    whole = _whole_supercell_workload(primitive, matrix, calculator)
+    return waves if _waves_workload(waves, primitive, calculator).core_seconds < whole.core_seconds else None
+
+
+def _waves_workload(waves: FrozenWaves, primitive: Structure, calculator: Calculator) -> Workload:
+    workload = Workload()
+    for wave in waves.waves:
+        seconds = calculator.core_seconds(primitive, wave.n_operations, waves.n_cells(wave))
+        workload += Workload(1, seconds)
+    return workload
+
+
+def _whole_supercell_workload(primitive: Structure, matrix: np.ndarray, calculator: Calculator) -> Workload:
     symmetry, workload = operations(primitive), Workload()
     _, orbit_sizes = np.unique(atom_images(primitive, symmetry).min(axis=0), return_counts=True)
     for site_order in (len(symmetry) // orbit_sizes).tolist():
@@ -78,11 +110,42 @@ def _count_displacements(site_order: int) -> int:
 
 
 def displaced_forces(
-    lattice: Lattice, method: Method, strained: Structure | None = None
+    lattice: Lattice, calculator: Calculator, method: Method, strained: Structure | None = None
 ) -> Calculating[list[np.ndarray]]:
-    """Compute the forces in each displaced supercell, of the lattice itself or of a strained copy."""
+    """Find the forces in each displaced supercell, of the lattice itself or of a strained copy."""
+    waves = frozen_waves(lattice.primitive, lattice.matrix, calculator)
+    if waves:
+        return (yield from _forces_by_waves(waves, lattice, method, strained or lattice.primitive))
     outcomes = yield [
         Request(f"displacement {number}", displaced, method)
         for number, displaced in enumerate(lattice.displaced_cells(strained), start=1)
     ]
     return [outcome.forces for outcome in outcomes]
+
+
+def _forces_by_waves(
+    waves: FrozenWaves, lattice: Lattice, method: Method, primitive: Structure
+) -> Calculating[list[np.ndarray]]:
+    """Each wave samples the very k-points of the whole supercell, so the forces are that supercell's."""
+    requests = []
+    for number, wave in enumerate(waves.waves, start=1):
+        cell = waves.displaced_cell(wave, primitive, lattice.displacement_A)
+        own = on_mesh_of(method, waves.whole_in_cells_of(wave))
+        requests.append(Request(f"wave {number}", cell, own, Goal(needs_stress=False)))
+    outcomes = yield requests
+    constants = waves.force_constants([outcome.forces for outcome in outcomes], lattice.displacement_A)
+
+    sites, supercell = np.array(lattice.sites), lattice.supercell
+    offsets = supercell.positions - lattice.primitive.positions[sites]
+    cells = np.rint(offsets @ np.linalg.inv(lattice.primitive.cell))
+    return [
+        waves.forces_from(constants, displaced.positions - supercell.positions, sites, cells)
+        for displaced in lattice.displaced_cells()
+    ]
+
+
+def waves_text(outputs: list[Values]) -> str:
+    """Return a sentence to append to the methods, if frozen waves stood for any of the supercells."""
+    if not any(output.get("by_frozen_waves") for output in outputs):
+        return ""
+    return f" With DFT, the supercells' forces came from frozen waves in non-diagonal cells {_WAVES}."

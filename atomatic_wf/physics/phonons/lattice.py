@@ -71,7 +71,8 @@ class Lattice:
         from phonopy import Phonopy
         from phonopy.structure.atoms import PhonopyAtoms
 
-        self._primitive, self._matrix, self._kinds = primitive, matrix, vibrating_kinds(primitive)
+        self.primitive, self.matrix, self._kinds = primitive, matrix, vibrating_kinds(primitive)
+        self.displacement_A = displacement_A
         # Each kind poses as an element of its own, so that symmetry never relates unlike moments or masses.
         unit = PhonopyAtoms(
             numbers=self._kinds % 100 + 1,
@@ -86,8 +87,8 @@ class Lattice:
         self._phonopy.generate_displacements(distance=displacement_A)
         cell = self._phonopy.supercell
         self.version: str = self._phonopy.version
-        self._sites = [cell.u2u_map[atom] for atom in cell.s2u_map]
-        self.supercell = primitive.take(self._sites).replace(
+        self.sites = [cell.u2u_map[atom] for atom in cell.s2u_map]
+        self.supercell = primitive.take(self.sites).replace(
             cell=cell.cell, positions=cell.positions, masses=None
         )
 
@@ -95,9 +96,9 @@ class Lattice:
         """Return the displaced supercells. `strained` is the same primitive cell at another volume."""
         cells, supercell = [], self.supercell
         if strained:
-            shifts = (strained.scaled_positions - self._primitive.scaled_positions) @ strained.cell
-            supercell = supercell.deformed(np.linalg.solve(self._primitive.cell, strained.cell).T)
-            supercell = supercell.replace(positions=supercell.positions + shifts[self._sites])
+            shifts = (strained.scaled_positions - self.primitive.scaled_positions) @ strained.cell
+            supercell = supercell.deformed(np.linalg.solve(self.primitive.cell, strained.cell).T)
+            supercell = supercell.replace(positions=supercell.positions + shifts[self.sites])
         for moved in self._phonopy.dataset["first_atoms"]:
             positions = supercell.positions.copy()
             positions[moved["number"]] += moved["displacement"]
@@ -131,30 +132,30 @@ class Lattice:
         """Raise to zero the shallow dip that interpolation gives a layer's flat lowest branch near Γ."""
         if not self.is_layer:
             return frequencies
-        reach = np.abs((points - np.rint(points)) @ self._matrix.T).max(axis=1)
+        reach = np.abs((points - np.rint(points)) @ self.matrix.T).max(axis=1)
         is_pocket = (reach < 1.5) & (frequencies[:, 0] < 0) & (frequencies[:, 0] > -_DEEPEST_POCKET_THZ)
         return np.column_stack([np.where(is_pocket, 0, frequencies[:, 0]), frequencies[:, 1:]])
 
     def is_commensurate(self, point: np.ndarray) -> bool:
         """Tell whether the supercell holds this wave, so that its frequencies are exact."""
-        return bool(np.allclose(self._matrix @ point, np.rint(self._matrix @ point), atol=1e-6))
+        return bool(np.allclose(self.matrix @ point, np.rint(self.matrix @ point), atol=1e-6))
 
     def commensurate_points(self) -> np.ndarray:
         """Return all the wave vectors that the supercell holds."""
         from phonopy.harmonic.dynmat_to_fc import get_commensurate_points
 
-        return get_commensurate_points(self._matrix.T)
+        return get_commensurate_points(self.matrix.T)
 
     def deciding_repeat(self) -> list[int]:
         """Return repeats of the conventional cell, no fewer than now, that best hold the softest wave."""
         if self.is_layer:
-            return [*(2 * np.diag(self._matrix)[:2]).tolist(), 1]
+            return [*(2 * np.diag(self.matrix)[:2]).tolist(), 1]
         points = np.vstack(
             [self._phonopy.mesh.qpoints, *(np.linspace(a, b, 21) for (_, a), (_, b) in self.path.segments)]
         )
-        conventional = supercell_matrix(self._primitive, (1, 1, 1), 0)
+        conventional = supercell_matrix(self.primitive, (1, 1, 1), 0)
         softest = conventional @ points[self.frequencies(points).min(axis=1).argmin()]
-        lengths = np.linalg.norm(conventional @ self._primitive.cell, axis=1)
+        lengths = np.linalg.norm(conventional @ self.primitive.cell, axis=1)
         present = np.ceil(np.linalg.norm(self.supercell.cell, axis=1) / lengths - 1e-6).astype(int)
 
         def repeat(fraction: float, least: int) -> int:
@@ -193,16 +194,16 @@ class Lattice:
 
     def ionic_dielectric(self, born_charges: np.ndarray) -> np.ndarray:
         """Return what the ions of a stable crystal add to the electrons' dielectric tensor."""
-        count, constants = len(self._primitive), self._phonopy.force_constants
-        at_centre = np.einsum("isab,sj->iajb", constants, np.eye(count)[self._sites]).reshape(3 * count, -1)
+        count, constants = len(self.primitive), self._phonopy.force_constants
+        at_centre = np.einsum("isab,sj->iajb", constants, np.eye(count)[self.sites]).reshape(3 * count, -1)
         charges = born_charges.transpose(1, 0, 2).reshape(3, -1)
         compliance = np.linalg.pinv(at_centre, rcond=1e-6, hermitian=True)  # without the translations
-        return 4 * np.pi * _COULOMB_EV_A / self._primitive.volume * charges @ compliance @ charges.T
+        return 4 * np.pi * _COULOMB_EV_A / self.primitive.volume * charges @ compliance @ charges.T
 
     def run_mesh(self) -> np.ndarray:
         """Compute and return the frequencies on the mesh behind the density of states and the heat."""
         if self.is_layer:
-            counts = np.ceil(2 * _MESH_LENGTH_A / np.linalg.norm(self._primitive.cell[:2], axis=1))
+            counts = np.ceil(2 * _MESH_LENGTH_A / np.linalg.norm(self.primitive.cell[:2], axis=1))
             self._phonopy.run_mesh([*counts.astype(int), 1], is_gamma_center=True)
         else:
             self._phonopy.run_mesh(_MESH_LENGTH_A)
@@ -227,14 +228,14 @@ class Lattice:
             use_tetrahedron_method=False,
         )
         dos = self._phonopy.total_dos
-        return {"frequencies_THz": dos.frequency_points, "states_per_THz": dos.dos / len(self._primitive)}
+        return {"frequencies_THz": dos.frequency_points, "states_per_THz": dos.dos / len(self.primitive)}
 
     def thermal_properties(self, temperatures: Sequence[float]) -> dict[str, np.ndarray]:
         """Return them per mole of formula units, at constant volume. The mesh must have been run."""
         self._phonopy.run_thermal_properties(
             temperatures=np.array(temperatures, dtype=float), cutoff_frequency=0.01
         )
-        found, n_units = self._phonopy.thermal_properties, gcd(*Counter(self._primitive.symbols).values())
+        found, n_units = self._phonopy.thermal_properties, gcd(*Counter(self.primitive.symbols).values())
         return {
             "temperatures_K": found.temperatures,
             "heat_capacity_J_K_mol": found.heat_capacity / n_units,
@@ -245,4 +246,4 @@ class Lattice:
     @cached_property
     def path(self) -> BandPath:
         """The usual path through its zone."""
-        return BandPath(self._primitive, self._kinds)
+        return BandPath(self.primitive, self._kinds)

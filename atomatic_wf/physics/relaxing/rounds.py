@@ -18,7 +18,7 @@ from atomatic_wf.calculators.relaxation.volume import guess_modulus, modulus_bet
 from atomatic_wf.calculators.shared_mesh import SharedMesh, shared_mesh, with_shared_mesh
 from atomatic_wf.physics.landscape import Landscape
 from atomatic_wf.physics.relaxing.volume_checks import PULAY_RATIO, pulay_stress
-from atomatic_wf.physics.survey import gap_of, survey
+from atomatic_wf.physics.survey import gap_before_moving_ions, gap_of, survey
 from atomatic_wf.structures.core.near_symmetry import higher_symmetries
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.task import Calculating, Request, calculate
@@ -140,6 +140,8 @@ def _first_estimate(
     calculator: Calculator, structure: Structure, goal: Goal
 ) -> Calculating[tuple[Structure, Gap, list[float] | None]]:
     """Return a better starting volume, the gap, and the first survey's volume and pressure."""
+    if goal.move == "ions":
+        return structure, (yield from gap_before_moving_ions(calculator, structure)), None
     hint = None
     for _ in range(3):
         found = yield from survey(calculator, structure)

@@ -21,6 +21,7 @@ from atomatic_wf.present.html import (
 from atomatic_wf.present.report.graph import provenance_graph
 from atomatic_wf.present.result_plot import result_figure
 from atomatic_wf.results.stored import FlowOrResult, StoredFlow, StoredResult, results_of
+from atomatic_wf.workflow.block_parts import NamesResults
 from atomatic_wf.workflow.task_parts import ChangesStructure
 from atomatic_wf.writing import replace_file
 
@@ -131,7 +132,11 @@ def _trends(results: list[StoredResult]) -> list[Html]:
 
 def _by_material(results: list[StoredResult]) -> list[list[StoredResult]]:
     """Return the finished ends of the branches, with the properties of one structure in one group."""
-    finished = [result for result in results if result.state == "finished" and result.formula]
+    finished = []
+    for result in results:
+        is_arithmetic = result.task_class and issubclass(result.task_class, NamesResults)
+        if result.state == "finished" and result.formula and not is_arithmetic:
+            finished.append(result)
     parents = {parent for result in finished for parent in result.parent_ids}
     groups = defaultdict(list)
     for result in finished:

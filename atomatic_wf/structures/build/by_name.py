@@ -15,7 +15,10 @@ from atomatic_wf.structures.core.spelling import as_name, element_symbol, normal
 from atomatic_wf.structures.core.value import Imported
 
 _FORMS = {"molecule": "molecule", "atom": "molecule", "monolayer": "monolayer", "1h": "monolayer"}
-_FORM_IN_NAME = re.compile(rf"^({'|'.join(_FORMS)})[ -](?:of )?|[ -]({'|'.join(_FORMS)})$", re.IGNORECASE)
+_ANY_FORM = "|".join(_FORMS)
+_FORM_IN_NAME = re.compile(
+    rf"^(?P<before>{_ANY_FORM})[ -](?:of )?|[ -](?P<after>{_ANY_FORM})$", re.IGNORECASE
+)
 
 
 def build_named(
@@ -28,7 +31,7 @@ def build_named(
     """Build what the text names, a known crystal first. `prototype` may be molecule, atom or monolayer."""
     form = _FORM_IN_NAME.search(text.strip())
     if form and prototype is None:
-        text, prototype = _FORM_IN_NAME.sub("", text.strip(), count=1), form[1] or form[2]
+        text, prototype = _FORM_IN_NAME.sub("", text.strip(), count=1), form["before"] or form["after"]
     kind = _FORMS.get(as_name(prototype or ""))
     is_layer = kind == "monolayer" or (prototype is None and as_name(text) in LAYER_NAMES)
     if site_order and (kind or is_layer):
@@ -64,17 +67,21 @@ def formula_of(text: str) -> str | None:
 
 
 def kind_of(text: str, prototype: str | None = None) -> str:
-    """Return what `build_named` makes of it: the prototype's name, "monolayer" or "molecule"."""
+    """Return what `build_named` makes of it: the prototype's name, "monolayer" or "molecule".
+
+    An unknown prototype is returned as it is given, and an unknown name gives "unknown".
+    """
     form = _FORM_IN_NAME.search(text.strip())
     if form and prototype is None:
-        prototype = form[1] or form[2]
-    with suppress(InputError):
+        prototype = form["before"] or form["after"]
+    with suppress(InputError):  # it is no known prototype, or no formula
         if prototype:
             return _FORMS.get(as_name(prototype)) or prototype_name(prototype)
         if as_name(text) in LAYER_NAMES:
             return "monolayer"
         if as_name(text) in POLYMORPH_NAMES:
-            return POLYMORPH_NAMES[as_name(text)][1]
+            _, its_prototype = POLYMORPH_NAMES[as_name(text)]
+            return its_prototype
         usual = known_prototype(text)
         if usual:
             return usual

@@ -46,10 +46,12 @@ class Prototype:
 
     def cell(self, a: float, c: float) -> np.ndarray:
         """Return the primitive cell, with the conventional a along x, and c along z unless monoclinic."""
-        b = [-a / 2, a * 3**0.5 / 2, 0] if 143 <= self.space_group <= 194 else [0, a * self.b_over_a, 0]
+        has_hexagonal_axes = 143 <= self.space_group <= 194
+        b = [-a / 2, a * 3**0.5 / 2, 0] if has_hexagonal_axes else [0, a * self.b_over_a, 0]
         tilt = np.radians(self.beta_deg - 90)
-        conventional = np.array([[a, 0, 0], b, [-c * np.sin(tilt) + 0.0, 0, c * np.cos(tilt)]])
-        return _CENTRINGS[_SETTINGS[self.space_group][1]] @ conventional
+        leaning = [-c * np.sin(tilt) + 0.0, 0, c * np.cos(tilt)]  # adding zero turns −0.0 into 0.0
+        _, centring = _SETTINGS[self.space_group]
+        return _CENTRINGS[centring] @ np.array([[a, 0, 0], b, leaning])
 
     def orbits(self) -> list[np.ndarray]:
         """Return each element's fractional positions in the primitive cell."""

@@ -21,6 +21,7 @@ from atomatic_wf.physics.host import (
     prepare_host,
     supercell_matrix,
 )
+from atomatic_wf.physics.phonons.displacements import displaced_forces
 from atomatic_wf.physics.phonons.lattice import lattice_for
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.structures.core import edit
@@ -33,7 +34,7 @@ from atomatic_wf.tasks.follow_mode.directions import Start, along_phonons, along
 from atomatic_wf.workflow.block_parts import Decides
 from atomatic_wf.workflow.material import Change, Material
 from atomatic_wf.workflow.outputs import MethodUsed
-from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
+from atomatic_wf.workflow.task import Calculating, Values, Workload
 from atomatic_wf.workflow.task_parts import ChangesStructure
 
 if TYPE_CHECKING:
@@ -135,11 +136,7 @@ class FollowMode(SupercellTask, ChangesStructure, Decides):
         distance = 0.02 if is_dft(calculator) else 0.01
         lattice = lattice_for(primitive, self._matrix(primitive, is_first), distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
-        outcomes = yield [
-            Request(f"displacement {number}", displaced, method)
-            for number, displaced in enumerate(lattice.displaced_cells(), start=1)
-        ]
-        lattice.set_forces([outcome.forces for outcome in outcomes])
+        lattice.set_forces((yield from displaced_forces(lattice, calculator, method)))
         return along_phonons(lattice.supercell, *lattice.supercell_modes())
 
     def _matrix(self, primitive: Structure, is_first: bool) -> np.ndarray:

@@ -124,7 +124,7 @@ class Hull(Comparison, Decides, HasCurves):
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, Values]]:
         whole = self._completed(material)
-        material, candidates = yield from whole._settled(material)
+        material, candidates = yield from whole.settle_candidates(material)
         added = {given.label for given in whole.candidates[len(self.candidates) :]}
         names = self._elements
         candidates.sort(key=lambda c: (tuple(-_fractions(c.structure, names)), c.enthalpy))

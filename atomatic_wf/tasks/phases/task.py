@@ -118,7 +118,7 @@ class Phases(Comparison, Decides, HasCurves):
 
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, Values]]:
-        material, candidates = yield from self._settled(material)
+        material, candidates = yield from self.settle_candidates(material)
         same_as = twins(candidates)
         # A twin follows the phase that it has turned into, though noise may have put it lower.
         enthalpies = {c.label: c.enthalpy for c in candidates}

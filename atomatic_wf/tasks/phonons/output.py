@@ -57,4 +57,5 @@ class PhononsOutput(Spectrum, Splitting):
     supercell_A: Annotated[np.ndarray, "Its edges"]
     n_sites: Annotated[int, "Atoms in the supercell"]
     displacement_A: Annotated[float, "As used"]
+    by_frozen_waves: Annotated[bool, "Whether waves in small cells stood for the supercell"]
     method: MethodUsed

@@ -1,30 +1,29 @@
 """The task `phonons`: harmonic vibrations of a crystal or a layer."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
-from atomatic_wf.calculators.dft import is_dft
-from atomatic_wf.calculators.electrons import FieldResponse
-from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.band_path import SEEKPATH, path_columns
 from atomatic_wf.physics.host import (
     Repeat,
     SupercellTask,
-    may_be_insulator,
     prepare_host,
+    within_limit,
 )
 from atomatic_wf.physics.phonons.displacements import (
     PHONOPY,
     displaced_forces,
     displacements_workload,
+    frozen_waves,
     phonon_supercell,
     usual_displacement_A,
+    waves_text,
 )
 from atomatic_wf.physics.phonons.lattice import (
     Lattice,
@@ -32,9 +31,15 @@ from atomatic_wf.physics.phonons.lattice import (
     primitive_with_masses,
     vibrating_cell,
 )
-from atomatic_wf.physics.response import field_response, response_workload
+from atomatic_wf.physics.phonons.splitting import (
+    GONZE,
+    lack_of_splitting,
+    splitting_workload,
+    why_no_splitting,
+)
+from atomatic_wf.physics.response import field_response
 from atomatic_wf.physics.side_by_side import side_by_side
-from atomatic_wf.prose import Citation, values_of
+from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.flat import is_layer, reduce_layer
 from atomatic_wf.structures.core.symmetry import dataset
 from atomatic_wf.structures.core.value import Structure
@@ -48,7 +53,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_SECONDS_TO_DECIDE = 300
-_GONZE = Citation("X. Gonze and C. Lee, Phys. Rev. B 55, 10355 (1997)", "10.1103/PhysRevB.55.10355")
 
 
 class Phonons(SupercellTask, HasCurves, HasOverlay):
@@ -88,6 +92,9 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
     supercell: Repeat | None = Field(
         None, description="Repeats of the conventional cell; default: to 13 Å, or 7 Å with DFT"
     )
+    q_mesh: Repeat | None = Field(
+        None, description="Or: repeats of the primitive cell, and so the mesh of exact wave vectors"
+    )
     displacement_A: float | None = Field(None, ge=1e-4, le=0.1, description="Default: 0.01, or 0.02 with DFT")
     temperature_K: float = Field(
         300.0, ge=0, le=10_000, description="Of the heat capacity, entropy and free energy"
@@ -113,6 +120,12 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
     }
     usual_parameters = ("temperature_K",)
 
+    @model_validator(mode="after")
+    def _check_one_size(self) -> Self:
+        if self.supercell and self.q_mesh:
+            raise ValueError("give supercell or q_mesh, not both.")
+        return self
+
     @override
     def check_calculator(self, calculator: Calculator, structure: Structure) -> None:
         super().check_calculator(
@@ -123,10 +136,7 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
     def workload(self, structure: Structure, calculator: Calculator) -> Workload:
         primitive = primitive_with_masses(structure)
         workload = displacements_workload(primitive, self._matrix(primitive, calculator), calculator)
-        guess = Gap(1.0) if may_be_insulator(primitive, Gap()) else Gap(is_metal=True)
-        if self._why_no_splitting(primitive, calculator, guess):
-            return workload
-        return workload + response_workload(primitive, calculator)
+        return workload + splitting_workload(primitive, calculator) if self.lo_to else workload
 
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, PhononsOutput]]:
@@ -136,8 +146,10 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
         distance = self.displacement_A or usual_displacement_A(calculator)
         lattice = lattice_for(primitive, matrix, distance)
         method = calculator.method(lattice.supercell, material.gap, "supercell")
-        runs: dict[str, Calculating[Any]] = {"forces": displaced_forces(lattice, method)}
-        no_splitting = self._why_no_splitting(primitive, calculator, material.gap)
+        runs: dict[str, Calculating[Any]] = {"forces": displaced_forces(lattice, calculator, method)}
+        no_splitting = why_no_splitting(primitive, calculator, material.gap)
+        if not self.lo_to:
+            no_splitting = no_splitting or "You gave lo_to: false."
         if not no_splitting:
             runs["response"] = field_response(material)
         found = yield from side_by_side(runs)
@@ -151,14 +163,14 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
         if larger is not None:
             lattice = lattice_for(primitive, larger, distance)
             method = calculator.method(lattice.supercell, material.gap, "supercell")
-            lattice.set_forces((yield from displaced_forces(lattice, method)), tensors)
+            lattice.set_forces((yield from displaced_forces(lattice, calculator, method)), tensors)
             spectrum, warnings = spectrum_of(lattice, self.temperature_K)
 
         splitting: Splitting = {}
         if tensors:
             splitting = splitting_of(lattice, tensors, spectrum, found["response"], material.structure)
             warnings += found["response"].warnings
-        material = material.warned(*warnings, *_lack_of_splitting(primitive, material.gap, no_splitting))
+        material = material.warned(*warnings, *lack_of_splitting(primitive, material.gap, no_splitting))
         return material.noted(*_enlarged_cell(primitive)), {
             **spectrum,
             **splitting,
@@ -166,6 +178,7 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
             "supercell_A": np.linalg.norm(lattice.supercell.cell, axis=1),
             "n_sites": len(lattice.supercell),
             "displacement_A": distance,
+            "by_frozen_waves": frozen_waves(primitive, lattice.matrix, calculator) is not None,
             "method": method,
         }
 
@@ -189,11 +202,12 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
         split = ["born_charges_e" in output for output in outputs]
         splitting = "without LO–TO splitting"
         if any(split):
-            splitting = f"with LO–TO splitting{'' if all(split) else ' in polar insulators'} {_GONZE}"
+            splitting = f"with LO–TO splitting{'' if all(split) else ' in polar insulators'} {GONZE}"
         return (
             f"Harmonic phonons were computed with phonopy {values_of(outputs, 'phonopy_version')} {PHONOPY} "
             f"from displacements of {values_of(outputs, 'displacement_A')} Å in supercells of "
             f"{values_of(outputs, 'n_sites')} atoms, {splitting}, along the paths of seekpath {SEEKPATH}."
+            f"{waves_text(outputs)}"
         )
 
     @classmethod
@@ -225,7 +239,7 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
 
     def _deciding_matrix(self, lattice: Lattice, material: Material) -> np.ndarray | None:
         """Return the supercell that would settle its stability, if that may be computed unasked."""
-        if self.supercell:
+        if self.supercell or self.q_mesh:
             return None
         larger = self.model_copy(update={"supercell": tuple(lattice.deciding_repeat()), "lo_to": False})
         try:
@@ -238,19 +252,13 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
             primitive_with_masses(material.structure), material.calculator, larger.supercell
         )
 
-    def _why_no_splitting(self, primitive: Structure, calculator: Calculator, gap: Gap) -> str | None:
-        """Return the reason why LO and TO modes are not split, or None if they are."""
-        # Two like atoms carry no Born charge, but those of Se and Te do.
-        if is_layer(primitive) or (len(primitive.elements) == 1 and len(primitive) < 3):
-            return "It has none."
-        if not is_dft(calculator) or FieldResponse not in calculator.goals:
-            return "DFT includes it."
-        if not self.lo_to:
-            return "You gave lo_to: false."
-        return calculator.obstacle(FieldResponse, primitive) if gap.eV else "No gap was found."
-
     def _matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:
-        return phonon_supercell(primitive, calculator, self.supercell)
+        usual = phonon_supercell(primitive, calculator, self.supercell)
+        if not self.q_mesh:
+            return usual
+        return within_limit(
+            np.diag([*self.q_mesh[:2], 1 if is_layer(primitive) else self.q_mesh[2]]), primitive
+        )
 
 
 def _points_that_fit(output: Values) -> dict[str, Any]:
@@ -261,15 +269,6 @@ def _points_that_fit(output: Values) -> dict[str, Any]:
     if len(points["G"]) <= 6:
         return {label: modes for label, modes in points.items() if label not in output["interpolated"]}
     return {"G": points["G"]}
-
-
-def _lack_of_splitting(primitive: Structure, gap: Gap, no_splitting: str | None) -> Iterator[str]:
-    is_polar = len(primitive.elements) > 1 and not is_layer(primitive) and may_be_insulator(primitive, gap)
-    if is_polar and no_splitting:
-        yield (
-            f"{primitive.formula} is polar{' unless it is a metal' if gap.eV is None else ''}, and LO–TO "
-            "splitting is left out: the longitudinal optical modes near Γ are too low. " + no_splitting
-        )
 
 
 def _enlarged_cell(primitive: Structure) -> Iterator[str]:

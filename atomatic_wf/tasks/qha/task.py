@@ -10,14 +10,28 @@ from typing_extensions import override
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.physics.crystal import prepare_crystal, relaxed
-from atomatic_wf.physics.host import Repeat, SupercellTask, is_costly, may_be_insulator
+from atomatic_wf.physics.host import Repeat, SupercellTask, is_costly
 from atomatic_wf.physics.phonons.displacements import (
     PHONOPY,
     displacements_workload,
+    frozen_waves,
     phonon_supercell,
     usual_displacement_A,
+    waves_text,
 )
-from atomatic_wf.physics.phonons.lattice import lattice_for, primitive_with_masses, shortest_period
+from atomatic_wf.physics.phonons.lattice import (
+    lattice_for,
+    primitive_with_masses,
+    shortest_period,
+    vibrating_cell,
+)
+from atomatic_wf.physics.phonons.splitting import (
+    GONZE,
+    lack_of_splitting,
+    splitting_workload,
+    why_no_splitting,
+)
+from atomatic_wf.physics.response import field_response
 from atomatic_wf.physics.volumes.scan import VolumeScanner
 from atomatic_wf.prose import values_of
 from atomatic_wf.structures.core.formula import NONMETALS
@@ -61,6 +75,8 @@ class QhaOutput(TypedDict):
     volumes_per_atom_A3: Annotated[np.ndarray, "At which phonons were computed, and are stable"]
     pressure_GPa: Annotated[float, "That of the last relaxation"]
     n_sites: Annotated[int, "Atoms in the supercell"]
+    has_lo_to_splitting: Annotated[bool, "With the Born charges of the crystal at rest"]
+    by_frozen_waves: Annotated[bool, "Whether waves in small cells stood for the supercell"]
     method: MethodUsed
 
 
@@ -70,7 +86,8 @@ class Qha(SupercellTask, HasCurves):
     [Phonons](phonons.md) are computed at volumes 2 % apart, from −2 to +8 % (with DFT, to +2 %) and on for as
     long as `temperature_K` needs. At each, the shape and the ions are those of the lattice at rest. The free
     energy is then minimised at each temperature. The curves go up to 1000 K, or as far as the minimum lies
-    among those volumes: nothing is extrapolated. Electrons add nothing to the heat capacity.
+    among those volumes: nothing is extrapolated. Electrons add nothing to the heat capacity. With DFT, a
+    polar insulator takes the Born charges and the dielectric tensor of its lattice at rest to all volumes.
 
     By DFT, Si has 3.73e-6 /K at 300 K and −0.17e-6 /K at 80 K, in about 80 core-minutes; with the `fast`
     protocol, 3.79e-6 /K. That is 17 % above the 3.2e-6 /K of phonopy's example, which another code computed.
@@ -82,7 +99,7 @@ class Qha(SupercellTask, HasCurves):
       %.
     - Each of these is a warning: an expansion by over 6 % in volume, where the approximation overshoots; a
       supercell that repeats after less than 6 Å, or 9 Å with non-metals (16 atoms of Si give under half the
-      expansion of 64); and a polar crystal, as LO–TO splitting is left out.
+      expansion of 64); and a polar crystal whose LO–TO splitting is left out, as for `phonons`.
     """
 
     temperature_K: float = Field(300.0, ge=0, le=10_000, description="Of the headline")
@@ -116,7 +133,8 @@ class Qha(SupercellTask, HasCurves):
         vibrating = primitive_with_masses(structure)
         each = displacements_workload(vibrating, self._matrix(vibrating, calculator), calculator)
         static = (count + 2) * calculator.core_seconds(primitive, len(operations(primitive)))
-        return Workload(count * each.n_calculations + count + 2, count * each.core_seconds + static)
+        volumes = Workload(count * each.n_calculations + count + 2, count * each.core_seconds + static)
+        return volumes + splitting_workload(vibrating, calculator)
 
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, QhaOutput]]:
@@ -132,7 +150,13 @@ class Qha(SupercellTask, HasCurves):
             calculator, crystal.method if is_usual else material.method(primitive), relaxes_shape=True
         )
         temperatures = sorted({self.temperature_K, *range(0, max(1000, round(self.temperature_K)) + 1, 10)})
-        volumes = Volumes(primitive, scanner, lattice, method, temperatures)
+        no_splitting, tensors = why_no_splitting(primitive, calculator, material.gap), None
+        if not no_splitting:
+            response = yield from field_response(material)
+            tensors = response.in_cell(vibrating_cell(material.structure))
+            material = material.warned(*response.warnings)
+        material = material.warned(*lack_of_splitting(primitive, material.gap, no_splitting))
+        volumes = Volumes(primitive, scanner, lattice, method, temperatures, tensors)
         surface, found = yield from self._expand(volumes, material)
         group, supercell = space_group(primitive), lattice.supercell
         output = found | {
@@ -142,13 +166,15 @@ class Qha(SupercellTask, HasCurves):
             "volumes_per_atom_A3": surface.volumes,
             "pressure_GPa": material.context.pressure_GPa,
             "n_sites": len(supercell),
+            "has_lo_to_splitting": tensors is not None,
+            "by_frozen_waves": frozen_waves(primitive, lattice.matrix, calculator) is not None,
             "method": method,
         }
         if not output["is_cubic"]:
             material = material.noted(
                 "The crystal is not cubic, so the linear expansion is the mean of its axes."
             )
-        return material.warned(*_warnings(output, supercell, material)), cast(QhaOutput, output)
+        return material.warned(*_warnings(output, supercell)), cast(QhaOutput, output)
 
     def _expand(self, volumes: Volumes, material: Material) -> Calculating[tuple[FreeEnergy, dict[str, Any]]]:
         """Add ever larger volumes, until the minimum at the asked temperature lies well among them."""
@@ -181,10 +207,13 @@ class Qha(SupercellTask, HasCurves):
     @classmethod
     @override
     def methods_text(cls, outputs: list[Values]) -> str:
+        splitting = ""
+        if any(output.get("has_lo_to_splitting") for output in outputs):
+            splitting = f" Polar insulators had the LO–TO splitting {GONZE} of the crystal at rest."
         return (
             f"Thermal expansion is quasi-harmonic, from phonons {PHONOPY} in supercells of "
             f"{values_of(outputs, 'n_sites')} atoms at volumes 2 % apart, and polynomial fits of the static "
-            "and vibrational free energies."
+            f"and vibrational free energies.{splitting}{waves_text(outputs)}"
         )
 
     @classmethod
@@ -224,7 +253,7 @@ def _has_long_reach(structure: Structure) -> bool:
     return not {*NONMETALS, "Si", "Ge", "Sn"}.isdisjoint(structure.elements)
 
 
-def _warnings(output: Values, supercell: Structure, material: Material) -> Iterator[str]:
+def _warnings(output: Values, supercell: Structure) -> Iterator[str]:
     growth = output["volume_per_atom_A3"] / output["static_volume_per_atom_A3"] - 1
     if growth > _LARGE_EXPANSION:
         yield (
@@ -234,5 +263,3 @@ def _warnings(output: Values, supercell: Structure, material: Material) -> Itera
     period = shortest_period(supercell)
     if period < (_OPEN_PERIOD_A - 1 if _has_long_reach(supercell) else 6):
         yield f"The supercell repeats after only {period:.1f} Å, so the expansion may be far off."
-    if len(supercell.elements) > 1 and may_be_insulator(supercell, material.gap):
-        yield "LO–TO splitting is left out, which shifts a polar crystal's values by some per cent."

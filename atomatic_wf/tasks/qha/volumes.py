@@ -1,12 +1,13 @@
 """The volumes of a quasi-harmonic calculation, each with its energy at rest and its phonons."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 from math import gcd
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from atomatic_wf.calculators.base import Method
+from atomatic_wf.calculators.electrons import Polarisation
 from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.volume import scaled
 from atomatic_wf.errors import CalculationError
@@ -21,10 +22,6 @@ from atomatic_wf.tasks.qha.surface import FreeEnergy
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task import Calculating
 
-if TYPE_CHECKING:
-    pass
-from dataclasses import dataclass, field
-
 STEP = 0.02  # of the volume at rest
 Thermal = dict[str, np.ndarray] | None  # phonopy's; None where the crystal is unstable
 
@@ -38,6 +35,7 @@ class Volumes:
     lattice: Lattice
     method: Method  # of the supercells
     temperatures: list[float]
+    response: Polarisation | None  # of the crystal at rest; it splits LO from TO modes
     static: dict[int, Outcome] = field(default_factory=dict)
     vibrating: dict[int, Thermal] = field(default_factory=dict)
 
@@ -74,6 +72,8 @@ class Volumes:
         )
 
     def _vibrations(self, n: int) -> Calculating[Thermal]:
-        forces = yield from displaced_forces(self.lattice, self.method, self.static[n].structure)
-        self.lattice.set_forces(forces)
+        forces = yield from displaced_forces(
+            self.lattice, self.scanner.calculator, self.method, self.static[n].structure
+        )
+        self.lattice.set_forces(forces, self.response)
         return self.lattice.thermal_properties(self.temperatures) if self.lattice.is_stable() else None

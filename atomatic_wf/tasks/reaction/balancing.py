@@ -13,7 +13,7 @@ _ZERO = 1e-9
 
 
 @dataclass(frozen=True)
-class Species:
+class Reagent:
     """One cell of a reaction."""
 
     name: str
@@ -29,7 +29,7 @@ class Balance:
     added: dict[str, float]  # atoms, by element
 
 
-def balance(species: Sequence[Species], preferred: str | None = None, as_written: bool = False) -> Balance:
+def balance(species: Sequence[Reagent], preferred: str | None = None, as_written: bool = False) -> Balance:
     """Return the one balance that there is, or raise InputError with what is left over or unclear.
 
     The amounts as written are taken where they balance. An element that one side lacks is added. If that is
@@ -57,7 +57,7 @@ def balance(species: Sequence[Species], preferred: str | None = None, as_written
 
 
 def _one_way(
-    species: Sequence[Species], ways: dict[str, np.ndarray], written: np.ndarray, preferred: str | None
+    species: Sequence[Reagent], ways: dict[str, np.ndarray], written: np.ndarray, preferred: str | None
 ) -> np.ndarray:
     """Choose among the elements that would each complete the balance."""
     if preferred in ways:
@@ -75,7 +75,7 @@ def _one_way(
     return next(iter(ways.values()))
 
 
-def _amounts(species: Sequence[Species], added: set[str]) -> np.ndarray | None:
+def _amounts(species: Sequence[Reagent], added: set[str]) -> np.ndarray | None:
     """Return the amounts that balance all but the added elements, or None if there are none."""
     from scipy.linalg import null_space
     from scipy.optimize import linprog
@@ -103,14 +103,14 @@ def _amounts(species: Sequence[Species], added: set[str]) -> np.ndarray | None:
     return np.abs(solutions[:, 0]) * sides
 
 
-def _completed(species: Sequence[Species], amounts: np.ndarray) -> Balance:
+def _completed(species: Sequence[Reagent], amounts: np.ndarray) -> Balance:
     left_over = _left_over(species, amounts)
     if CHARGE in left_over:
         raise _unbalanced(species, "The charges of the two sides differ.")
     return Balance(amounts.tolist(), {element: -count for element, count in left_over.items()})
 
 
-def _left_over(species: Sequence[Species], amounts: Sequence[float] | np.ndarray) -> dict[str, float]:
+def _left_over(species: Sequence[Reagent], amounts: Sequence[float] | np.ndarray) -> dict[str, float]:
     """Return what the products have more than the reactants."""
     net: dict[str, float] = {}
     for one, amount in zip(species, amounts, strict=True):
@@ -119,7 +119,7 @@ def _left_over(species: Sequence[Species], amounts: Sequence[float] | np.ndarray
     return {element: count for element, count in sorted(net.items()) if abs(count) > _ZERO}
 
 
-def _unbalanced(species: Sequence[Species], cause: str) -> InputError:
+def _unbalanced(species: Sequence[Reagent], cause: str) -> InputError:
     parts = []
     for element, count in _left_over(species, [one.amount for one in species]).items():
         parts.append(f"{abs(count):g} {element} among the {'products' if count > 0 else 'reactants'}")

@@ -20,7 +20,7 @@ from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.spelling import element_symbol
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.reaction import basis, remarks
-from atomatic_wf.tasks.reaction.balancing import CHARGE, Balance, Species, balance
+from atomatic_wf.tasks.reaction.balancing import CHARGE, Balance, Reagent, balance
 from atomatic_wf.tasks.reaction.energies import Cell, on_mesh_of_defects, relaxation_for, with_energy
 from atomatic_wf.tasks.reaction.output import ReactionOutput, equation, tidy
 from atomatic_wf.workflow.block_parts import MatchesInputs
@@ -190,7 +190,7 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences):
             cell = given.material.structure
             counts = dict(Counter(cell.symbols)) | ({CHARGE: cell.charge} if cell.charge else {})
             amount = np.copysign(self.coefficients.get(given.name, written[given.name]), written[given.name])
-            species.append(Species(given.name, counts, float(amount)))
+            species.append(Reagent(given.name, counts, float(amount)))
         return balance(species, self.per, as_written=bool(self.coefficients))
 
     @override

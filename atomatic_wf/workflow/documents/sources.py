@@ -65,7 +65,7 @@ class Source:
 
 
 @dataclass
-class Reading:
+class SourcesRead:
     """What was looked up for one step. If that step is planned again later, it is given the same."""
 
     files: dict[str, bytes] = field(default_factory=dict)
@@ -82,7 +82,7 @@ class Reading:
         return vars(self) | {"jobs": {name: source.to_dict() for name, source in self.jobs.items()}}
 
     @classmethod
-    def from_dict(cls, written: dict[str, Any]) -> "Reading":
+    def from_dict(cls, written: dict[str, Any]) -> "SourcesRead":
         """Read what `to_dict` gave."""
         jobs = {name: Source.from_dict(own) for name, own in written["jobs"].items()}
         return cls(written["files"], written["globs"], written["addresses"], jobs)
@@ -96,11 +96,11 @@ class Sources:
     find_job: Callable[[str], Source]
     allow_file: Callable[[Path], bool] | None = None
     files: dict[str, bytes] = field(default_factory=dict)  # as read, for the flow's record
-    reading: Reading = field(default_factory=Reading)
+    reading: SourcesRead = field(default_factory=SourcesRead)
 
-    def start_reading(self) -> Reading:
+    def start_reading(self) -> SourcesRead:
         """Return a record in which all is noted that is looked up from now on."""
-        self.reading = Reading()
+        self.reading = SourcesRead()
         return self.reading
 
     def matches(self, task: StructureSource) -> list[StructureSource]:
@@ -178,7 +178,7 @@ class Sources:
 class ReadingAgain(Sources):
     """Answers as at the submission, since nothing that runs later may depend on the user's folder."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: SourcesRead) -> None:
         super().__init__(Path(), _not_read, files=reading.files, reading=reading)
 
     @override

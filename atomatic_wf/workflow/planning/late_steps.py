@@ -4,7 +4,7 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.prose import listed, unique
 from atomatic_wf.workflow.block_parts import Decides, Selects
 from atomatic_wf.workflow.documents.schema import Document, Step
-from atomatic_wf.workflow.documents.sources import Reading
+from atomatic_wf.workflow.documents.sources import SourcesRead
 from atomatic_wf.workflow.planning.branches import label_of
 from atomatic_wf.workflow.planning.cost_bound import most_at_once, worst_case
 from atomatic_wf.workflow.planning.planned import PlannedInput, PlannedStep
@@ -28,7 +28,7 @@ def late_step_ids(document: Document) -> set[str]:
 
 
 def stand_in_for_step(
-    step: Step, trials: list[PlannedStep], named: dict[str, list[PlannedStep]], reading: Reading
+    step: Step, trials: list[PlannedStep], named: dict[str, list[PlannedStep]], reading: SourcesRead
 ) -> PlannedStep:
     """Return one planned step for all of a late step's results, with the most that they can cost."""
     faulty = [trial for trial in trials if trial.error]

@@ -10,7 +10,7 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.limits import MAX_JOBS
 from atomatic_wf.workflow.documents.loading import checked
 from atomatic_wf.workflow.documents.schema import Step, parse_document
-from atomatic_wf.workflow.documents.sources import Reading, Sources, inline_atoms
+from atomatic_wf.workflow.documents.sources import Sources, SourcesRead, inline_atoms
 from atomatic_wf.workflow.documents.validation import check_count
 from atomatic_wf.workflow.material import NO_ATOMS
 from atomatic_wf.workflow.planning.defaults import magnetism
@@ -20,7 +20,7 @@ from atomatic_wf.workflow.planning.hopeless import refuse_if_hopeless
 from atomatic_wf.workflow.planning.late_steps import late_step_ids, stand_in_for_step
 from atomatic_wf.workflow.planning.lookup import Lookup
 from atomatic_wf.workflow.planning.planned import PlannedStep
-from atomatic_wf.workflow.planning.planner import Planner
+from atomatic_wf.workflow.planning.planner import StepPlanner
 from atomatic_wf.workflow.planning.recipe import Recipe
 from atomatic_wf.workflow.planning.records import records_of
 
@@ -143,9 +143,9 @@ class _Trial:
             self.document, sources, may_set_order and magnetism.leaves_order_open(self.document)
         )
         usual = UsualSettings(self.document, self.lookup.planned)
-        self.planner = Planner(self.lookup, DefaultCalculators(self.document.wants_quick), usual)
+        self.planner = StepPlanner(self.lookup, DefaultCalculators(self.document.wants_quick), usual)
         self.planner.dropped_from_atoms = dropped
-        self.readings: dict[str, Reading] = {}  # by step
+        self.readings: dict[str, SourcesRead] = {}  # by step
 
         self.ordered = self.document.in_running_order()
         self._read_and_check_size()

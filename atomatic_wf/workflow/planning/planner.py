@@ -25,7 +25,7 @@ from atomatic_wf.workflow.task import Task
 from atomatic_wf.workflow.task_parts import HasBranches, NamesStructures, RelaxingTask, structure_names
 
 
-class Planner:
+class StepPlanner:
     """Plans steps in their running order. It serves before a flow is submitted, and while it runs."""
 
     def __init__(self, lookup: Lookup, defaults: DefaultCalculators, usual: UsualSettings) -> None:
@@ -85,28 +85,30 @@ class Planner:
 
     def _plan(self, step: Step, starts: list[Choice]) -> list[PlannedStep]:
         if step.task_name == "structure":
-            return self._start(step, starts[0])
+            return self._plan_structures(step, starts[0])
         return self._follow(step, starts)
 
-    def _start(self, step: Step, start: Choice) -> list[PlannedStep]:
-        started = []
+    def _plan_structures(self, step: Step, start: Choice) -> list[PlannedStep]:
+        """Return a branch for each structure that a `structure` step loads or builds."""
+        branches = []
         for position, (task, variant) in enumerate(step.tasks):
             assert isinstance(task, StructureSource)
-            if not start.operands:
+            if not start.operands:  # one that is built from earlier results is no further material
                 self.lookup.materials.add((step.id, position))
-            own = variant | ({"atoms": position} if "atoms" in variant else {})
             for planned in self._loaded(step, task):
-                is_named = planned.formula and "formula" in own
-                choice = replace(
-                    start, own=own | planned.variant | ({"formula": planned.formula} if is_named else {})
-                )
+                ranged = variant | planned.variant
+                if "atoms" in variant:
+                    ranged["atoms"] = position  # they are labelled by their place in the list
+                if "formula" in variant and planned.formula:
+                    ranged["formula"] = planned.formula  # as built, and not as typed
+                choice = replace(start, own=ranged)
                 planned.variant = choice.variant(step.id)
                 if start.operands:
                     planned.inputs = {OPERANDS: list(start.operands)}
                     planned.document_calculator = document_calculator(task, choice)
                     descend_from(planned, planned.input_steps, [])
-                started.append(planned)
-        return started
+                branches.append(planned)
+        return branches
 
     def _loaded(self, step: Step, task: StructureSource) -> list[PlannedStep]:
         """Read or build the atoms. A stored job that chose several branches gives each of them."""

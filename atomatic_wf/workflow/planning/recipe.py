@@ -17,13 +17,13 @@ from atomatic_wf.plain import plain
 from atomatic_wf.store.values import from_json, to_json
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.documents.schema import CalculatorChoices, Document, Step, parse_document
-from atomatic_wf.workflow.documents.sources import Reading, ReadingAgain, Source
+from atomatic_wf.workflow.documents.sources import ReadingAgain, Source, SourcesRead
 from atomatic_wf.workflow.material import NO_ATOMS, Material
 from atomatic_wf.workflow.planning.defaults.calculator import DefaultCalculators
 from atomatic_wf.workflow.planning.defaults.settings import UsualSettings
 from atomatic_wf.workflow.planning.lookup import Lookup
 from atomatic_wf.workflow.planning.planned import Chosen, PlannedStep
-from atomatic_wf.workflow.planning.planner import Planner
+from atomatic_wf.workflow.planning.planner import StepPlanner
 
 _PLAIN_FIELDS = (
     *("step", "task", "variant", "formula", "settings", "resolved", "pressure_GPa", "notes", "warnings"),
@@ -39,9 +39,9 @@ class Recipe:
 
     document: dict[str, Any]
     step: Step
-    planner: Planner
+    planner: StepPlanner
     named: dict[str, list[PlannedStep]]  # by id, the results that it waits for
-    reading: Reading
+    reading: SourcesRead
 
     def to_text(self, uuid_of: UuidOf) -> str:
         """Write it down. Of a step that is late itself, only the job that will plan it is known."""
@@ -69,7 +69,7 @@ class Recipe:
         )
 
 
-def read_recipe(text: str) -> tuple[dict[str, Any], Planner, Step]:
+def read_recipe(text: str) -> tuple[dict[str, Any], StepPlanner, Step]:
     """Return what was written down, a planner as it was at the submission, and the step to plan."""
     recipe = from_json(text)
     document = parse_document(recipe["document"])
@@ -77,9 +77,9 @@ def read_recipe(text: str) -> tuple[dict[str, Any], Planner, Step]:
     document.calculators[:] = _choices_from_list(recipe["document_calculators"])
     step.calculators[:] = _choices_from_list(recipe["step_calculators"])
 
-    lookup = Lookup(document, ReadingAgain(Reading.from_dict(recipe["reading"])), recipe["sets_order"])
+    lookup = Lookup(document, ReadingAgain(SourcesRead.from_dict(recipe["reading"])), recipe["sets_order"])
     defaults = DefaultCalculators.from_dict(recipe["defaults"], calculator_from_dict)
-    planner = Planner(lookup, defaults, UsualSettings(document, lookup.planned, recipe["materials"]))
+    planner = StepPlanner(lookup, defaults, UsualSettings(document, lookup.planned, recipe["materials"]))
     planner.dropped_from_atoms = recipe["dropped_from_atoms"]
     return recipe, planner, step
 

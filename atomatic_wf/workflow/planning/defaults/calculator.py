@@ -78,10 +78,14 @@ class DefaultCalculators:
     def from_dict(cls, written: dict[str, Any], read: Callable[[Any], Calculator]) -> "DefaultCalculators":
         """Return the choices of the submission, whatever the configuration says by now."""
         defaults = cls(wants_quick=True)
-        defaults._preferred, defaults._chosen, defaults._is_running = written["preferred"], {}, True
-        for element, is_for_dynamics, calculator, reason in written["chosen"]:
-            defaults._chosen[element, is_for_dynamics] = Default(read(calculator), reason)
+        defaults.restore(written, read)
         return defaults
+
+    def restore(self, written: dict[str, Any], read: Callable[[Any], Calculator]) -> None:
+        """Take the choices that `to_dict` wrote down, in place of making any."""
+        self._preferred, self._chosen, self._is_running = written["preferred"], {}, True
+        for element, is_for_dynamics, calculator, reason in written["chosen"]:
+            self._chosen[element, is_for_dynamics] = Default(read(calculator), reason)
 
     def decide(self) -> bool:
         """Choose for all that was asked so far, and tell whether anything was."""

@@ -1,0 +1,1 @@
+"""Stacking faults of fcc metals."""

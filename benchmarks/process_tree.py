@@ -1,0 +1,59 @@
+"""Run atomatic or pw.x as a program, and count the CPU of every process that it starts."""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+REPOSITORY = Path(__file__).parent.parent
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def cpu_seconds_of(command: list[str], folder: Path, environment: dict[str, str], log: Path) -> float:
+    """Run a command to its end. Processes that detach themselves are adopted, so that they count too."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    before = sum(os.times()[2:4])
+    with log.open("w") as output:
+        subprocess.run(command, cwd=folder, env=os.environ | environment, stdout=output, check=True)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    return sum(os.times()[2:4]) - before
+
+
+def submit(
+    document: dict[str, Any], project: Path, source: Path = REPOSITORY, configuration: str = ""
+) -> float:
+    """Run a document on one core with the package in `source`, and return its CPU seconds.
+
+    A project that a finished run has left is not run again.
+    """
+    seconds = project.with_name(f"{project.name}.seconds")
+    if not seconds.exists():
+        written, settings = (project.with_name(f"{project.name}.{suffix}") for suffix in ("json", "toml"))
+        written.write_text(json.dumps(document))
+        settings.write_text(configuration)
+        environment = {
+            "ATOMATIC_CORES": "1",
+            "ATOMATIC_CONFIG": str(settings),
+            "ATOMATIC_PROJECT": str(project),
+            "PYTHONPATH": str(source),
+        }
+        command = [sys.executable, "-m", "atomatic_wf", "submit", str(written), "--wait"]
+        log = project.with_name(f"{project.name}.log")
+        seconds.write_text(str(cpu_seconds_of(command, source, environment, log)))
+    return float(seconds.read_text())
+
+
+def unpack(release: str, folder: Path) -> Path:
+    """Put the files of a commit into the folder, and return it."""
+    archive = subprocess.run(["git", "archive", release], cwd=REPOSITORY, capture_output=True, check=True)
+    with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    return folder
