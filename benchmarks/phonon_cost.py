@@ -32,6 +32,7 @@ CRYSTALS: dict[str, tuple[dict[str, Any], list[int]]] = {
     "Al": ({"formula": "Al", "a_A": 4.04}, [4, 4, 4]),
     "AlN": ({"formula": "AlN"}, [3, 3, 2]),
 }
+CUTOFFS = {"AlN": {"ecutwfc": 35, "ecutrho": 175}}  # below SSSP's, for all three, to keep this within an hour
 PH_INPUT = "Phonons\n&INPUTPH\n  outdir = '../pw', tr2_ph = 1e-14\n/\n{} {} {}\n"
 
 
@@ -92,13 +93,16 @@ def numbers(pattern: str, path: Path) -> list[float]:
 def compare(name: str, protocol: str, folder: Path) -> None:
     start, mesh = CRYSTALS[name]
     steps = [{"task": "structure", **start}, {"task": "phonons", "structure": "structure", "q_mesh": mesh}]
-    document = {"calculator": {"name": "espresso", "protocol": protocol}, "steps": steps}
+    document = {
+        "calculator": {"name": "espresso", "protocol": protocol} | CUTOFFS.get(name, {}),
+        "steps": steps,
+    }
     ours = submit(document, folder / f"{name}-phonons")
     project = Project(folder / f"{name}-phonons")
     result = project.flows()[0]["phonons"]
     print(f"{name}: ours took {ours:.0f} s", flush=True)
 
-    primitive = primitive_with_masses(from_atoms(result.atoms).structure)
+    primitive = primitive_with_masses(from_atoms(result.atoms))
     lattice = lattice_for(primitive, np.diag(mesh), result.output["displacement_A"])
     print(f"{name}: {against_ph(lattice, dict(result.output), ours, folder / f'{name}-ph')}", flush=True)
 

@@ -50,6 +50,11 @@ def on_mesh_of(method: Method, supercell: np.ndarray) -> Method:
     return method | {"mesh_cell": supercell.tolist()}
 
 
+def scf_runs_to_relax_ions(n_free_atoms: int = 2) -> float:
+    """Guess how many whole SCF runs DFT's relaxation in a fixed cell costs, with its cheap early steps."""
+    return min(2.5 + 0.2 * n_free_atoms, 8.0)
+
+
 def has_pulay_stress(calculator: Calculator, structure: Structure) -> bool:
     """Tell whether the stress may differ from the slope of the energy, as with a finite basis."""
     return is_dft(calculator) and calculator.has_pulay_stress(structure)

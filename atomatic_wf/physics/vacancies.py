@@ -8,7 +8,9 @@ from pydantic import Field
 from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3, Gap
+from atomatic_wf.calculators.methods import scf_runs_to_relax_ions
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics import elements
 from atomatic_wf.physics.host import (
@@ -72,10 +74,11 @@ class VacancySites(SupercellTask, elements.UsesReferences):
         primitive, n_vacancies = reduction.primitive, len(self.sites(reduction))
         n_cells = cell_count(self.matrix(primitive, calculator))
         seconds = calculator.core_seconds(primitive, len(operations(primitive)) // len(primitive), n_cells)
+        n_steps = scf_runs_to_relax_ions() if is_dft(calculator) else 10
         references = elements.workload(self.pure_elements(structure), calculator)
         return Workload(
             1 + n_vacancies + references.n_calculations,
-            (1 + 10 * n_vacancies) * seconds + references.core_seconds,
+            (1 + n_steps * n_vacancies) * seconds + references.core_seconds,
         )
 
     def matrix(self, primitive: Structure, calculator: Calculator) -> np.ndarray:

@@ -9,7 +9,6 @@ from pytest import approx
 from atomatic_wf.cli.main import main
 
 
-@pytest.mark.slow
 def test_a_derived_number_is_plotted_over_a_study(project, tmp_path, capsys):
     flow = project.submit("workflows/derived_plot.yaml").wait()
     words = ["plot", flow.id, "--x", "pressure_GPa", "--y", "cauchy", "--fit", "linear", "--json"]

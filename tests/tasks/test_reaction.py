@@ -162,3 +162,11 @@ def test_with_dft_a_defect_and_its_host_share_one_mesh(project):
     names = [job["name"] for job in reaction.lineage()["jobs"]]
     assert "crystal: in the cell of the defect" in names
     assert reaction.output["energy_eV"] == approx(0.7, abs=0.25) and not reaction.warnings
+
+
+@pytest.mark.slow
+def test_the_example_of_solutes(project):
+    flow = project.submit(WORKFLOWS / "solute_energy.yaml").wait()
+    found = {r.variant["element"]: r.output for r in flow.results if r.step == "solution"}
+    assert found["Ag"]["equation"] == "107/108 Cu108 + Ag → Cu107Ag"
+    assert found["Ag"]["energy_eV"] > 0.2 > 0 > found["Au"]["energy_eV"]  # copper orders with gold alone

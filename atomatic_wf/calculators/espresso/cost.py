@@ -29,7 +29,7 @@ def single_point_seconds(
     basis = Basis(*settings.cutoffs(structure), settings.parameters, all(f.is_norm_conserving for f in files))
     if is_isolated(structure):
         boxed = in_box(structure, vacuum_for(structure))
-        return _scf_seconds(boxed, 1, n_spins, 1, basis) / 2  # orbitals at Γ are real
+        return _scf_seconds(boxed, 1, n_spins, 1, basis) / 5  # orbitals at Γ are real, and converge soon
     mesh = settings.mesh(structure, 1.0 if GAP_FORMERS & set(structure.elements) else None)
     n_points = n_spins * _irreducible_points(structure, mesh, n_operations, n_cells)
     return _scf_seconds(structure, n_cells, n_points, max(math.prod(mesh) / n_cells, 1), basis)
@@ -79,7 +79,7 @@ def _scf_seconds(
     waves = volume * basis.ecutwfc**1.5
     grid = grid_points(volume, basis.ecutrho, basis.parameters)
     orbitals = 1.4e-6 * n_points * n_bands * waves * (1 + n_bands / 100)
-    seconds = 0.7 + orbitals + 5.5e-5 * grid * (1 + n_atoms / 30)
+    seconds = 0.7 * n_atoms + orbitals + 5.5e-5 * grid * (1 + n_atoms / 30)
     if not is_hybrid(basis.parameters):
         return seconds
     # Exact exchange pairs each band at each k-point with each filled band at each point of the q-mesh.

@@ -75,9 +75,7 @@ class Runner:
             # Without pw.x's random admixture, GaAs needs up to three times fewer iterations. A start
             # that misses a filled state shows as overlapping bands, so one empty band is computed too.
             self.parameters = {"startingwfc": "atomic", "nbnd": self.filled_bands + 1} | self.parameters
-        edges = np.linalg.norm(structure.cell, axis=1)
-        if self.parameters["occupations"] == "smearing" and edges.max() > 3 * edges.min():
-            # A slender cell has more bands below the Fermi level at some points than pw.x provides for.
+        if self.parameters["occupations"] == "smearing" and _may_lack_bands(structure, method):
             ample = max(round(1.2 * self.filled_bands), self.filled_bands + 6)
             self.parameters = {"nbnd": ample} | self.parameters
         self.may_refill = has_U
@@ -268,6 +266,12 @@ class Runner:
     def fail(self, cause: str) -> NoReturn:
         """Fail the job with this cause, followed by the end of the last program's log."""
         raise CalculationError(f"{cause.rstrip('.')}. {self.log_tail}")
+
+
+def _may_lack_bands(structure: Structure, method: Method) -> bool:
+    """A slender or folded cell has more bands below the Fermi level, at some points, than pw.x provides."""
+    edges = np.linalg.norm(structure.cell, axis=1)
+    return bool(edges.max() > 3 * edges.min()) or ("mesh_cell" in method and len(structure) > 2)
 
 
 def _tail(text: str) -> str:

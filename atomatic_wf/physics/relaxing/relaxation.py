@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import fits_one_cell, is_dft
 from atomatic_wf.calculators.goals import Goal, Outcome
-from atomatic_wf.calculators.methods import has_pulay_stress
+from atomatic_wf.calculators.methods import has_pulay_stress, scf_runs_to_relax_ions
 from atomatic_wf.calculators.relaxation.curvature import Secant, in_other_cell
 from atomatic_wf.calculators.relaxation.search import MOST_ATOMS_HANDED_ON
 from atomatic_wf.calculators.relaxation.volume import guess_modulus
@@ -74,15 +74,18 @@ class Relaxation:
         primitive, moves_cell = self._reduce(structure).primitive, self.move(structure) == "cell"
         in_cell, in_ions = free_parameters(primitive)
         n_free = in_ions + in_cell if moves_cell else in_ions // 3
-        n_steps, n_calculations = min(3 + n_free, 25), 1
+        n_steps, n_calculations = float(min(3 + n_free, 25)), 1
         if is_dft(calculator):
             n_calculations += 1  # the survey
             n_steps += 2 if structure.pbc.any() else 0
+            if not moves_cell:
+                n_steps = min(n_steps, scf_runs_to_relax_ions(n_free))
         if moves_cell and has_pulay_stress(calculator, structure):
             n_calculations += 1
         if not calculator.calibration.stress_is_trusted:
             n_calculations += 3
-        seconds = n_steps * calculator.core_seconds(primitive, len(operations(primitive)))
+        boxed = primitive.replace(pbc=[True] * 3) if primitive.pbc.any() else primitive  # a slab has symmetry
+        seconds = n_steps * calculator.core_seconds(primitive, len(operations(boxed)))
         return Workload(n_calculations, float(seconds))
 
     def run(self, material: Material) -> Calculating[tuple[Material, RelaxOutput]]:

@@ -8,8 +8,9 @@ from pydantic import BeforeValidator, Field, model_serializer
 from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import Gap
-from atomatic_wf.calculators.methods import dipole_corrected, has_dipole_correction
+from atomatic_wf.calculators.methods import dipole_corrected, has_dipole_correction, scf_runs_to_relax_ions
 from atomatic_wf.calculators.references import for_reference
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import defect_goal, prepare_host
@@ -151,7 +152,8 @@ class Adsorption(SlabTask, AdsorbingTask, HasCells):
         if self._tries_poses:
             for site in {site.name: site for site in setup.substrate.sites}.values():
                 count += 1 + len(poses.lying(adsorbate.standing, site))
-        return Workload(count + 2, (5 + 15 * count) * calculator.core_seconds(covered, 4))
+        n_steps = scf_runs_to_relax_ions() if is_dft(calculator) else 15
+        return Workload(count + 2, (count + 0.5) * n_steps * calculator.core_seconds(covered, 4))
 
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, AdsorptionOutput]]:

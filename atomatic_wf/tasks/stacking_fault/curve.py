@@ -7,6 +7,8 @@ import numpy as np
 from atomatic_wf.calculators.base import Method
 
 MJ_M2_PER_EV_A2 = 16_021.76634
+_MOST_COSINES = 6
+_SLOPE_WEIGHT = 0.05  # a stress is noisier than an energy
 
 
 @dataclass
@@ -24,13 +26,18 @@ class FaultCurve:
 def smooth_curve(
     shifts: list[float], energies: list[float], slopes: list[float] | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return a spline through the points, with their slopes, or else the flat ends that symmetry demands."""
-    from scipy.interpolate import CubicHermiteSpline, CubicSpline
+    """Return a curve through the points, with the flat ends that symmetry demands, and with any slopes."""
+    from scipy.interpolate import CubicSpline
 
     fine = np.linspace(0, 1, 201)
     if slopes is None:
         return fine, CubicSpline(shifts, energies, bc_type="clamped")(fine)
-    return fine, CubicHermiteSpline(shifts, energies, slopes)(fine)
+    # The curve is nearly a cosine, so a few of those need far fewer points than a spline does.
+    waves = np.pi * np.arange(1, min(2 * len(shifts) - 3, _MOST_COSINES) + 1)
+    phases = np.outer(shifts, waves)
+    terms = np.vstack([1 - np.cos(phases), _SLOPE_WEIGHT * waves * np.sin(phases)])
+    weights = np.linalg.lstsq(terms, [*energies, *(_SLOPE_WEIGHT * np.array(slopes))], rcond=None)[0]
+    return fine, (1 - np.cos(np.outer(fine, waves))) @ weights
 
 
 def fcc_layers(volume_per_atom_A3: float) -> tuple[np.ndarray, np.ndarray, float]:

@@ -47,8 +47,8 @@ class StackingFault(SlabTask, HasCurves, HasCells):
     shifts, one more is computed at the top of a spline through them.
 
     With DFT, a pure metal takes a periodic cell of six layers with no vacuum. Its third vector leans by the
-    shift, and its height is free. Only the shifts 0, 0.6 and 1 are computed, unless `whole_curve` is set.
-    The shear stress gives the slope there, and the unstable energy is the top of a spline with those slopes.
+    shift, and its height is free. Only the shifts 0, 0.55 and 1 are computed, unless `whole_curve` is set.
+    The shear stress gives the slope there, and the unstable energy is the top of a fit of cosines.
     The k-mesh in the plane is 1.3 times as dense as usual, unless you give its spacing.
 
     For a [random alloy](sqs.md) on the fcc lattice, the curve is the mean over every (111) plane of its cell

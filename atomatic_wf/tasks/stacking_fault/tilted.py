@@ -16,7 +16,7 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.stacking_fault.curve import MJ_M2_PER_EV_A2, FaultCurve, fcc_layers
 from atomatic_wf.workflow.task import Calculating, Request, Workload, calculate
 
-_NEAR_THE_TOP = 0.6  # every fcc metal has its top between 0.5 and 0.7
+_NEAR_THE_TOP = 0.55  # every fcc metal has its top between 0.5 and 0.7
 _FORCE_EV_A, _STRESS_GPA = 0.04, 0.4  # each leaves about 1 mJ/m²
 _THRESHOLD_RY = 3e-7  # for each atom; it leaves under 0.1 mJ/m²
 _DENSER = 1.3  # than the usual mesh in the plane, since an intrinsic fault is only a few meV for each atom
@@ -32,12 +32,13 @@ class TiltedFaults:
         self._plane, self._partial, self._spacing = fcc_layers(primitive.volume)
 
     def workload(self) -> Workload:
-        """Guess the cost from one step for the perfect cell, and two for each other."""
+        """Guess the cost. The perfect cell takes one step, and each other one or two."""
+        calculator, perfect = self._calculator, self._cell(0)
+        denser = math.prod(self._mesh()) / math.prod(calculator.mesh(perfect, None))
         workload = Workload()
         for shift in (0.0, *self._shifts):
-            n_operations, n_steps = (12 if shift in (0, 1) else 4), (2 if shift else 1)
-            seconds = self._calculator.core_seconds(self._cell(shift), n_operations) * _DENSER**2
-            workload += Workload(1, n_steps * seconds)
+            n_operations, n_steps = (12 if shift in (0, 1) else 4), (1.5 if shift else 1)
+            workload += Workload(1, n_steps * denser * calculator.core_seconds(perfect, n_operations))
         return workload
 
     def curve(self, gap: Gap) -> Calculating[FaultCurve]:
@@ -60,6 +61,10 @@ class TiltedFaults:
         return float(np.array([xz, yz, 0]) @ self._partial / GPA_PER_EV_A3 * MJ_M2_PER_EV_A2)
 
     def _method(self) -> Method:
+        scf = Scf(self._mesh(), self._calculator.metal_smearing, _THRESHOLD_RY)
+        return self._calculator.method_for(self._cell(0), scf)
+
+    def _mesh(self) -> list[int]:
         calculator = self._calculator
         spacing = calculator.spacing(None)
         between_rows = np.linalg.norm(self._plane[0]) * 3**0.5 / 2
@@ -68,8 +73,7 @@ class TiltedFaults:
         in_plane *= 1 if calculator.kspacing_per_A else _DENSER
         # Counts in threes fit the stacking, and let the intrinsic fault's mesh keep its symmetry.
         count = 3 * math.ceil(in_plane / 3 - 1e-6)
-        mesh = [count, count, 3 * max(math.ceil(across / 3 - 0.25), 1)]
-        return calculator.method_for(self._cell(0), Scf(mesh, calculator.metal_smearing, _THRESHOLD_RY))
+        return [count, count, 3 * max(math.ceil(across / 3 - 0.25), 1)]
 
     def _method_at(self, shift: float, method: Method) -> Method:
         """A cell that leans by a whole partial vector takes the mesh of three of itself, which is upright."""
