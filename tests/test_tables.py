@@ -60,7 +60,7 @@ def test_a_starting_value_never_passes_for_a_result(flow, tmp_path, cli):
     assert "| given a (Å) | a (Å) |" in (tmp_path / "t.md").read_text()
     assert "| 3.800 | 4.056 |" in (tmp_path / "t.md").read_text()
     assert "3.800 4.056" in " ".join(cli("table", relaxed[0].id, "--project", project.path).stdout.split())
-    assert result_row(relaxed[0])["variant"] == {"given_a_A": 3.8}
+    assert result_row(relaxed[0].stored)["variant"] == {"given_a_A": 3.8}
     assert trend_figure([r.stored for r in relaxed]).axes[0].get_xlabel() == "given a (Å)"
     html = flow._repr_html_()
     assert "given_a_A = 3.8" in html and "output state" in html
