@@ -27,6 +27,7 @@ _MEMORY = 30  # secants
 _SOFTENING = 0.2  # the most by which one step may lower the curvature
 _PATIENCE = 40  # steps without a lower enthalpy or gradient
 _FIRST_FORCE_EV_A = 0.3  # what is expected before anything is known
+_GUIDE_LEAVES = 0.2  # of the force, at most, if it knows the material
 _WORTH_A_GUIDE = 8  # times the limit; a smaller force is gone in two steps anyway
 MOST_ATOMS_HANDED_ON = 200
 
@@ -82,15 +83,20 @@ class _Search:
         return self._goal.leftover(self._here)[0]
 
     def follow(self, guide: SinglePoint) -> None:
-        """Go where the guide points, and take its curvature, if that truly lowers the force."""
+        """Go where the guide points. Take its curvature too, if that step proves it right."""
         step = guided_step(guide, self._here, self._basis)
         if step is None:
             return
-        there, level = self._measure(moved(self._here.structure, step), 0.15 * self.force)
-        if self._goal.leftover(there)[0] < self.force:
-            self._here, self._level, self._contraction = there, level, 0.2
-            if not self._goal.is_met(there):
-                self._springs = guided_hessian(guide, there.structure, self._basis)
+        there, level = self._measure(moved(self._here.structure, step), _GUIDE_LEAVES * self.force)
+        change, force = gradient(there) - gradient(self._here), self._goal.leftover(there)[0]
+        if force >= self.force:
+            return
+        if force < _GUIDE_LEAVES * self.force:
+            self._springs, self._contraction = guided_hessian(guide, there.structure, self._basis), 0.25
+        else:
+            self._springs, self._radius = spring_hessian(there.structure), 1.0
+            self._learn(step, change, self._springs @ step)
+        self._here, self._level = there, level
 
     def run(self) -> Outcome:
         least, idle = np.inf, 0
