@@ -1,7 +1,8 @@
 """What a task declares of its output, and whether an output keeps to that."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple, NotRequired, get_args, get_origin, get_type_hints
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, NotRequired, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -30,7 +31,8 @@ def declared_outputs(output_type: type) -> dict[str, Declared]:
         meaning, *unit = hint.__metadata__ if get_origin(hint) is Annotated else ("",)
         in_key = find_unit(key)
         kind = get_args(hint)[0] if get_origin(hint) is Annotated else hint
-        has_parts = (get_origin(kind) or kind) in (list, dict, np.ndarray)
+        choices = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+        has_parts = any((get_origin(own) or own) in (list, dict, np.ndarray) for own in choices)
         symbol = unit[0] if unit else in_key and in_key.symbol
         declared[key] = Declared(meaning, symbol, is_optional, has_parts)
     return declared

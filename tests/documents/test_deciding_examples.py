@@ -21,7 +21,7 @@ def test_a_derived_number_is_plotted_over_a_study(project, tmp_path, capsys):
         cauchy = [r.output["constants_GPa"]["C12"] - r.output["constants_GPa"]["C44"] for r in own]
         slopes.append(np.polyfit([r.variant["pressure_GPa"] for r in own], cauchy, 1)[0])
     fits = json.loads(capsys.readouterr().out)["fits"]
-    assert [fit["slope"] for fit in fits] == approx(slopes, rel=1e-3)
+    assert [fit["slope"]["value"] for fit in fits] == approx(slopes, rel=1e-3)
 
 
 def test_a_screening_is_planned_with_dft_for_two_of_its_metals(project):
