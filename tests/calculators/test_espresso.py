@@ -165,7 +165,7 @@ def test_too_few_bands_recovers_to_the_same_energy():
     assert outcome.energy == approx(compute()[0].energy, abs=1e-3)
     assert [attempt["problem"] for attempt in outcome.attempts] == ["too few bands", None]
     assert sorted(files) == ["pw1.in", "pw1.out", "pw2.in", "pw2.out"]
-    assert "nbnd = 8" in outcome.warnings[0]
+    assert outcome.attempts[0]["remedy"] == "nbnd = 8" and outcome.warnings == []
 
 
 def test_a_failed_scf_recovers_with_the_same_threshold():

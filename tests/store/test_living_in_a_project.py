@@ -101,7 +101,8 @@ sys.exit(main(["run", "eos", "Cu", "Ag"]) or main(["table"]))
         ran = subprocess.run(
             [sys.executable, "-c", as_nobody, str(project.path)],
             cwd=name,
-            env=os.environ | {"ATOMATIC_CONFIG": str(config)},
+            env=os.environ
+            | {"ATOMATIC_CONFIG": str(config), "OPENBLAS_NUM_THREADS": "1"},  # so that it forks
             capture_output=True,
             text=True,
         )

@@ -5,9 +5,9 @@ from ase.build import bulk
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.phonons.lattice import Lattice, primitive_with_masses
+from atomatic_wf.physics.phonons.splitting import lack_of_splitting
 from atomatic_wf.structures.build.crystals import build
 from atomatic_wf.structures.core.ase_atoms import from_atoms
-from atomatic_wf.tasks.phonons.task import _lack_of_splitting
 
 GAS_CONSTANT = 8.3145
 X, L = [5.53, 5.53, 8.14], [3.55, 3.55, 8.07]
@@ -95,7 +95,7 @@ def test_gamma_is_not_confused_with_a_point_named_g():
     ],
 )
 def test_polar_crystals_are_warned_of(formula, gap, polar):
-    warnings = _lack_of_splitting(build(formula).structure, gap, "No ph.x.")
+    warnings = lack_of_splitting(build(formula).structure, gap, "No ph.x.")
     assert any("LO–TO" in warning for warning in warnings) is polar
 
 

@@ -178,10 +178,10 @@ class Runner:
     def _apply(self, failure: recovery.Fault, remedy: dict[str, Any]) -> None:
         changes = ", ".join(f"{key} = {value}" for key, value in remedy.items())
         self.attempts[-1] |= {"problem": failure.cause, "remedy": changes}
-        self.warnings.append(
-            f"pw.x was run again with {changes} ({failure.cause}); thresholds are unchanged."
-        )
-        current_attempt().log(self.warnings[-1])
+        message = f"pw.x was run again with {changes} ({failure.cause}); thresholds are unchanged."
+        current_attempt().log(message)
+        if failure is not recovery.TOO_FEW_BANDS:  # more bands leave no doubt
+            self.warnings.append(message)
         self.parameters |= remedy
 
     def _run(
@@ -235,7 +235,9 @@ class Runner:
     def _start(self, structure: Structure) -> dict[str, Any]:
         last, self.last, save = self.last, None, self.folder / SAVE
         if last and carry_density(save, last, structure, {e: file.path for e, file in self.files.items()}):
-            start = {"startingpot": "file", "conv_thr": self.carried_threshold}
+            start: dict[str, Any] = {"startingpot": "file"}
+            if last is not structure:
+                start["conv_thr"] = self.carried_threshold
             return start | ({"startingwfc": "file"} if any(save.glob("wfc*")) else {})
         shutil.rmtree(self.folder / "out", ignore_errors=True)
         return {}

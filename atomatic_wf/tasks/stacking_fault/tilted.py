@@ -18,7 +18,7 @@ from atomatic_wf.workflow.task import Calculating, Request, Workload, calculate
 
 _NEAR_THE_TOP = 0.55  # every fcc metal has its top between 0.5 and 0.7
 _FORCE_EV_A, _STRESS_GPA = 0.04, 0.4  # each leaves about 1 mJ/m²
-_THRESHOLD_RY = 3e-7  # for each atom; it leaves under 0.1 mJ/m²
+_THRESHOLD_RY = 1e-6  # for each atom; it leaves about 0.2 mJ/m²
 _DENSER = 1.3  # than the usual mesh in the plane, since an intrinsic fault is only a few meV for each atom
 _OPENING = 0.65  # of the height by which hard spheres would ride over each other
 
