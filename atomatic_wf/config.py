@@ -20,7 +20,6 @@ _SECTIONS = (
     "databases",
     "espresso",
     "executors",
-    "guide_relaxations",
     "lammps",
     "memory_GB",
     "preferred_calculator",

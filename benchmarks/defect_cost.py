@@ -1,6 +1,6 @@
 """CPU seconds of relaxing the ions of four cells, against pw.x's own `relax` with the same settings.
 
-python -m benchmarks.defect_cost [CASE …] [--guide] [--keep FOLDER]
+python -m benchmarks.defect_cost [CASE …] [--keep FOLDER]
 
 Both go to 0.01 eV/Å on one core, and every process counts. pw.x's limit is on each component of a force, and
 ours on its length, which is stricter.
@@ -16,7 +16,6 @@ from ase.build import add_adsorbate, bulk, fcc111, molecule
 from ase.constraints import FixAtoms
 
 from atomatic_wf import Project
-from atomatic_wf.calculators.guiding import may_be_guided
 from atomatic_wf.calculators.isolated import in_box
 from atomatic_wf.structures.core.value import Structure
 from benchmarks.plain_pw import run_pw
@@ -60,7 +59,7 @@ CASES = {
 }
 
 
-def compare(name: str, is_guided: bool, folder: Path) -> None:
+def compare(name: str, folder: Path) -> None:
     atoms, start = CASES[name](), folder / f"{name}.extxyz"
     atoms.write(start)
     calculator: dict[str, Any] = {"name": "espresso", "protocol": "fast"}
@@ -70,9 +69,8 @@ def compare(name: str, is_guided: bool, folder: Path) -> None:
         {"task": "structure", "file": str(start)},
         {"task": "relax", "structure": "structure", "cell": False, "max_force_eV_A": LIMIT_EV_A},
     ]
-    project = folder / f"{name}-{'guided' if is_guided else 'ours'}"
-    configuration = "" if is_guided else "guide_relaxations = false"
-    ours = submit({"calculator": calculator, "steps": steps}, project, configuration=configuration)
+    project = folder / f"{name}-ours"
+    ours = submit({"calculator": calculator, "steps": steps}, project)
     output = Project(project).flows()[0]["relax"].output
 
     method, plain = output["method"], folder / f"{name}-pw"
@@ -95,16 +93,13 @@ def compare(name: str, is_guided: bool, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=f"of {', '.join(CASES)}")
-    parser.add_argument("--guide", action="store_true", help="let SevenNet guide; needs the mlip extra")
     parser.add_argument("--keep", type=Path, help="a folder for the runs; those in it are not run again")
     args = parser.parse_args()
-    if args.guide and not may_be_guided():
-        raise SystemExit("--guide needs SevenNet: make mlip")
     with tempfile.TemporaryDirectory() as temporary:
         folder = (args.keep or Path(temporary)).resolve()
         folder.mkdir(exist_ok=True)
         for name in args.cases:
-            compare(name, args.guide, folder)
+            compare(name, folder)
 
 
 if __name__ == "__main__":

@@ -27,10 +27,8 @@ def cpu_seconds_of(command: list[str], folder: Path, environment: dict[str, str]
     return sum(os.times()[2:4]) - before
 
 
-def submit(
-    document: dict[str, Any], project: Path, source: Path = REPOSITORY, configuration: str = ""
-) -> float:
-    """Run a document on one core with the package in `source`, and return its CPU seconds.
+def submit(document: dict[str, Any], project: Path) -> float:
+    """Run a document on one core with default settings, and return its CPU seconds.
 
     A project that a finished run has left is not run again.
     """
@@ -38,16 +36,16 @@ def submit(
     if not seconds.exists():
         written, settings = (project.with_name(f"{project.name}.{suffix}") for suffix in ("json", "toml"))
         written.write_text(json.dumps(document))
-        settings.write_text(configuration)
+        settings.touch()
         environment = {
             "ATOMATIC_CORES": "1",
             "ATOMATIC_CONFIG": str(settings),
             "ATOMATIC_PROJECT": str(project),
-            "PYTHONPATH": str(source),
+            "PYTHONPATH": str(REPOSITORY),
         }
         command = [sys.executable, "-m", "atomatic_wf", "submit", str(written), "--wait"]
         log = project.with_name(f"{project.name}.log")
-        seconds.write_text(str(cpu_seconds_of(command, source, environment, log)))
+        seconds.write_text(str(cpu_seconds_of(command, REPOSITORY, environment, log)))
     return float(seconds.read_text())
 
 

@@ -8,9 +8,7 @@ import json
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +16,8 @@ import numpy as np
 from ase.spacegroup import crystal
 
 from atomatic_wf import Project
+from benchmarks.process_tree import REPOSITORY, unpack
 
-REPOSITORY = Path(__file__).parent.parent
 FORMULAS = {
     "Ti": {"formula": "Ti"},
     "GaN": {"formula": "GaN"},
@@ -39,13 +37,6 @@ def start_of(name: str, folder: Path) -> dict[str, str]:
     cell = crystal("ZrOO", sites, spacegroup=14, cellpar=[5.1505, 5.2116, 5.3173, 90, 99.23, 90])
     cell.write(folder / "zirconia.vasp")
     return {"file": str(folder / "zirconia.vasp")}
-
-
-def unpack(release: str, folder: Path) -> Path:
-    archive = subprocess.run(["git", "archive", release], cwd=REPOSITORY, capture_output=True, check=True)
-    with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    return folder
 
 
 def measure(source: Path, document: Path, folder: Path) -> dict[str, Any]:

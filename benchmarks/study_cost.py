@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
-from benchmarks.relaxation_cost import unpack
+from benchmarks.process_tree import unpack
 from benchmarks.screening import N_BAD, write_study
 
 CHECKOUT = Path(__file__).parents[1]

@@ -280,5 +280,4 @@ def test_a_repeated_class_name_is_seen():
 
 @pytest.mark.parametrize("name", ["elastic_2d", "sevennet"])
 def test_a_task_or_calculator_is_named_only_in_its_module_and_its_registry(name):
-    naming = {module for module, source in SOURCES.items() if name in source}
-    assert 1 <= len(naming - {"calculators.guiding"}) <= 2  # that one loads the guide of relaxations
+    assert 1 <= len([module for module, source in SOURCES.items() if name in source]) <= 2

@@ -1,4 +1,4 @@
-"""Cheap early steps and a guide change the cost of a relaxation, and not where it ends."""
+"""Cheap early steps change the cost of a relaxation, and not where it ends."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from pytest import approx
 
 from atomatic_wf.calculators.goals import Goal, Outcome
 from atomatic_wf.calculators.relaxation.early_steps import EarlySteps
-from atomatic_wf.calculators.relaxation.search import meet_goal, relax_costly_ions
+from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.ase_atoms import from_atoms
 
@@ -50,10 +50,8 @@ class Code:
     def coarse(self, structure, noise):
         return self.rough(structure, noise + self.coarse_error, "coarse")
 
-    def relax(self, guide=None, goal=GOAL):
-        return relax_costly_ions(
-            self.exact, start(), goal, EarlySteps(self.rough, self.coarse), lambda: guide
-        )
+    def relax(self, goal=GOAL):
+        return meet_goal(self.exact, start(), goal, EarlySteps(self.rough, self.coarse))
 
 
 @pytest.fixture(scope="module")
@@ -88,21 +86,3 @@ def test_a_relaxation_that_runs_out_of_steps_is_judged_exactly():
     with pytest.raises(CalculationError, match="did not converge in 2 steps"):
         code.relax(goal=replace(GOAL, max_steps=2))
     assert code.calls[-1] == "exact"
-
-
-def test_a_fair_guide_saves_steps(energy):
-    def softer(structure):
-        return true_point(structure.replace(numbers=np.where(structure.numbers == 79, 47, 29)))
-
-    alone, guided = Code(), Code()
-    alone.relax()
-    assert is_true_minimum(guided.relax(softer), energy)
-    assert len(guided.calls) <= len(alone.calls) - 2
-
-
-def test_a_wrong_guide_changes_nothing():
-    def opposite(structure):
-        return replace(true_point(structure), forces=-true_point(structure).forces)
-
-    alone, guided = Code(), Code()
-    assert guided.relax(opposite).energy == alone.relax().energy and guided.calls == alone.calls

@@ -1,6 +1,5 @@
 """Meet a goal of energies and forces with pw.x."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,8 @@ from atomatic_wf.calculators.espresso.input_file import starting_moments
 from atomatic_wf.calculators.espresso.parallel import Needs
 from atomatic_wf.calculators.espresso.runner import SAVE, Runner
 from atomatic_wf.calculators.goals import Goal, Outcome
-from atomatic_wf.calculators.guiding import GUIDE_MB, find_guide, may_be_guided
 from atomatic_wf.calculators.isolated import in_box
-from atomatic_wf.calculators.relaxation.search import meet_goal, relax_costly_ions
+from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.engine.context import current_attempt
 from atomatic_wf.engine.cores import core_budget
 from atomatic_wf.engine.slurm.profiles import active_profile
@@ -38,11 +36,10 @@ def run_espresso(structure: Structure, method: Method, goal: Goal) -> Outcome:
             runner.parameters["tstress"] = False
         # With the density of another cell it is one of a series of strains, and starts near its end.
         is_far = runner.last is None or np.allclose(runner.last.cell, structure.cell, atol=1e-8)
+        early = None
         if is_far and has_early_steps(structure, method, goal):
-            early, guide = early_steps(runner, structure, goal), partial(find_guide, structure)
-            outcome = relax_costly_ions(runner.single_point, structure, goal, early, guide)
-        else:
-            outcome = meet_goal(runner.single_point, structure, goal)
+            early = early_steps(runner, structure, goal)
+        outcome = meet_goal(runner.single_point, structure, goal, early)
         if densities:
             densities.keep(outcome.structure, folder / SAVE)
     if "vacuum_A" in method:
@@ -76,7 +73,7 @@ def scheduling(structure: Structure, method: Method) -> dict[str, Any]:
     ranks = needs.layout(profile.cores if profile else core_budget()).ranks
     return {
         "max_cores": ranks if program.is_parallel or program.origin == "executor" else 1,
-        "memory_MB": round(needs.orbitals_MB + needs.pool_MB) + (GUIDE_MB if may_be_guided() else 0),
+        "memory_MB": round(needs.orbitals_MB + needs.pool_MB),
         "expensive": True,
     }
 

@@ -107,8 +107,11 @@ class Runner:
     ) -> Outcome | None:
         """Run once with cheaper parameters or a coarser mesh. A failure is left to an exact run to mend."""
         output, _, _ = self._run(structure, changes, mesh)
-        if output is None or output.top_band_is_occupied:
+        if output is None:
             return None
+        if output.top_band_is_occupied:  # this step can stand, and the next gets more
+            self.parameters |= self._remedy(recovery.TOO_FEW_BANDS, 0, output)
+            self._forget_orbitals()
         self.last, self.seems_metallic = structure, output.bands_overlap
         return output.outcome(structure)
 
@@ -273,7 +276,7 @@ class Runner:
 def _may_lack_bands(structure: Structure, method: Method) -> bool:
     """A slender or folded cell has more bands below the Fermi level, at some points, than pw.x provides."""
     edges = np.linalg.norm(structure.cell, axis=1)
-    return bool(edges.max() > 3 * edges.min()) or ("mesh_cell" in method and len(structure) > 2)
+    return bool(edges.max() > 2.5 * edges.min()) or ("mesh_cell" in method and len(structure) > 2)
 
 
 def _tail(text: str) -> str:

@@ -1,6 +1,5 @@
 """Meet a Goal by single points, moving only what symmetry leaves free."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +15,6 @@ from atomatic_wf.calculators.relaxation.coordinates import (
 )
 from atomatic_wf.calculators.relaxation.curvature import Curvature, Secant, conjugate
 from atomatic_wf.calculators.relaxation.early_steps import COARSE_ERROR_EV_A, EarlySteps, Level, SinglePoint
-from atomatic_wf.calculators.relaxation.guide import guided_hessian, guided_step
 from atomatic_wf.calculators.relaxation.runaway import check_holds_together
 from atomatic_wf.calculators.relaxation.springs import spring_hessian
 from atomatic_wf.calculators.relaxation.volume import only_volume_is_free, search_volume
@@ -27,12 +25,12 @@ _MEMORY = 30  # secants
 _SOFTENING = 0.2  # the most by which one step may lower the curvature
 _PATIENCE = 40  # steps without a lower enthalpy or gradient
 _FIRST_FORCE_EV_A = 0.3  # what is expected before anything is known
-_GUIDE_LEAVES = 0.2  # of the force, at most, if it knows the material
-_WORTH_A_GUIDE = 8  # times the limit; a smaller force is gone in two steps anyway
 MOST_ATOMS_HANDED_ON = 200
 
 
-def meet_goal(evaluate: SinglePoint, structure: Structure, goal: Goal) -> Outcome:
+def meet_goal(
+    evaluate: SinglePoint, structure: Structure, goal: Goal, early: EarlySteps | None = None
+) -> Outcome:
     """Return the outcome once all that the goal lets move has arrived, or raise CalculationError."""
     if goal.move == "nothing":
         return evaluate(structure)
@@ -43,60 +41,27 @@ def meet_goal(evaluate: SinglePoint, structure: Structure, goal: Goal) -> Outcom
 
     if only_volume_is_free(structure, goal):
         return search_volume(checked, structure, goal)
-    return _Search(checked, structure, goal).run()
-
-
-def relax_costly_ions(
-    evaluate: SinglePoint,
-    structure: Structure,
-    goal: Goal,
-    early: EarlySteps,
-    find_guide: Callable[[], SinglePoint | None],
-) -> Outcome:
-    """Relax the ions with cheap early steps, and with a guide if there is one and it is worth loading."""
-    search = _Search(evaluate, structure, goal, early)
-    guide = find_guide() if search.force > _WORTH_A_GUIDE * goal.max_force_eV_A else None
-    if guide:
-        search.follow(guide)
-    return search.run()
+    return _Search(checked, structure, goal, early or EarlySteps()).run()
 
 
 class _Search:
     """Quasi-Newton steps within a trust radius. Energies are not used: with plane waves they are jagged."""
 
-    def __init__(
-        self, evaluate: SinglePoint, structure: Structure, goal: Goal, early: EarlySteps | None = None
-    ) -> None:
-        self._evaluate, self._goal, self._early = evaluate, goal, early or EarlySteps()
+    def __init__(self, evaluate: SinglePoint, structure: Structure, goal: Goal, early: EarlySteps) -> None:
+        self._evaluate, self._goal, self._early = evaluate, goal, early
         self._basis, self._whole_basis = free_basis(structure, goal.move), free_basis(structure, "cell")
         self._here, self._level = self._measure(structure, _FIRST_FORCE_EV_A)
-        if self._level is Level.COARSE and self.force < 2 * COARSE_ERROR_EV_A:
-            self._here, self._level = self._measure(structure, self.force / 2)  # it may be there already
+        if self._level is Level.COARSE and self._force < 2 * COARSE_ERROR_EV_A:
+            self._here, self._level = self._measure(structure, self._force / 2)  # it may be there already
         self._springs, self._travelled = spring_hessian(structure), 0.0
         self._secants: list[Secant] = []
         self._radius = 0.5  # as a share of the largest step
         self._contraction = 0.4  # the share of the force that a step is expected to leave
 
     @property
-    def force(self) -> float:
+    def _force(self) -> float:
         """The largest force that is left, in eV/Å."""
         return self._goal.leftover(self._here)[0]
-
-    def follow(self, guide: SinglePoint) -> None:
-        """Go where the guide points. Take its curvature too, if that step proves it right."""
-        step = guided_step(guide, self._here, self._basis)
-        if step is None:
-            return
-        there, level = self._measure(moved(self._here.structure, step), _GUIDE_LEAVES * self.force)
-        change, force = gradient(there) - gradient(self._here), self._goal.leftover(there)[0]
-        if force >= self.force:
-            return
-        if force < _GUIDE_LEAVES * self.force:
-            self._springs, self._contraction = guided_hessian(guide, there.structure, self._basis), 0.25
-        else:
-            self._springs, self._radius = spring_hessian(there.structure), 1.0
-            self._learn(step, change, self._springs @ step)
-        self._here, self._level = there, level
 
     def run(self) -> Outcome:
         least, idle = np.inf, 0
@@ -120,10 +85,10 @@ class _Search:
 
     def _try(self, step: np.ndarray, slope: np.ndarray, curvature: Curvature) -> bool:
         """Take the step and learn from it. Return False if it led uphill, and was taken back."""
-        there, level = self._measure(moved(self._here.structure, step), self._contraction * self.force)
+        there, level = self._measure(moved(self._here.structure, step), self._contraction * self._force)
         force = self._goal.leftover(there)[0]
-        self._early.note_step(self.force, force)
-        if self._level is Level.COARSE and level is not Level.COARSE and self.force < 5 * COARSE_ERROR_EV_A:
+        self._early.note_step(self._force, force)
+        if self._level is Level.COARSE and level is not Level.COARSE and self._force < 5 * COARSE_ERROR_EV_A:
             self._here, self._level = there, level  # the change of the forces is mostly that of the level
             return True
         pressure = self._pressure(self._here)
@@ -133,7 +98,7 @@ class _Search:
         if gain < 0 and level is self._level and not self._goal.is_met(there):
             self._radius = max(_size(step) / 2, 1e-4)
             return False
-        left = force / max(self.force, 1e-300)
+        left = force / max(self._force, 1e-300)
         self._contraction = float(np.clip(np.sqrt(self._contraction * left), 0.15, 0.7))
         self._here, self._level, self._radius = there, level, min(1.0, max(self._radius, 2 * _size(step)))
         self._travelled += _size(step)

@@ -63,6 +63,12 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
     repeat the primitive cell where that needs fewer atoms. Masses in the structure are used. For thermal
     expansion, see [`qha`](qha.md).
 
+    With DFT the supercell itself is seldom computed. Each of its wave vectors gets a few frozen waves in the
+    smallest cell that holds it, so `q_mesh: 4` needs cells of 4 primitive ones in place of 64. The waves take
+    the supercell's very k-points, and so give its forces. They are chosen to keep the most symmetry, and are
+    used where their estimate is the lower and the primitive cell has up to 30 atoms.
+    [Their cost and accuracy](../calculators.md#measured) are measured against ph.x.
+
     Labels and path are seekpath's, with Γ as `G` (and seekpath's own point G as `G_1`). Magnetic order or an
     isotope may enlarge the primitive cell; the labels are then that cell's.
 
@@ -74,8 +80,7 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
     branch starts flat, and interpolation can leave it a little below zero near Γ. Down to −0.6 THz that is no
     instability, and is given as zero.
 
-    With EMT, Cu has 5.53, 5.53 and 8.14 THz at X, and 3.55, 3.55 and 8.07 THz at L. With pw.x 7.5 and the
-    `fast` protocol, Si's optical mode at Γ is 15.13 THz, and takes 85 core-seconds on an AMD EPYC.
+    With EMT, Cu has 5.53, 5.53 and 8.14 THz at X, and 3.55, 3.55 and 8.07 THz at L.
 
     ## Checks
 

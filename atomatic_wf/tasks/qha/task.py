@@ -89,8 +89,8 @@ class Qha(SupercellTask, HasCurves):
     among those volumes: nothing is extrapolated. Electrons add nothing to the heat capacity. With DFT, a
     polar insulator takes the Born charges and the dielectric tensor of its lattice at rest to all volumes.
 
-    By DFT, Si has 3.73e-6 /K at 300 K and −0.17e-6 /K at 80 K, in about 80 core-minutes; with the `fast`
-    protocol, 3.79e-6 /K. That is 17 % above the 3.2e-6 /K of phonopy's example, which another code computed.
+    By DFT, Si has 3.73e-6 /K at 300 K and −0.17e-6 /K at 80 K, from displacements in 64 atoms; with `fast`,
+    3.79e-6 /K. That is 17 % above the 3.2e-6 /K of phonopy's example, which another code computed.
     Si's is a hard case, as the Grüneisen parameters of its modes nearly cancel.
 
     ## Checks

@@ -11,8 +11,9 @@ from pydantic import BeforeValidator, Field
 from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.goals import Outcome
-from atomatic_wf.calculators.methods import slab_methods
+from atomatic_wf.calculators.methods import scf_runs_to_relax_ions, slab_methods
 from atomatic_wf.calculators.sampling import sampling
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import (
@@ -135,7 +136,9 @@ class Surface(SlabTask, HasCells):
         slabs = []
         for face in faces:
             slabs += [slab.replace(pbc=[True, True, False]) for slab in face.slabs]
-        return Workload(len(faces) + len(slabs), sum(8 * calculator.core_seconds(slab, 4) for slab in slabs))
+        n_steps = scf_runs_to_relax_ions() + 1 if is_dft(calculator) else 8
+        seconds = sum(n_steps * calculator.core_seconds(slab, 4) for slab in slabs)
+        return Workload(len(faces) + len(slabs), seconds)
 
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, SurfaceOutput]]:
