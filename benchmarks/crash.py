@@ -44,7 +44,7 @@ SELECTING = {
             "structure": "best",
             "pressure_GPa": "{{eos.bulk_modulus_GPa / 10}}",
         },
-        {"id": "shrunk", "task": "calculate", "expression": "1 - hard.a_A / relaxed.a_A"},
+        {"id": "shrunk", "task": "calculate", "expression": "1 - pressed.a_A / relaxed.a_A"},
         {"id": "least", "task": "select", "among": "shrunk", "lowest": "value"},
     ],
 }

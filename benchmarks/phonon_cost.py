@@ -2,7 +2,7 @@
 
 python -m benchmarks.phonon_cost [CRYSTAL …] [--protocol fast] [--keep FOLDER]
 
-All three have the same cell, cutoffs and k-points, and run on one core. Both baselines take hours, so each is
+All three have the same cell and k-points, and run on one core. Both baselines take long, so each is
 bounded from below:
 
 - The whole supercell is what commit d420989 computes. Two SCF iterations of one displacement are timed. Each
@@ -36,6 +36,13 @@ CUTOFFS = {"AlN": {"ecutwfc": 35, "ecutrho": 175}}  # below SSSP's, for all thre
 PH_INPUT = "Phonons\n&INPUTPH\n  outdir = '../pw', tr2_ph = 1e-14\n/\n{} {} {}\n"
 
 
+def with_usual_cutoff(method: dict[str, Any]) -> dict[str, Any]:
+    """The baselines do without the finer grid that our waves take."""
+    if "ecutrho" in method["overridden"]:
+        return method
+    return method | {"parameters": method["parameters"] | {"ecutrho": method["parameters"]["ecutrho"] / 1.5}}
+
+
 def whole_supercell_seconds(
     lattice: Lattice, method: dict[str, Any], n_iterations: int, folder: Path
 ) -> float:
@@ -61,7 +68,7 @@ def points_for_ph(lattice: Lattice) -> list[tuple[str | None, np.ndarray]]:
 
 
 def against_ph(lattice: Lattice, output: dict[str, Any], ours: float, folder: Path) -> str:
-    primitive, method = lattice.primitive, output["method"]
+    primitive, method = lattice.primitive, with_usual_cutoff(output["method"])
     mesh = (np.diag(lattice.matrix) * method["kpoints"]).tolist()
     seconds = run_pw(primitive.to_atoms(), method | {"kpoints": mesh}, folder / "pw")
     points, differences = points_for_ph(lattice), {}
@@ -109,7 +116,9 @@ def compare(name: str, protocol: str, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as files:
         project.files(result.id, files)
         fewest = min(numbers(r"achieved in +(\d+)", log)[0] for log in Path(files).glob("*wave*/pw1.out"))
-    whole = whole_supercell_seconds(lattice, result.output["method"], int(fewest), folder / f"{name}-whole")
+    whole = whole_supercell_seconds(
+        lattice, with_usual_cutoff(result.output["method"]), int(fewest), folder / f"{name}-whole"
+    )
     print(f"{name}: the whole supercell takes at least {whole:.0f} s: {ours / whole:.2f}", flush=True)
 
 

@@ -36,7 +36,7 @@ def submit(document: dict[str, Any], project: Path) -> float:
     if not seconds.exists():
         written, settings = (project.with_name(f"{project.name}.{suffix}") for suffix in ("json", "toml"))
         written.write_text(json.dumps(document))
-        settings.touch()
+        settings.write_text("")
         environment = {
             "ATOMATIC_CORES": "1",
             "ATOMATIC_CONFIG": str(settings),

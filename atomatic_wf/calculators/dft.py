@@ -128,6 +128,10 @@ class Dft(HasUsualSettings, ShiftsReferences):
 
     # What a code overrides if it has parameters or limits of its own
 
+    def on_finer_grid(self, method: Method) -> Method:
+        """Return the method with less of the force that its grid puts on an atom, if that can be had."""
+        return method
+
     def is_pbe(self) -> bool:
         """Tell whether the functional is PBE, for which the usual settings and the corrections hold."""
         return True

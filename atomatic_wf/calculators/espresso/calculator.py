@@ -115,6 +115,13 @@ class Espresso(EspressoSettings, StartsProgram):
         return method | {"parameters": method["parameters"] | {"conv_thr": 1e-7}}
 
     @override
+    def on_finer_grid(self, method: Method) -> Method:
+        if "ecutrho" in method["overridden"]:
+            return method
+        parameters = method["parameters"]
+        return method | {"parameters": parameters | {"ecutrho": 1.5 * parameters["ecutrho"]}}
+
+    @override
     def dipole_corrected(self, method: Method) -> Method:
         return method | {"parameters": DIPOLE_FIELD | method["parameters"]}
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.dft import is_dft
-from atomatic_wf.calculators.goals import Goal
+from atomatic_wf.calculators.goals import Gap, Goal
 from atomatic_wf.calculators.methods import on_mesh_of
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import (
@@ -107,6 +107,18 @@ def _count_displacements(site_order: int) -> int:
         if site_order >= least_order:
             return count
     return 6
+
+
+def displacements_method(lattice: Lattice, calculator: Calculator, gap: Gap) -> Method:
+    """Return the method for a supercell's forces.
+
+    A grid pulls at each atom. In one supercell the acoustic sum rule removes that, but each wave's cell has a
+    grid of its own, which must therefore be finer.
+    """
+    method = calculator.method(lattice.supercell, gap, "supercell")
+    if is_dft(calculator) and frozen_waves(lattice.primitive, lattice.matrix, calculator):
+        return calculator.on_finer_grid(method)
+    return method
 
 
 def displaced_forces(

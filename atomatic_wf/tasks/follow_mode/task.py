@@ -21,7 +21,7 @@ from atomatic_wf.physics.host import (
     prepare_host,
     supercell_matrix,
 )
-from atomatic_wf.physics.phonons.displacements import displaced_forces
+from atomatic_wf.physics.phonons.displacements import displaced_forces, displacements_method
 from atomatic_wf.physics.phonons.lattice import lattice_for
 from atomatic_wf.physics.side_by_side import side_by_side
 from atomatic_wf.structures.core import edit
@@ -135,7 +135,7 @@ class FollowMode(SupercellTask, ChangesStructure, Decides):
         primitive = reduce_cell(material.structure).primitive
         distance = 0.02 if is_dft(calculator) else 0.01
         lattice = lattice_for(primitive, self._matrix(primitive, is_first), distance)
-        method = calculator.method(lattice.supercell, material.gap, "supercell")
+        method = displacements_method(lattice, calculator, material.gap)
         lattice.set_forces((yield from displaced_forces(lattice, calculator, method)))
         return along_phonons(lattice.supercell, *lattice.supercell_modes())
 

@@ -19,6 +19,7 @@ from atomatic_wf.physics.host import (
 from atomatic_wf.physics.phonons.displacements import (
     PHONOPY,
     displaced_forces,
+    displacements_method,
     displacements_workload,
     frozen_waves,
     phonon_supercell,
@@ -66,7 +67,8 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
     With DFT the supercell itself is seldom computed. Each of its wave vectors gets a few frozen waves in the
     smallest cell that holds it, so `q_mesh: 4` needs cells of 4 primitive ones in place of 64. The waves take
     the supercell's very k-points, and so give its forces. They are chosen to keep the most symmetry, and are
-    used where their estimate is the lower and the primitive cell has up to 30 atoms.
+    used where their estimate is the lower and the primitive cell has up to 30 atoms. Unless you set it,
+    the density's cutoff is then 1.5 times the usual one, as each cell's grid pulls a little at the atoms.
     [Their cost and accuracy](../calculators.md#measured) are measured against ph.x.
 
     Labels and path are seekpath's, with Γ as `G` (and seekpath's own point G as `G_1`). Magnetic order or an
@@ -150,7 +152,7 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
         matrix = self._matrix(primitive, calculator)
         distance = self.displacement_A or usual_displacement_A(calculator)
         lattice = lattice_for(primitive, matrix, distance)
-        method = calculator.method(lattice.supercell, material.gap, "supercell")
+        method = displacements_method(lattice, calculator, material.gap)
         runs: dict[str, Calculating[Any]] = {"forces": displaced_forces(lattice, calculator, method)}
         no_splitting = why_no_splitting(primitive, calculator, material.gap)
         if not self.lo_to:
@@ -167,7 +169,7 @@ class Phonons(SupercellTask, HasCurves, HasOverlay):
         larger = self._deciding_matrix(lattice, material) if spectrum["stable"] is None else None
         if larger is not None:
             lattice = lattice_for(primitive, larger, distance)
-            method = calculator.method(lattice.supercell, material.gap, "supercell")
+            method = displacements_method(lattice, calculator, material.gap)
             lattice.set_forces((yield from displaced_forces(lattice, calculator, method)), tensors)
             spectrum, warnings = spectrum_of(lattice, self.temperature_K)
 

@@ -13,6 +13,7 @@ from atomatic_wf.physics.crystal import prepare_crystal, relaxed
 from atomatic_wf.physics.host import Repeat, SupercellTask, is_costly
 from atomatic_wf.physics.phonons.displacements import (
     PHONOPY,
+    displacements_method,
     displacements_workload,
     frozen_waves,
     phonon_supercell,
@@ -144,7 +145,7 @@ class Qha(SupercellTask, HasCurves):
         distance = usual_displacement_A(calculator)
         lattice = lattice_for(primitive, self._matrix(primitive, calculator), distance)
         # All volumes take the methods, and so the k-meshes, of the crystal at rest.
-        method = calculator.method(lattice.supercell, material.gap, "supercell")
+        method = displacements_method(lattice, calculator, material.gap)
         is_usual = len(primitive) == len(crystal.primitive)  # else isotopes enlarge it
         scanner = VolumeScanner(
             calculator, crystal.method if is_usual else material.method(primitive), relaxes_shape=True
