@@ -79,6 +79,9 @@ def compare(name: str, folder: Path) -> None:
     theirs = run_pw(
         atoms, method, plain, calculation="relax", forc_conv_thr=LIMIT_EV_A * units.Bohr / units.Ry
     )
+    if "End final coordinates" not in (plain / "pw.out").read_text():
+        print(f"{name}: {ours:.0f} s; pw.x's own relaxation failed after {theirs:.0f} s", flush=True)
+        return
     energies = [
         line.split()[-2] for line in (plain / "pw.out").read_text().splitlines() if line.startswith("!")
     ]

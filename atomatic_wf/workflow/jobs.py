@@ -149,7 +149,8 @@ def run_step(
 
 def _next_batch(progress: "_Progress", uuids: dict[str, str]) -> tuple[list[Job], list[list[Any]]]:
     """Return a job for each request that is not done yet, and `asked` for the next round."""
-    jobs, asked = [], [[key, uuid, None] for key, uuid in uuids.items()]
+    jobs = []
+    asked: list[list[Any]] = [[key, uuid, None] for key, uuid in uuids.items()]
     for key, request in dict(zip(progress.keys, progress.requests, strict=True)).items():
         if key not in uuids:
             jobs.append(_calculation_job(request, progress.material))

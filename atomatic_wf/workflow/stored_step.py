@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from atomatic_wf.errors import StoreError
-from atomatic_wf.store import FlowRecord
+from atomatic_wf.store import FlowRecord, Store
 from atomatic_wf.store.ids import JOB_ID, job_id
 from atomatic_wf.store.values import defuse, from_json
 
@@ -76,7 +76,7 @@ def submitted_steps(flow: FlowRecord) -> dict[str, StoredStep]:
 
 def _planned_late(flow: FlowRecord, step: StoredStep) -> dict[str, StoredStep]:
     try:
-        record = flow.store.job(step.job_id)
+        record = Store(flow.store.root).job(step.job_id)
     except StoreError:
         return {}  # the step then shows the damage
 

@@ -81,7 +81,7 @@ class Runner:
         self.may_refill = has_U
         self.seems_metallic = False  # by the last rough run
         # What is left of a carried density's error lies along the very response that is being measured.
-        self.carried_threshold = self.parameters["conv_thr"] / 10
+        self.carried_threshold: float = method["parameters"]["conv_thr"] / 10
         self.log_tail = ""
         self._mesh = method["kpoints"]  # of the present run
 

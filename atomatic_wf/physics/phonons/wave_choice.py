@@ -43,7 +43,7 @@ def waves_at(symmetry: WaveSymmetry, point: Point) -> list[Wave]:
 
     waves = []
     while np.trace(unknown) > 0.5:
-        direction = chance.standard_normal(size)
+        direction = chance.standard_normal((size,))
         offers = [_Offer(family, unknown, direction, group, order) for family in families]
         best = max(offers, key=lambda offer: offer.worth)
         unknown = unknown - best.covered

@@ -52,7 +52,7 @@ class WaveSymmetry:
 
     def distinct_points(self) -> list[Point]:
         """Return one wave vector of each set that symmetry and time reversal relate."""
-        distinct, seen = [], set()
+        distinct, seen = [], set[Point]()
         for point in self.points:
             if point not in seen:
                 distinct.append(point)

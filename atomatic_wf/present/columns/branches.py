@@ -33,7 +33,7 @@ class Family:
             generations, latest, seen = [], [result], {result.id}
             while latest:
                 generations.append(latest)
-                parents = {}
+                parents: dict[str, StoredResult] = {}
                 for child in latest:
                     parents |= {parent.id: parent for parent in self.parents(child) if parent.id not in seen}
                 seen.update(parents)

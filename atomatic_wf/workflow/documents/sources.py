@@ -56,7 +56,7 @@ class Source:
     @classmethod
     def from_dict(cls, written: dict[str, Any]) -> "Source":
         """Read what `to_dict` gave."""
-        values = dict(
+        values: dict[str, Any] = dict(
             written, material=Material.from_value(written["material"]), notes=tuple(written["notes"])
         )
         if written["chosen"]:
