@@ -159,7 +159,7 @@ class Study:
 
     def _without_repeats(self, key: str, steps: Steps) -> Steps:
         """Leave out each step that only repeats, to the printed digits, what a step before it has."""
-        printed: dict[str, Any] = {}
+        printed: dict[str, str] = {}
         for own in steps.values():
             printed |= {job: format_value(key, cell.value) for job, cell in self._cells_of(key, own).items()}
 

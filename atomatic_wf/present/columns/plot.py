@@ -36,7 +36,7 @@ class ColumnPlot:
             self.warnings += unfitted
         if len(self.series) > MOST_IN_LEGEND:
             self.warnings.append(f"{len(self.series)} series are too many for a legend. Give fewer IDs.")
-        results: dict[str, Any] = {}
+        results: dict[str, StoredResult] = {}
         for series in self.series:
             for point in series.points:
                 results |= {point.y_result.id: point.y_result, point.x_result.id: point.x_result}
