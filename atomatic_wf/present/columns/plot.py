@@ -10,7 +10,7 @@ from atomatic_wf.present.columns.names import Study, split_names
 from atomatic_wf.present.columns.points import find_points
 from atomatic_wf.present.columns.series import Series, sort_into_series
 from atomatic_wf.prose import unique
-from atomatic_wf.results.stored import FlowOrResult
+from atomatic_wf.results.stored import FlowOrResult, StoredResult
 from atomatic_wf.results.stored_project import StoredProject
 from atomatic_wf.tasks.figure import make_figure, save_figure
 
