@@ -73,8 +73,8 @@ def test_every_thread_comes_back(model, project):
         answer = client.runs.wait(done, "atomatic", input=said("Relax gold"))["messages"][-1]["content"]
         assert "16.683 Å³" in answer and project.flows()[0].origin["thread_id"] == done
         client.runs.wait(deleted, "atomatic", input=said("Hello"))
-        client.threads.delete(deleted)
         now = time.time()
+        client.threads.delete(deleted)
         wait_until(lambda: cache.exists() and cache.stat().st_mtime > now)
         newest = client.threads.create()["thread_id"]  # too new for the cache
         client.runs.wait(newest, "atomatic", input=said("Hello"))

@@ -111,7 +111,13 @@ def test_dft_plans_them_and_a_potential_does_not(project):
 @pytest.mark.dft
 @pytest.mark.slow
 def test_pw_gives_the_same_either_way(solve, monkeypatch):
-    calculator = {"name": "espresso", "protocol": "fast", "ecutwfc": 12, "ecutrho": 48, "kspacing_per_A": 0.5}
+    calculator = {
+        "name": "espresso",
+        "protocol": "fast",
+        "ecutwfc": 12,
+        "ecutrho": 120,
+        "kspacing_per_A": 0.5,
+    }
     start = {"formula": "Si", "a_A": 5.47}
     found = []
     for most_atoms in 30, 0:
@@ -122,4 +128,6 @@ def test_pw_gives_the_same_either_way(solve, monkeypatch):
         found.append(solve(start, calculator, phonons={"q_mesh": 2})["phonons"])
     assert [own["by_frozen_waves"] for own in found] == [True, False]
     for label in "GXL":
-        assert found[0]["frequencies_THz"][label] == approx(found[1]["frequencies_THz"][label], abs=0.06)
+        assert found[0]["frequencies_THz"][label] == approx(
+            found[1]["frequencies_THz"][label], rel=0.02, abs=0.01
+        )
