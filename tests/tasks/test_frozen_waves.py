@@ -115,7 +115,7 @@ def test_pw_gives_the_same_either_way(solve, monkeypatch):
         "name": "espresso",
         "protocol": "fast",
         "ecutwfc": 12,
-        "ecutrho": 120,
+        "ecutrho": 360,
         "kspacing_per_A": 0.5,
     }
     start = {"formula": "Si", "a_A": 5.47}
