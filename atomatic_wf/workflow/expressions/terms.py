@@ -46,7 +46,7 @@ def add(left: Term, right: Term, sign: int = 1) -> Term:
         and not is_energy_per_atom(right.quantity)
         and is_of_several_atoms(shares)
     ):
-        quantity = quantity.to(right.quantity.units)  # 255 times an energy per atom is no longer one
+        quantity = quantity.to(right.quantity.units)  # 255 times an energy per atom is a total energy
     return Term(quantity, shares, left.doubts + right.doubts)
 
 
