@@ -1,7 +1,8 @@
 """Print the table of GPAW's PAW datasets. Run it with GPAW's own Python.
 
 An element's cutoff is a quarter above where its atom's smooth orbitals have only a little kinetic energy left
-in shorter waves. Differences of energy converge far sooner than that.
+in shorter waves. Differences of energy converge far sooner than that. The datasets that are made for each
+run take the highest cutoff.
 """
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import spherical_jn
 
 LEFT_EV = 0.01  # for each electron
 LEAST_EV, MOST_EV = 400, 700
+MADE = {"Cu": 19}  # as in atomatic_wf/calculators/gpaw/datasets.py
 
 
 def cutoff_eV(dataset: SetupData) -> int:
@@ -41,7 +43,8 @@ def main() -> None:
             dataset = SetupData(symbol, "PBE")
         except FileNotFoundError:
             continue
-        print(f"{symbol},{dataset.Nv:g},{cutoff_eV(dataset)}")
+        valence, cutoff = (MADE[symbol], MOST_EV) if symbol in MADE else (dataset.Nv, cutoff_eV(dataset))
+        print(f"{symbol},{valence:g},{cutoff}")
 
 
 if __name__ == "__main__":

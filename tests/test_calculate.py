@@ -213,7 +213,9 @@ def test_dft_energies_compare_only_with_the_same_cutoffs_functional_and_u():
             "kpoints": [kpoints] * 3,
             "hubbard_U_eV": dict(u),
         }
-        return Espresso.energy_scale(method | {"parameters": {"ecutwfc": 30, "conv_thr": 1e-9} | parameters})
+        return Espresso.energy_scale(
+            method | {"parameters": {"ecutwfc": 30, "conv_thr": 1e-9} | parameters}, ["Si"]
+        )
 
     assert scale() == scale(kpoints=8, conv_thr=1e-6)
     assert scale() not in [

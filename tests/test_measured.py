@@ -46,7 +46,8 @@ class TestTheTable:
         for row in ROWS:
             assert row["source"] and row["phase"] and find_unit(row["key"]), row
             assert row["temperature_K"] or row["note"] or row["key"] == "melting_point_K", row
-            assert (row["task"] == "vacancy") == (row["key"] == "formation_energy_eV"), row
+            tasks = {"formation_energy_eV": "vacancy", "work_function_eV": "surface"}
+            assert row["task"] == tasks.get(row["key"], ""), row
 
     def test_a_phase_has_one_value_for_a_key_and_one_name(self):
         counts = Counter((row["formula"], row["space_group_number"], row["key"]) for row in ROWS)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.present.exports import export_cells, export_curves, export_density, export_structures
+from atomatic_wf.present.summary import export_summary
 from atomatic_wf.present.table_files import FOR_READERS, SUFFIXES, write_table
 from atomatic_wf.results.stored import FlowOrResult, results_of
 from atomatic_wf.results.tables import table_rows
@@ -17,19 +18,25 @@ def check_outside_records(store: Store, path: Path) -> None:
 
 
 def export(
-    store: Store, found: list[FlowOrResult], path: Path, curve: str | bool, cell: str | bool
+    store: Store, found: list[FlowOrResult], path: Path, curve: str | bool, cell: str | bool, summary: bool
 ) -> list[str]:
     """Write flows and results to a file, and return warnings. `Project.export` describes the arguments."""
     if not found:
         raise InputError("Name at least one flow or job to export.")
     check_outside_records(store, path)
-    if curve and cell:
-        raise InputError("Export a curve or a cell, not both.")
+    if sum(map(bool, (curve, cell, summary))) > 1:
+        raise InputError("Export a curve, a cell or a summary, not both.")
     if curve:
         return export_curves(results_of(found), path, curve)
     if cell:
         return export_cells(results_of(found), path, cell)
+    if summary:
+        export_summary(results_of(found), path)
+        return []
+    return _export_by_name(store, found, path)
 
+
+def _export_by_name(store: Store, found: list[FlowOrResult], path: Path) -> list[str]:
     suffix = path.suffix.lower()
     if suffix in (".h5", ".hdf5"):
         from atomatic_wf.states.archive import export_archive

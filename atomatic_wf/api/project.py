@@ -193,11 +193,13 @@ class Project:
         *,
         curve: str | bool = False,
         cell: str | bool = False,
+        summary: bool = False,
     ) -> list[str]:
         """Write structures, a table, a document or an archive, by the file's extension. Returns warnings.
 
         `curve` writes a curve in place of a table, and `cell` a relaxed slab or defect cell in place of the
-        bulk crystal. Each takes a name, or True for the first.
+        bulk crystal. Each takes a name, or True for the first. `summary` gives a table a row for each
+        headline number, with its error bars and the measured value.
 
         >>> project = Project("study")
         >>> project.export(project.run("eos", "Au").id, "points.csv", curve=True)
@@ -205,7 +207,7 @@ class Project:
         """
         from atomatic_wf.api.exports import export
 
-        return export(self._store, self._found(identifiers), user_path(path), curve, cell)
+        return export(self._store, self._found(identifiers), user_path(path), curve, cell, summary)
 
     def plot(
         self,

@@ -122,8 +122,8 @@ class Dft(HasUsualSettings, ShiftsReferences):
 
     @classmethod
     @abstractmethod
-    def energy_scale(cls, method: Method) -> dict[str, Any]:
-        """Return the part of one of its methods that sets the zero of energy."""
+    def energy_scale(cls, method: Method, elements: Collection[str]) -> dict[str, Any]:
+        """Return the part of one of its methods that sets the zero of energy for those elements."""
 
     # What a code overrides if it has parameters or limits of its own
 

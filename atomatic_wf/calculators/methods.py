@@ -1,6 +1,7 @@
 """Methods for special uses, from any calculator. A potential has one method, and gives that for all."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -104,10 +105,10 @@ def has_dipole_correction(method: Method) -> bool:
     return issubclass(code, Dft) and code.has_dipole_correction(method)
 
 
-def energy_scale(method: Method) -> dict[str, Any]:
+def energy_scale(method: Method, elements: Collection[str]) -> dict[str, Any]:
     """Return the part of a method that sets the zero of energy. Total energies compare if it is equal."""
     code = calculator_that_made(method)
-    return code.energy_scale(method) if issubclass(code, Dft) else method
+    return code.energy_scale(method, elements) if issubclass(code, Dft) else method
 
 
 def dynamics_for(calculator: Calculator, cell: Structure, goal: Dynamics) -> Dynamics:

@@ -78,6 +78,11 @@ class Miss:
         return error_text(self.error, self.quantity)
 
     @property
+    def within(self) -> str:
+        """Return words such as "within 5 % of experiment"."""
+        return f"within {self.percent} of {'experiment' if self.reference_is_measured else 'PBE'}"
+
+    @property
     def subject(self) -> str:
         """Return words such as "the bulk modulus of Cu"."""
         return f"the {QUANTITIES[self.quantity].in_words} of {self.formula}"

@@ -37,6 +37,9 @@ def add_commands(add: AddCommand) -> None:
     name_or_first: dict[str, Any] = {"metavar": "NAME", "nargs": "?", "const": True, "default": False}
     export.add_argument("--curve", help="such as points, bands, dos or thermal", **name_or_first)
     export.add_argument("--cell", help="a slab or defect cell", **name_or_first)
+    export.add_argument(
+        "--summary", action="store_true", help="a row for each number, beside the measured one"
+    )
     files = add("files", "write the raw inputs and outputs of the calculations behind a result", _files)
     files.add_argument("id", metavar="ID")
     files.add_argument("-o", "--output", metavar="FOLDER", required=True)
@@ -111,7 +114,9 @@ def _plot_columns(args: argparse.Namespace) -> int:
 
 
 def _export(args: argparse.Namespace) -> int:
-    warnings = Project(args.project).export(args.ids, args.output, curve=args.curve, cell=args.cell)
+    warnings = Project(args.project).export(
+        args.ids, args.output, curve=args.curve, cell=args.cell, summary=args.summary
+    )
     return print_files([user_path(args.output)], args.json, warnings)
 
 

@@ -160,7 +160,7 @@ def _with_comparable_energies(values: Values, results: list[StoredResult], axis:
 
 def _energy_scale(result: StoredResult) -> str:
     method = result.value.get("method")
-    scale = energy_scale(method) if method else result.id
+    scale = energy_scale(method, count_atoms(result.formula or "") or ()) if method else result.id
     return json.dumps(scale, sort_keys=True)
 
 

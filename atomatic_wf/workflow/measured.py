@@ -28,9 +28,17 @@ class MeasuredValue(Measurement):
         digits = min(f"{self.value:g}", significant(self.value, 4), key=len)
         return with_symbol(digits, unit_of(self.key))
 
+    @property
+    def origin(self) -> str:
+        """Say in words what was measured, when, and by whom."""
+        return f"{self.phase}{self._when}; {self.source}"
+
+    @property
+    def _when(self) -> str:
+        return "" if self.temperature_K is None else f" at {self.temperature_K:g} K"
+
     def __str__(self) -> str:
-        when = "" if self.temperature_K is None else f" at {self.temperature_K:g} K"
-        return f"{label_of(self.key, short=False)} = {self.text}{when} ({self.phase}; {self.source})"
+        return f"{label_of(self.key, short=False)} = {self.text}{self._when} ({self.phase}; {self.source})"
 
 
 def measured_values(material: str) -> list[MeasuredValue]:

@@ -60,6 +60,7 @@ BUILT_IN = {
     "bands": "bands.task:Bands",
     "dielectric": "dielectric:Dielectric",
     "charges": "charges:Charges",
+    "work_function": "work_function:WorkFunction",
     "check": "check:Check",
     "xrd": "xrd.task:Xrd",
     "select": "select:Select",

@@ -17,7 +17,7 @@ def test_the_equation_of_state_of_gold(ask, project):
         "a = 4.056 Å",
         "B = 173.",
         eos["job_id"],
-        "within 5 % for the bulk modulus",
+        "within 5 % of experiment for the bulk modulus",
         "fcc",
         "built-in parser",
     ):

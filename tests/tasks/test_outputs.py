@@ -51,7 +51,14 @@ SETTINGS = {
     },
     "adsorption": {"adsorption.adsorbate": "Ag", "adsorption.size": 1, "adsorption.layers": 2},
 }
-ONLY_BY_DFT = ("check", "converge", "bands", "dielectric", "charges")  # each has a test of its own
+ONLY_BY_DFT = (
+    "check",
+    "converge",
+    "bands",
+    "dielectric",
+    "charges",
+    "work_function",
+)  # each has its own test
 MATERIALS = dict.fromkeys(["phases", "stacking_fault", "thermal_conductivity"], "Cu") | {
     "stack": "hBN",
     "elastic_2d": fcc111("Cu", (1, 1, 1), vacuum=8),

@@ -40,7 +40,8 @@ class Trace:
         for operand in evaluation.operands:
             if operand.traced not in self.sources:
                 self.sources.append(operand.traced)
-        if evaluation.working and evaluation.operands:
+        is_share_in_percent = evaluation.unit == "%" and evaluation.working.replace(".", "").isdecimal()
+        if evaluation.working and evaluation.operands and not is_share_in_percent:
             self.workings.append(f"{text} = {evaluation.working}")
         for warning in evaluation.warnings:
             owners = [operand for operand in evaluation.operands if warning in operand.warnings]

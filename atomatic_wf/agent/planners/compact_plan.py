@@ -99,6 +99,8 @@ class CompactPlan:
 
     def _settings(self, calculator: str) -> str | dict[str, str]:
         given = {}
+        if calculator == "pbesol":  # a functional, which only GPAW has
+            calculator, given = "gpaw", {"xc": "pbesol"}
         if self.protocol and calculator in ("espresso", "gpaw"):
             given["protocol"] = self.protocol
         # A calculator with no dispersion has none to turn off.

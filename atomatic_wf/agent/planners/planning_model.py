@@ -160,6 +160,8 @@ class _Step:
         check_units(self.request, plan.tasks)
         if plan.as_given:
             _check_can_stay(plan)
+        if "pbesol" in plan.calculators and "bands" in plan.tasks:
+            raise InputError("Bands are by a hybrid or by PBE, never by PBEsol. Name one of those, or none.")
         cold = [task for task in plan.tasks if not takes_temperature(task)]
         if cold and any(plan.temperatures):
             raise InputError(
@@ -221,8 +223,9 @@ class _Step:
         for path in self.said.outputs:
             if path.lower().endswith(_PICTURES):
                 calls += [("plot", {"id": id, "path": path}) for id in ids]
-            elif path.lower().endswith((".csv", ".json")):
-                calls.append(("export", {"ids": ids, "path": path}))
+            elif path.lower().endswith((".csv", ".json", ".html", ".cube")):
+                summary = {"summary": True} if self.said.wants_measured else {}
+                calls.append(("export", {"ids": ids, "path": path, **summary}))
             else:
                 jobs = []
                 for id in ids:

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from atomatic_wf.workflow.planning.plan import Plan
     from atomatic_wf.workflow.planning.planned import PlannedStep
 
+_OF_THE_CELL_AS_IT_STANDS = ("bands", "charges", "dielectric", "phonons")
+
 
 def labelled_and_relaxed(document: dict[str, Any]) -> dict[str, Any]:
     """Return the document with the model's own structures marked, and a `relax` after each of its crystals.
@@ -48,6 +50,20 @@ def refuse_unrelaxed(plan: "Plan") -> None:
                 raise InputError(
                     f"'{step.step}' would use sites of your own unrelaxed. Start it from their `relax` step."
                 )
+
+
+def refuse_guessed_lattice(plan: "Plan") -> None:
+    """Refuse a property of a cell as it stands, where that cell is a guess to start a relaxation from."""
+    from atomatic_wf.structures.build.crystals import ESTIMATED
+
+    for step in plan.steps:
+        start = step.parent
+        is_guess = start and start.task == "structure" and any(ESTIMATED in note for note in start.notes)
+        if is_guess and step.task in _OF_THE_CELL_AS_IT_STANDS:
+            raise InputError(
+                f"'{step.step}' would use a lattice that is only {ESTIMATED}. Start it from a `relax` step, "
+                "or give a_A."
+            )
 
 
 def _sources_used(step: "PlannedStep") -> "list[Source]":

@@ -35,6 +35,7 @@ def refuse_coordinates(plan: "Plan") -> None:
                 "space_group with sites."
             )
     own_structures.refuse_unrelaxed(plan)
+    own_structures.refuse_guessed_lattice(plan)
 
 
 def check_executor(executor: str | None) -> None:

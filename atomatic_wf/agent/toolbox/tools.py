@@ -44,6 +44,10 @@ from atomatic_wf.workflow.stored_step import steps_from
 
 _MAX_LOG = 3000
 _MAX_METHODS = 6000
+# A model cannot open what it has written, so it is told.
+_IN_A_REPORT = "It holds warnings, tables, measured values, its own plots and trends, provenance and methods."
+_IN_A_TABLE = "It has a row for each job, with error bars and no measured values."
+_IN_A_SUMMARY = "It has a row for each headline number, with its error bars and any measured value."
 
 
 class Toolbox(ToolContext):
@@ -57,8 +61,8 @@ class Toolbox(ToolContext):
         executor: str | None = None,
         dry_run: bool = False,
     ) -> Report:
-        """Run a workflow document; returns its results, and with plot its plots. Set wait false if told
-        only to submit. executor names a cluster. dry_run gives only plan and cost."""
+        """Run a workflow document; returns results, and with plot its plots. wait false only submits.
+        executor names a cluster. dry_run gives only plan and cost."""
         plan = self.plan(document)
         executor = self.executor or executor or None
         submission.check_executor(executor)
@@ -166,17 +170,21 @@ class Toolbox(ToolContext):
             )
         return figures.plot_at(results, path, self._files) if path else figures.plot_each(results)
 
-    def export(self, ids: list[str], path: str) -> Report:
-        """Write structures (.cif, .vasp, .xyz), a table (.csv) or a report (.html)."""
+    def export(self, ids: list[str], path: str, summary: bool = False) -> Report:
+        """Write structures (.cif, .vasp), a report (.html) or a table (.csv; summary: beside experiment)."""
         target = self._files.writable(path, path, "exports")
         if target.suffix.lower() in (".html", ".htm"):
             from atomatic_wf.report import write_report
 
-            return Report(files=[str(write_report([self.project.get(id) for id in ids], target))])
-        return Report(warnings=bounded(self.project.export(ids, target)), files=[str(target)])
+            write_report([self.project.get(id) for id in ids], target)
+            return Report(files=[str(target)], hint=_IN_A_REPORT)
+        is_table = target.suffix.lower() in (".csv", ".tsv", ".json")
+        warnings = self.project.export(ids, target, summary=summary and is_table)
+        report = Report(warnings=bounded(warnings), files=[str(target)])
+        return report | Report(hint=_IN_A_SUMMARY if summary else _IN_A_TABLE) if is_table else report
 
     def describe(self, task: str | None = None) -> Report:
-        """The parameters and outputs of a task or calculator."""
+        """Parameters and outputs of a task or calculator."""
         from atomatic_wf.workflow.documents.reference import describe_named
 
         return Report(reference=describe_named(task))
@@ -191,7 +199,7 @@ class Toolbox(ToolContext):
         return Report(value=found.value) | without_blanks(report)
 
     def measured(self, materials: list[str]) -> Report:
-        """Experimental values of materials."""
+        """Experimental values."""
         known = {material: measured_values(material) for material in materials[:MAX_ROWS]}
         report = Report(measured=[row for values in known.values() for row in measured_rows(values)])
         missing = [material for material in materials if not known.get(material)]
@@ -200,7 +208,7 @@ class Toolbox(ToolContext):
         return report
 
     def methods(self, id: str) -> Report:
-        """A methods paragraph for a job or flow; copy it into the answer."""
+        """A methods paragraph, to copy into the answer."""
         found = methods_of(results_of([self.project.stored.get(id)]))
         if not found.text:
             raise InputError(f"{id} has no finished result yet.")
@@ -208,7 +216,7 @@ class Toolbox(ToolContext):
         return Report(methods=clip("\n".join([found.text, *cited]), _MAX_METHODS))
 
     def log(self, id: str) -> Report:
-        """The end of a job's or flow's log."""
+        """The end of a log."""
         text = self.project.log(id)
         return Report(log=text if len(text) <= _MAX_LOG else "…" + text[-_MAX_LOG:])
 

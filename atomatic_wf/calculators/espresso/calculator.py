@@ -177,7 +177,7 @@ class Espresso(EspressoSettings, StartsProgram):
 
     @classmethod
     @override
-    def energy_scale(cls, method: Method) -> dict[str, Any]:
+    def energy_scale(cls, method: Method, elements: Collection[str]) -> dict[str, Any]:
         return energy_scale(method)
 
     # Running it

@@ -1,6 +1,7 @@
 """The calculator `gpaw`, put together from the other modules of this folder."""
 
 import math
+from collections.abc import Collection
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
@@ -17,7 +18,7 @@ from atomatic_wf.calculators.goals import BaseGoal, Goal, GoalResult
 from atomatic_wf.calculators.gpaw import installation
 from atomatic_wf.calculators.gpaw.bader import run_bader
 from atomatic_wf.calculators.gpaw.bands import run_bands
-from atomatic_wf.calculators.gpaw.datasets import datasets, n_valence
+from atomatic_wf.calculators.gpaw.datasets import MADE, datasets, n_valence
 from atomatic_wf.calculators.gpaw.ground_state import run_dynamics, run_electrostatics, run_goal
 from atomatic_wf.calculators.gpaw.session import identity, running_gpaw
 from atomatic_wf.calculators.hubbard import correlated_ions
@@ -134,6 +135,13 @@ class Gpaw(HasHybridBands, StartsProgram):
             f"{listed(map(mesh_text, methods))} k-points through Γ, with {occupations}.",
             dispersion_text(methods),
         ]
+        made = [
+            f"{element} with {count} valence electrons"
+            for method in methods
+            for element, count in method.get("made_datasets", {}).items()
+        ]
+        if made:
+            sentences.append(f"GPAW's generator made the dataset for {listed(made)}.")
         if any(method["moments"] is not None for method in methods):
             sentences.append("Magnetic cells were spin-polarised.")
         values = [f"{U} eV on {shell}" for method in methods for shell, U in method["hubbard_U_eV"].items()]
@@ -160,6 +168,8 @@ class Gpaw(HasHybridBands, StartsProgram):
         }
         if self.dispersion:
             method["dispersion"] = self.dispersion
+        if made := {element: MADE[element] for element in structure.elements if element in MADE}:
+            method["made_datasets"] = made
         return method | ({"vacuum_A": vacuum_for(structure)} if is_isolated(structure) else {})
 
     @override
@@ -215,11 +225,11 @@ class Gpaw(HasHybridBands, StartsProgram):
 
     @classmethod
     @override
-    def energy_scale(cls, method: Method) -> dict[str, Any]:
-        return {
-            key: method.get(key)
-            for key in ("calculator", "datasets", "xc", "cutoff_eV", "hubbard_U_eV", "dispersion")
-        }
+    def energy_scale(cls, method: Method, elements: Collection[str]) -> dict[str, Any]:
+        keys = "calculator", "datasets", "xc", "cutoff_eV", "hubbard_U_eV", "dispersion"
+        made = method.get("made_datasets", {})
+        shipped = [element for element in MADE if element in elements and element not in made]
+        return {key: method.get(key) for key in keys} | {"shipped in place of made datasets": shipped}
 
     # Running it
 

@@ -7,6 +7,10 @@ from typing import NamedTuple
 
 from atomatic_wf.structures.core.value import Structure
 
+# The datasets that GPAW's generator makes for each run, by its own recipe for that many electrons. Cu's
+# shipped one has 11, and gives a volume that is 1.2 % too large.
+MADE = {"Cu": 19}
+
 
 class Dataset(NamedTuple):
     """One element's."""

@@ -36,6 +36,8 @@ class GroundStates:
         self.needs_stress = "vacuum_A" not in method and not method.get("dipole_correction")
         self.last: dict[str, Any] = {}  # GPAW's last answer
         self.warnings: list[str] = []
+        for element, n_electrons in method.get("made_datasets", {}).items():
+            gpaw.ask("make_dataset", element=element, n_electrons=n_electrons)
 
     def single_point(self, structure: Structure) -> Outcome:
         """Return the converged result."""
@@ -147,9 +149,17 @@ def _parameters(structure: Structure, method: Method) -> dict[str, Any]:
         "convergence": {"density": density, "energy": density / 3, "eigenstates": 10 * density**2},
         "charge": method.get("charge_e", structure.charge),
         "spinpol": method["moments"] is not None,
-        "setups": {element_of(shell): f":{shell[-1]},{U},0" for shell, U in method["hubbard_U_eV"].items()},
+        "setups": _setups(method),
     }
     return parameters | ({"poissonsolver": {"dipolelayer": "xy"}} if method.get("dipole_correction") else {})
+
+
+def _setups(method: Method) -> dict[str, str]:
+    """Name each dataset that is not the shipped one, or has a Hubbard U."""
+    names = dict.fromkeys(method.get("made_datasets", {}), "made")
+    for shell, U in method["hubbard_U_eV"].items():
+        names[element_of(shell)] = f"{names.get(element_of(shell), '')}:{shell[-1]},{U},0"
+    return names
 
 
 def _count_bands(structure: Structure, method: Method) -> int:

@@ -153,7 +153,7 @@ def _measured(results: list[StoredResult]) -> Html | None:
                     result.step,
                     ours,
                     entry.text,
-                    str(entry).partition(" (")[2][:-1],
+                    entry.origin,
                 ]
                 rows.append(tag("tr", [tag("td", cell) for cell in cells]))
     head = tag("tr", [tag("th", name) for name in ("material", "step", "computed", "measured", "source")])

@@ -34,6 +34,7 @@ from atomatic_wf.structures.core.spelling import (
 from atomatic_wf.structures.core.value import Imported, Structure
 
 PROTOTYPES = tuple(CATALOGUE)
+ESTIMATED = "estimated from atomic sizes"  # in the note on a lattice that was never measured
 
 _PLAUSIBLE_VOLUMES = (0.62, 1.6)  # of the measured or estimated one
 
@@ -231,7 +232,7 @@ def _lattice_constants(
     if measured:
         return measured.a, measured.a * c_over_a, "measured, as a starting value"
     a = _estimate_a(entry, sites, c_over_a)
-    return a, a * c_over_a, "estimated from atomic sizes, as a starting value"
+    return a, a * c_over_a, f"{ESTIMATED}, as a starting value"
 
 
 def _crystal(entry: Prototype, sites: dict[str, np.ndarray], a: float, c: float) -> Structure:

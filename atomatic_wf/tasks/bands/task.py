@@ -134,6 +134,8 @@ class Bands(PrefersHybrid, ChecksCalculator, HasCurves, HasOverlay, HasMeasureme
             return "it should be a metal"
         if any(calculator.moments(primitive)) or ions_that_need_U(primitive) or calculator.has_U(primitive):
             return "it may be magnetic"
+        if primitive.numbers.sum() % 2:
+            return "its odd number of electrons makes it a metal"
         hours = self._hybrid_seconds(primitive, calculator) / 3600
         if hours > _MOST_HYBRID_HOURS:
             return f"a hybrid would take about {hours:.2g} core-hours (`exchange_fraction: 0.3` asks for it)"

@@ -1,11 +1,13 @@
 """How far a relaxed structure is from that of tighter limits, or of a finer method."""
 
+from atomatic_wf.calculators.dft import as_dft
 from atomatic_wf.calculators.goals import GPA_PER_EV_A3
 from atomatic_wf.calculators.relaxation.coordinates import MANDEL, free_basis, gradient, moved
-from atomatic_wf.calculators.relaxation.volume import guess_modulus
+from atomatic_wf.calculators.relaxation.volume import guess_modulus, scaled
 from atomatic_wf.physics.crystal import Crystal
 from atomatic_wf.physics.description import describe
 from atomatic_wf.physics.relaxing.relaxation import Relaxation
+from atomatic_wf.physics.relaxing.volume_checks import PULAY_RATIO, pulay_stress
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.task import Calculating, Request, Values, calculate
@@ -54,9 +56,13 @@ def one_step_on(material: Material, output: Values, relaxation: Relaxation) -> C
     if move == "ions":
         return {**output, **changed}
 
-    before = crystal.reference(output["method"])
-    pressure = relaxation.pressure_GPa + (output["pulay_stress_GPa"] or 0)
-    slope = gradient(again, pressure) - (gradient(before, pressure) if before else 0)
+    before, pulay = crystal.reference(output["method"]), output["pulay_stress_GPa"] or 0
+    pressure = pressure_before = relaxation.pressure_GPa + pulay
+    if pulay and move == "cell" and not as_dft(material.calculator).has_usual_cutoffs(output["method"]):
+        # A higher cutoff has less Pulay stress. That was removed from the result, so it is no error of it.
+        expanded = yield from calculate(Request("Pulay check", scaled(cell, PULAY_RATIO), output["method"]))
+        pressure = relaxation.pressure_GPa + pulay_stress(again, expanded)
+    slope = gradient(again, pressure) - (gradient(before, pressure_before) if before else 0)
     basis = free_basis(cell, move, relaxation.free_axes)
     curvature = crystal.landscape().curvature
     step = curvature.newton_step(slope, basis)

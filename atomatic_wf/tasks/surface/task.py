@@ -14,7 +14,7 @@ from typing_extensions import override
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.electrostatics import Electrostatics
-from atomatic_wf.calculators.goals import BaseGoal, Outcome
+from atomatic_wf.calculators.goals import BaseGoal, Goal, Outcome
 from atomatic_wf.calculators.methods import scf_runs_to_relax_ions, slab_methods
 from atomatic_wf.calculators.sampling import sampling
 from atomatic_wf.errors import InputError
@@ -28,12 +28,13 @@ from atomatic_wf.physics.host import (
 from atomatic_wf.physics.slabs.cutting import Termination, terminations
 from atomatic_wf.physics.slabs.miller import face_names
 from atomatic_wf.physics.slabs.slab_task import Faces, SlabTask
+from atomatic_wf.physics.slabs.work_functions import METHODS_TEXT, WORK_FUNCTION_AIM
 from atomatic_wf.physics.slabs.wulff import draw_wulff_shape, wulff_shape
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.surface.thinner import thinner_by_periods
-from atomatic_wf.tasks.surface.work_function import with_work_functions
+from atomatic_wf.tasks.surface.work_function import add_work_functions, of_each_face
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.stored import SUMS
@@ -41,6 +42,7 @@ from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
 from atomatic_wf.workflow.task_parts import HasCells
 from atomatic_wf.workflow.uncertainty.part import Aim, HasUncertainty, Knob, Notch
 from atomatic_wf.workflow.uncertainty.sums import CellEnergy, Sum, per_atom
+from atomatic_wf.workflow.uncertainty.values import Numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,8 +68,8 @@ class SurfaceOutput(TypedDict):
     surface_energy_J_m2: Annotated[dict[str, float], "Face → its lowest termination's"]
     slabs: Annotated[
         dict[str, dict[str, Any]],
-        "Face → `n_atoms`, `thickness_A`, `terminations_J_m2`, the k-mesh, a random alloy's `cuts_J_m2`, "
-        "and unlike faces' `work_functions_eV`",
+        "Face → `n_atoms`, `thickness_A`, `terminations_J_m2`, `has_like_faces`, the k-mesh, a random "
+        "alloy's `cuts_J_m2`, and unlike faces' `work_functions_eV`",
     ]
     work_function_eV: NotRequired[
         Annotated[dict[str, float], "With DFT: face → its work function; of unlike faces, the lower"]
@@ -105,9 +107,10 @@ class Surface(SlabTask, HasCells, HasUncertainty):
     With several faces it also gives their Wulff shape, which is that of a large particle at rest. Faces that
     were not computed cannot appear on it. With EMT, Au has 78.5 % (111) and 21.5 % (100).
 
-    With DFT each face also gets its work function, from one more single point. It has no error bar of its
-    own. Where the slab has a gap, it is the ionisation energy, counted from the highest filled state. Unlike
-    faces have one each, found with a dipole correction.
+    With DFT each face also gets its work function, from one more single point. `work_function: true` adds its
+    error bar. Where the slab has a gap, it is the ionisation energy, counted from the highest filled state.
+    Unlike faces have one each, found with a dipole correction. For a layer, or a slab of your own, there is
+    the task [`work_function`](work_function.md).
 
     | crystal | default faces |
     |---|---|
@@ -124,7 +127,8 @@ class Surface(SlabTask, HasCells, HasUncertainty):
       for, and left out of the default with a warning.
     - An atom that moves by over 1 Å, an energy that is not positive, and a crystal whose faces may
       reconstruct are warnings.
-    - A potential that is not flat in the vacuum is a warning.
+    - A potential that is not flat in the vacuum is computed again with 6 Å more. If it stays so, that is a
+      warning.
     - A pressure is refused.
     """
 
@@ -142,7 +146,8 @@ class Surface(SlabTask, HasCells, HasUncertainty):
     measured_as = ("surface",)
     title = "Surface energies"
     headline = ("surface_energy_J_m2", "work_function_eV", "wulff_fractions")
-    aims = {"surface_energy_J_m2": Aim(0.05, 0.5, "surface")}
+    aims = {"surface_energy_J_m2": Aim(0.05, 0.5, "surface"), "work_function_eV": WORK_FUNCTION_AIM}
+    varied_goals = (Goal, Electrostatics)
     phrases = {
         r"surface (?:formation |free )?energ(?:y|ies)": "surface_energy_J_m2",
         r"wulff (?:shapes?|constructions?)": "wulff_fractions",
@@ -184,7 +189,7 @@ class Surface(SlabTask, HasCells, HasUncertainty):
         requests = {face.name: _requests(face, material) for face in faces if face.slabs}
         outcomes = iter((yield list(chain.from_iterable(requests.values()))))
 
-        energies, described, sums, is_symmetric = {}, {}, {}, {}
+        energies, described, sums = {}, {}, {}
         for face in faces:
             if not face.slabs:
                 material = material.warned(f"({face.name}) is polar, so it has no surface energy of its own.")
@@ -194,12 +199,12 @@ class Surface(SlabTask, HasCells, HasUncertainty):
             found = cuts.mean(axis=1).tolist()
             best = int(np.argmin(found))
             energies[face.name] = found[best]
-            is_symmetric[face.name] = face.terminations[best].is_symmetric and not face.is_alloy
             sums["surface_energy_J_m2", face.name] = _sum(face, best, requests[face.name], [bulk, *slabs])
             described[face.name] = {
                 "n_atoms": len(face.slabs[0]),
                 "thickness_A": len(face.slabs[0]) / len(face.bulk) * face.bulk.cell[2, 2],
                 "terminations_J_m2": sorted(found),
+                "has_like_faces": face.terminations[best].is_symmetric and not face.is_alloy,
                 **sampling(requests[face.name][1].method),
             }
             if face.is_alloy:
@@ -210,21 +215,28 @@ class Surface(SlabTask, HasCells, HasUncertainty):
                 "The surfaces keep the crystal's period. Covalent ones often reconstruct, which lowers "
                 "the energy."
             )
-        method, electrons = next(iter(requests.values()))[1].method, {}
-        if self.work_function is not False and Electrostatics in material.calculator.goals:
-            best_slabs = {name: (terms[0][1], is_symmetric[name]) for (_, name), terms in sums.items()}
-            material, electrons["work_function_eV"] = yield from with_work_functions(
-                material, best_slabs, described
-            )
-        return material, {
+        output: dict[str, Any] = {
             "surface_energy_J_m2": energies,
-            **electrons,
             "slabs": described,
             **self._particle(material.structure, energies),
             "defect_force_limit_eV_A": defect_goal(material.calculator).max_force_eV_A,
-            "method": method,
+            "method": next(iter(requests.values()))[1].method,
             SUMS: sums,
         }
+        if self.work_function is not False and Electrostatics in material.calculator.goals:
+            material = yield from add_work_functions(material, output)
+        return material, output
+
+    @override
+    def numbers_beside_sums(self, material: Material, output: Values) -> Calculating[Numbers]:
+        found = (yield from of_each_face(output, material.calculator)) if self.work_function else {}
+        return {("work_function_eV", face): min(own.eV) for face, own in found.items()}
+
+    def _on_thinner_slabs(self, material: Material, output: Values) -> Calculating[Values]:
+        """Return the output for those, with work functions only if they were asked for."""
+        thinner = yield from thinner_by_periods(output, 1 / 1.5, material.calculator)
+        found = yield from self.numbers_beside_sums(material, thinner)
+        return {**thinner, "work_function_eV": {face: value for (_, face), value in found.items()}}
 
     @override
     def knobs(self, material: Material, output: Values) -> list[Knob]:
@@ -237,9 +249,7 @@ class Surface(SlabTask, HasCells, HasUncertainty):
             for size in (thickness / 1.5, thickness * 1.5)
         )
         if is_by_dft and not any("cuts_J_m2" in face for face in faces):
-            thinner = replace(
-                thinner, shortcut=partial(thinner_by_periods, output, 1 / 1.5, material.calculator)
-            )
+            thinner = replace(thinner, shortcut=partial(self._on_thinner_slabs, material, output))
         # Electrons in a metal's slab feel both faces from far, by L⁻²; a potential's atoms do not. DFT's
         # thinner slab is not relaxed again, which overstates the change, and so takes one power more.
         order = 3 if is_by_dft else 4
@@ -254,7 +264,7 @@ class Surface(SlabTask, HasCells, HasUncertainty):
         if any("cuts_J_m2" in slab for slab in slabs):
             text += " For random alloys they are the mean over all cuts of the cell, without segregation."
         if any("work_function_eV" in output for output in outputs):
-            text += " Work functions are from the mean electrostatic potential in the vacuum."
+            text += f" {METHODS_TEXT}"
         return text
 
     @classmethod

@@ -189,7 +189,7 @@ def _total_energy(subject: Subject, path: Sequence[str], met: list[Any]) -> Tota
     method = _method_behind(subject, met) if atoms else None
     if atoms is None or method is None:
         return None
-    scale = energy_scale(method)
+    scale = energy_scale(method, atoms)
     return TotalEnergy(json.dumps(scale, sort_keys=True), atoms, mesh_text(method))
 
 

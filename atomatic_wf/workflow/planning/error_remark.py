@@ -44,7 +44,7 @@ def error_remark(task_name: str, demand: Demand, calculator: Calculator) -> Rema
         worst, title = max(own, key=lambda miss: miss.error), calculator.title()
         subject = worst.subject + (" at 0 GPa" if demand.pressure_GPa and quantity != "compression" else "")
         if worst.is_right:
-            return Remark(note=f"{title} was measured to be within {worst.percent} for {subject}.")
+            return Remark(note=f"{title} was measured to be {worst.within} for {subject}.")
         comparison = _comparison(worst, names_part=len(own) > 1)
         return Remark(warning=f"{title} is {worst.percent} off for {subject}: {comparison}. Use DFT.")
     if quantity == "formation_energy" and (

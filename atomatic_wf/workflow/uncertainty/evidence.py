@@ -114,7 +114,8 @@ def _single_points(run: TaskRun) -> Calculating[Numbers]:
     cells = cells_in(run.sums)
     outcomes = yield [energy_request(cell, cell.structure, run.material.calculator) for cell in cells]
     changed = changes(run.sums, {cell: own.energy for cell, own in zip(cells, outcomes, strict=True)})
-    return {place: value + changed[place] for place, value in run.numbers.items() if place in changed}
+    numbers = {place: value + changed[place] for place, value in run.numbers.items() if place in changed}
+    return numbers | (yield from run.task.numbers_beside_sums(run.material, run.output))
 
 
 def varied(

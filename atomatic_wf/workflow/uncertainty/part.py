@@ -114,6 +114,11 @@ class HasUncertainty(Task):
         _, again = yield from self.run(without_energies(material))
         return again
 
+    def numbers_beside_sums(self, material: Material, output: Values) -> Calculating[Numbers]:
+        """Find again those numbers that are no sums of energies, in a task whose other numbers are."""
+        yield from ()
+        return {}
+
     def concluded(self, material: Material, output: Values, found: Uncertainties) -> tuple[Material, Values]:
         """Return the result, with whatever follows from its error bars."""
         return material, output

@@ -15,7 +15,7 @@ _STRUCTURE_FILE = re.compile(
     r"|[^.].*\.(?:xml|dump|lammpstrj|cell|castep|geom|a?xsf|pdb|mol|sdf)|(?:.*/)?(?:POS|CONT|OUT|XDAT)CAR.*",
     re.IGNORECASE,
 )
-_PRODUCT_FILE = re.compile(r".+\.(?:png|pdf|svg|jpe?g|csv|html)", re.IGNORECASE)
+_PRODUCT_FILE = re.compile(r".+\.(?:png|pdf|svg|jpe?g|csv|html|cube)", re.IGNORECASE)
 _QUOTED = r"""(?<!\w)(["'`])(?P<name>[^"'`]+)\1"""
 _UNQUOTED = r"""(?P<name>[^\s\0"'`,;()]*[^\s\0"'`,;().?!:])"""
 _WRITES_TO = re.compile(r"\b(?:save|export|write|store|put)\b.*\b(?:to|as|in|into) $", re.IGNORECASE)

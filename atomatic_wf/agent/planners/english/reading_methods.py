@@ -20,6 +20,7 @@ def take_methods(scanner: Scanner) -> None:
     scanner.take_phrases(words.WITHOUT_U, "without U", True)
     for match in scanner.phrases(words.DISPERSION):
         scanner.take(match.span(), "dispersion", "d3bj" if match[1] else "d3")
+    scanner.take_phrases(words.PBESOL, "calculator", "pbesol")
     _take_other_codes(scanner)
     take_calculators(scanner)
     _take_quick(scanner)
@@ -52,7 +53,7 @@ def _take_quick(scanner: Scanner) -> None:
     """Alone, the word asks for the best cheap calculator. Beside DFT it asks for the fast protocol."""
     for match in scanner.phrases(words.QUICK):
         named = set(scanner.values("calculator")) - {QUICK}
-        if scanner.values("protocol") or named - {"espresso"}:
+        if scanner.values("protocol") or named - {"espresso", "pbesol"}:
             scanner.take(match.span())
         elif named or scanner.values("dispersion"):
             scanner.take(match.span(), "protocol", "fast")

@@ -14,6 +14,8 @@ _ENERGY = r"(?: (?:formation |solution )?energ(?:y|ies))?"
 _OF = r"(?:(?:formation|solution) energ(?:y|ies) (?:of|for) )?(?:an? |the )?"
 _BARRIER = r"(?:(?:migration|diffusion|hopping) )?(?:barrier|(?:migration|activation) energy)"
 _LEVELS = r"(?:(?:charge )?(?:state )?transition levels?|charge states?) (?:of|for) (?:an? |the )?"
+_CHARGE = r"(?:charge )?((?:\+|(?<=\s)-)[1-4])(?: charged)?"
+_OF_HOST = r"(?= (?:in|of) )"
 _HOPPING = r"(?:hopping|diffusing|diffusion|migration)"
 # Each pattern with its task and parameters. The text of a parameter may hold a group.
 _STUDIES: dict[str, tuple[str, dict[str, str]]] = {
@@ -35,6 +37,12 @@ _STUDIES: dict[str, tuple[str, dict[str, str]]] = {
     r"work ?functions?": ("surface", {"work_function": "true"}),
     rf"{_LEVELS}{_ELEMENT} vacanc(?:y|ies)": ("vacancy", {"element": r"\1", "charge_e": "all"}),
     rf"{_LEVELS}vacanc(?:y|ies)": ("vacancy", {"charge_e": "all"}),
+    rf"{_OF}{_CHARGE} {_ELEMENT} vacancy{_ENERGY}{_OF_HOST}": (
+        "vacancy",
+        {"charge_e": r"\1", "element": r"\2"},
+    ),
+    rf"{_OF}{_CHARGE} vacancy{_ENERGY}{_OF_HOST}": ("vacancy", {"charge_e": r"\1"}),
+    rf"{_OF}(?:neutral )?{_ELEMENT} vacancy{_ENERGY}(?= in )": ("vacancy", {"element": r"\1"}),
     rf"{_LEVELS}{_ELEMENT} interstitials?": ("defect", {"interstitial": r"\1", "charge_e": "all"}),
     rf"{_LEVELS}{_ELEMENT}(?: dopants?| solutes?)": ("defect", {"solute": r"\1", "charge_e": "all"}),
     rf"{_OF}self interstitials?{_ENERGY}": ("defect", {"interstitial": "self"}),

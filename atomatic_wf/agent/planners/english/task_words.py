@@ -145,6 +145,7 @@ BUILT_IN_WORDS = {
         suits_given_cell=True,
     ),
     "charges": TaskWords(topic="Bader charges", suits_given_cell=True),
+    "work_function": TaskWords(topic="layer's work function", in_place_of="surface", suits_given_cell=True),
     "dielectric": TaskWords(topic="dielectric response", suits_given_cell=True),
     "xrd": TaskWords(
         topic="X-ray diffraction",

@@ -27,8 +27,9 @@ PARTS_OF_A_CRYSTAL = r"(?:atom|ion|sample|unit|single|site|bond|surface|system|c
 # Codes and methods that are named in requests, so that none of ours stands in for them.
 OTHER_CALCULATORS = (
     r"vasp|lammps(?! (?:data|file))|abinit|castep|cp2k|siesta|wien2k|fhi aims|mace|chgnet|m3gnet|nequip"
-    r"|m?eam|lennard jones|tersoff|reaxff|dftb|xtb|lda|hse(?:06)?|pbesol|pbe0|r2scan|b3lyp|dft ?\+ ?u"
+    r"|m?eam|lennard jones|tersoff|reaxff|dftb|xtb|lda|hse(?:06)?|pbe0|r2scan|b3lyp|dft ?\+ ?u"
 )
+PBESOL = r"(?:(?:gpaw|dft)(?: with| using)? )?pbe ?sol(?: (?:with|in) gpaw)?"
 # "Quickly" and "a quick one" are only politeness.
 QUICK = r"(?:quick and dirty|quick|rough(?:ly)?|cheap(?:ly)?|ball ?park)(?: (?:number|guess|idea|answer))?"
 PROTOCOL = (
@@ -82,7 +83,7 @@ POLITENESS = (
     r"|i(?: was|'m| am)(?: just)? (?:wondering|curious)(?: if| whether)?|i wonder(?: if| whether)?|no rush"
     r"|(?:a )?quick (?:one|question)|real quick|as soon as possible|happen to|excuse me|a favou?r|dig up"
     r"|(?:it|that) would be (?:great|nice|helpful)(?: if)?|i(?:'d| would) appreciate(?: it if)?"
-    r"|for (?:my|our|a) (?:paper|thesis|talk|project|class)"
+    r"|for (?:my|our|a) (?:paper|thesis|talk|project|class)|(?:is|will be|would be) (?:fine|enough)|will do"
 )
 # They make sense only with two things or more.
 COMPARATIVES = r"(?:high|low|larg|small|great|bigg|long|short)e(?:r|st)|than|rank(?:ed|ing)?|between|among"

@@ -13,6 +13,7 @@ from typing import Any
 import gpaw
 import numpy as np
 from ase import Atoms
+from ase.data import atomic_numbers
 from ase.units import Hartree
 from gpaw.mpi import broadcast, serial_comm, world
 from gpaw.new.ase_interface import GPAW
@@ -40,6 +41,21 @@ class Worker:
             for path in sorted(Path(folder).glob("*.PBE*")):
                 digest.update(path.read_bytes())
         return {"version": gpaw.__version__, "datasets": digest.hexdigest()}
+
+    def make_dataset(self, element: str, n_electrons: int) -> Answer:
+        """Write a PAW dataset by GPAW's own recipe. It then goes by the name `made`."""
+        from gpaw.atom.generator2 import generate, parameters
+
+        if world.rank == 0:
+            projectors, radius = parameters[f"{element}{n_electrons}"]
+            local = {"r0": 0.9 * radius, "v0": None, "nderiv0": 5}  # as `gpaw dataset` chooses them
+            made = generate(
+                element, atomic_numbers[element], projectors, [radius], xc="PBE", output=self._log, **local
+            )
+            made.make_paw_setup("made").write_xml()
+        world.barrier()
+        gpaw.setup_paths.insert(0, ".")
+        return {}
 
     def ground_state(
         self,

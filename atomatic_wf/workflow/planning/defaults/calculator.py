@@ -179,7 +179,7 @@ def _cheapest_right(study: list[Demand]) -> Default:
             return Default(calculator, f"{title} was chosen, as this task trusts it. {calculator.note}")
         worst = _most_telling(misses)
         if worst.is_right:
-            why = f"it was measured to be within {worst.percent} for {worst.subject}"
+            why = f"it was measured to be {worst.within} for {worst.subject}"
             return Default(calculator, f"{title} was chosen, as {why}.")
         failings.append(f"{title} is {worst.percent} off for {worst.subject}")
     why = ", and ".join(failings) or "no cheaper method is known to be right for this"
