@@ -54,6 +54,7 @@ class WorkFunction(HasUncertainty):
     Output = WorkFunctionOutput
     headline = ("work_function_eV",)
     dimensions = (2,)
+    for_other_shapes = "For the faces of a crystal, use the task `surface` with `work_function: true`."
     goals = (Goal, Electrostatics)
     trusts_emt = False
     aims = {r"(bottom_)?work_function_eV": WORK_FUNCTION_AIM}

@@ -79,6 +79,7 @@ class Task(BaseModel):
 
     # What it takes.
     dimensions: ClassVar[tuple[int, ...]] = (3,)  # 0 a molecule, 1 a wire, 2 a layer, 3 a bulk crystal
+    for_other_shapes: ClassVar[str] = ""  # a sentence that ends the refusal of any other
     needs_relaxed: ClassVar[bool] = True  # `atomatic run` puts a relax step before it
     takes_structure: ClassVar[bool] = True  # false for one that works on its `Inputs` alone
 

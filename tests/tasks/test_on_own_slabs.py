@@ -81,6 +81,8 @@ def test_a_free_energy_has_an_error_bar(project):
     result = project.run("adsorption", "Cu", settings={f"adsorption.{k}": v for k, v in settings.items()})
     errors = result.results[-1].uncertainties
     assert 0 < errors["adsorption_free_energy_eV"]["numerical"] < 0.02
+    free, cold = (errors[f"adsorption_{key}_eV"]["numerical"] for key in ("free_energy", "energy"))
+    assert free == approx(cold, rel=0.2)
 
 
 def test_how_wide_a_given_layer_is_made():

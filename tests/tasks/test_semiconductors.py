@@ -33,6 +33,8 @@ def document(formula, task, **parameters):
         ("Si", "bands", {}, "gpaw"),
         ("Si", "bands", {"functional": "pbe"}, "espresso"),
         ("Cu", "bands", {}, "espresso"),
+        ("TiN", "bands", {}, "espresso"),
+        ("graphene", "work_function", {}, "espresso"),
         ("NiO", "bands", {}, "espresso"),
         ("Au", "bands", {"spin_orbit": True}, "gpaw"),
         ("Au", "surface", {"miller": "111", "work_function": True}, "espresso"),
@@ -51,6 +53,7 @@ def test_the_default_code(project, real_defaults, formula, task, parameters, cod
         ("Si", "bands", {"functional": "pbe", "exchange_fraction": 0.3}, "gpaw", "no exchange_fraction"),
         ("Fe", "bands", {"spin_orbit": True}, "gpaw", "without moments"),
         ("Cu", "vacancy", {"charge_e": 1}, "emt", "cannot compute electrostatics"),
+        ("Al", "work_function", {}, "dft", "use the task `surface`"),
         ("MgO", "vacancy", {"charge_e": "all"}, "dft", "element: "),
         ("Si", "vacancy", {"charge_e": [1, -1]}, "gpaw", "dielectric_constant"),
     ],
@@ -125,8 +128,11 @@ def test_bader_charges_and_their_cube(project, tmp_path):
 @pytest.mark.dft
 @pytest.mark.long
 def test_the_work_function_of_aluminium(project):
-    flow = project.submit(document("Al", "surface", miller="111") | {"calculator": "dft"}).wait()
-    assert flow["surface"].output["work_function_eV"]["111"] == approx(4.05, abs=0.1)
+    flow = project.submit(document("Al", "surface", miller="111", work_function=True)).wait()
+    assert flow["surface"].output["work_function_eV"]["111"] == approx(
+        4.02, abs=0.1
+    )  # Singh-Miller and Marzari
+    assert 0 < flow["surface"].uncertainties["work_function_eV"]["numerical"]["111"] < 0.1
 
 
 @pytest.mark.dft
@@ -147,3 +153,21 @@ def test_two_ranks_of_gpaw_give_the_bands_of_one():
         with running_gpaw(cores) as gpaw:
             found.append(run_bands(gpaw, silicon, method, goal).energies_eV[:5])
     assert found[0] == approx(found[1], abs=1e-3)
+
+
+@pytest.mark.dft
+@pytest.mark.long
+def test_the_charges_of_water(project, real_defaults):
+    found = project.run("charges", "water")["charges"]
+    assert found.output["mean_charge_e"]["O"] == approx(8 - 9.085, abs=0.1) and not found.warnings
+
+
+@pytest.mark.dft
+@pytest.mark.long
+def test_a_pulay_stress_that_was_removed_is_no_error_of_the_lattice(project):
+    rough = {"name": "espresso", "kspacing_per_A": 0.25, "ecutwfc": 10, "ecutrho": 80}
+    found = project.run("relax", "Al", calculator=rough)["relax"]
+    finer = project.run("relax", "Al", calculator=rough | {"ecutwfc": 25, "ecutrho": 200})["relax"]
+    assert found.output["pulay_stress_GPa"]
+    off = abs(found.output["lattice_A"][0] - finer.output["lattice_A"][0])
+    assert found.uncertainties["a_A"]["numerical"] == approx(off, abs=0.01)

@@ -1,6 +1,7 @@
 """The task `adsorption`: its parameters, and the order of its calculations."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -28,7 +29,7 @@ from atomatic_wf.tasks.adsorption.findings import AdsorptionOutput, Findings
 from atomatic_wf.tasks.adsorption.free_energy import SOFTEST_PER_CM, Vibrating, free_energy_sums
 from atomatic_wf.tasks.adsorption.search import Search
 from atomatic_wf.tasks.adsorption.setup import Setup, SlabSize, set_up, set_up_given
-from atomatic_wf.tasks.adsorption.thinner import without_lowest_plane
+from atomatic_wf.tasks.adsorption.thinner import with_same_vibrations, without_lowest_plane
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.stored import SUMS
 from atomatic_wf.workflow.task import Calculating, Request, Values, Workload, relaxation_goal
@@ -179,7 +180,8 @@ class Adsorption(SlabTask, AdsorbingTask, HasCells, HasUncertainty):
         if self._tries_poses:
             for site in {site.name: site for site in setup.substrate.sites}.values():
                 count += 1 + len(poses.lying(adsorbate.standing, site))
-        n_steps = scf_runs_to_relax_ions() if is_dft(calculator) else 15
+        n_by_potential = 15 if len(adsorbate.standing) < 3 else 45  # a bent molecule turns for long
+        n_steps = scf_runs_to_relax_ions() if is_dft(calculator) else n_by_potential
         relaxing = Workload(count + 2, (count + 0.5) * n_steps * calculator.core_seconds(covered, 4))
         n_displaced = 6 * len(adsorbate.standing) * len(setup.substrate.sites) if self.temperature_K else 0
         return relaxing + Workload(n_displaced, n_displaced * calculator.core_seconds(covered, 1))
@@ -219,6 +221,9 @@ class Adsorption(SlabTask, AdsorbingTask, HasCells, HasUncertainty):
         )
         if is_dft(material.calculator) and len(material.structure.elements) == 1:
             coarser = Notch(count - 1, f"{count - 1} layers", shortcut=partial(without_lowest_plane, output))
+        elif self.temperature_K and not is_dft(material.calculator):
+            cold = self.at(coarser).model_copy(update={"temperature_K": None})
+            coarser = replace(coarser, shortcut=partial(with_same_vibrations, cold.run(material), output))
         is_given = "layers" in self.model_fields_set or bool(self.thickness_A)
         return [Knob("thickness", now, coarser if count > 2 else None, finer, 3, is_given, lends_cells=True)]
 

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.methods import with_odd_electron
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics import elements
 from atomatic_wf.physics.barriers import band, saddle
@@ -227,8 +228,12 @@ class Migration(VacancySites, AddsElements, TakesManyRounds, HasCurves, HasFrame
         material, vacancies, by_site = yield from find_vacancies(self, material)
         calculator, primitive = material.calculator, reduce_cell(material.structure).primitive
         cell, hops = supercell(primitive, self.matrix(primitive, calculator)), self._hops(material.structure)
+        methods = {}
+        for hop in hops:
+            emptied = cell.take(np.arange(len(cell)) != hop.site)
+            methods[hop.name] = with_odd_electron(calculator, vacancies["method"], emptied, material.gap)
         bands = yield from side_by_side(
-            {hop.name: vacancy_band(self.images, cell, hop, calculator, vacancies["method"]) for hop in hops},
+            {hop.name: vacancy_band(self.images, cell, hop, calculator, methods[hop.name]) for hop in hops},
             "{key}: {label}",
         )
         found: dict[str, dict[str, Any]] = {}
@@ -253,9 +258,7 @@ class Migration(VacancySites, AddsElements, TakesManyRounds, HasCurves, HasFrame
                 "adds the cost of taking the atom out to its pure element."
             )
         path = bands[lowest.name]
-        sums: Sums = {
-            ("barriers_eV", name): own.barrier_sum(vacancies["method"]) for name, own in bands.items()
-        }
+        sums: Sums = {("barriers_eV", name): own.barrier_sum(methods[name]) for name, own in bands.items()}
         sums["barrier_eV",] = sums["barriers_eV", lowest.name]
         sums["formation_energy_eV",] = by_site[lowest.site_name]
         sums["activation_energy_eV",] = sums["barrier_eV",] + sums["formation_energy_eV",]

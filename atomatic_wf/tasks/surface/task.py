@@ -145,6 +145,7 @@ class Surface(SlabTask, HasCells, HasUncertainty):
     Output = SurfaceOutput
     measured_as = ("surface",)
     title = "Surface energies"
+    for_other_shapes = "The task `work_function` gives that of a slab or layer as it is."
     headline = ("surface_energy_J_m2", "work_function_eV", "wulff_fractions")
     aims = {"surface_energy_J_m2": Aim(0.05, 0.5, "surface"), "work_function_eV": WORK_FUNCTION_AIM}
     varied_goals = (Goal, Electrostatics)

@@ -212,8 +212,11 @@ def _check_shapes(child: PlannedStep, task: Task, subjects: list[PlannedStep]) -
     for subject in subjects:
         if subject.atoms is NO_ATOMS:
             raise InputError(f"'{subject.step or subject.parent_job}' is a number, and holds no atoms.")
-        if subject.atoms:
-            require_dimensions(subject.atoms, task.dimensions, f"The task {child.task}")
+        try:
+            if subject.atoms:
+                require_dimensions(subject.atoms, task.dimensions, f"The task {child.task}")
+        except InputError as error:
+            raise InputError(f"{error} {task.for_other_shapes}".strip()) from None
 
 
 def _check_calculator(
