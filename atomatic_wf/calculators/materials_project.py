@@ -12,6 +12,7 @@ _METAL_SHIFTS = {
     "V": 1.7, "Cr": 1.999, "Mn": 1.668, "Fe": 2.256, "Co": 1.638, "Ni": 2.541, "Mo": 3.202, "W": 4.438,
 }  # fmt: skip
 _ANION_SHIFTS = {"O": 0.687, "F": 0.462, "Cl": 0.614, "N": 0.361, "H": 0.179}
+_LEAST_ANIONS = 0.1  # of all atoms; with fewer, O or F is only dissolved in a metal
 
 
 def shifts_of_anions(compound: Structure) -> dict[str, float]:
@@ -21,6 +22,7 @@ def shifts_of_anions(compound: Structure) -> dict[str, float]:
 
 def shifts_of_metals(compound: Structure) -> dict[str, float]:
     """Return the shifts of the metals that it computes with a U in this compound."""
-    if {"O", "F"}.isdisjoint(compound.elements):
+    n_anions = compound.symbols.count("O") + compound.symbols.count("F")
+    if n_anions < _LEAST_ANIONS * len(compound):
         return {}
     return {metal: shift for metal, shift in _METAL_SHIFTS.items() if metal in compound.elements}

@@ -21,10 +21,13 @@ from atomatic_wf.calculators.references import (
 )
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.relaxing.relaxation import Relaxation
+from atomatic_wf.physics.slabs.given import laid_flat
+from atomatic_wf.physics.slabs.parts import is_adsorbed
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.build.crystals import build, known_prototype
 from atomatic_wf.structures.build.prototypes import is_prototype
 from atomatic_wf.structures.core.checks import parse_structure
+from atomatic_wf.structures.core.flat import is_layer
 from atomatic_wf.structures.core.magnetic_orders import known_order, with_order
 from atomatic_wf.structures.core.shapes import require_bulk
 from atomatic_wf.structures.core.value import Imported, Structure
@@ -170,7 +173,15 @@ def compute_references(
 
 def shifts_for(calculator: Calculator, structure: Structure, corrections: bool) -> dict[str, float]:
     """Return, by element, the eV that is taken from a solid's energy for each such atom."""
-    return reference_shifts(calculator, structure) if corrections and structure.pbc.any() else {}
+    if not (corrections and structure.pbc.any()):
+        return {}
+    if not is_layer(structure):
+        return reference_shifts(calculator, structure)
+    # What is adsorbed has not become an ion of the solid, and makes no compound of it.
+    flat = laid_flat(structure.replace(fixed=None))
+    bare = flat.take(~is_adsorbed(flat))
+    shifts = reference_shifts(calculator, bare)
+    return {own: shift * (bare.symbols.count(own) / flat.symbols.count(own)) for own, shift in shifts.items()}
 
 
 def comparable_settings(

@@ -24,8 +24,8 @@ SITES_HELP = "Numbers from 0, or words: `top layer`, `first Cu`, `nearest neighb
 
 _UNDERSTOOD = (
     "Give numbers such as [0, 5], or one of: all; Cu; first Cu; last Cu; one Cu; site 5; adsorbate; free; "
-    "top layer; bottom 2 layers; layer 2; one O in top layer; nearest neighbour of Ni; second neighbours "
-    "of first Ni; nearest O neighbour of Ti. Join several with 'and'."
+    "top layer; bottom 2 layers; middle layer; layer 2; one O in top layer; nearest neighbour of Ni; second "
+    "neighbours of first Ni; nearest O neighbour of Ti. Join several with 'and'."
 )
 _SHELLS = {"nearest": 1, "first": 1, "next": 2, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "sixth": 6}
 _COUNTS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
@@ -87,6 +87,9 @@ def _group(phrase: str, structure: Structure) -> np.ndarray:
 def _layers(phrase: str, structure: Structure) -> np.ndarray:
     outer = re.fullmatch(rf"(top|bottom) (?:layer|([1-9][0-9]*|{'|'.join(_COUNTS)}) layers?)", phrase)
     numbered = re.fullmatch(r"layer ([1-9][0-9]*)", phrase)
+    if phrase == "middle layer":  # of an even number, the upper of the two
+        layers = layer_numbers(_flat(structure, phrase))
+        return np.asarray(layers == (layers.max() + 1) // 2)
     if outer:
         side, first, last = outer[1], 1, _COUNTS.get(outer[2]) or int(outer[2] or 1)
     elif numbered:

@@ -78,6 +78,8 @@ class Context:
         default=None,
         metadata=_outlives_all(but=(Change.CELL, Change.CRYSTAL, Change.SYMMETRY, Change.HEATING)),
     )
+    # Whether it was cut from a crystal, whose lattice it then keeps.
+    is_cut_slab: bool | None = field(default=None, metadata=_outlives_all())
     # What was assumed while running.
     notes: list[str] | None = field(default=None, metadata=_outlives_all())
 

@@ -87,7 +87,7 @@ class StructureSource(Task):
         None, description="Starting moments, by site or by element"
     )
     magnetic_order: Order | None = Field(
-        None, description="Default: the known one, as for NiO; `none` sets none"
+        None, description="Default: the known one, as for NiO; `none` sets none, and `search` tries several"
     )
     charge_e: int | None = Field(None, ge=-10, le=10, description="A molecule's charge")
     multiplicity: int | None = Field(

@@ -19,6 +19,7 @@ from atomatic_wf.errors import InputError
 from atomatic_wf.physics.dynamics.analysis import Paths
 from atomatic_wf.structures.build.layers import build_layer
 from atomatic_wf.structures.core.ase_atoms import from_atoms
+from atomatic_wf.structures.core.flat import is_free_standing
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.adsorption.task import Adsorption
 from atomatic_wf.tasks.alloys import Sqs
@@ -177,3 +178,25 @@ def test_a_random_layer_keeps_its_lattice():
     slab = from_atoms(copper_slab(size=(4, 4, 2)))
     mixed = Sqs(element="Au", fraction=0.25).preview(slab).structure
     assert mixed.formula == "Cu3Au" and np.array_equal(mixed.positions, slab.positions)
+
+
+def test_a_slab_that_was_cut_keeps_its_lattice_also_in_a_later_flow(project):
+    steps = [
+        {"task": "structure", "formula": "Cu"},
+        {"task": "slab", "structure": "structure", "layers": 3, "size": [2, 2]},
+        {"task": "substitute", "structure": "slab", "element": "Pd", "sites": "first middle layer"},
+        {"task": "relax", "structure": "substitute"},
+    ]
+    flow = project.submit({"steps": steps}).wait()
+    later = project.submit({"steps": [{"task": "relax", "structure": flow["substitute"].id}]}).wait()
+    given = flow["substitute"].stored.structure()
+    assert sorted(given.positions[:, 2])[4] == approx(given.positions[given.symbols.index("Pd"), 2])
+    for result in flow["relax"], later["relax"]:
+        assert result.stored.structure().cell == approx(given.cell) and not result.warnings
+
+
+def test_a_covered_metal_is_no_sheet_with_a_lattice_of_its_own():
+    slab = fcc111("Cu", (1, 1, 2), vacuum=8)
+    add_adsorbate(slab, "O", 1.2, "fcc")
+    assert not is_free_standing(from_atoms(slab))
+    assert is_free_standing(from_atoms(slab[1:])) and is_free_standing(build_layer("MoS2").structure)

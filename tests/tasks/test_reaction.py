@@ -4,13 +4,20 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ase.build import bulk, fcc111
+from ase import Atoms
+from ase.build import add_adsorbate, bulk, fcc111, molecule
 from ase.calculators.emt import EMT
+from ase.spacegroup import crystal
 from pytest import approx
 
 from atomatic_wf import InputError
+from atomatic_wf.calculators.emt import Emt
+from atomatic_wf.calculators.materials_project import shifts_of_anions, shifts_of_metals
+from atomatic_wf.calculators.references import ShiftsReferences
+from atomatic_wf.structures.core.ase_atoms import from_atoms
 from atomatic_wf.structures.core.formula import count_atoms
 from atomatic_wf.tasks.reaction.balancing import Reagent, balance
+from atomatic_wf.tasks.reaction.corrections import shifts_of_members
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 
@@ -170,3 +177,34 @@ def test_the_example_of_solutes(project):
     found = {r.variant["element"]: r.output for r in flow.results if r.step == "solution"}
     assert found["Ag"]["equation"] == "107/108 Cu108 + Ag → Cu107Ag"
     assert found["Ag"]["energy_eV"] > max(found["Au"]["energy_eV"], 0)  # copper takes gold, and not silver
+
+
+class Shifting(Emt, ShiftsReferences):
+    """It has the corrections of SevenNet, and needs no extra."""
+
+    def reference_shifts(self, compound):
+        return shifts_of_anions(compound) | shifts_of_metals(compound)
+
+
+def shifts_of(*members):
+    return shifts_of_members(Shifting(name="emt"), [from_atoms(own) for own in members], corrections=True)
+
+
+@pytest.mark.parametrize("metal, adsorbate", [("Cu", molecule("CO")), ("Ni", "O")])
+def test_what_is_adsorbed_takes_no_correction(metal, adsorbate):
+    slab = fcc111(metal, (2, 2, 3), vacuum=8)
+    add_adsorbate(slab, adsorbate, 2.6 if metal == "Cu" else 1.2, "fcc")
+    assert shifts_of(slab) == [{}]
+
+
+def test_a_molecule_that_is_taken_up_gains_no_correction():
+    sites = [(0, 0, 0), (1 / 3, 2 / 3, 0.22), (1 / 3, 2 / 3, 0.42)]
+    brucite = crystal("MgOH", sites, spacegroup=164, cellpar=[3.15, 3.15, 4.77, 90, 90, 120])
+    oxide, water, oxygen = bulk("MgO", "rocksalt", 4.2), molecule("H2O"), molecule("O2")
+    assert shifts_of(oxide, water, brucite) == [{"O": 0.687}] * 3
+    assert shifts_of(oxide, water, oxygen) == [{"O": 0.687}, {}, {}]
+
+
+def test_a_metal_with_dissolved_oxygen_is_no_oxide():
+    iron = bulk("Fe", cubic=True).repeat(3)
+    assert "Fe" not in shifts_of(iron + Atoms("O", [[1.43, 1.43, 0]]))[0]

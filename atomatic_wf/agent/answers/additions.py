@@ -90,7 +90,8 @@ class _Remarks:
             self.lines[f"Failed, {where}: {row.get('error')}"] = row.get("error", where)
 
     def add_warning(self, formula: str | None, where: str, text: str) -> None:
-        if (formula, text[:100]) not in self._warned:
+        about, _, rest = text.partition(": ")  # a reaction puts a member's formula before its warning
+        if (formula, text[:100]) not in self._warned and (about, rest[:100]) not in self._warned:
             self._warned.add((formula, text[:100]))
             self.lines[f"Warning, {where}: {text}"] = text
 

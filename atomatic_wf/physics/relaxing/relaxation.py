@@ -128,7 +128,9 @@ class Relaxation:
             output["lattice_A"] = plane_constants(material.structure)
             output["volume_per_atom_A3"] = output["pressure_GPa"] = None
         material, averaged = with_parent_lattice(material, material.structure)
-        return material.warned(*self._warnings(start, found)), output | averaged
+        return material.warned(
+            *self._warnings(start, found, is_cut=bool(material.context.is_cut_slab))
+        ), output | averaged
 
     def cell_energy(self, label: str, relaxed: Structure, energy_eV: float, method: Method) -> CellEnergy:
         """Return the cell that was really computed for a relaxed structure of that energy."""
@@ -184,7 +186,7 @@ class Relaxation:
             return reduce_layer(structure)
         return reduce_cell(structure) if structure.fixed is None else unreduced(structure)
 
-    def _warnings(self, start: Structure, found: Relaxed) -> list[str]:
+    def _warnings(self, start: Structure, found: Relaxed, is_cut: bool) -> list[str]:
         moves_cell, outcome = self.move(start) == "cell", found.true_outcome
         warnings = [found.doubt] if found.doubt else []
         if found.pulay_GPa and abs(found.pulay_GPa) > 0.03 * guess_modulus(outcome.structure):
@@ -192,7 +194,7 @@ class Relaxation:
                 f"The stress is {found.pulay_GPa:+.2f} GPa off −dE/dV (Pulay stress). The volume is "
                 "corrected for that, but so much means that the cutoff is too low."
             )
-        if start.fixed is not None:
+        if start.fixed is not None and not is_cut:
             warnings.append(
                 f"{start.fixed.any(axis=1).sum()} atoms were held, as the structure's constraints ask"
                 + (", at their fractional coordinates." if moves_cell else ".")

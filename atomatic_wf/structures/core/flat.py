@@ -13,6 +13,7 @@ from atomatic_wf.structures.core.value import Structure
 
 VACUUM_A = 15.0
 _THIN_A = 8.0
+_NEXT_PLANE_A = 1.0
 
 
 def is_layer(structure: Structure) -> bool:
@@ -27,7 +28,17 @@ def is_free_standing(structure: Structure) -> bool:
         and structure.fixed is None
         and plane_of(structure).thickness < _THIN_A
         and not NONMETALS.isdisjoint(structure.elements)
+        and not _rests_on_metal(structure)
     )
+
+
+def _rests_on_metal(layer: Structure) -> bool:
+    """Tell whether two planes or more of metal lie beyond its non-metals, as under an adsorbate."""
+    standing = _with_standard_vacuum(layer)
+    heights = standing.positions @ standing.cell[2] / np.linalg.norm(standing.cell[2])
+    of_nonmetals = heights[np.isin(layer.symbols, list(NONMETALS))]
+    sides = heights[heights < of_nonmetals.min()], heights[heights > of_nonmetals.max()]
+    return any(len(side) and np.ptp(side) > _NEXT_PLANE_A for side in sides)
 
 
 def reduce_layer(layer: Structure, types: np.ndarray | None = None) -> Reduction:

@@ -15,7 +15,8 @@ from atomatic_wf.physics.slabs.miller import OneFace
 from atomatic_wf.physics.slabs.slab_task import USUAL_LAYERS, USUAL_THICKNESS_A, CutsFaces, Faces, Size
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.value import Structure
-from atomatic_wf.workflow.material import Change
+from atomatic_wf.workflow.material import Change, Material
+from atomatic_wf.workflow.task import Calculating, Values
 
 
 class SlabOutput(Description):
@@ -48,8 +49,8 @@ class Slab(Edit, CutsFaces):
     A [random alloy](sqs.md) has its parent lattice's faces. Its slab is made of whole periods of the alloy,
     with at least the area that `size` asks for.
 
-    To relax the atoms alone, give the next step `cell: false`, which is the default once layers are fixed.
-    [Building geometries](../geometries.md) has examples.
+    A later `relax` moves only the atoms, so that the slab keeps the crystal's lattice; `cell: plane` frees
+    that. [Building geometries](../geometries.md) has examples.
 
     ## Checks
 
@@ -108,6 +109,10 @@ class Slab(Edit, CutsFaces):
                 f"of {face.planes_in_period} keeps the composition, and so does thickness_A."
             )
         return built
+
+    @override
+    def run(self, material: Material) -> Calculating[tuple[Material, Values]]:
+        return super().run(material.knowing(is_cut_slab=True))
 
     def _count_layers(self, face: UpperFace) -> int:
         if self.layers:

@@ -47,10 +47,11 @@ class Cell:
         return sorted(mesh_of(self.method or {}))
 
 
-def relaxation_for(structure: Structure, pressure_GPa: float) -> Relaxation:
+def relaxation_for(material: Material) -> Relaxation:
     """Return how a cell is relaxed that nobody has relaxed. A slab keeps its lattice."""
-    is_free = periodic_dimensions(structure) == 3 or is_free_standing(structure)
-    return Relaxation(pressure_GPa if periodic_dimensions(structure) == 3 else 0.0, cell=is_free)
+    if periodic_dimensions(material.structure) == 3:
+        return Relaxation(material.context.pressure_GPa)
+    return Relaxation(cell=is_free_standing(material.structure) and not material.context.is_cut_slab)
 
 
 def with_energy(given: Input, calculator: Calculator) -> Calculating[Cell]:
@@ -76,7 +77,7 @@ def with_energy(given: Input, calculator: Calculator) -> Calculating[Cell]:
     if is_single_point:
         return (yield from _single_point(given.name, material))
 
-    relaxation = relaxation_for(structure, context.pressure_GPa)
+    relaxation = relaxation_for(material)
     if context.relaxed_with and not context.cell_is_relaxed:
         relaxation = Relaxation(cell=False)
     material, output = yield from relaxation.run(material)

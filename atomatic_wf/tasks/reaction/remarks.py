@@ -38,7 +38,9 @@ def doubts_of_meshes(cells: list[Cell], amounts: list[float], calculator: Calcul
     ]
 
 
-def note_on(cells: list[Cell], n_given: int, output: ReactionOutput, calculator: Calculator) -> list[str]:
+def note_on(
+    cells: list[Cell], n_given: int, output: ReactionOutput, calculator: Calculator, shifted_eV: float
+) -> list[str]:
     """Return one note on all that the reaction did unasked, or none. The given cells come first."""
     said = []
     relaxed = [cell.name for cell in cells[:n_given] if cell.was_relaxed_here]
@@ -47,9 +49,9 @@ def note_on(cells: list[Cell], n_given: int, output: ReactionOutput, calculator:
     if output["references"]:
         added = listed(f"{element} ({phase})" for element, phase in output["references"].items())
         said.append(f"Added for the balance: {added}.")
-    if output["shifts_eV"]:
+    if abs(shifted_eV) > 1e-4:
         amounts = listed(f"{element} by {shift:+.3g} eV" for element, shift in output["shifts_eV"].items())
-        said.append(f"Corrections shift {amounts}.")
+        said.append(f"Corrections shift {amounts}, which changes the result by {shifted_eV:+.3g} eV.")
     if _have_unlike_meshes([cell for cell in cells if cell.structure.pbc.any()], calculator):
         said.append("Each phase has a k-mesh of its own.")
     return [" ".join(said)] if said else []

@@ -20,6 +20,7 @@ from atomatic_wf.structures.core.spelling import element_symbol
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.tasks.reaction import basis, remarks
 from atomatic_wf.tasks.reaction.balancing import CHARGE, Balance, Reagent, balance
+from atomatic_wf.tasks.reaction.corrections import shifts_of_members
 from atomatic_wf.tasks.reaction.energies import Cell, on_mesh_of_defects, relaxation_for, with_energy
 from atomatic_wf.tasks.reaction.output import ReactionOutput, equation, tidy
 from atomatic_wf.workflow.block_parts import MatchesInputs
@@ -55,8 +56,11 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences, HasUncerta
 
     A cell that `relax` or `static` has computed keeps that energy. With another calculator or higher cutoffs
     the same is done again. A cell that nothing has computed is relaxed first, and a slab only in its ions.
-    Compounds take the [corrections](formation_energy.md#corrections) of their formation energies. With DFT, a
-    perfect crystal is computed once more in the cell of its defect, so that both have one k-mesh.
+    With DFT, a perfect crystal is computed once more in the cell of its defect, so that both have one k-mesh.
+
+    Compounds take the [corrections](formation_energy.md#corrections) of their formation energies, and what is
+    adsorbed on a slab takes none. A molecule that a crystal takes up, as in MgO + CO₂ → MgCO₃, takes that
+    crystal's, so that they cancel.
 
     `per: area` counts two faces of the first product. For a cell with no vacuum they lie across its longest
     direction. A voltage counts the usual charge of the ion, and one electron for a transition metal.
@@ -125,8 +129,7 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences, HasUncerta
         inputs, total = self._with_added(Context()), Workload()
         for given, own in zip(inputs, self._calculators(calculator, inputs), strict=True):
             if given.task not in ("relax", "static") or own != calculator:
-                cell = given.material.structure
-                total += relaxation_for(cell, 0.0).workload(cell, own)
+                total += relaxation_for(given.material).workload(given.material.structure, own)
         largest = max((given.material.structure for given in self._cells), key=len)
         if is_dft(calculator) and len(largest) >= remarks.MANY_ATOMS:
             total += Workload(1, calculator.core_seconds(largest, 16))
@@ -149,11 +152,12 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences, HasUncerta
         for n_atoms, cell in zip(coefficients[n_given:], cells[n_given:], strict=True):
             amounts.append(n_atoms / len(cell.structure))
 
-        shifts = [elements.shifts_for(calculator, cell.structure, self.corrections) for cell in cells]
-        energy = 0.0
+        shifts = shifts_of_members(calculator, [cell.structure for cell in cells], self.corrections)
+        energy = shifted = 0.0
         for amount, cell, own in zip(amounts, cells, shifts, strict=True):
             shift = sum(own.get(symbol, 0.0) for symbol in cell.structure.symbols)
             energy += amount * (cell.enthalpy_eV - shift)
+            shifted -= amount * shift
         largest, references = elements.largest_shifts(shifts), self._references(product.structure)
         formulas = [cell.structure.composition for cell in cells[:n_given]] + list(found.added)
         output: ReactionOutput = {
@@ -175,7 +179,7 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences, HasUncerta
         if self.corrections and not largest:
             warnings += [elements.MOLECULE_DOUBT.format(own.element) for own in references if own.is_molecule]
         handed_on = replace(product.material, warnings=material.warnings).warned(*warnings)
-        notes = remarks.note_on(cells, n_given, output, calculator)
+        notes = remarks.note_on(cells, n_given, output, calculator, shifted)
         return handed_on.noted(*notes), {**output, SUMS: _sums(output, amounts, cells)}
 
     @override

@@ -49,8 +49,8 @@ class Relax(RelaxingTask, ChecksCalculator, SearchesOrders, HasUncertainty):
     your cell, frame and atom order. Of a molecule, also one in a periodic box, only the atoms move.
 
     A [layer](../structures.md#layers) is relaxed in its plane. That is the default up to 8 Å of thickness; a
-    thicker slab, or one of metals alone, may stand for a surface, so it needs `cell: plane` or `cell: false`.
-    Of a slab with fixed atoms, only the others move.
+    thicker slab, or one of metal, bare or covered, may stand for a surface, so it needs `cell: plane` or
+    `cell: false`. A slab with fixed atoms, or one that the task `slab` has cut, keeps its lattice.
 
     With `cell: [c]` or `cell: [b, c]`, the cell changes its length along those axes alone, and nothing
     shears. They are the x, y and z of [`strain`](strain.md), and may be named so. The headline then gives the
@@ -80,7 +80,7 @@ class Relax(RelaxingTask, ChecksCalculator, SearchesOrders, HasUncertainty):
       is skipped for [elements that have next to none](../calculators.md#quantum-espresso).
     - A compression beyond the [calculator's limit](../calculators.md#limits) is a warning.
     - A structure that collapses or falls apart fails the step.
-    - Fixed atoms are held, with a warning.
+    - Fixed atoms are held, with a warning unless the slab was cut here.
     - A stress above 0.1 GPa that your own `max_stress_GPa` leaves is a warning.
     """
 

@@ -13,7 +13,7 @@ from atomatic_wf.workflow.documents.validation import Variant, check_count
 from atomatic_wf.workflow.inputs import OPERANDS
 from atomatic_wf.workflow.planning.branches import BARE, input_picker
 from atomatic_wf.workflow.planning.choice import Choice
-from atomatic_wf.workflow.planning.defaults import magnetism
+from atomatic_wf.workflow.planning.defaults import magnetism, slabs
 from atomatic_wf.workflow.planning.defaults.calculator import DefaultCalculators
 from atomatic_wf.workflow.planning.defaults.settings import UsualSettings
 from atomatic_wf.workflow.planning.from_results import plan_from_results
@@ -153,6 +153,7 @@ class StepPlanner:
                 usual = self.usual.fill(calculator, choice)
                 self.usual_notes.add(usual.note)
                 whole, untried = magnetism.with_search_decided(whole, choice.parent, usual.calculator)
+                whole = slabs.with_lattice_kept(whole, choice.parent)
                 followed.append(next_step(self.document, step, whole, chosen, usual, choice))
                 followed[-1].notes += (untried,) if untried else ()
                 check_count(len(followed))
