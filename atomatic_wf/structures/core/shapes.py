@@ -47,6 +47,11 @@ def connected_dimensions(structure: Structure, radii_by_element: np.ndarray) -> 
     return int(np.linalg.matrix_rank(loops.T @ loops))
 
 
+def linked_dimensions(n_atoms: int, links: Pairs) -> int:
+    """Count the directions in which chains of these links go on for ever."""
+    return int(np.linalg.matrix_rank(_loop_translations(n_atoms, links)))
+
+
 def require_dimensions(structure: Structure, accepted: tuple[int, ...], what: str) -> None:
     """Refuse a structure whose periodic dimensions are not accepted. `what` names the calculation."""
     if accepted == (3,):

@@ -25,7 +25,7 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.tasks.barriers.adatom import Adatom
 from atomatic_wf.tasks.barriers.added_atom import barriers_of
 from atomatic_wf.tasks.barriers.interstitial import interstitial_hops
-from atomatic_wf.tasks.barriers.vacancy_hops import VacancyHop, vacancy_band, vacancy_hops
+from atomatic_wf.tasks.barriers.vacancy_hops import VacancyHop, directions_crossed, vacancy_band, vacancy_hops
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.side_by_side import side_by_side
@@ -86,8 +86,8 @@ class Migration(VacancySites, AddsElements, TakesManyRounds, HasCurves, HasFrame
 
     ## Checks
 
-    It has those of `vacancy` and `neb`. Where a vacancy has several hops, or there are several elements, a
-    warning says that crossing the crystal may take a higher one. Over twelve such hops are refused.
+    It has those of `vacancy` and `neb`. If a vacancy's lowest hop leads only along a line or a plane, or
+    nowhere, a warning says so. Over twelve inequivalent hops are refused.
     """
 
     images: int | None = Field(None, ge=1, le=30, description="Between the ends; default: 5, or 3 with DFT")
@@ -247,10 +247,12 @@ class Migration(VacancySites, AddsElements, TakesManyRounds, HasCurves, HasFrame
             }
             material = material.warned(*(f"{hop.name}: {text}" for text in bands[hop.name].warnings()))
         lowest = min(hops, key=lambda hop: found[hop.name]["activation_energy_eV"])
-        if len(hops) > 1 or len(primitive.elements) > 1:
+        n_directions = directions_crossed(primitive, lowest)
+        if n_directions < 3:
+            reach = ("stays in one place", "moves only along a line", "moves only in a plane")[n_directions]
             material = material.warned(
-                f"barrier_eV is that of the hop {lowest.name}. To cross the crystal in every direction, a "
-                "vacancy may need a higher one."
+                f"barrier_eV is that of the hop {lowest.name}, by which a vacancy {reach}. To cross the "
+                "crystal in every direction, it needs a higher one."
             )
         if len(primitive.elements) > 1:
             material = material.noted(

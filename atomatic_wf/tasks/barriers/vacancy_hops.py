@@ -8,8 +8,9 @@ from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.physics.barriers import band
 from atomatic_wf.physics.host import defect_goal
-from atomatic_wf.structures.core.neighbours import nearest_pairs, pair_vectors
+from atomatic_wf.structures.core.neighbours import Pairs, nearest_pairs, pair_vectors
 from atomatic_wf.structures.core.reduction import Reduction
+from atomatic_wf.structures.core.shapes import linked_dimensions
 from atomatic_wf.structures.core.symmetry import atom_images, operations
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.workflow.task import Calculating, Request
@@ -51,6 +52,17 @@ def vacancy_hops(reduction: Reduction, sites: dict[str, int]) -> list[VacancyHop
             f"element, or use `neb`."
         )
     return hops
+
+
+def directions_crossed(primitive: Structure, hop: VacancyHop) -> int:
+    """Count the directions in which a vacancy gets ever further by this hop and its equivalents alone."""
+    symmetry, pairs = operations(primitive), nearest_pairs(primitive, 8.0, 200)
+    starts, turned = atom_images(primitive, symmetry)[:, hop.site], symmetry.cartesian @ hop.vector
+    is_like_it = np.zeros(len(pairs.first), dtype=bool)
+    vectors = pair_vectors(primitive, pairs)
+    for start, vector in zip(starts, turned, strict=True):
+        is_like_it |= (pairs.first == start) & (np.abs(vectors - vector).max(axis=1) < 0.01)
+    return linked_dimensions(len(primitive), Pairs(*(column[is_like_it] for column in pairs)))
 
 
 def vacancy_band(
