@@ -69,7 +69,7 @@ class GroundStates:
         return Outcome(
             structure,
             found["energy"],
-            found["forces"],
+            found["forces"] - found["forces"].mean(axis=0),  # the grid's pull on the whole is no force
             GPA_PER_EV_A3 * found["stress"],
             gap_of_fillings(found["eigenvalues"], found["n_electrons"], found.get("total_moment", 0.0)),
             found.get("moments"),
