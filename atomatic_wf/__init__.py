@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from atomatic_wf.api.project import Project
     from atomatic_wf.errors import AtomaticError, InputError
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "AtomaticError",
     "Flow",

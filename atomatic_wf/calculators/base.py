@@ -71,7 +71,7 @@ class Calculator(BaseModel):
             only = f": it serves only {', '.join(served)}" if len(served) < 20 else ""
             raise InputError(
                 f"{self.title()} cannot describe {', '.join(outside)}{only}. Use another calculator, such "
-                "as espresso (DFT)."
+                "as espresso (DFT), or mlip for a rough answer."
             )
         if structure.charge and not self.knows("charge"):
             raise InputError(f"{self.title()} knows nothing of charge. Use DFT, or leave charge_e out.")

@@ -156,3 +156,14 @@ def test_the_model_has_no_shell_and_writes_only_exports(ask, model, project, tmp
 def test_a_model_that_never_stops_is_stopped(ask, model):
     model.play(*[call("list_flows")] * 20)
     assert "no answer within 12 calls" in ask("Which flows are there?").answer and len(model.traffic) == 12
+
+
+def test_dynamics_cannot_start_from_an_adsorption_step(ask, model, project):
+    steps = [
+        {"task": "structure", "formula": "Cu"},
+        {"task": "adsorption", "structure": "structure", "adsorbate": "Ag"},
+        {"task": "md", "structure": "adsorption"},
+    ]
+    assert "no adsorbate" in project.plan({"steps": steps}).steps[-1].warnings[-1]
+    model.play(call("submit", document={"steps": steps}), "[declined] It cannot be done so.")
+    assert "build it with" in ask("Does Ag stay on Cu at 300 K?").answer and not project.flows()

@@ -1,5 +1,6 @@
 """What a model set that the user did not type, and what it gave up after a refusal."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from atomatic_wf.structures.core.formula import ELEMENTS
 from atomatic_wf.workflow.settings_text import setting_text
 
 _NO_SETTINGS = ("id", "description", "structure")
+_COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
 def models_choices(turns: list[Turn]) -> list[str]:
@@ -26,23 +28,27 @@ def models_choices(turns: list[Turn]) -> list[str]:
     """
     typed = unicodedata.normalize("NFKC", "\n".join(turn.question.text for turn in turns))
     numbers, letters = list(find_numbers(typed)), _letters(typed)
+    spelled = [
+        count for count, word in enumerate(_COUNTS, 2) if re.search(rf"\b{word}\b", typed, re.IGNORECASE)
+    ]
 
     def is_typed(key: str, value: Any) -> bool:
         if isinstance(value, str):
             return value in ELEMENTS or _letters(value) in letters
         if isinstance(value, bool) or not isinstance(value, int | float):
             return True
-        return any(
+        return value in spelled or any(
             number.distance_to(value, unit_of(key)) < 0.01 or number.distance_to(100 * value, "%") < 0.01
             for number in numbers
             if number.unit != "%" or not unit_of(key)
         )
 
+    written = json.dumps([call["args"] for call in turns[-1].submissions]).lower()  # the rest are defaults
     settings = [setting for report in turns[-1].reports for setting in report.get("settings", [])]
     return unique(
         setting_text(key, value)
         for key, value in settings
-        if not all(is_typed(*leaf) for leaf in _leaves(value, key))
+        if key.lower() in written and not all(is_typed(*leaf) for leaf in _leaves(value, key))
     )
 
 

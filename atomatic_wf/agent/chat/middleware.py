@@ -13,9 +13,12 @@ from typing_extensions import override
 
 from atomatic_wf.agent.chat.tools import tool_message
 from atomatic_wf.agent.history import split_turns
+from atomatic_wf.agent.toolbox.reports import Report
 from atomatic_wf.agent.toolbox.tools import Toolbox, submitted
 from atomatic_wf.api.flows import Flow
 from atomatic_wf.errors import StoreError
+
+_NOT_SUBMITTED = "This was not submitted: the user did not approve its cost, or stopped the request."
 
 
 class RecoverSubmissions(PatchToolCallsMiddleware):
@@ -43,6 +46,8 @@ class RecoverSubmissions(PatchToolCallsMiddleware):
                 messages[index] = tool_message(
                     submitted(flow, flow.stored.steps), "submit", message.tool_call_id
                 )
+            elif is_patched and message.name == "submit":
+                messages[index] = tool_message(Report(hint=_NOT_SUBMITTED), "submit", message.tool_call_id)
         return update
 
     def _flows_of(self, thread_id: str) -> Iterator[Flow]:

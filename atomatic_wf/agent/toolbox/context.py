@@ -53,6 +53,7 @@ class ToolContext:
         parsed = submission.parse_document(document)
         plan = self.project.plan(parsed, folder=self.folder, allow_file=self._files.may_read)
         submission.refuse_coordinates(plan)
+        submission.refuse_clean_hosts(plan)
         return plan
 
     def is_stored(self, word: str) -> bool:

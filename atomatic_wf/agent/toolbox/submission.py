@@ -38,6 +38,18 @@ def refuse_coordinates(plan: "Plan") -> None:
     own_structures.refuse_guessed_lattice(plan)
 
 
+def refuse_clean_hosts(plan: "Plan") -> None:
+    """Refuse a step that a model meant for a covered slab or a defect's cell, which it would not get."""
+    from atomatic_wf.workflow.planning.clean_host import ON_CLEAN_HOST
+
+    for step in plan.steps:
+        for warning in step.given_warnings:
+            if ON_CLEAN_HOST in warning:
+                raise InputError(
+                    f"step '{step.step}': {warning} For the clean one, start from its `relax` step."
+                )
+
+
 def check_executor(executor: str | None) -> None:
     """Refuse the name of a cluster that the configuration has no profile for."""
     profiles = read_config().get("executors", {})

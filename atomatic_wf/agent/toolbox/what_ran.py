@@ -52,7 +52,7 @@ def chosen_settings(steps: Steps) -> list[tuple[str, Any]]:
     """Those that are not the defaults, besides what names a material."""
     found: dict[str, tuple[str, Any]] = {}
     for step in steps.values():
-        given = changed_parameters(step) | ({} if step.calculator_is_default else changed_settings(step))
+        given = changed_parameters(step) | changed_settings(step)
         if step.task == "structure" and "formula" in given:
             is_usual = kind_of(given["formula"]) == kind_of(given["formula"], given.get("prototype"))
             given = {key: value for key, value in given.items() if key != "prototype" or not is_usual}

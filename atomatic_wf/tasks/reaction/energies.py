@@ -35,6 +35,7 @@ class Cell:
     method: Method | None
     was_relaxed_here: bool = False
     computed: CellEnergy | None = None  # the cell that stood in for it, where its method is known
+    was_relaxed_again: bool = False  # since it had other settings
 
     @property
     def structure(self) -> Structure:
@@ -83,7 +84,8 @@ def with_energy(given: Input, calculator: Calculator) -> Calculating[Cell]:
     material, output = yield from relaxation.run(material)
     enthalpy = output["enthalpy_per_atom_eV"] * len(structure)
     computed = relaxation.cell_energy(given.name, material.structure, output["energy_eV"], output["method"])
-    return Cell(given.name, material, enthalpy, output["method"], context.relaxed_with is None, computed)
+    is_new = context.relaxed_with is None
+    return Cell(given.name, material, enthalpy, output["method"], is_new, computed, not is_new)
 
 
 def on_mesh_of_defects(cell: Cell, others: list[Cell]) -> Calculating[Cell]:

@@ -46,6 +46,9 @@ def note_on(
     relaxed = [cell.name for cell in cells[:n_given] if cell.was_relaxed_here]
     if relaxed:
         said.append(f"Relaxed first, as nothing had computed them: {listed(relaxed)}.")
+    again = [cell.name for cell in cells[:n_given] if cell.was_relaxed_again]
+    if again:
+        said.append(f"Relaxed again, with the settings that all must share: {listed(again)}.")
     if output["references"]:
         added = listed(f"{element} ({phase})" for element, phase in output["references"].items())
         said.append(f"Added for the balance: {added}.")

@@ -108,6 +108,8 @@ def _adsorption_warning(demand: Demand, task: AdsorbingTask, calculator: Calcula
         if miss.part == case and not miss.is_right:
             found = f"for {case} of {miss.formula} {_comparison(miss, names_part=False)}"
             return f"{ranking}: {found}. Check it by DFT."
-    errors = [miss.error for miss in misses]
-    found = f"typically {median(errors):.2f} eV off, and at worst {max(errors):.2f} eV"
+    typical, worst = median(miss.error for miss in misses), max(misses, key=lambda miss: miss.error)
+    found = (
+        f"typically {typical:.2f} eV off, and at worst {worst.error:.2f} eV ({worst.part} of {worst.formula})"
+    )
     return f"{ranking}: in {len(misses)} cases it was {found}. Check it by DFT."

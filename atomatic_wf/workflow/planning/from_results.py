@@ -74,7 +74,8 @@ def _plan_for(
                 raise
             return [_failing(result, str(error)) for result in _tried(step, start, plan_with)]
         for result in planned:
-            result.warnings, result.given_warnings = (*result.warnings, *doubts), tuple(doubts)
+            result.warnings += tuple(doubts)
+            result.given_warnings += tuple(doubts)
         return planned
 
     planned = _tried(step, start, plan_with)

@@ -12,6 +12,7 @@ from atomatic_wf.workflow.inputs import OPERANDS, Input, input_fields, with_inpu
 from atomatic_wf.workflow.material import NO_ATOMS, Context, Material
 from atomatic_wf.workflow.planning.as_input import outlined, previewed
 from atomatic_wf.workflow.planning.choice import Choice
+from atomatic_wf.workflow.planning.clean_host import clean_host_warnings
 from atomatic_wf.workflow.planning.cost_bound import largest_possible, most_at_once
 from atomatic_wf.workflow.planning.defaults.settings import Usual
 from atomatic_wf.workflow.planning.planned import Guess, PlannedInput, PlannedStep
@@ -185,7 +186,8 @@ def _try_out(
         child.formula = true_formula(preview.structure)
     doubts = calculator.doubts(start.atoms) if calculator else []
     inherited = () if isinstance(task, Selects) else start.warnings
-    child.warnings = tuple(dict.fromkeys([*inherited, *doubts, *preview.warnings]))
+    child.given_warnings = clean_host_warnings(child.task, subjects)
+    child.warnings = tuple(dict.fromkeys([*inherited, *doubts, *preview.warnings, *child.given_warnings]))
     child.notes = _notes(task, start, child, preview.notes)
 
 
