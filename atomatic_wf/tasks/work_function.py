@@ -12,7 +12,7 @@ from atomatic_wf.calculators.electrostatics import Electrostatics
 from atomatic_wf.calculators.goals import Goal
 from atomatic_wf.calculators.sampling import mesh_of
 from atomatic_wf.physics.slabs.work_functions import METHODS_TEXT, WORK_FUNCTION_AIM, work_functions
-from atomatic_wf.physics.survey import gap_before_moving_ions
+from atomatic_wf.physics.survey import gap_of, survey
 from atomatic_wf.structures.core.flat import reduce_layer
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Structure
@@ -70,9 +70,7 @@ class WorkFunction(HasUncertainty):
         calculator, reduction = material.calculator, reduce_layer(material.structure.replace(fixed=None))
         layer = reduction.primitive
         if material.context.survey is None:
-            material = material.knowing(
-                survey=(yield from gap_before_moving_ions(calculator, layer)).to_dict()
-            )
+            material = material.knowing(survey=gap_of((yield from survey(calculator, layer))).to_dict())
         method = material.method(layer)
         if "mesh" not in as_dft(calculator).knobs_given():
             method = _through_corners(method, layer)

@@ -18,7 +18,7 @@ from importlib import import_module
 from atomatic_wf.results.flow_outline import Release
 from atomatic_wf.results.stored_job import StoredJob
 
-LATEST_MEND: Release = (0, 4)  # the results of this release, and of later ones, are not looked at
+LATEST_MEND: Release = (0, 6)  # the results of this release, and of later ones, are not looked at
 
 
 @dataclass(frozen=True)
