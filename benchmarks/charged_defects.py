@@ -3,7 +3,7 @@
 python -m benchmarks.charged_defects [correction] [MgO] [--keep FOLDER]
 
 `correction` takes H⁻ out of LiH in cells of 16 and 54 sites, with low cutoffs. The ions are held, so only
-the charge's images tell the sizes apart. `MgO` finds the levels of the O vacancy, in several core-hours.
+the charge's images tell the sizes apart. `MgO` finds the levels of the O vacancy, in one core-hour.
 """
 
 from typing import Any
@@ -22,6 +22,16 @@ from atomatic_wf.structures.core.edit import supercell
 from benchmarks.process_tree import cases_and_folder, submit
 
 ROUGH = {"name": "espresso", "protocol": "fast", "ecutwfc": 30, "ecutrho": 180}
+# The levels compare cells of the same atoms, so they bear low cutoffs. The stress does not, so the lattice is
+# held at PBE's, and the warning of a stress is to be expected.
+MAGNESIA = {
+    "calculator": {"name": "dft", "protocol": "fast", "ecutwfc": 32, "ecutrho": 200},
+    "steps": [
+        {"task": "structure", "formula": "MgO", "a_A": 4.258},
+        {"task": "relax", "structure": "structure", "cell": False, "max_core_hours": 0},
+        {"task": "vacancy", "structure": "relax", "element": "O", "charge_e": [1, 2], "max_core_hours": 0},
+    ],
+}
 
 
 def correction() -> None:
@@ -50,14 +60,7 @@ def main() -> None:
         if "correction" in names:
             correction()
         if "MgO" in names:
-            steps = [
-                {"task": "structure", "formula": "MgO"},
-                {"task": "relax", "structure": "structure"},
-                {"task": "vacancy", "structure": "relax", "element": "O", "charge_e": [1, 2]},
-            ]
-            submit(
-                {"calculator": {"name": "dft", "protocol": "fast"}, "steps": steps}, folder / "charged-MgO"
-            )
+            submit(MAGNESIA, folder / "charged-MgO")
             print(Project(folder / "charged-MgO").flows()[0]["vacancy"].output["transition_levels_eV"])
 
 
