@@ -31,7 +31,7 @@ class BaderOutput(TypedDict):
 
     charges_e: Annotated[np.ndarray, "The nucleus less the electrons around it, in your order"]
     mean_charge_e: Annotated[dict[str, float], "Element → the mean over its atoms"]
-    atomic_volumes_A3: Annotated[np.ndarray, "In your order; at a surface they include vacuum"]
+    atomic_volumes_A3: Annotated[np.ndarray, "In your order; at a surface they reach far into the vacuum"]
     method: MethodUsed
 
 

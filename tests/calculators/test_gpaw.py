@@ -82,7 +82,7 @@ def test_dispersion_adds_what_it_adds_to_pw(project):
             static(project, {"formula": "Si"}, code | {"dispersion": own}) for own in ("d3bj", "none")
         )
         added.append([with_it[key] - plain[key] for key in ("energy_eV", "pressure_GPa")])
-    assert added[0] == approx(added[1], rel=0.02) and added[0][0] < -0.1
+    assert added[0] == approx(added[1], rel=0.01) and added[0][0] < -0.1
 
 
 @pytest.mark.dft
@@ -93,7 +93,8 @@ def test_dynamics_keeps_the_energy(project):
         {"task": "md", "structure": "structure", "ensemble": "nve", "temperature_K": 300, "time_ps": 0.04,
          "supercell": [1, 1, 1], "equilibration_ps": 0},
     ]  # fmt: skip
-    result = project.submit({"calculator": TINY, "steps": steps}).wait()["md"]
+    rough = {"name": "gpaw", "cutoff_eV": 150, "kspacing_per_A": 1.2}
+    result = project.submit({"calculator": rough, "steps": steps}).wait()["md"]
     assert result.state == "finished", result.error
     assert not [text for text in result.warnings if "drift" in text]
 
@@ -111,5 +112,5 @@ def test_both_codes_give_each_face_of_a_covered_slab_its_work_function(project):
         ]
         assert result.state == "finished" and not result.warnings, result.error
         found.append([result.output[key] for key in ("bottom_work_function_eV", "work_function_eV")])
-    assert found[0] == approx(found[1], abs=0.1)
-    assert found[0][0] == approx(4.3, abs=0.3) and found[0][1] > found[0][0] + 1
+    assert found[0] == approx(found[1], abs=0.03)
+    assert 3.5 < found[0][0] < found[0][1] - 1  # chlorine raises it

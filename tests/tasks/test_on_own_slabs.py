@@ -17,6 +17,7 @@ from atomatic_wf.calculators.goals import Outcome
 from atomatic_wf.calculators.relaxation.search import meet_goal
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.dynamics.analysis import Paths
+from atomatic_wf.physics.dynamics.slabs import adsorbate_moves
 from atomatic_wf.structures.build.layers import build_layer
 from atomatic_wf.structures.core.ase_atoms import from_atoms
 from atomatic_wf.structures.core.flat import is_free_standing
@@ -200,3 +201,13 @@ def test_a_covered_metal_is_no_sheet_with_a_lattice_of_its_own():
     add_adsorbate(slab, "O", 1.2, "fcc")
     assert not is_free_standing(from_atoms(slab))
     assert is_free_standing(from_atoms(slab[1:])) and is_free_standing(build_layer("MoS2").structure)
+
+
+def test_a_hop_of_an_adatom_is_told_from_the_drift_of_its_slab():
+    slab = copper_slab(size=(3, 3, 3))
+    add_adsorbate(slab, "Ag", 2.2, "fcc")
+    later = slab.copy()
+    later.positions += [0.4, 0.1, 0]
+    later.positions[-1] += [-1.5, 0, 0.3]
+    later.wrap()
+    assert adsorbate_moves(from_atoms(slab), from_atoms(later)) == approx({"Ag": 1.5})

@@ -17,6 +17,7 @@ from atomatic_wf.calculators.references import ShiftsReferences
 from atomatic_wf.structures.core.ase_atoms import from_atoms
 from atomatic_wf.structures.core.formula import count_atoms
 from atomatic_wf.tasks.reaction.balancing import Reagent, balance
+from atomatic_wf.tasks.reaction.basis import may_move_ions
 from atomatic_wf.tasks.reaction.corrections import shifts_of_members
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
@@ -208,3 +209,9 @@ def test_a_molecule_that_is_taken_up_gains_no_correction():
 def test_a_metal_with_dissolved_oxygen_is_no_oxide():
     iron = bulk("Fe", cubic=True).repeat(3)
     assert "Fe" not in shifts_of(iron + Atoms("O", [[1.43, 1.43, 0]]))[0]
+
+
+def test_compounds_that_only_combine_have_no_voltage():
+    hydration = [(-1, ["Ca", "O"]), (-1, ["H", "H", "O"]), (1, ["Ca", "H", "H", "O", "O"])]
+    full_cell = [(-1, ["Li", "C"]), (-1, ["Co", "O", "O"]), (1, ["C"]), (1, ["Li", "Co", "O", "O"])]
+    assert not may_move_ions(hydration) and may_move_ions(full_cell)

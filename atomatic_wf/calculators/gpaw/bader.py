@@ -16,6 +16,7 @@ from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.structures.io.cube import cube_text
 
 _MOST_POINTS = 25e6
+_VACUUM_DENSITY = "1e-5"  # below it there is only noise, whose countless maxima would take bader minutes
 
 
 def run_bader(gpaw: Session, structure: Structure, method: Method) -> AtomicCharges:
@@ -36,7 +37,7 @@ def _electrons(gpaw: Session, cell: Structure, density: np.ndarray) -> tuple[np.
     """Return each atom's electrons, and its volume in Å³."""
     folder, attempt = gpaw.folder, current_attempt()
     (folder / "density.cube").write_text(cube_text(cell, density))
-    argv = [installation.bader_program(), "-b", "weight", "density.cube"]
+    argv = [installation.bader_program(), "-b", "weight", "-vac", _VACUUM_DENSITY, "density.cube"]
     if attempt.run(argv, cwd=folder, stdout=folder / "bader.txt") or not (folder / "ACF.dat").exists():
         raise CalculationError(f"bader failed. Its last lines:\n{attempt.last_output[-500:]}")
     attempt.attach(f"ACF-{len(density)}.dat", (folder / "ACF.dat").read_text())

@@ -167,7 +167,7 @@ class Gpaw(HasHybridBands, StartsProgram):
             "moments": moments_entry(structure, self.moments(structure)),
         }
         if self.dispersion:
-            method["dispersion"] = self.dispersion
+            method |= {"dispersion": self.dispersion, "dispersion_terms": "pairs"}
         if made := {element: MADE[element] for element in structure.elements if element in MADE}:
             method["made_datasets"] = made
         return method | ({"vacuum_A": vacuum_for(structure)} if is_isolated(structure) else {})
@@ -226,7 +226,7 @@ class Gpaw(HasHybridBands, StartsProgram):
     @classmethod
     @override
     def energy_scale(cls, method: Method, elements: Collection[str]) -> dict[str, Any]:
-        keys = "calculator", "datasets", "xc", "cutoff_eV", "hubbard_U_eV", "dispersion"
+        keys = "calculator", "datasets", "xc", "cutoff_eV", "hubbard_U_eV", "dispersion", "dispersion_terms"
         made = method.get("made_datasets", {})
         shipped = [element for element in MADE if element in elements and element not in made]
         return {key: method.get(key) for key in keys} | {"shipped in place of made datasets": shipped}

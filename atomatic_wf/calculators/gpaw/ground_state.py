@@ -46,7 +46,7 @@ class GroundStates:
         """Return the converged result."""
         method = self._method
         damping = method.get("dispersion") and {
-            "method": method["xc"],
+            "params_tweaks": {"method": method["xc"], "atm": False},  # pairs alone, as with the other codes
             "damping": _DAMPINGS[method["dispersion"]],
         }
         found = self.last = self._gpaw.ask(

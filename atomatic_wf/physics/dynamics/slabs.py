@@ -6,6 +6,7 @@ import numpy as np
 
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.slabs.given import USUAL_VACUUM_A, laid_flat, vacuum_of, with_vacuum
+from atomatic_wf.physics.slabs.parts import is_adsorbed
 from atomatic_wf.structures.core.edit import supercell
 from atomatic_wf.structures.core.value import Structure
 
@@ -40,6 +41,18 @@ def running_slab(given: Structure, repeat: tuple[int, int, int] | None, least_A:
 def open_along_z(cell: Structure) -> Structure:
     """Return the cell as the analysis takes it, which tells a slab by this."""
     return cell.replace(pbc=[True, True, False])
+
+
+def adsorbate_moves(first: Structure, last: Structure) -> dict[str, float]:
+    """Return for each adsorbed element how far along the slab its farthest atom ended from its start."""
+    is_on_top = is_adsorbed(first.replace(fixed=None))
+    ways = last.scaled_positions - first.scaled_positions
+    ways -= np.rint(ways)
+    ways -= ways[~is_on_top].mean(axis=0)
+    lengths, symbols = np.linalg.norm((ways @ last.cell)[:, :2], axis=1), np.array(first.symbols)
+    return {
+        str(own): float(lengths[is_on_top & (symbols == own)].max()) for own in np.unique(symbols[is_on_top])
+    }
 
 
 def without_bulk_values(output: dict[str, Any]) -> dict[str, Any]:

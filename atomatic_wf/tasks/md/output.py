@@ -1,6 +1,6 @@
 """What is stored of a result of `md`."""
 
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from atomatic_wf.workflow.outputs import PURE_NUMBER, MethodUsed
 
@@ -40,6 +40,9 @@ class MdOutput(TypedDict):
     radial_distribution: Annotated[dict[str, Any], "`distance_A` and `g`", PURE_NUMBER]
     mean_squared_displacement: Annotated[dict[str, Any], "`time_ps` and `displacement_A2`"]
     displacement_by_element_A2: Annotated[dict[str, Any], "Element → its own, at the same times"]
+    adsorbate_moved_A: NotRequired[
+        Annotated[dict[str, float], "On a slab: element → how far along it one ended from its start, at most"]
+    ]
     fit_window_ps: Annotated[list[float] | None, "Of the diffusion coefficient"]
     fit_window_by_element_ps: Annotated[dict[str, Any], "Element → that of its own"]
     ensemble: Annotated[str, "As it was run"]

@@ -208,10 +208,12 @@ class Md(
             "method": chain.method,
         }
         output |= error_bars.in_endless_liquid(output, watched)
+        last = run.last_frame(sizes.cell)
         if is_slab:
             output = slabs.without_bulk_values(output)
+            output["adsorbate_moved_A"] = slabs.adsorbate_moves(sizes.cell, last)
         warnings += wording.confined_liquid(output, material.context.pressure_GPa)
-        material = material.with_structure(run.last_frame(sizes.cell), Change.HEATING)
+        material = material.with_structure(last, Change.HEATING)
         return material.warned(*warnings).noted(wording.note(output)), cast(MdOutput, output)
 
     @override

@@ -22,6 +22,10 @@ def summary(headline: dict[str, Any], output: Values) -> dict[str, Any]:
     if output.get("cell_shape") == "free" and output["state"] == "crystal":
         shown |= {"lattice_A": output["lattice_A"], "angles_deg": output["angles_deg"]}
     moving = _diffusing(output)
+    if output.get("adsorbate_moved_A"):  # a few hops give no coefficient, and still are no rest
+        shown["adsorbate_moved_A"] = output["adsorbate_moved_A"]
+        if not moving:
+            return shown
     if not moving:
         return shown | {"atoms": "not diffusing"}
     if len(output["diffusion_by_element_cm2_s"]) == 1:

@@ -30,6 +30,13 @@ def atoms_set_free(terms: list[Term], element: str) -> float:
     return sum(amount * len(symbols) for amount, symbols in terms if set(symbols) == {element})
 
 
+def may_move_ions(terms: list[Term]) -> bool:
+    """Tell whether it could run in a cell. Compounds that only combine or part, as CaO and water, cannot."""
+    has_element = any(amount and len(set(symbols)) == 1 for amount, symbols in terms)
+    sides = sum(amount < 0 for amount, _ in terms), sum(amount > 0 for amount, _ in terms)
+    return has_element or min(sides) > 1
+
+
 def usual_electrons(element: str) -> int:
     """Return the charge of the element's usual ion, and 1 for a transition metal."""
     for count, symbols in _ELECTRONS_OF_IONS.items():

@@ -262,7 +262,7 @@ class Reaction(MatchesInputs, ComparingTask, elements.UsesReferences, HasUncerta
         if self.per == "area":
             output["area_A2"] = basis.face_area(product)
             output["energy_J_m2"] = output["energy_eV"] / (2 * output["area_A2"]) / (J / m**2)
-        elif self.per and self.per != "atom":
+        elif self.per and self.per != "atom" and (self.electrons or basis.may_move_ions(self._terms(found))):
             output["electrons"] = self.electrons or basis.usual_electrons(self.per)
             sign = 1 if basis.atoms_set_free(self._terms(found), self.per) > 1e-9 else -1
             output["voltage_V"] = sign * output["energy_eV"] / output["electrons"]
