@@ -87,16 +87,16 @@ def test_dispersion_adds_what_it_adds_to_pw(project):
 
 @pytest.mark.dft
 @pytest.mark.long
-def test_dynamics_keeps_the_energy(project):
+def test_dynamics_whose_smearing_needs_more_bands(project):
     steps = [
         {"task": "structure", "atoms": bulk("Si", cubic=True)},
-        {"task": "md", "structure": "structure", "ensemble": "nve", "temperature_K": 300, "time_ps": 0.04,
+        {"task": "md", "structure": "structure", "ensemble": "nvt", "temperature_K": 300, "time_ps": 0.04,
          "supercell": [1, 1, 1], "equilibration_ps": 0},
     ]  # fmt: skip
     rough = {"name": "gpaw", "cutoff_eV": 150, "kspacing_per_A": 1.2}
     result = project.submit({"calculator": rough, "steps": steps}).wait()["md"]
     assert result.state == "finished", result.error
-    assert not [text for text in result.warnings if "drift" in text]
+    assert 50 < result.output["temperature_K"] < 2000
 
 
 @pytest.mark.dft

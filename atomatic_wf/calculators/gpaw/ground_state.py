@@ -19,7 +19,6 @@ from atomatic_wf.calculators.hubbard import element_of
 from atomatic_wf.calculators.isolated import in_box
 from atomatic_wf.calculators.moments import magnetic_warnings, starting_moments
 from atomatic_wf.calculators.relaxation.search import meet_goal
-from atomatic_wf.errors import CalculationError
 from atomatic_wf.structures.core.value import Structure
 from atomatic_wf.structures.core.wave_vectors import held_wave_vectors
 
@@ -39,31 +38,16 @@ class GroundStates:
         self.needs_stress = "vacuum_A" not in method and not method.get("dipole_correction")
         self.last: dict[str, Any] = {}  # GPAW's last answer
         self.warnings: list[str] = []
+        self._n_more_bands = 0
         for element, n_electrons in method.get("made_datasets", {}).items():
             gpaw.ask("make_dataset", element=element, n_electrons=n_electrons)
 
     def single_point(self, structure: Structure) -> Outcome:
-        """Return the converged result."""
-        method = self._method
-        damping = method.get("dispersion") and {
-            "params_tweaks": {"method": method["xc"], "atm": False},  # pairs alone, as with the other codes
-            "damping": _DAMPINGS[method["dispersion"]],
-        }
-        found = self.last = self._gpaw.ask(
-            "ground_state",
-            atoms=_atoms(structure, method),
-            parameters=_parameters(structure, method) | {"symmetry": self._symmetry},
-            damping=damping,
-            needs_stress=self.needs_stress,
-            is_for_bands=self._is_for_bands,
-        )
-        require_unchanged("GPAW", method["version"], f"GPAW {found['version']}")
-        if (
-            method["smearing"]
-            and found["eigenvalues"][:, :, -1].min()
-            < found["fermi_level"] + 2 * Rydberg * method["smearing"][1]
-        ):
-            raise CalculationError("GPAW's highest band is not empty. Use espresso for this cell.")
+        """Return the converged result. If the smearing reaches the highest band, more bands are taken."""
+        found = self._ask(structure)
+        while not _is_top_band_empty(found, self._method):
+            self._n_more_bands += max(found["eigenvalues"].shape[2] // 3, 4)
+            found = self._ask(structure)
         if found["remedy"]:
             self.warnings.append(f"GPAW was run again with {found['remedy']}; thresholds are unchanged.")
         return Outcome(
@@ -77,6 +61,25 @@ class GroundStates:
             has_stress=self.needs_stress,
         )
 
+    def _ask(self, structure: Structure) -> dict[str, Any]:
+        method = self._method
+        parameters: dict[str, Any] = {**_parameters(structure, method), "symmetry": self._symmetry}
+        parameters["nbands"] += self._n_more_bands
+        damping = method.get("dispersion") and {
+            "params_tweaks": {"method": method["xc"], "atm": False},  # pairs alone, as with the other codes
+            "damping": _DAMPINGS[method["dispersion"]],
+        }
+        self.last = self._gpaw.ask(
+            "ground_state",
+            atoms=_atoms(structure, method),
+            parameters=parameters,
+            damping=damping,
+            needs_stress=self.needs_stress,
+            is_for_bands=self._is_for_bands,
+        )
+        require_unchanged("GPAW", method["version"], f"GPAW {self.last['version']}")
+        return self.last
+
     def all_warnings(self, outcome: Outcome) -> list[str]:
         """Return those of the runs, and those of the outcome's moments."""
         return list(dict.fromkeys(self.warnings + magnetic_warnings(outcome, self._method)))
@@ -84,6 +87,13 @@ class GroundStates:
 
 _DAMPINGS = {"d3": "d3zero", "d3bj": "d3bj"}
 _WHOLE_SYMMETRY, _NO_SYMMETRY = {"symmorphic": False}, {"point_group": False}
+
+
+def _is_top_band_empty(found: dict[str, Any], method: Method) -> bool:
+    if not method["smearing"]:
+        return True
+    reach = found["fermi_level"] + 2 * Rydberg * method["smearing"][1]
+    return bool(found["eigenvalues"][:, :, -1].min() >= reach)
 
 
 def run_goal(gpaw: Session, structure: Structure, method: Method, goal: Goal) -> tuple[Outcome, GroundStates]:

@@ -97,6 +97,8 @@ class Worker:
     def _converge(self, geometry: Atoms, parameters: Answer) -> str:
         """Return the remedy that it took, if any."""
         remedy = ""
+        if self._calculator is not None and self._calculator.get_number_of_bands() != parameters["nbands"]:
+            self._calculator = None
         for _ in range(4):
             is_fresh = self._calculator is None
             try:
