@@ -49,6 +49,7 @@ if TYPE_CHECKING:
 _SPINS = ("up", "down")
 _MOST_HYBRID_HOURS = 1.0
 _HYBRID_POINTS = 70  # at which the exchange is computed, for a usual crystal
+_FOR_A_LAYER = 3  # times a crystal's estimate, as measured for MoS₂
 # HSE06's gaps are this far off in the median, over the 464 solids of MaxGrossmann/mbpt_benchmark.
 _HYBRID_SHARE = 0.16
 
@@ -171,7 +172,8 @@ class Bands(PrefersHybrid, ChecksCalculator, HasCurves, HasOverlay, HasMeasureme
 
     def _hybrid_seconds(self, primitive: Structure, calculator: HasHybridBands) -> float:
         each = calculator.exchange_seconds(primitive, calculator.hybrid_mesh(primitive, Gap()))
-        return self._plain_seconds(primitive, calculator) + _HYBRID_POINTS * each
+        seconds = self._plain_seconds(primitive, calculator) + _HYBRID_POINTS * each
+        return seconds * (_FOR_A_LAYER if is_layer(primitive) else 1)
 
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, BandsOutput]]:
