@@ -1,8 +1,7 @@
 """The task `surface`: slabs against the bulk that they are cut from."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDict
@@ -14,8 +13,8 @@ from typing_extensions import override
 from atomatic_wf.calculators.base import Calculator
 from atomatic_wf.calculators.dft import is_dft
 from atomatic_wf.calculators.electrostatics import Electrostatics
-from atomatic_wf.calculators.goals import BaseGoal, Goal, Outcome
-from atomatic_wf.calculators.methods import scf_runs_to_relax_ions, slab_methods
+from atomatic_wf.calculators.goals import BaseGoal, Goal
+from atomatic_wf.calculators.methods import scf_runs_to_relax_ions
 from atomatic_wf.calculators.sampling import sampling
 from atomatic_wf.errors import InputError
 from atomatic_wf.physics.host import (
@@ -25,7 +24,7 @@ from atomatic_wf.physics.host import (
     may_be_insulator,
     prepare_host,
 )
-from atomatic_wf.physics.slabs.cutting import Termination, terminations
+from atomatic_wf.physics.slabs.cutting import terminations
 from atomatic_wf.physics.slabs.miller import face_names
 from atomatic_wf.physics.slabs.slab_task import Faces, SlabTask
 from atomatic_wf.physics.slabs.work_functions import METHODS_TEXT, WORK_FUNCTION_AIM
@@ -33,33 +32,26 @@ from atomatic_wf.physics.slabs.wulff import draw_wulff_shape, wulff_shape
 from atomatic_wf.prose import listed
 from atomatic_wf.structures.core.symmetry import operations
 from atomatic_wf.structures.core.value import Imported, Structure
+from atomatic_wf.tasks.surface.face import (
+    MAX_TERMINATIONS,
+    Face,
+    doubts_about,
+    energy_sum,
+    requests_for,
+    surface_energy,
+)
 from atomatic_wf.tasks.surface.thinner import thinner_by_periods
 from atomatic_wf.tasks.surface.work_function import add_work_functions, of_each_face
 from atomatic_wf.workflow.material import Material
 from atomatic_wf.workflow.outputs import PURE_NUMBER, DefectForceLimit, MethodUsed
 from atomatic_wf.workflow.stored import SUMS
-from atomatic_wf.workflow.task import Calculating, Request, Values, Workload
+from atomatic_wf.workflow.task import Calculating, Values, Workload
 from atomatic_wf.workflow.task_parts import HasCells
 from atomatic_wf.workflow.uncertainty.part import Aim, HasUncertainty, Knob, Notch
-from atomatic_wf.workflow.uncertainty.sums import CellEnergy, Sum, per_atom
 from atomatic_wf.workflow.uncertainty.values import Numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_J_M2_PER_EV_A2 = 16.02176634
-_MAX_TERMINATIONS = 8
-_LARGE_MOVE_A = 1.0
-
-
-@dataclass(frozen=True)
-class _Face:
-    name: str
-    bulk: Structure
-    terminations: list[Termination]
-    slabs: list[Structure]  # of the first few terminations; none where all are polar
-    is_alloy: bool = False
-    n_depths: int = 1  # slabs in a row for each termination: a random alloy is cut at every depth
 
 
 class SurfaceOutput(TypedDict):
@@ -187,7 +179,7 @@ class Surface(SlabTask, HasCells, HasUncertainty):
         self.check_pressure(material.structure, material.context.pressure_GPa)
         material = (yield from prepare_host(material)).material
         faces = self._faces(material.structure, material.calculator)
-        requests = {face.name: _requests(face, material) for face in faces if face.slabs}
+        requests = {face.name: requests_for(face, material) for face in faces if face.slabs}
         outcomes = iter((yield list(chain.from_iterable(requests.values()))))
 
         energies, described, sums = {}, {}, {}
@@ -196,11 +188,13 @@ class Surface(SlabTask, HasCells, HasUncertainty):
                 material = material.warned(f"({face.name}) is polar, so it has no surface energy of its own.")
                 continue
             bulk, *slabs = (next(outcomes) for _ in requests[face.name])
-            cuts = np.reshape([_surface_energy(slab, bulk) for slab in slabs], (-1, face.n_depths))
+            cuts = np.reshape([surface_energy(slab, bulk) for slab in slabs], (-1, face.n_depths))
             found = cuts.mean(axis=1).tolist()
             best = int(np.argmin(found))
             energies[face.name] = found[best]
-            sums["surface_energy_J_m2", face.name] = _sum(face, best, requests[face.name], [bulk, *slabs])
+            sums["surface_energy_J_m2", face.name] = energy_sum(
+                face, best, requests[face.name], [bulk, *slabs]
+            )
             described[face.name] = {
                 "n_atoms": len(face.slabs[0]),
                 "thickness_A": len(face.slabs[0]) / len(face.bulk) * face.bulk.cell[2, 2],
@@ -210,7 +204,7 @@ class Surface(SlabTask, HasCells, HasUncertainty):
             }
             if face.is_alloy:
                 described[face.name]["cuts_J_m2"] = cuts[best].tolist()
-            material = material.warned(*_warnings(face, best, slabs, found[best]))
+            material = material.warned(*doubts_about(face, best, slabs, found[best]))
         if may_be_insulator(material.structure, material.gap):
             material = material.warned(
                 "The surfaces keep the crystal's period. Covalent ones often reconstruct, which lowers "
@@ -301,7 +295,7 @@ class Surface(SlabTask, HasCells, HasUncertainty):
         primitive = self.faces_of(structure, self.axes == "given").primitive
         return self.thickness_A or (12 if is_costly(calculator, primitive) else 20)
 
-    def _faces(self, structure: Structure, calculator: Calculator) -> list[_Face]:
+    def _faces(self, structure: Structure, calculator: Calculator) -> list[Face]:
         crystal = self.faces_of(structure, self.axes == "given")
         thickness = self._thickness(structure, calculator)
         faces = [self._face(crystal, name, thickness) for name in self.miller or crystal.usual()]
@@ -314,7 +308,7 @@ class Surface(SlabTask, HasCells, HasUncertainty):
             )
         return faces
 
-    def _face(self, crystal: Faces, name: str, thickness: float) -> _Face:
+    def _face(self, crystal: Faces, name: str, thickness: float) -> Face:
         lattice, alloy = crystal.bulk(name), crystal.through_alloy(name)
         bulk = alloy.bulk if alloy else lattice
         n_periods = math.ceil(thickness / bulk.cell[2, 2] - 1e-6)
@@ -324,67 +318,10 @@ class Surface(SlabTask, HasCells, HasUncertainty):
                 "the indices."
             )
         cuts, slabs = terminations(lattice), []
-        for cut in cuts[:_MAX_TERMINATIONS]:
+        for cut in cuts[:MAX_TERMINATIONS]:
             if alloy:
                 parent_slab = cut.slab(n_periods * alloy.n_depths, self.vacuum_A)
                 slabs += [alloy.filled(parent_slab, depth) for depth in range(alloy.n_depths)]
             else:
                 slabs.append(cut.slab(n_periods, self.vacuum_A))
-        return _Face(name, bulk, cuts, slabs, alloy is not None, alloy.n_depths if alloy else 1)
-
-
-def _requests(face: _Face, material: Material) -> list[Request]:
-    """Return the request for the face's bulk cell, and then those for its slabs."""
-    calculator = material.calculator
-    open_slab = face.slabs[0].replace(pbc=[True, True, False])
-    slab_method, bulk_method = slab_methods(calculator, open_slab, face.bulk, material.gap)
-    return [
-        Request(f"({face.name}) bulk", face.bulk, bulk_method),
-        *(
-            Request(f"({face.name}) slab {number}", slab, slab_method, defect_goal(calculator))
-            for number, slab in enumerate(face.slabs, start=1)
-        ),
-    ]
-
-
-def _sum(face: _Face, best: int, requests: list[Request], outcomes: list[Outcome]) -> Sum:
-    """Return the energies behind a face's value: each slab of its best termination, and then its bulk."""
-    bulk, *slabs = (
-        CellEnergy.of(own.label, found, own.method) for own, found in zip(requests, outcomes, strict=True)
-    )
-    slabs = slabs[best * face.n_depths : (best + 1) * face.n_depths]
-    per_area = _J_M2_PER_EV_A2 / (2 * float(np.linalg.norm(np.cross(*slabs[0].structure.cell[:2]))))
-    terms = [(per_area / len(slabs), slab) for slab in slabs]
-    return terms + per_atom(bulk, -per_area * len(slabs[0].structure))
-
-
-def _surface_energy(slab: Outcome, bulk: Outcome) -> float:
-    area = np.linalg.norm(np.cross(*slab.structure.cell[:2]))
-    excess = slab.energy - bulk.energy * len(slab.structure) / len(bulk.structure)
-    return float(excess / (2 * area) * _J_M2_PER_EV_A2)
-
-
-def _warnings(face: _Face, best: int, relaxed: list[Outcome], energy: float) -> Iterator[str]:
-    if not face.terminations[best].is_symmetric:
-        yield (
-            f"({face.name}) is the mean of the two unlike faces that one cut opens; any dipole between them "
-            "is not corrected for."
-        )
-    if len(face.terminations) > _MAX_TERMINATIONS:
-        yield (
-            f"Of the {len(face.terminations)} terminations of ({face.name}), only the {_MAX_TERMINATIONS} "
-            "through the widest gaps were tried."
-        )
-    own = range(best * face.n_depths, (best + 1) * face.n_depths)
-    shifts = [relaxed[index].structure.positions - face.slabs[index].positions for index in own]
-    moved = np.linalg.norm(shifts, axis=2).max()
-    if moved > _LARGE_MOVE_A:
-        yield (
-            f"In the ({face.name}) slab an atom moved by {moved:.1f} Å: the crystal may be unstable "
-            "or strained."
-        )
-    if energy <= 0:
-        yield (
-            f"The energy of ({face.name}) is not positive: the crystal is unstable, or the settings "
-            "too coarse."
-        )
+        return Face(name, bulk, cuts, slabs, alloy is not None, alloy.n_depths if alloy else 1)
