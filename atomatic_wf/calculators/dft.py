@@ -19,6 +19,7 @@ from atomatic_wf.calculators.goals import BaseGoal, Gap
 from atomatic_wf.calculators.hubbard import element_of, ions_that_need_U
 from atomatic_wf.calculators.isolated import is_isolated
 from atomatic_wf.calculators.mesh import credible_gap, mesh_for_spacing, spacing_for_gap
+from atomatic_wf.calculators.moments import SEED_MUB, may_have_lone_electron
 from atomatic_wf.calculators.parts import HasUsualSettings, ShiftsReferences
 from atomatic_wf.calculators.protocols import PROTOCOLS, Protocol
 from atomatic_wf.errors import InputError
@@ -276,7 +277,10 @@ class Dft(HasUsualSettings, ShiftsReferences):
         with_U = self.elements_with_U - set(starting)
         if with_U:  # a U opens no gap in CuO or V2O3 without spin
             starting = starting | dict.fromkeys(with_U.intersection(ions_that_need_U(structure)), 1.0)
-        return [starting.get(symbol, 1.0 if wanted else 0.0) for symbol in structure.symbols]
+        moments = [starting.get(symbol, 1.0 if wanted else 0.0) for symbol in structure.symbols]
+        if not any(moments) and may_have_lone_electron(structure):
+            return [SEED_MUB] * len(structure)
+        return moments
 
     @property
     def elements_with_U(self) -> set[str]:

@@ -13,6 +13,7 @@ from atomatic_wf.calculators.dynamics import Dynamics
 from atomatic_wf.calculators.goals import Gap
 from atomatic_wf.calculators.isolated import is_isolated
 from atomatic_wf.calculators.mesh import credible_gap, mesh_for_spacing
+from atomatic_wf.calculators.moments import SEED_MUB
 from atomatic_wf.calculators.parts import RunsOwnDynamics
 from atomatic_wf.calculators.sampling import mesh_of
 from atomatic_wf.structures.core.value import Structure
@@ -32,6 +33,8 @@ def gap_survey_method(calculator: Calculator, structure: Structure) -> Method | 
     """Return a survey that only tells the gap before the ions move, on no finer mesh than theirs."""
     if not is_dft(calculator) or is_isolated(structure):
         return None
+    if _is_seeded(calculator, structure):
+        return None  # so loose a run would end before the electron has taken its side
     usual = mesh_for_spacing(structure, _SURVEY_SPACING, even=True)
     mesh = np.minimum(usual, calculator.mesh(structure, None)).tolist()
     return calculator.method_for(structure, Scf(mesh, Smearing("gaussian", 0.01), 3e-4, "gap"))
@@ -87,6 +90,18 @@ def slab_methods(calculator: Calculator, slab: Structure, bulk: Structure, gap: 
     if is_dft(calculator):  # they share the k-points in the plane
         for_bulk = for_bulk | {"kpoints": [*mesh_of(for_slab)[:2], mesh_of(for_bulk)[2]]}
     return for_slab, for_bulk
+
+
+def paired_method(calculator: Calculator, cell: Structure, host_gap: Gap) -> Method:
+    """Return the method for a defect's cell, with no spin yet for an odd electron: its charge decides."""
+    if _is_seeded(calculator, cell):
+        cell = cell.replace(magmoms=np.zeros(len(cell)))
+    return calculator.method(cell, host_gap, "defect")
+
+
+def _is_seeded(calculator: Calculator, cell: Structure) -> bool:
+    """Tell whether the cell has spin only because it may hold a lone electron."""
+    return is_dft(calculator) and cell.magmoms is None and set(calculator.moments(cell)) == {SEED_MUB}
 
 
 def with_odd_electron(calculator: Calculator, method: Method, cell: Structure, host_gap: Gap) -> Method:

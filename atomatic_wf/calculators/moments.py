@@ -4,7 +4,22 @@ import numpy as np
 
 from atomatic_wf.calculators.base import Method
 from atomatic_wf.calculators.goals import Outcome
+from atomatic_wf.calculators.isolated import is_isolated
+from atomatic_wf.calculators.mesh import GAP_FORMERS
 from atomatic_wf.structures.core.value import Structure
+
+# On every atom, this splits the spins enough for a lone electron to take one side. The rest fades.
+SEED_MUB = 0.2
+_LEAST_ATOMS_WITH_DEFECT = 8  # in the formula unit; odd compounds with fewer, such as ReO3, are metals
+
+
+def may_have_lone_electron(structure: Structure) -> bool:
+    """Tell whether it looks like an insulator to which a defect or an adsorbate gives an odd electron."""
+    numbers, counts = np.unique(structure.numbers, return_counts=True)
+    unit = counts // np.gcd.reduce(counts)
+    if unit.sum() < _LEAST_ATOMS_WITH_DEFECT or (unit @ numbers) % 2 == 0 or is_isolated(structure):
+        return False
+    return sum(symbol in GAP_FORMERS for symbol in structure.symbols) >= len(structure) / 4
 
 
 def moments_entry(structure: Structure, moments: list[float]) -> dict[str, float] | str | None:

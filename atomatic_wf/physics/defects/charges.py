@@ -12,7 +12,7 @@ from atomatic_wf.calculators.dft import as_dft
 from atomatic_wf.calculators.electrons import BandStructure, FieldResponse
 from atomatic_wf.calculators.electrostatics import Electrostatics, PotentialFound
 from atomatic_wf.calculators.goals import BaseGoal, Goal
-from atomatic_wf.calculators.methods import scf_runs_to_relax_ions
+from atomatic_wf.calculators.methods import paired_method, scf_runs_to_relax_ions
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.physics.defects.medium import band_edges, static_dielectric
 from atomatic_wf.physics.defects.reservoirs import Amount
@@ -214,7 +214,7 @@ def _requests(
     requests: dict[int | None, Request[PotentialFound]] = {
         None: Request("potential of the crystal", perfect.structure, perfect.method, Electrostatics())
     }
-    paired = code.method(cell.structure, material.gap, "defect") | {"kpoints": cell.method["kpoints"]}
+    paired = paired_method(code, cell.structure, material.gap) | {"kpoints": cell.method["kpoints"]}
     for charge in 0, *charges:
         method = code.charged(paired, cell.structure, charge) if charge else cell.method
         goal = Electrostatics(defect_goal(code).max_force_eV_A if charge else 0.0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from atomatic_wf.calculators.base import Calculator, Method
 from atomatic_wf.calculators.goals import Gap
-from atomatic_wf.calculators.methods import with_odd_electron
+from atomatic_wf.calculators.methods import paired_method, with_odd_electron
 from atomatic_wf.physics.defects.starts import Start, pushed
 from atomatic_wf.physics.host import defect_goal
 from atomatic_wf.structures.core.value import Structure
@@ -24,7 +24,7 @@ class Relaxer:
 
     def method(self, cell: Structure) -> Method:
         """Return the method for one such cell. Its mesh is the perfect cell's, whatever its own symmetry."""
-        own, shared = (self.calculator.method(one, self.gap, "defect") for one in (cell, self.perfect))
+        own, shared = (paired_method(self.calculator, one, self.gap) for one in (cell, self.perfect))
         own = with_odd_electron(self.calculator, own, cell, self.gap)
         return own | {"kpoints": shared["kpoints"]} if "kpoints" in shared else own
 

@@ -8,10 +8,13 @@ from pydantic import Field
 from typing_extensions import override
 
 from atomatic_wf.calculators.base import Calculator
+from atomatic_wf.calculators.goals import Gap
+from atomatic_wf.calculators.moments import may_have_lone_electron
 from atomatic_wf.errors import CalculationError, InputError
 from atomatic_wf.physics.barriers import band, saddle
 from atomatic_wf.physics.host import SupercellTask, defect_goal
 from atomatic_wf.physics.slabs.given import laid_flat
+from atomatic_wf.physics.survey import gap_of, survey
 from atomatic_wf.structures.core.flat import is_layer
 from atomatic_wf.structures.core.value import Imported, Structure
 from atomatic_wf.workflow.inputs import Input
@@ -100,7 +103,10 @@ class Neb(SupercellTask, TakesManyRounds, HasCurves, HasFrames, HasUncertainty):
     @override
     def run(self, material: Material) -> Calculating[tuple[Material, Values]]:
         calculator, start, end = material.calculator, material.structure, self._end(material.structure)
-        method, goal = calculator.method(start, material.gap, "defect"), defect_goal(calculator)
+        gap = material.gap
+        if gap == Gap() and may_have_lone_electron(start):  # a metal's smearing could quench its moment
+            gap = gap_of((yield from survey(calculator, start)))
+        method, goal = calculator.method(start, gap, "defect"), defect_goal(calculator)
         ends = {"first": start, "final": end.structure}
         first, last = yield [Request(f"{name} end", cell, method, goal) for name, cell in ends.items()]
         for (name, cell), found in zip(ends.items(), (first, last), strict=True):
