@@ -49,6 +49,7 @@ def test_materials(text, materials):
         ("under 50 kbar", [5]),
         ("at 0, 10 and 20 GPa", [0, 10, 20]),
         ("from 0 to 1 GPa in steps of 0.5", [0, 0.5, 1]),
+        ("as a function of pressure from 0 to 20 GPa", [0, 5, 10, 15, 20]),
         ("at ambient pressure and 5 GPa", [0, 5]),
         ("at 20 GPa, not 10 GPa", [20]),
         ("is it above 100 GPa?", []),

@@ -29,6 +29,8 @@ def read(text):
         ("Transition levels of the O vacancy in MgO", "vacancy", "MgO", {"element": "O", "charge_e": "all"}),
         ("Effective masses of GaAs", "bands", "GaAs", {"masses": "true"}),
         ("Voltage of LiFePO4. The MLIP is fine.", "reaction", "LiFePO4", {"per": "ion"}),
+        ("Voltage of LiCoO2 vs Li/Li+", "reaction", "LiCoO2", {"per": "ion"}),
+        ("Voltage of NaCoO2 against sodium metal", "reaction", "NaCoO2", {"per": "ion"}),
         ("Migration barrier of H in Ni", "migration", "Ni", {"interstitial": "H"}),
         ("Magnetic ground state of FeRh", "phases", "FeRh", {"relax_each": False}),
     ],
@@ -77,6 +79,36 @@ def test_what_is_submitted(ask, accepted, real_defaults, text, last_step):
 )
 def test_what_is_not_submitted(ask, accepted, real_defaults, text, why):
     assert why in ask(text, "--yes").answer and not accepted
+
+
+@pytest.mark.parametrize(
+    ("text", "potential"),
+    [
+        ("Melting point of copper with the Mishin EAM potential", "{}_mishin1.eam.alloy"),
+        ("Phonons of Si by Stillinger-Weber", "{}.sw"),
+        ("Phonons of Si with the Tersoff potential mine.tersoff", "mine.tersoff"),
+    ],
+)
+def test_a_potential_by_its_name(text, potential):
+    reading = read(text)
+    assert not reading.unread and not reading.obstacles
+    assert (reading.potential, reading.calculators) == (potential, ["lammps"])
+
+
+@pytest.mark.lammps
+def test_a_named_potential_is_the_materials_own(ask):
+    assert "Cu_mishin1.eam.alloy" in ask("Lattice constant of copper with Mishin's potential").answer
+
+
+def test_stability_against_decomposing_is_a_hull(ask):
+    reply = ask("Is Cu3Au stable against decomposing into Cu and CuAu? EMT.")
+    assert "Cu3Au" in reply.flows[0]["results"][-1]["output"]["stable_phases"]
+
+
+def test_numbers_are_plotted_against_pressure(ask):
+    reply = ask("Plot the lattice constant of Cu vs pressure, 0 to 20 GPa, with EMT")
+    [plot] = reply.files
+    assert "against-pressure" in plot and "From the highest" not in reply.answer
 
 
 def test_a_report_and_a_summary_hold_the_property(ask):

@@ -110,8 +110,17 @@ class CompactPlan:
         if self.without_U and calculator in ("espresso", "gpaw"):
             given["hubbard_U_eV"] = "none"
         if self.potential and calculator == "lammps":
-            given["potential"] = self.potential
+            given["potential"] = self._file_of(self.potential)
         return {"name": calculator, **given} if given else calculator
+
+    def _file_of(self, potential: str) -> str:
+        """Return a potential's file. One that is known by its author's name depends on the material."""
+        if "{}" not in potential:
+            return potential
+        formulas = {material.rpartition(" ")[2] for material in self.materials}
+        if len(formulas) != 1 or self.files or self.ids or self.systems:
+            raise InputError(f"Name the potential's file, such as {potential.format('Cu')}, or one formula.")
+        return potential.format(*formulas)
 
     def _built(self, one_by_one: bool) -> list[dict[str, Any]]:
         """Return the parameters of the structure steps. Unless `one_by_one`, like sources share a step."""

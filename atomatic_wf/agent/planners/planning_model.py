@@ -17,6 +17,7 @@ from atomatic_wf.agent.planners.english.phrases import takes_temperature, topics
 from atomatic_wf.agent.planners.english.reading import read_request
 from atomatic_wf.agent.planners.english.request import Reading, in_context
 from atomatic_wf.agent.planners.english.task_words import words_for
+from atomatic_wf.agent.planners.english.vocabulary import AGAINST_PRESSURE
 from atomatic_wf.agent.planners.nearest_command import nearest_commands
 from atomatic_wf.agent.planners.results_in_words import ResultsInWords, check_units
 from atomatic_wf.agent.toolbox.tools import Toolbox
@@ -137,7 +138,8 @@ class _Step:
         history = self._earlier_plans()
         earlier = (history[0][0].question.text, history[0][1]) if history and request.follows_up else None
         self.plan = self._checked(self.planner.plan(request, earlier))
-        plot = request.says(_PLOT) and not any(name.lower().endswith(_PICTURES) for name in request.outputs)
+        has_picture = any(name.lower().endswith(_PICTURES) for name in request.outputs)
+        plot = request.says(_PLOT) and not has_picture and not self._columns()
         for turn, plan in history:
             if self._is_answered_by(self.plan, plan):
                 self.plan = replace(plan, tasks=self.plan.tasks)
@@ -220,9 +222,11 @@ class _Step:
 
     def _writes(self, ids: list[str]) -> list[Call]:
         calls: list[Call] = []
+        if self._columns() and self.said.says(_PLOT) and not self.said.outputs:
+            calls += [("plot", {"id": id, **self._columns()}) for id in ids]
         for path in self.said.outputs:
             if path.lower().endswith(_PICTURES):
-                calls += [("plot", {"id": id, "path": path}) for id in ids]
+                calls += [("plot", {"id": id, "path": path, **self._columns()}) for id in ids]
             elif path.lower().endswith((".csv", ".json", ".html", ".cube")):
                 summary = {"summary": True} if self.said.wants_measured else {}
                 calls.append(("export", {"ids": ids, "path": path, **summary}))
@@ -232,6 +236,14 @@ class _Step:
                     jobs += [job.id for job in final_structures(self.toolbox.project, id)]
                 calls.append(("export", {"ids": jobs, "path": path}))
         return calls
+
+    def _columns(self) -> dict[str, str]:
+        """Return the plot's axes if the request asks for numbers against pressure, and else nothing."""
+        request = self.request
+        if len(request.pressures) > 1 and request.quantities and request.says(AGAINST_PRESSURE):
+            columns = ("lattice_A[0]" if key == "lattice_A" else key for key in request.quantities)
+            return {"x": "pressure_GPa", "y": ",".join(columns)}
+        return {}
 
 
 def _check_can_be_planned(request: Reading) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from atomatic_wf.agent.answers.additions import title_of
 from atomatic_wf.agent.history import Turn
 from atomatic_wf.agent.planners.english.request import Reading
-from atomatic_wf.agent.planners.english.vocabulary import COMPARES
+from atomatic_wf.agent.planners.english.vocabulary import AGAINST_PRESSURE, COMPARES
 from atomatic_wf.agent.toolbox.reports import ResultRow
 from atomatic_wf.api.flows import Result
 from atomatic_wf.api.project import Project
@@ -64,7 +64,7 @@ class ResultsInWords:
         """Yield a line for each result. What was asked for comes first, in its line and among the lines."""
         results = [self._project.job(row["job_id"]) for row in rows]
         asked = [list(self._asked(row, result)) for row, result in zip(rows, results, strict=True)]
-        if is_whole and self._request.says(COMPARES):
+        if is_whole and self._request.says(COMPARES) and not self._request.says(AGAINST_PRESSURE):
             yield from self._comparisons(list(chain.from_iterable(asked)))
         for row, result, values in sorted(
             zip(rows, results, asked, strict=True),

@@ -97,7 +97,10 @@ class Hull(Comparison, Decides, HasCurves):
     aims = {r"(formation_energy|energy_above_hull)_per_atom_eV": Aim(0.02, 0.5, "formation_energy")}
     chosen_keys = ("formation_energy_per_atom_eV", "energy_below_hull_per_atom_eV", "space_group_number")
     dimensions = ANY_SHAPE
-    phrases = {r"(?:(?:energ(?:y|ies)|distances?) (?:above|to|from) (?:the )?)?(?:convex )?hulls?": None}
+    phrases = {
+        r"(?:(?:energ(?:y|ies)|distances?) (?:above|to|from) (?:the )?)?(?:convex )?hulls?": None,
+        r"stable against (?:decompos(?:ing|ition)|disproportionation) (?:in)?to": None,
+    }
 
     @override
     def preview(self, structure: Structure) -> Imported:

@@ -22,7 +22,7 @@ _WRITES_TO = re.compile(r"\b(?:save|export|write|store|put)\b.*\b(?:to|as|in|int
 
 
 def take_potentials(scanner: Scanner) -> None:
-    """Take the files of potentials, known by their endings or else by the words beside them."""
+    """Take the files of potentials, known by their endings, by the words beside them, or by name."""
     found = {match[0]: match.span() for match in scanner.phrases(words.POTENTIAL_FILE)}
     found = found or _called_potentials(scanner)
     for name, span in found.items():
@@ -32,6 +32,11 @@ def take_potentials(scanner: Scanner) -> None:
         if not is_library:
             scanner.take(span, "potential", name)
         scanner.take(span, "calculator", "lammps")
+    for pattern, name in words.NAMED_POTENTIALS.items():
+        for match in scanner.phrases(pattern):
+            if not found:  # beside a file, the words only describe it
+                scanner.take(match.span(), "potential", name)
+            scanner.take(match.span(), "calculator", "lammps")
 
 
 def _called_potentials(scanner: Scanner) -> dict[str, tuple[int, int]]:

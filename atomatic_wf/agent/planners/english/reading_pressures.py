@@ -5,7 +5,7 @@ import re
 from atomatic_wf.agent.planners.english.scanner import Scanner
 
 _GPA_PER_UNIT = {"gpa": 1, "gigapascal": 1, "mpa": 1e-3, "tpa": 1e3, "kbar": 0.1, "kilobar": 0.1, "mbar": 100}
-_MOST_PRESSURES = 1_000
+_MOST_PRESSURES, _USUAL_STEPS = 1_000, 4
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,2})?"
 _UNIT = rf"(?:{'|'.join(unit for unit in _GPA_PER_UNIT if unit != 'mbar')}|(?-i:Mbar))s?"
 _RANGE = re.compile(
@@ -18,6 +18,10 @@ _RANGE = re.compile(
 _LIST = re.compile(
     rf"(?<![\w.])(?:p ?= ?)?((?:{_NUMBER}(?:, ?|,? (?:and|or|vs) )){{0,100}}{_NUMBER})[ -]?({_UNIT})(?!\w)",
     re.IGNORECASE,
+)
+_THE_WORD_PRESSURE = (
+    r"(?:against |as (?:a )?functions? of )?(?:hydrostatic |external |applied |high )?"
+    r"pressures?(?! derivative)"
 )
 _CHANGES = re.compile(r"\b(change|raise|increase|lower|reduce)\b", re.IGNORECASE)
 _BEFORE_PRESSURE = re.compile(
@@ -47,19 +51,21 @@ def take_pressures(scanner: Scanner) -> None:
             scanner.take(match.span(), "pressure", *(_in_gpa(value, match[2]) for value in values))
     scanner.take_phrases(r"(?:ambient|zero|atmospheric|no|without(?: any| the)?) pressure", "pressure", 0.0)
     if scanner.values("pressure"):
-        scanner.take_phrases(r"(?:hydrostatic |external |applied |high )?pressures?(?! derivative)")
+        scanner.take_phrases(_THE_WORD_PRESSURE)
 
 
 def _take_range(scanner: Scanner, match: re.Match[str]) -> None:
     low = _in_gpa(match["low"], match["low_unit"] or match["unit"])
     high = _in_gpa(match["high"], match["unit"])
-    step = _in_gpa(match["step"], match["step_unit"] or match["unit"]) if match["step"] else 0
+    step = (high - low) / _USUAL_STEPS
+    if match["step"]:
+        step = _in_gpa(match["step"], match["step_unit"] or match["unit"])
     if step > 0 and 0 < (high - low) / step <= _MOST_PRESSURES:
         count = int((high - low) / step + 1e-9) + 1
         scanner.take(match.span(), "pressure", *(round(low + index * step, 9) for index in range(count)))
         return
     scanner.take(match.span(), "pressure", low, high)
-    scanner.take(match.span(), "obstacle", "Give the pressures' step, as in 'in steps of 10 GPa'.")
+    scanner.take(match.span(), "obstacle", f"Give rising pressures, in at most {_MOST_PRESSURES:,} steps.")
 
 
 def _is_modulus(scanner: Scanner, match: re.Match[str]) -> bool:

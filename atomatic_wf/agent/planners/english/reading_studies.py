@@ -85,6 +85,16 @@ def take_studies(scanner: Scanner) -> None:
             scanner.take((0, 0), "parameter", *given)
             if "bind" in parameters:
                 scanner.take_phrases(r"(?:nearest neighbou?r )?binding energy")
+            if "per" in parameters:
+                _take_counter_electrode(scanner)
+
+
+def _take_counter_electrode(scanner: Scanner) -> None:
+    """Take "against lithium" if the electrode's formula starts with that ion, as it then says nothing new."""
+    for symbol, name in ("Li", "lithium"), ("Na", "sodium"), ("K", "potassium"):
+        if re.search(rf"\b{symbol}\d*[A-Z]", scanner.text):
+            metal = rf"(?:metallic )?(?:{name}|{symbol}(?:/{symbol}\+?)?)(?: metal)?"
+            scanner.take_phrases(rf"(?:against|versus|vs\.?) {metal}")
 
 
 def _is_of_host(match: re.Match[str], text: str) -> bool:

@@ -47,6 +47,15 @@ CALLED_A_POTENTIAL = (
     rf"{_KIND_OF_POTENTIAL}(?: in)? {_ANY_FILE}",
     rf"{_ANY_FILE} (?:as (?:the|an?) )?{_KIND_OF_POTENTIAL}",
 )
+# The files among LAMMPS's own that people know by name. The material's formula goes between the braces.
+NAMED_POTENTIALS = {
+    r"mishin(?:'s)?(?: eam)?": "{}_mishin1.eam.alloy",
+    r"zhou(?:'s)?(?: eam)?": "{}_zhou.eam.alloy",
+    r"mendelev(?:'s)?(?: eam)?": "{}_mm.eam.fs",
+    r"foiles(?:'s?)?(?: eam)?": "{}_u3.eam",
+    r"stillinger[ –]weber": "{}.sw",
+    r"tersoff(?:'s)?": "{}.tersoff",
+}
 DISPERSION = r"(?:dft )?d3(\(bj\)| ?bj)?(?: (?:dispersion|correction)){0,2}"
 _WITHOUT = r"(?:without|with no|no) (?:an? |any |the )?"
 WITHOUT_DISPERSION = rf"{_WITHOUT}(?:{DISPERSION}|(?:dispersion|van der waals|vdw)(?: corrections?)?)"
@@ -88,6 +97,7 @@ POLITENESS = (
 # They make sense only with two things or more.
 COMPARATIVES = r"(?:high|low|larg|small|great|bigg|long|short)e(?:r|st)|than|rank(?:ed|ing)?|between|among"
 COMPARES = rf"\b({COMPARATIVES}|which|compar\w+|vs|versus|(stiff|soft|dens)e(r|st))\b"
+AGAINST_PRESSURE = r"\b(against|versus|vs\.?|functions? of) (\w+ )?pressure"
 WITH_EXPERIMENT = (
     r"(?:compar\w+ (?:(?:it|that|this|them) )?(?:with|to|against)|vs\.?|versus|against) (?:the )?"
     r"(?:experiments?|measurements?|(?:experimental|measured)(?: values?| data)?)"
