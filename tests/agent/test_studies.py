@@ -29,6 +29,7 @@ def read(text):
         ("Transition levels of the O vacancy in MgO", "vacancy", "MgO", {"element": "O", "charge_e": "all"}),
         ("Effective masses of GaAs", "bands", "GaAs", {"masses": "true"}),
         ("Voltage of LiFePO4. The MLIP is fine.", "reaction", "LiFePO4", {"per": "ion"}),
+        ("Plot the bands of GaAs", "bands", "GaAs", {}),
         ("Voltage of LiCoO2 vs Li/Li+", "reaction", "LiCoO2", {"per": "ion"}),
         ("Voltage of NaCoO2 against sodium metal", "reaction", "NaCoO2", {"per": "ion"}),
         ("Migration barrier of H in Ni", "migration", "Ni", {"interstitial": "H"}),

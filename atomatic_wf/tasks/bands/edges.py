@@ -35,13 +35,17 @@ def edges_of(found: BandEnergies, path: BandPath) -> Edges:
     edges["conduction_minimum"], edges["conduction_minimum_point"] = path.locate(
         found.points[conduction.argmin()]
     )
+    # The first match lies on the path. A later one, on the mesh, may have only interpolated energies.
     places = {
-        label: np.abs(found.points - k).sum(axis=1).argmin() for label, k in path.special_points.items()
+        label: np.round(np.abs(found.points - k).sum(axis=1), 6).argmin()
+        for label, k in path.special_points.items()
     }
     edges["valence_eV"] = {label: round(valence[place] - top, 4) for label, place in places.items()}
     edges["conduction_eV"] = {label: round(conduction[place] - top, 4) for label, place in places.items()}
     if gap.eV:
-        below, above = _around(found.energies_eV, top + gap.eV / 2)
+        below, above = valence, conduction
+        if not found.has_spin_orbit:  # only then does each state have a spin to keep
+            below, above = _around(found.energies_eV, top + gap.eV / 2)
         edges["gap_eV"], edges["direct_gap_eV"] = gap.eV, float((above - below).min())
         edges["is_direct"] = edges["direct_gap_eV"] - gap.eV < _EQUAL_EV
     return edges

@@ -11,7 +11,7 @@ class Edges(TypedDict):
     """The part of the output that describes the gap."""
 
     gap_eV: Annotated[float, "0 for a metal, and where bands touch"]
-    direct_gap_eV: Annotated[float, "The least at one wave vector, within one spin; 0 if there is no gap"]
+    direct_gap_eV: Annotated[float, "The least at one wave vector, in a magnet within one spin; 0 if no gap"]
     is_direct: Annotated[bool | None, "Whether those two are equal; null if there is no gap"]
     is_metal: Annotated[bool, "Whether bands overlap; those that only touch, as in graphene, do not"]
     valence_maximum: Annotated[str | None, "Where it lies, in words; null for a metal, as are the next five"]

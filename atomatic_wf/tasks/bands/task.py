@@ -113,6 +113,7 @@ class Bands(PrefersHybrid, ChecksCalculator, HasCurves, HasOverlay, HasMeasureme
         r"(?:(?:electronic|fundamental|indirect) )?(?:band ?|energy )gaps?": "gap_eV",
         r"direct (?:band ?)?gaps?": "direct_gap_eV",
         r"(?:electronic )?band ?(?:structures?|diagrams?)|electronic (?:structure|bands)": None,
+        r"(?:^|(?<=^plot the )|(?<=^show the ))bands(?= of)": None,  # elsewhere they may be the phonons'
         r"(?:(?:electronic|projected|partial|total) )*(?:densit(?:y|ies) of states|p?dos)": None,
     }
 
