@@ -278,7 +278,8 @@ class Dft(HasUsualSettings, ShiftsReferences):
         if with_U:  # a U opens no gap in CuO or V2O3 without spin
             starting = starting | dict.fromkeys(with_U.intersection(ions_that_need_U(structure)), 1.0)
         moments = [starting.get(symbol, 1.0 if wanted else 0.0) for symbol in structure.symbols]
-        if not any(moments) and may_have_lone_electron(structure):
+        # A charge or a total moment of the user's own makes the count of electrons theirs.
+        if not any(moments) and not fits_one_cell(self) and may_have_lone_electron(structure):
             return [SEED_MUB] * len(structure)
         return moments
 

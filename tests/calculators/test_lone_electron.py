@@ -50,6 +50,11 @@ def test_which_cells_get_spin(atoms, settings, has_spin):
     assert (method["moments"] is not None) == has_spin
 
 
+def test_a_charge_of_ones_own_pairs_the_electrons():
+    calculator = load_calculator({"name": "espresso", "parameters": {"tot_charge": -1}})
+    assert not any(calculator.moments(from_atoms(without_first(SALT.copy()))))
+
+
 def test_a_defects_charge_decides_its_spin():
     calculator, cell = load_calculator({"name": "gpaw"}), from_atoms(without_first(SALT.copy()))
     paired = paired_method(calculator, cell, Gap(5.0))
